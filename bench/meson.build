@@ -1,0 +1,7 @@
+benchmark_dep = dependency('benchmark', include_type: 'system', required: wanted)
+if not benchmark_dep.found()
+  subdir_done()
+endif
+
+subdir('copy')
+subdir('memory')

@@ -1,0 +1,83 @@
+// What went wrong: a code to branch on, the driver's own code, and a message with the numbers.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace haft {
+
+enum class errc {
+  invalid_argument = 1,  ///< A value that is wrong whatever the state: a negative extent, an alignment of 48.
+  overflow,              ///< A size or offset does not fit the address space.
+  out_of_range,          ///< A view reaches outside the tensor that it is taken from.
+  shape_mismatch,        ///< Extents that must agree do not.
+  too_small,             ///< The memory is shorter than the layout needs.
+  misaligned,            ///< An address or offset misses a required alignment.
+  out_of_memory,         ///< The allocator or the device has no more.
+  unbound,               ///< The handle has no memory at present.
+  busy,                  ///< A mapping or a use is in the way.
+  invalid_state,         ///< The call is out of order, such as allocating twice.
+  read_only,             ///< A write to memory that may only be read.
+  unsupported,           ///< The device cannot do this.
+  no_device,             ///< No driver or no such device.
+  driver,                ///< The driver failed; see `error::driver_code`.
+  does_not_fit,          ///< No plan within the capacity can exist.
+  budget_exhausted,      ///< The search for a plan stopped with neither a plan nor a proof that there is none.
+};
+
+class error {
+ public:
+  error(errc code, std::string message, std::int64_t driver_code = 0) noexcept
+      : message_(std::move(message)), driver_code_(driver_code), code_(code) {}
+
+  errc code() const noexcept { return code_; }
+  /// The `cl_int` or `errno` behind the error, or 0 where no driver was involved.
+  std::int64_t driver_code() const noexcept { return driver_code_; }
+  /// One line, fit to show to a person.
+  const std::string& message() const noexcept { return message_; }
+
+ private:
+  std::string message_;
+  std::int64_t driver_code_;
+  errc code_;
+};
+
+namespace detail {
+
+[[gnu::cold]] inline void append(std::string& text, std::string_view words) { text += words; }
+
+template <std::integral Integer>
+[[gnu::cold]] void append(std::string& text, Integer number) {
+  text += std::to_string(number);
+}
+
+[[gnu::cold]] inline void append(std::string& text, std::span<const std::int64_t> list) {
+  text += '[';
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    if (i != 0) text += ", ";
+    append(text, list[i]);
+  }
+  text += ']';
+}
+
+/// Joins strings, integers and lists of `std::int64_t` (written "[2, 3]").
+template <class... Parts>
+[[gnu::cold, gnu::noinline]] std::string join(Parts... parts) {
+  std::string text;
+  (append(text, parts), ...);
+  return text;
+}
+
+/// Makes an error whose message is `join(parts...)`. It is not constexpr, so an error that a constant expression
+/// reaches is a compile error, and the compiler shows the line that has the message.
+template <class... Parts>
+[[gnu::cold, gnu::noinline]] error fail(errc code, Parts... parts) {
+  return {code, join(parts...)};
+}
+
+}  // namespace detail
+}  // namespace haft

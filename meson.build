@@ -1,0 +1,33 @@
+project(
+  'haft',
+  'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0.0',
+  default_options: ['cpp_std=c++20', 'warning_level=3', 'optimization=2', 'debug=false'],
+)
+
+haft_dep = declare_dependency(include_directories: include_directories('include'))
+meson.override_dependency('haft', haft_dep)
+
+opencl_dep = dependency('OpenCL', required: get_option('opencl'))
+if opencl_dep.found()
+  haft_opencl_dep = declare_dependency(dependencies: [haft_dep, opencl_dep])
+  meson.override_dependency('haft-opencl', haft_opencl_dep)
+endif
+
+install_subdir('include/haft', install_dir: get_option('includedir'))
+
+# What follows is for work on haft itself. A project that uses haft as a subproject gets none of it unless it asks.
+add_project_arguments(
+  ['-Wconversion', '-Wsign-conversion', '-Wshadow', '-Wold-style-cast'],
+  language: 'cpp',
+)
+threads_dep = dependency('threads')
+
+foreach part : [['tests', 'tests'], ['examples', 'examples'], ['benchmarks', 'bench']]
+  wanted = get_option(part[0]).disable_auto_if(meson.is_subproject())
+  if wanted.allowed()
+    subdir(part[1])
+  endif
+endforeach

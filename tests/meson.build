@@ -1,0 +1,23 @@
+catch2_dep = dependency('catch2', version: '>=2.13', include_type: 'system', required: wanted)
+if not catch2_dep.found()
+  subdir_done()
+endif
+
+test_support = static_library(
+  'test_support',
+  'support/main.cpp',
+  dependencies: catch2_dep,
+  override_options: ['optimization=0'],
+)
+test_dep = declare_dependency(
+  include_directories: include_directories('.'),
+  link_with: test_support,
+  dependencies: [haft_dep, catch2_dep, threads_dep],
+)
+allocation_count_dep = declare_dependency(
+  link_whole: static_library('allocation_count', 'support/allocation_count.cpp'),
+)
+
+# Each folder is a suite, and mirrors a folder of include/haft.
+subdir('copy')
+subdir('memory')

@@ -1,0 +1,101 @@
+// How integers stand for real numbers: real = (integer - zero_point) * scale, for a tensor or along one axis of it.
+#pragma once
+
+#include <haft/core/result.hpp>
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+
+namespace haft {
+
+/// One value for the whole tensor, or a list with one for each index along an axis. A list is borrowed.
+template <class T>
+class axis_values {
+ public:
+  constexpr axis_values(T value) noexcept : single_(value) {}
+  template <std::convertible_to<std::span<const T>> List>
+  constexpr axis_values(const List& list) noexcept : list_(list), is_list_(true) {}
+
+  constexpr bool is_list() const noexcept { return is_list_; }
+  /// The list, or the one value. It lasts as long as this object does.
+  constexpr std::span<const T> values() const noexcept { return is_list_ ? list_ : std::span<const T>{&single_, 1}; }
+  constexpr T operator[](std::size_t index) const noexcept { return is_list_ ? list_[index] : single_; }
+
+ private:
+  std::span<const T> list_;
+  T single_{};
+  bool is_list_ = false;
+};
+
+/// Makes `copy` turn real numbers into integers: round(source / scale) + zero_point, in float. Halves round away from
+/// zero, the result saturates, and NaN gives the zero point.
+///
+///     haft::quantize{.scale = 0.5F, .zero_point = 128}
+///     haft::quantize{.axis = 0, .scale = scales}
+struct quantize {
+  std::optional<std::int64_t> axis = std::nullopt;  ///< The axis that the lists run along.
+  axis_values<float> scale = 1.F;
+  axis_values<std::int32_t> zero_point = 0;
+};
+
+/// Makes `copy` turn integers into real numbers: float(source - zero_point) * scale.
+struct dequantize {
+  std::optional<std::int64_t> axis = std::nullopt;  ///< The axis that the lists run along.
+  axis_values<float> scale = 1.F;
+  axis_values<std::int32_t> zero_point = 0;
+};
+
+namespace detail {
+
+/// The integer types that can hold quantized values.
+template <class T>
+concept quantized = std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= 4;
+
+/// Checks that the axis, if any, exists, and that a list has one value for each index along it.
+template <class T>
+result<void> check_axis_values(const char* name, const axis_values<T>& given, std::optional<std::int64_t> axis,
+                               std::span<const std::int64_t> extents) {
+  if (axis && (*axis < 0 || *axis >= static_cast<std::int64_t>(extents.size()))) {
+    return fail(errc::invalid_argument, "there is no axis ", *axis, " in a tensor of extents ", extents);
+  }
+  if (!given.is_list()) return {};
+  if (!axis) return fail(errc::invalid_argument, name, " is a list, so it needs an axis to run along");
+  const std::int64_t extent = extents[static_cast<std::size_t>(*axis)];
+  if (static_cast<std::int64_t>(given.values().size()) == extent) return {};
+  return fail(errc::invalid_argument, name, " needs ", extent, " values for axis ", *axis, ", got ",
+              given.values().size());
+}
+
+/// Checks a quantization of a tensor with these extents, whose integers lie in [lowest, highest].
+inline result<void> check_quantization(const quantize& given, std::span<const std::int64_t> extents,
+                                       std::int64_t lowest, std::int64_t highest) {
+  HAFT_TRY(check_axis_values("scale", given.scale, given.axis, extents));
+  HAFT_TRY(check_axis_values("zero_point", given.zero_point, given.axis, extents));
+  std::size_t index = 0;
+  for (const float scale : given.scale.values()) {
+    const bool usable = scale > 0 && scale <= std::numeric_limits<float>::max();
+    if (!usable) return fail(errc::invalid_argument, "scale ", index, " is not a positive, finite number");
+    ++index;
+  }
+  for (const std::int32_t zero_point : given.zero_point.values()) {
+    if (zero_point < lowest || zero_point > highest) {
+      return fail(errc::invalid_argument, "zero point ", zero_point, " is outside the integer type's range, ", lowest,
+                  " to ", highest);
+    }
+  }
+  return {};
+}
+
+/// Checks a `quantize` or `dequantize` against the tensor of `Integer` that it describes.
+template <quantized Integer, class Quantization>
+result<void> check_quantization(const Quantization& given, std::span<const std::int64_t> extents) {
+  return check_quantization({given.axis, given.scale, given.zero_point}, extents, std::numeric_limits<Integer>::min(),
+                            std::numeric_limits<Integer>::max());
+}
+
+}  // namespace detail
+}  // namespace haft

@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# Sourced by the scripts beside it. Knows Debian 12 and Ubuntu 24.04.
+
+# need_packages NAME...: installs those that are missing, and says which. Without apt it names them and goes on, so
+# that the scripts still serve on a system where they were installed by other means.
+need_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "No apt here; assuming that the counterparts of these are installed: $*" >&2
+    return 0
+  fi
+  local name missing=() as_root=()
+  for name in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed ]] || missing+=("$name")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing: ${missing[*]}" >&2
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# What any build of haft with its OpenCL backend and examples needs, with PoCL as a driver that runs anywhere.
+build_packages=(g++ meson ninja-build pkgconf opencl-headers ocl-icd-opencl-dev pocl-opencl-icd libstb-dev)
+
+# configure DIR OPTION...: sets up a build folder, or brings an existing one to these options.
+configure() {
+  local dir=$1
+  shift
+  if [[ -f $dir/build.ninja ]]; then
+    meson configure "$dir" "$@" >/dev/null
+  else
+    local log
+    log=$(meson setup "$dir" "$@" 2>&1) || {
+      echo "$log" >&2
+      return 1
+    }
+  fi
+}

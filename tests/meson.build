@@ -18,6 +18,10 @@ allocation_count_dep = declare_dependency(
   link_whole: static_library('allocation_count', 'support/allocation_count.cpp'),
 )
 
+if opencl_dep.found()
+  subdir('layer')
+endif
+
 # Each folder is a suite, and mirrors a folder of include/haft.
 subdir('copy')
 subdir('memory')

@@ -1,0 +1,1 @@
+layer_modes = ['strict', 'discrete', 'intel', 'arm', 'arm-1.0', 'khr', 'qcom']

@@ -1,1 +1,13 @@
 layer_modes = ['strict', 'discrete', 'intel', 'arm', 'arm-1.0', 'khr', 'qcom']
+
+# A test runs under the layer with OPENCL_LAYERS=layer_module.full_path() and HAFT_TEST_DRIVER set to a mode.
+layer_module = shared_module(
+  'haft_test_layer',
+  'layer.cpp',
+  dependencies: [opencl_dep.partial_dependency(compile_args: true, includes: true), threads_dep],
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['optimization=0', 'cpp_eh=default'],
+)
+
+# For #include "layer/control.hpp".
+layer_dep = declare_dependency(include_directories: include_directories('..'), dependencies: opencl_dep)

@@ -11,3 +11,25 @@ layer_module = shared_module(
 
 # For #include "layer/control.hpp".
 layer_dep = declare_dependency(include_directories: include_directories('..'), dependencies: opencl_dep)
+
+layer_tests = executable(
+  'layer_tests',
+  ['core_test.cpp', 'import_test.cpp'],
+  dependencies: [test_dep, layer_dep],
+  override_options: ['optimization=0'],
+)
+foreach mode : layer_modes
+  test(
+    'layer-' + mode,
+    layer_tests,
+    args: '[core],[@0@]'.format(mode),
+    env: {
+      'OPENCL_LAYERS': layer_module.full_path(),
+      'HAFT_TEST_DRIVER': mode,
+      'LSAN_OPTIONS': 'print_suppressions=0:suppressions=' + meson.current_source_dir() / 'lsan.supp',
+    },
+    depends: layer_module,
+    suite: 'layer',
+    timeout: 120,
+  )
+endforeach

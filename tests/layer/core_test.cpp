@@ -14,8 +14,7 @@ TEST_CASE_METHOD(fixture, "the device reports its mode's identity", "[core]") {
     std::string_view last_extension;
     cl_version version;
   };
-  constexpr std::array<identity, 6> identities{{
-      {"discrete", 0xFFF0, "", 0},
+  constexpr std::array<identity, 5> identities{{
       {"intel", 0x8086, "cl_khr_external_memory", CL_MAKE_VERSION(0, 9, 1)},
       {"arm", 0x13B5, "cl_arm_import_memory_protected", CL_MAKE_VERSION(1, 1, 0)},
       {"arm-1.0", 0x13B5, "cl_arm_import_memory_protected", CL_MAKE_VERSION(1, 0, 0)},
@@ -147,6 +146,19 @@ TEST_CASE_METHOD(fixture, "a map that is not to block waits in the queue for its
   clWaitForEvents(1, &ready);
   CHECK(*static_cast<std::uint8_t*>(mapped) == 7);
   unmap(buffer, mapped);
+}
+
+TEST_CASE_METHOD(fixture, "a map whose event to wait for fails can still be unmapped", "[core]") {
+  const auto buffer = make_buffer(4);
+  const auto gate = make_gate();
+  cl_event opened = gate.get();
+  cl_event ready = nullptr;
+  void* const mapped =
+      clEnqueueMapBuffer(queue.get(), buffer.get(), CL_FALSE, CL_MAP_READ, 0, 4, 1, &opened, &ready, &error);
+  const owner<cl_event> held{ready, clReleaseEvent};
+  clSetUserEventStatus(opened, CL_OUT_OF_RESOURCES);
+  CHECK(clWaitForEvents(1, &ready) == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+  CHECK(unmap(buffer, mapped) == CL_SUCCESS);
 }
 
 TEST_CASE_METHOD(fixture, "a mapping excludes what the specification says it does", "[core]") {

@@ -98,7 +98,7 @@ template <class T, class Query, class Object>
 std::vector<T> ask_list(Query query, Object object, cl_uint name) {
   std::size_t bytes = 0;
   require_accepted(query(object, name, 0, nullptr, &bytes));
-  std::vector<T> values(bytes / sizeof(T));
+  std::vector<T> values(bytes / sizeof(T));  // NOLINT(bugprone-sizeof-expression): T may be a handle
   require_accepted(query(object, name, bytes, static_cast<void*>(values.data()), nullptr));
   return values;
 }
@@ -107,6 +107,7 @@ std::vector<T> ask_list(Query query, Object object, cl_uint name) {
 template <class T, class Query, class Object>
 T ask(Query query, Object object, cl_uint name) {
   T value{};
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a handle
   require_accepted(query(object, name, sizeof(T), static_cast<void*>(&value), nullptr));
   return value;
 }

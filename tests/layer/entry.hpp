@@ -107,7 +107,7 @@ struct entry_point<Body> {
     call_scope scope(name);
     (log_if_first_buffer(arguments), ...);
     const auto checked_body = [&] {
-      argument_check check;
+      argument_check check;  // NOLINT(misc-const-correctness): only some functions have a count for it to keep
       (check(arguments), ...);
       return Body(arguments...);
     };

@@ -125,7 +125,10 @@ inline cl_mem import_qcom(cl_context context, cl_mem_flags flags, std::size_t si
     const byte_range range = addresses(host, size);
     require(range.offset % page_size == 0, CL_INVALID_VALUE, "the address is not aligned to a page");
     const host_pages pages = examine_pages(range);
-    require(pages.mapped && pages.inode == memory.file->inode && pages.file_offset == 0, CL_INVALID_VALUE,
+    // Some exporters, vgem among them, give the start of a file an offset other than 0.
+    const file_mapping own(*memory.file, 1);
+    const host_pages start = examine_pages(addresses(own.address(), 1));
+    require(pages.mapped && pages.inode == start.inode && pages.file_offset == start.file_offset, CL_INVALID_VALUE,
             "the address is not a mapping of the fd from its start");
   }
   return import_file(context, flags, size, memory);

@@ -24,7 +24,8 @@ class journal {
     const std::scoped_lock lock(mutex_);
     ++counts_[function];
     const bool chosen = failing_function_.empty() ? can_fail(function) : function == failing_function_;
-    return chosen && calls_to_failure_ != 0 && --calls_to_failure_ == 0 ? failure_code_ : CL_SUCCESS;
+    if (!chosen || calls_to_failure_ == 0) return CL_SUCCESS;
+    return --calls_to_failure_ == 0 ? failure_code_ : CL_SUCCESS;
   }
 
   void end(call finished) {

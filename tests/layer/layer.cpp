@@ -108,6 +108,8 @@ void play_objects(cl_icd_dispatch& table) {
   HAFT_PLAY(clGetProgramInfo, get_info<cl_program, HAFT_SLOT(clGetProgramInfo), CL_PROGRAM_REFERENCE_COUNT>);
   HAFT_PLAY(clGetKernelInfo, get_info<cl_kernel, HAFT_SLOT(clGetKernelInfo), CL_KERNEL_REFERENCE_COUNT>);
   HAFT_PLAY(clGetEventInfo, get_event_info);
+  HAFT_PLAY(clCreateUserEvent, create_user_event);
+  HAFT_PLAY(clSetUserEventStatus, set_user_event_status);
   HAFT_PLAY(clSetEventCallback, set_event_callback);
   HAFT_PLAY(clBuildProgram, build_program);
   HAFT_PLAY(clCreateKernelsInProgram, create_kernels);
@@ -152,8 +154,6 @@ void pass_the_rest(cl_icd_dispatch& table) {
   HAFT_PASS(clCreateCommandQueue);
   HAFT_PASS(clCreateCommandQueueWithProperties);
   HAFT_PASS(clFlush);
-  HAFT_PASS(clCreateUserEvent);
-  HAFT_PASS(clSetUserEventStatus);
   HAFT_PASS(clGetEventProfilingInfo);
   HAFT_PASS(clCreateProgramWithSource);
   HAFT_PASS(clCreateProgramWithBinary);

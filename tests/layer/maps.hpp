@@ -58,36 +58,66 @@ inline void* allocate_copy(mapping_state& mapping) {
   return mapping.storage.data() + (mapping.shown.offset - start) % alignment;
 }
 
+/// The argument of a native kernel, which the driver copies. Naming the buffer keeps its memory alive until it runs.
+struct mapping_task {
+  mapping_state* mapping;
+  void* address;
+  cl_mem buffer;
+};
+
+/// Has `run` called on the host when the queue comes to it.
+inline void enqueue_task(chain& steps, void (*run)(void*), mapping_state& mapping, void* address) {
+  cl_mem parent = locked()->at(mapping.shown.buffer).parent;
+  mapping_task task{&mapping, address, parent != nullptr ? parent : mapping.shown.buffer};
+  const void* buffer_position = static_cast<const void*>(&task.buffer);
+  steps.then(driver.clEnqueueNativeKernel, run, &task, sizeof task, cl_uint{1}, &task.buffer, &buffer_position);
+}
+
+inline void keep_original(void* argument) {
+  const mapping_task& task = *static_cast<const mapping_task*>(argument);
+  const auto* const bytes = static_cast<const std::byte*>(task.address);
+  const locked objects;
+  task.mapping->original.assign(bytes, bytes + task.mapping->shown.size);
+}
+
+inline void end_mapping(void* argument) {
+  const mapping_task& task = *static_cast<const mapping_task*>(argument);
+  mapping_state& mapping = *task.mapping;
+  const locked objects;
+  if (!mapping.original.empty() && std::memcmp(mapping.original.data(), task.address, mapping.original.size()) != 0) {
+    records().add_violation("clEnqueueUnmapMemObject",
+                            text("the read-only mapping of ", mapping.part().described(), " was written to"));
+  }
+  mapping.original = std::vector<std::byte>();
+  std::fill(mapping.storage.begin(), mapping.storage.end(), std::byte{poison});
+  mapping.finished = true;
+}
+
 /// Returns the address that the application gets.
 inline void* enqueue_map(chain& steps, mapping_state& mapping) {
-  const auto [buffer, flags, offset, size, no_address_yet] = mapping.shown;
+  const active_map shown = mapping.shown;
   const allocation& memory = *mapping.memory;
-  const auto read_into = [&, shown = mapping.shown](void* destination) {
-    steps.then(driver.clEnqueueReadBuffer, shown.buffer, cl_bool{CL_FALSE}, shown.offset, shown.size, destination);
-  };
-
-  if (flags == CL_MAP_WRITE_INVALIDATE_REGION) {
-    steps.then(driver.clEnqueueFillBuffer, buffer, &poison, sizeof poison, offset, size);
+  if (shown.flags == CL_MAP_WRITE_INVALIDATE_REGION) {
+    steps.then(driver.clEnqueueFillBuffer, shown.buffer, &poison, sizeof poison, shown.offset, shown.size);
   }
+
+  void* address = memory.host != nullptr ? memory.host + mapping.bytes().offset : nullptr;
+  if (maps_in_place(memory)) {
+    steps.then([&](cl_command_queue queue, cl_uint count, const cl_event* list, cl_event* event) {
+      cl_int code = CL_SUCCESS;
+      mapping.driver_address = driver.clEnqueueMapBuffer(queue, shown.buffer, CL_FALSE, shown.flags, shown.offset,
+                                                         shown.size, count, list, event, &code);
+      return code;
+    });
+    if (address == nullptr) address = mapping.driver_address;
+  } else {
+    if (address == nullptr) address = allocate_copy(mapping);
+    steps.then(driver.clEnqueueReadBuffer, shown.buffer, cl_bool{CL_FALSE}, shown.offset, shown.size, address);
+  }
+
   // Aliased memory may change by other routes while it is mapped, so a change there proves nothing.
-  if (!mapping.writes() && !memory.aliased) {
-    mapping.original.resize(size);
-    read_into(mapping.original.data());
-  }
-
-  void* const in_host_memory = memory.host != nullptr ? memory.host + mapping.bytes().offset : nullptr;
-  if (!maps_in_place(memory)) {
-    void* const copy = in_host_memory != nullptr ? in_host_memory : allocate_copy(mapping);
-    read_into(copy);
-    return copy;
-  }
-  steps.then([&, shown = mapping.shown](cl_command_queue queue, cl_uint count, const cl_event* list, cl_event* event) {
-    cl_int code = CL_SUCCESS;
-    mapping.driver_address = driver.clEnqueueMapBuffer(queue, shown.buffer, CL_FALSE, shown.flags, shown.offset,
-                                                       shown.size, count, list, event, &code);
-    return code;
-  });
-  return in_host_memory != nullptr ? in_host_memory : mapping.driver_address;
+  if (!mapping.writes() && !memory.aliased) enqueue_task(steps, keep_original, mapping, address);
+  return address;
 }
 
 inline void* map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map_flags flags, std::size_t offset,
@@ -100,33 +130,13 @@ inline void* map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking,
     submit({queue, wait_count, wait_list, event, {used}, blocking != CL_FALSE, CL_COMMAND_MAP_BUFFER},
            [&](chain& steps) { address = enqueue_map(steps, *mapping); });
   } catch (const refusal&) {
+    mapping->finished = true;
     retire(mapping);
     throw;
   }
   const locked objects;
   mapping->shown.address = address;
   return address;
-}
-
-/// The argument of `end_mapping`, which the driver copies. Naming the buffer keeps its memory alive until then.
-struct ending {
-  mapping_state* mapping;
-  void* address;
-  cl_mem buffer;
-};
-
-/// Runs in the queue, as a native kernel.
-inline void end_mapping(void* argument) {
-  const ending& end = *static_cast<const ending*>(argument);
-  mapping_state& mapping = *end.mapping;
-  const locked objects;
-  if (!mapping.original.empty() && std::memcmp(mapping.original.data(), end.address, mapping.original.size()) != 0) {
-    records().add_violation("clEnqueueUnmapMemObject",
-                            text("the read-only mapping of ", mapping.part().described(), " was written to"));
-  }
-  mapping.original = std::vector<std::byte>();
-  std::fill(mapping.storage.begin(), mapping.storage.end(), std::byte{poison});
-  mapping.finished = true;
 }
 
 /// Takes the address off the mapping, so that no other unmap finds it.
@@ -147,10 +157,7 @@ inline void enqueue_unmap(chain& steps, mapping_position mapping, void* address)
   if (driver_address == nullptr && mapping->writes()) {
     steps.then(driver.clEnqueueWriteBuffer, shown.buffer, cl_bool{CL_FALSE}, shown.offset, shown.size, address);
   }
-  cl_mem parent = locked()->at(shown.buffer).parent;
-  ending end{&*mapping, address, parent != nullptr ? parent : shown.buffer};
-  const void* buffer_position = static_cast<const void*>(&end.buffer);
-  steps.then(driver.clEnqueueNativeKernel, end_mapping, &end, sizeof end, cl_uint{1}, &end.buffer, &buffer_position);
+  enqueue_task(steps, end_mapping, *mapping, address);
   if (driver_address != nullptr) steps.then(driver.clEnqueueUnmapMemObject, shown.buffer, driver_address);
 }
 

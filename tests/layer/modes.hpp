@@ -24,7 +24,7 @@ struct mode {
   bool maps_move = false;  ///< Each map of an ordinary buffer is separate memory at a new address.
   cl_uint sub_buffer_alignment = 128;
   import_route route = import_route::none;
-  std::vector<std::string_view> extensions{};  // NOLINT(readability-redundant-member-init): g++ warns without
+  std::vector<std::string_view> extensions{};
   cl_version extension_version = CL_MAKE_VERSION(1, 0, 0);
 
   bool disguised() const { return platform != nullptr; }

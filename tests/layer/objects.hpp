@@ -72,6 +72,19 @@ inline cl_int get_event_info(cl_event event, cl_event_info name, std::size_t cap
                                                                                         size);
 }
 
+inline cl_event create_user_event(cl_context context, cl_int* error) {
+  cl_event event = driver.clCreateUserEvent(context, error);
+  if (event != nullptr) ++locked()->unset_user_events;
+  return event;
+}
+
+inline cl_int set_user_event_status(cl_event event, cl_int status) {
+  require_accepted(driver.clSetUserEventStatus(event, status));
+  std::vector<shared_event> dropped;  // Released after the lock.
+  if (const locked objects; --objects->unset_user_events == 0) dropped.swap(objects->held_events);
+  return CL_SUCCESS;
+}
+
 /// The object whose callback this thread is running, if any.
 inline thread_local const void* callback_subject = nullptr;
 

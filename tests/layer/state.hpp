@@ -95,7 +95,7 @@ struct mapping_state {
   void* driver_address = nullptr;   ///< Null if the mapping is a copy, of which the driver knows nothing.
   std::vector<std::byte> storage;   ///< The copy, unless it lies in the application's own memory.
   std::vector<std::byte> original;  ///< What a read-only mapping must still hold at its end.
-  bool finished = false;            ///< Its unmap has run.
+  bool finished = false;            ///< No command will touch it again.
 
   bool writes() const { return shown.flags != CL_MAP_READ; }
   byte_range part() const { return {shown.offset, shown.size}; }
@@ -112,6 +112,10 @@ struct known_objects {
   std::list<mapping_state> mappings;
   std::list<mapping_state> ended_mappings;  ///< Kept a while, so that their addresses are not used again at once.
   std::uint64_t queues_made = 0;
+  /// PoCL 3.1 crashes when a user event fails a command whose event nobody holds. So for as long as any user event
+  /// is unset, the layer holds the events of all new commands.
+  int unset_user_events = 0;
+  std::vector<shared_event> held_events;
 
   auto& table(cl_mem) { return buffers; }
   auto& table(cl_event) { return events; }

@@ -21,7 +21,7 @@ struct command {
   cl_uint wait_count;
   const cl_event* wait_list;
   cl_event* event;
-  std::vector<use> uses = {};  // NOLINT(readability-redundant-member-init): g++ warns without
+  std::vector<use> uses = {};
   bool blocking = false;
   cl_command_type reported_type = 0;  ///< Set where the layer plays the command by means of others.
 };
@@ -39,6 +39,7 @@ class chain {
     require_accepted(enqueue(whole_.queue, arguments..., last_ ? 1 : whole_.wait_count,
                              last_ ? &previous : whole_.wait_list, &next));
     last_ = adopt_event(next);
+    if (const locked objects; objects->unset_user_events != 0) objects->held_events.push_back(last_);
   }
 
   const shared_event& last() const { return last_; }

@@ -58,19 +58,16 @@ inline void* allocate_copy(mapping_state& mapping) {
   return mapping.storage.data() + (mapping.shown.offset - start) % alignment;
 }
 
-/// The argument of a native kernel, which the driver copies. Naming the buffer keeps its memory alive until it runs.
+/// The argument of a native kernel, which the driver copies.
 struct mapping_task {
   mapping_state* mapping;
   void* address;
-  cl_mem buffer;
 };
 
 /// Has `run` called on the host when the queue comes to it.
 inline void enqueue_task(chain& steps, void (*run)(void*), mapping_state& mapping, void* address) {
-  cl_mem parent = locked()->at(mapping.shown.buffer).parent;
-  mapping_task task{&mapping, address, parent != nullptr ? parent : mapping.shown.buffer};
-  const void* buffer_position = static_cast<const void*>(&task.buffer);
-  steps.then(driver.clEnqueueNativeKernel, run, &task, sizeof task, cl_uint{1}, &task.buffer, &buffer_position);
+  mapping_task task{&mapping, address};
+  steps.then(driver.clEnqueueNativeKernel, run, &task, sizeof task, cl_uint{0}, nullptr, nullptr);
 }
 
 inline void keep_original(void* argument) {
@@ -158,7 +155,12 @@ inline void enqueue_unmap(chain& steps, mapping_position mapping, void* address)
     steps.then(driver.clEnqueueWriteBuffer, shown.buffer, cl_bool{CL_FALSE}, shown.offset, shown.size, address);
   }
   enqueue_task(steps, end_mapping, *mapping, address);
-  if (driver_address != nullptr) steps.then(driver.clEnqueueUnmapMemObject, shown.buffer, driver_address);
+  if (driver_address != nullptr) {
+    steps.then(driver.clEnqueueUnmapMemObject, shown.buffer, driver_address);
+  } else {
+    // Keeps the buffer, and so the application's memory, alive until the steps above have run.
+    steps.then(driver.clEnqueueMigrateMemObjects, cl_uint{1}, &shown.buffer, cl_mem_migration_flags{0});
+  }
 }
 
 inline cl_int unmap(cl_command_queue queue, cl_mem buffer, void* address, cl_uint wait_count, const cl_event* wait_list,

@@ -2,36 +2,61 @@
 #pragma once
 
 #include <haft/core/result.hpp>
-#include <haft/memory/planner/lowest_first.hpp>
+#include <haft/memory/planner/fit.hpp>
+#include <haft/memory/planner/greedy.hpp>
 #include <haft/memory/planner/types.hpp>
 
+#include <algorithm>
+#include <cstddef>
 #include <span>
+#include <vector>
 
 namespace haft {
+namespace detail::planner {
 
-/// Gives each buffer an offset, so that buffers alive at the same step share no byte.
+inline result<placement> place_blocks(const problem& task, const plan_options& options) {
+  const std::size_t capacity = options.capacity;
+  if (task.padded_bound > capacity) {
+    return fail(errc::does_not_fit, "no plan fits in ", capacity, " bytes: the lower bound is ", task.lower_bound,
+                task.lower_bound > capacity ? "" : join(", and ", task.padded_bound, " with padding for alignment"));
+  }
+
+  placement best = greedy_passes(task).run();
+  for (index id = 0; id < task.block_count(); ++id) {
+    if (add(best.offsets[id], task.blocks[id].size) == too_high) return overflow_at(task.blocks[id]);
+  }
+  dice luck;
+  shrink(task, best, luck);
+  if (best.height <= capacity) return best;
+
+  const outcome verdict = fit(task, capacity, options.budget, best, luck).verdict;
+  if (verdict == outcome::found) return best;
+  const auto known = join("the lower bound is ", task.lower_bound, " and the best arena found is ", best.height);
+  if (verdict == outcome::impossible) {
+    return fail(errc::does_not_fit, "no plan fits in ", capacity, " bytes, as a complete search shows: ", known);
+  }
+  return fail(errc::budget_exhausted, "found no plan within ", capacity, " bytes in the budget of ", options.budget,
+              " steps, though one may exist: ", known, "; raise the capacity or the budget");
+}
+
+}  // namespace detail::planner
+
+/// Gives each buffer an offset in one arena, as small as it can find, so that buffers alive at the same step share no
+/// byte. A buffer of no bytes gets offset 0. The same requests give the same plan on every run and with every compiler.
+///
+/// Without a capacity it takes a few microseconds a buffer. If that plan is larger than `options.capacity`, it searches
+/// on for up to `options.budget` steps, and fails with `does_not_fit` if no plan can exist or with `budget_exhausted`
+/// if that remains open. An empty lifetime or an alignment that is no power of two is an `invalid_argument`, and an
+/// arena beyond `std::size_t` an `overflow`; these errors name the buffer by its index.
 inline result<arena_plan> plan_arena(std::span<const buffer_request> buffers, const plan_options& options = {}) {
-  namespace planner = detail::planner;
-  const auto task = planner::make_problem(buffers);
+  const auto task = detail::planner::make_problem(buffers);
   HAFT_TRY(task);
-  if (task->padded_bound > options.capacity) {
-    return detail::fail(errc::does_not_fit, "no plan fits in ", options.capacity, " bytes: ", task->padded_bound,
-                        " are alive at one time");
-  }
-  std::vector<std::uint64_t> keys;
-  for (const planner::block& each : task->blocks) keys.push_back(~std::uint64_t{each.size});
-  planner::life_index lives(*task);
-  const planner::placement best = planner::place_lowest_first(*task, planner::sorted_by(keys), lives);
-  if (best.height > options.capacity) {
-    return detail::fail(errc::budget_exhausted, "found no plan within ", options.capacity, " bytes");
-  }
-  arena_plan plan{best.height, task->lower_bound, 1, std::vector<std::size_t>(buffers.size())};
+  const auto placed = detail::planner::place_blocks(*task, options);
+  HAFT_TRY(placed);
+
+  arena_plan plan{placed->height, task->lower_bound, 1, std::vector<std::size_t>(buffers.size())};
   for (const buffer_request& buffer : buffers) plan.alignment = std::max(plan.alignment, buffer.alignment);
-  for (planner::index id = 0; id < task->block_count(); ++id) {
-    const planner::block& each = task->blocks[id];
-    if (planner::add(best.offsets[id], each.bytes) == planner::too_high) return planner::overflow_at(each);
-    plan.offsets[each.request] = best.offsets[id];
-  }
+  for (std::size_t id = 0; id < task->blocks.size(); ++id) plan.offsets[task->blocks[id].request] = placed->offsets[id];
   return plan;
 }
 

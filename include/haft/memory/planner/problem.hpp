@@ -3,6 +3,7 @@
 
 #include <haft/core/alignment.hpp>
 #include <haft/core/result.hpp>
+#include <haft/memory/planner/order.hpp>
 #include <haft/memory/planner/types.hpp>
 
 #include <algorithm>
@@ -14,10 +15,6 @@
 #include <vector>
 
 namespace haft::detail::planner {
-
-/// Numbers a block or a slice.
-using index = std::uint32_t;
-inline constexpr index none = UINT32_MAX;
 
 /// A height past every arena. Sums of heights stop here instead of wrapping.
 inline constexpr std::size_t too_high = SIZE_MAX;
@@ -40,6 +37,9 @@ struct window {
   friend constexpr bool operator==(window, window) = default;
 };
 
+/// Meets no window, and becomes the first that it includes.
+inline constexpr window nowhere{none, 0};
+
 /// A buffer of at least one byte.
 struct block {
   window life;
@@ -53,14 +53,20 @@ struct block {
 /// Two lives share a slice just when they share a step.
 struct problem {
   std::vector<block> blocks;      ///< In the order of `life.first`.
-  std::vector<std::size_t> load;  ///< For each slice, the total `size` of its blocks.
+  std::vector<std::size_t> load;  ///< For each slice, the height of its blocks when they are stacked at their best.
   std::size_t lower_bound = 0;    ///< The largest total of `bytes` in a slice.
-  std::size_t padded_bound = 0;   ///< A bound that also counts the padding which no plan can avoid.
+  std::size_t padded_bound = 0;   ///< The largest load: a bound that counts the padding which no plan can avoid.
   std::size_t least_alignment = 1;
   std::size_t largest_alignment = 1;
 
   index block_count() const noexcept { return static_cast<index>(blocks.size()); }
   index slice_count() const noexcept { return static_cast<index>(load.size()); }
+
+  /// The block's size on a scale of 1 to 2^20, for heuristics to multiply.
+  std::uint64_t bulk(index id) const noexcept {
+    const int excess = static_cast<int>(std::bit_width(padded_bound)) - 20;
+    return std::uint64_t{1} + (blocks[id].bytes >> std::max(excess, 0));
+  }
 };
 
 /// An offset for each block.
@@ -73,16 +79,6 @@ struct placement {
     height = std::max(height, add(offset, task.blocks[id].bytes));
   }
 };
-
-/// The numbers 0 to `keys.size() - 1`, by rising key and then by rising number.
-inline std::vector<index> sorted_by(std::span<const std::uint64_t> keys) {
-  std::vector<std::pair<std::uint64_t, index>> pairs(keys.size());
-  for (index i = 0; i < keys.size(); ++i) pairs[i] = {keys[i], i};
-  std::sort(pairs.begin(), pairs.end());
-  std::vector<index> order(keys.size());
-  for (index i = 0; i < keys.size(); ++i) order[i] = pairs[i].second;
-  return order;
-}
 
 inline result<void> check_requests(std::span<const buffer_request> buffers) {
   constexpr std::size_t most = std::size_t{1} << 30;
@@ -106,14 +102,17 @@ inline error overflow_at(const block& culprit) {
               " bytes overflows the address space, with its alignment and the buffers alive beside it");
 }
 
+/// An unsigned number that sorts as the step does.
+constexpr std::uint64_t step_key(std::int64_t step) noexcept {
+  return static_cast<std::uint64_t>(step) ^ (std::uint64_t{1} << 63);
+}
+
 /// The requests of at least one byte in the order of their begins, with no lives yet.
 inline problem collect_blocks(std::span<const buffer_request> buffers) {
-  std::vector<std::uint64_t> begins(buffers.size());
-  for (index i = 0; i < buffers.size(); ++i) begins[i] = static_cast<std::uint64_t>(buffers[i].begin) ^ (1ULL << 63);
-
+  const auto by_begin = sorted(numbers(buffers.size()), [&](index i) { return step_key(buffers[i].begin); });
   problem task;
   task.blocks.reserve(buffers.size());
-  for (const index i : sorted_by(begins)) {
+  for (const index i : by_begin) {
     const std::size_t alignment = buffers[i].alignment;
     if (buffers[i].bytes == 0) continue;
     task.least_alignment = task.blocks.empty() ? alignment : std::min(task.least_alignment, alignment);
@@ -124,11 +123,10 @@ inline problem collect_blocks(std::span<const buffer_request> buffers) {
   return task;
 }
 
-/// Only the highest block of a slice can leave its padding outside the arena.
-inline std::size_t bound_with_padding(const problem& task) {
+/// The highest block of a slice can leave its padding outside the arena, so the largest padding is no part of a load.
+inline void deduct_top_padding(problem& task) {
   const auto padding = [&](index id) { return task.blocks[id].size - task.blocks[id].bytes; };
   std::vector<std::pair<std::size_t, index>> heap;  // the padding and `life.last` of the blocks begun so far
-  std::size_t bound = 0;
   for (index slice = 0, next = 0; slice < task.slice_count(); ++slice) {
     for (; next < task.block_count() && task.blocks[next].life.first == slice; ++next) {
       if (padding(next) == 0) continue;
@@ -136,27 +134,25 @@ inline std::size_t bound_with_padding(const problem& task) {
       std::push_heap(heap.begin(), heap.end());
     }
     for (; !heap.empty() && heap.front().second <= slice; heap.pop_back()) std::pop_heap(heap.begin(), heap.end());
-    bound = std::max(bound, task.load[slice] - (heap.empty() ? 0 : heap.front().first));
+    if (!heap.empty()) task.load[slice] -= heap.front().first;
+    task.padded_bound = std::max(task.padded_bound, task.load[slice]);
   }
-  return bound;
 }
 
 inline result<problem> make_problem(std::span<const buffer_request> buffers) {
   HAFT_TRY(check_requests(buffers));
   problem task = collect_blocks(buffers);
-  std::vector<std::uint64_t> ends(task.blocks.size());
-  for (index id = 0; id < ends.size(); ++id) {
-    ends[id] = static_cast<std::uint64_t>(buffers[task.blocks[id].request].end) ^ (1ULL << 63);
-  }
+  const auto request = [&](index id) -> const buffer_request& { return buffers[task.blocks[id].request]; };
+  const auto by_end = sorted(numbers(task.blocks.size()), [&](index id) { return step_key(request(id).end); });
 
   // A slice closes at each end that directly follows a begin.
   std::size_t bytes = 0;
   std::size_t load = 0;
   index next = 0;
-  for (const index id : sorted_by(ends)) {
+  for (const index id : by_end) {
     block& ending = task.blocks[id];
     const index begun_before = next;
-    for (; next < ends.size() && buffers[task.blocks[next].request].begin < buffers[ending.request].end; ++next) {
+    for (; next < task.block_count() && request(next).begin < request(id).end; ++next) {
       block& beginning = task.blocks[next];
       beginning.life.first = task.slice_count();
       bytes += beginning.bytes;
@@ -169,7 +165,7 @@ inline result<problem> make_problem(std::span<const buffer_request> buffers) {
     bytes -= ending.bytes;
     load -= ending.size;
   }
-  task.padded_bound = bound_with_padding(task);
+  deduct_top_padding(task);
   return task;
 }
 

@@ -18,16 +18,16 @@ struct buffer_request {
 struct plan_options {
   /// The arena may be no larger. The default sets no limit.
   std::size_t capacity = SIZE_MAX;
-  /// How many steps of work the search for a plan within `capacity` may take. A step is a nanosecond or two.
-  std::uint64_t budget = 4'000'000'000;
+  /// How many steps of work the search for a plan within `capacity` may take. A step takes about 2 ns.
+  std::uint64_t budget = 2'000'000'000;
 };
 
 /// A place in one arena for each buffer. Buffers that are alive at the same step share no byte.
 struct arena_plan {
-  std::size_t arena_bytes = 0;       ///< The end of the highest buffer.
-  std::size_t lower_bound = 0;       ///< The largest total of sizes alive at one step. No plan is smaller.
-  std::size_t alignment = 1;         ///< What the arena's base needs: the largest alignment of any buffer.
-  std::vector<std::size_t> offsets;  ///< From the base, in the order of the requests.
+  std::size_t arena_bytes = 0;         ///< The end of the highest buffer.
+  std::size_t lower_bound = 0;         ///< The largest total of sizes alive at one step. No plan is smaller.
+  std::size_t alignment = 1;           ///< What the arena's base needs: the largest alignment of any buffer.
+  std::vector<std::size_t> offsets{};  ///< From the base, in the order of the requests.
 
   friend bool operator==(const arena_plan&, const arena_plan&) = default;
 };

@@ -35,7 +35,7 @@ struct fixture {
     context.reset();
     CHECK(layer.live() == object_counts{});
     CHECK(layer.maps().empty());
-    CHECK(layer.take_violations() == std::vector<std::string>{});
+    for (const std::string& violation : layer.take_violations()) FAIL_CHECK(violation);
   }
 
   static control& loaded() {

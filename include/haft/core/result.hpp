@@ -243,4 +243,12 @@ class [[nodiscard]] result<void> : public detail::result_base<detail::nothing> {
   }
 };
 
+namespace detail {
+
+/// For steps that must all be taken, whatever became of the earlier ones.
+inline result<void> first_error(const result<void>& earlier, const result<void>& later) {
+  return earlier ? later : earlier;
+}
+
+}  // namespace detail
 }  // namespace haft

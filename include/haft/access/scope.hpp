@@ -1,0 +1,127 @@
+// What mappings, uses and copies have in common: a mode, and a lease that has been checked.
+#pragma once
+
+#include <haft/tensor.hpp>
+
+#include <utility>
+
+namespace haft {
+
+/// A mode as a type, so that reading gives const elements.
+template <access_mode Mode>
+struct access_tag {};
+
+namespace access {
+
+inline constexpr access_tag<access_mode::read> read{};
+/// The old values of the tensor's own elements may be discarded, so write them all. Neighbours are kept.
+inline constexpr access_tag<access_mode::write> write{};
+inline constexpr access_tag<access_mode::read_write> read_write{};
+
+}  // namespace access
+
+namespace detail {
+
+/// The element type that a scope of this mode hands out.
+template <class T, access_mode Mode>
+struct accessed {
+  static_assert(!writes(Mode) || !std::is_const_v<T>,
+                "haft: this tensor is read-only, as its elements are const; use access::read, or haft::clone it");
+  using type = std::conditional_t<writes(Mode), T, const T>;
+};
+
+/// A root can have been given less memory, or other memory, since a view of it was taken. So each access checks.
+inline result<void> check_access(const block_info& block, const requirement& needs, access_mode mode) {
+  HAFT_TRY(needs.check(block.where.bytes, block.alignment));
+  if (!writes(mode) || block.writable) return {};
+  return fail(errc::read_only, block.sharing == sharing::copied
+                                   ? "the memory is a snapshot, because it could not be shared, and cannot be written"
+                                   : "the memory is read-only");
+}
+
+/// A lease on the memory of a tensor that is not empty, with the place of its elements in it.
+template <class Device>
+struct leased_region {
+  lease<Device> held;
+  reach span;     // in bytes
+  bool is_whole;  // the elements are every byte of the block
+
+  const typename Device::reference& memory() const noexcept { return held.memory; }
+};
+
+template <class Device, class Holder>
+result<leased_region<Device>> lease_region(const Holder& holder, geometry of, std::size_t element_bytes,
+                                           std::size_t element_alignment, access_mode mode) {
+  const reach span = byte_span(of, element_bytes);
+  auto held = holder.take_lease(span);
+  HAFT_TRY(held);
+  const block_info& block = held->memory.info;
+  HAFT_TRY(check_access(block, {.origin = held->offset, .span = span, .alignment = element_alignment}, mode));
+  const bool is_whole = !Device::capabilities.addressable && mode == access_mode::write &&
+                        std::cmp_equal(span.end - span.begin, block.where.bytes) && of.is_gapless();
+  return leased_region<Device>{std::move(*held), span, is_whole};
+}
+
+template <handle Tensor>
+result<leased_region<typename Tensor::device_type>> lease_region(const Tensor& of, access_mode mode) {
+  using element_type = typename Tensor::element_type;
+  using device_type = typename Tensor::device_type;
+  // As a view's holder, so that all roots and views of a device share one instantiation.
+  const typename Tensor::storage_type::view::template holder<device_type>& holder = handles::holder(of);
+  return lease_region<device_type>(holder, axes_of(of.layout()).view(), sizeof(element_type), alignof(element_type),
+                                   mode);
+}
+
+/// An open mapping of a block: it holds the lease, and unmaps once.
+template <class Device>
+class host_scope {
+  static_assert(Device::capabilities.maps,
+                "haft: the host cannot reach this device's memory, so it cannot be mapped, copied or filled; hand it "
+                "to a kernel with haft::use");
+
+ public:
+  host_scope() = default;
+
+  static result<host_scope> open(leased_region<Device> region, access_mode mode) {
+    const auto base = Device::map(region.memory(), {.mode = mode, .discard = region.is_whole && !reads(mode)});
+    HAFT_TRY(base);
+    host_scope scope;
+    scope.data_ = *base + region.held.offset;
+    scope.lease_ = std::move(region.held);
+    scope.mode_ = mode;
+    return scope;
+  }
+
+  [[gnu::always_inline]] host_scope(host_scope&& other) noexcept
+      : lease_(std::move(other.lease_)), data_(std::exchange(other.data_, nullptr)), mode_(other.mode_) {}
+  host_scope& operator=(host_scope other) noexcept {
+    std::swap(lease_, other.lease_);
+    std::swap(data_, other.data_);
+    std::swap(mode_, other.mode_);
+    return *this;
+  }
+  [[gnu::always_inline]] ~host_scope() { static_cast<void>(end()); }
+
+  /// The element at (0, ..., 0), or null once it has ended.
+  std::byte* data() const noexcept { return data_; }
+
+  // Inlined, and passing the lease by value, so that the address of a mapping does not escape. If it did, the compiler
+  // would have to load the pointer and the strides again after each byte that a loop stores.
+  [[gnu::always_inline]] result<void> end() {
+    if (std::exchange(data_, nullptr) == nullptr) return {};
+    return unmap(std::move(lease_), mode_);
+  }
+
+ private:
+  static result<void> unmap(lease<Device> held, access_mode mode) {
+    const lease<Device> until_return = std::move(held);
+    return Device::unmap(until_return.memory, mode);
+  }
+
+  lease<Device> lease_;
+  std::byte* data_ = nullptr;
+  access_mode mode_ = access_mode::read;
+};
+
+}  // namespace detail
+}  // namespace haft

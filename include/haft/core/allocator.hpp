@@ -1,0 +1,60 @@
+// Where host memory for tensors comes from.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <new>
+
+namespace haft {
+
+/// Gives `bytes` at a multiple of `alignment`, or null. It must not throw.
+template <class Resource>
+concept memory_resource = requires(Resource& resource, void* memory, std::size_t bytes, std::size_t alignment) {
+  { resource.allocate(bytes, alignment) } noexcept -> std::same_as<void*>;
+  resource.deallocate(memory, bytes, alignment);
+};
+
+/// Refers to a memory resource, which must outlive the memory that it gave. By default, aligned `operator new`.
+class allocator {
+ public:
+  allocator() = default;
+
+  template <class Resource>
+    requires(!std::same_as<std::remove_const_t<Resource>, allocator>)
+  allocator(Resource& resource) noexcept : resource_(std::addressof(resource)) {
+    static_assert(memory_resource<Resource>,
+                  "haft: a memory resource has `void* allocate(bytes, alignment) noexcept`, which returns null on "
+                  "failure, and `deallocate(memory, bytes, alignment)`; wrap a std::pmr one in haft::pmr_resource");
+    allocate_ = [](void* self, std::size_t bytes, std::size_t alignment) noexcept {
+      return static_cast<Resource*>(self)->allocate(bytes, alignment);
+    };
+    deallocate_ = [](void* self, void* memory, std::size_t bytes, std::size_t alignment) noexcept {
+      static_cast<Resource*>(self)->deallocate(memory, bytes, alignment);
+    };
+  }
+
+  bool is_default() const noexcept { return resource_ == nullptr; }
+
+  void* allocate(std::size_t bytes, std::size_t alignment) const noexcept {
+    return is_default() ? ::operator new(bytes, std::align_val_t{alignment}, std::nothrow)
+                        : allocate_(resource_, bytes, alignment);
+  }
+
+  void deallocate(void* memory, std::size_t bytes, std::size_t alignment) const noexcept {
+    if (is_default()) {
+      ::operator delete(memory, std::align_val_t{alignment});
+    } else {
+      deallocate_(resource_, memory, bytes, alignment);
+    }
+  }
+
+ private:
+  void* resource_ = nullptr;
+  void* (*allocate_)(void*, std::size_t, std::size_t) noexcept = nullptr;
+  void (*deallocate_)(void*, void*, std::size_t, std::size_t) noexcept = nullptr;
+};
+
+static_assert(memory_resource<allocator>);
+
+}  // namespace haft

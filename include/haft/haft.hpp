@@ -1,0 +1,19 @@
+// All of haft that runs on the host. It needs only the standard library.
+#pragma once
+
+#include <haft/access/map.hpp>
+#include <haft/access/use.hpp>
+#include <haft/copy/clone.hpp>
+#include <haft/copy/copy.hpp>
+#include <haft/copy/fill.hpp>
+#include <haft/layout/axis_order.hpp>
+#include <haft/layout/dense.hpp>
+#include <haft/layout/padded.hpp>
+#include <haft/layout/sizes.hpp>
+#include <haft/layout/strided.hpp>
+#include <haft/make.hpp>
+#include <haft/tensor.hpp>
+#include <haft/view/permute.hpp>
+#include <haft/view/reshape.hpp>
+#include <haft/view/slice.hpp>
+#include <haft/view/view.hpp>

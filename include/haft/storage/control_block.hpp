@@ -1,0 +1,113 @@
+// The state that a root and its views share.
+#pragma once
+
+#include <haft/core/release_callback.hpp>
+#include <haft/device/device.hpp>
+#include <haft/storage/options.hpp>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+namespace haft::detail {
+
+/// Counts the leases on a root.
+struct lease_count {
+  std::atomic<std::size_t> leases{0};
+
+  result<void> check_idle() const {
+    const std::size_t open = leases;
+    if (open == 0) return {};
+    return fail(errc::busy, "the tensor or a view of it is mapped or in use (", open, " open); end that first");
+  }
+};
+
+/// Keeps a root's state alive and its memory in place. A null pin, as a passthrough has, does nothing.
+class pin {
+ public:
+  pin() = default;
+  explicit pin(std::shared_ptr<lease_count> root) noexcept : root_(std::move(root)) { ++root_->leases; }
+  pin(pin&&) = default;
+  pin& operator=(pin&& other) noexcept {
+    pin moved(std::move(other));
+    root_.swap(moved.root_);
+    return *this;
+  }
+  ~pin() {
+    if (root_) --root_->leases;
+  }
+
+ private:
+  std::shared_ptr<lease_count> root_;
+};
+
+/// A handle's memory, good for as long as this lives. Every mapping, use and copy holds one.
+template <class Device>
+struct lease {
+  typename Device::reference memory{};
+  std::int64_t offset = 0;  // in bytes, of the handle's element at (0, ..., 0)
+  std::size_t tail_slack = 0;
+  detail::pin pin{};
+};
+
+/// The memory that a root has at one time. Members are destroyed last to first, so a piece goes before its arena.
+template <class Device>
+struct binding {
+  std::shared_ptr<const void> arena{};             // what `memory` was carved from, if it was
+  std::optional<typename Device::owner> memory{};  // none for an empty tensor
+  release_guard released{};                        // the callback, where there is no `memory` to take it
+  std::int64_t base = 0;                           // added to every handle's offset
+  std::size_t tail_slack = 0;
+};
+
+template <class Device>
+class control_block : public lease_count {
+ public:
+  using slot = std::optional<binding<Device>>;
+
+  /// `how_to_get_memory` is a literal that ends the message of an `unbound` error.
+  control_block(typename Device::context in, const allocate_options& wanted, std::string_view how_to_get_memory)
+      : context(std::move(in)), options(wanted), how_to_get_memory_(how_to_get_memory) {}
+
+  const typename Device::context context;
+  const allocate_options options;
+
+  bool has_memory() const {
+    const std::lock_guard lock(mutex_);
+    return binding_.has_value();
+  }
+
+  static result<lease<Device>> take_lease(const std::shared_ptr<control_block>& self, std::int64_t offset) {
+    const std::lock_guard lock(self->mutex_);
+    const slot& bound = self->binding_;
+    if (!bound) return fail(errc::unbound, "the tensor has no memory; ", self->how_to_get_memory_);
+    lease<Device> taken{.offset = bound->base + offset, .tail_slack = bound->tail_slack, .pin = pin(self)};
+    if (bound->memory) taken.memory = bound->memory->get();
+    return taken;
+  }
+
+  /// Puts what `make` returns in place of the present binding, unless that is leased or `make` fails. It returns the
+  /// old binding, so that a release callback runs outside the lock and may call back in.
+  template <class Make>
+  result<slot> exchange(Make make) {
+    const std::lock_guard lock(mutex_);
+    HAFT_TRY(check_idle());
+    result<slot> made = make(std::as_const(binding_));
+    if (made) binding_.swap(*made);
+    return made;
+  }
+
+  result<slot> take_binding() {
+    return exchange([](const slot& /*present*/) { return result<slot>(std::nullopt); });
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  slot binding_;
+  std::string_view how_to_get_memory_;
+};
+
+}  // namespace haft::detail

@@ -1,0 +1,80 @@
+// Whether a layout fits a block of memory.
+#pragma once
+
+#include <haft/core/alignment.hpp>
+#include <haft/core/result.hpp>
+#include <haft/device/device.hpp>
+#include <haft/layout/sizes.hpp>
+
+#include <bit>
+#include <optional>
+
+namespace haft::detail {
+
+inline result<void> check_alignment_request(std::size_t alignment) {
+  if (std::has_single_bit(alignment)) return {};
+  return fail(errc::invalid_argument, "an alignment must be a power of two, got ", alignment);
+}
+
+inline result<void> check_aligned(std::size_t actual, std::size_t required) {
+  if (actual >= required) return {};
+  return fail(errc::misaligned, "the first element needs an alignment of ", required, " bytes, got ", actual);
+}
+
+/// `origin` is the byte offset in the block of the element at (0, ..., 0), from which `span` counts bytes.
+inline result<void> check_span(std::size_t block_bytes, checked origin, reach span, std::size_t tail_slack = 0) {
+  const checked begin = origin + span.begin;
+  const checked end = origin + span.end + to_index(tail_slack);
+  if (begin.overflowed || !end.is_addressable()) {
+    return fail(errc::overflow, "with its origin and slack, the tensor ends beyond what can be addressed");
+  }
+  if (begin.value < 0) {
+    return fail(errc::too_small, "the tensor starts ", 0 - static_cast<std::uint64_t>(begin.value),
+                " bytes before its memory; give as origin the index of the element at (0, ..., 0)");
+  }
+  if (std::cmp_greater(end.value, block_bytes)) return too_short(static_cast<std::size_t>(end.value), block_bytes);
+  return {};
+}
+
+/// What a tensor asks of foreign memory.
+struct requirement {
+  checked origin = 0;  // in bytes
+  reach span;
+  std::size_t alignment = 1;
+  std::size_t tail_slack = 0;
+
+  bool empty() const noexcept { return span.begin == span.end; }
+
+  /// From the start of the memory to the end of the slack. Only after `check` has passed.
+  std::size_t bytes() const noexcept { return static_cast<std::size_t>(origin.value + span.end) + tail_slack; }
+
+  result<void> check_bounds(std::size_t block_bytes) const {
+    return empty() ? result<void>{} : check_span(block_bytes, origin, span, tail_slack);
+  }
+
+  result<void> check(std::size_t block_bytes, std::size_t block_alignment) const {
+    if (empty()) return {};
+    HAFT_TRY(check_bounds(block_bytes));
+    return check_aligned(alignment_at(block_alignment, static_cast<std::uint64_t>(origin.value)), alignment);
+  }
+};
+
+/// `origin` counts elements.
+template <class T, layout L>
+result<requirement> requirement_of(const L& of, std::optional<std::int64_t> origin) {
+  const auto needs = measure<T>(of);
+  HAFT_TRY(needs);
+  if (needs->logical == 0) return requirement{};
+  return requirement{.origin = origin ? checked(*origin) * std::int64_t{sizeof(T)} : default_origin<L>(*needs),
+                     .span = needs->span,
+                     .alignment = alignof(T)};
+}
+
+/// The span in bytes of a layout that has been measured.
+inline reach byte_span(geometry of, std::size_t element_bytes) noexcept {
+  const reach span = of.span();
+  const auto size = static_cast<std::int64_t>(element_bytes);
+  return {span.begin * size, span.end * size};
+}
+
+}  // namespace haft::detail

@@ -1,0 +1,85 @@
+// The storage that is bound to the caller's memory, and can be bound again.
+#pragma once
+
+#include <haft/storage/sub_view.hpp>
+
+#include <algorithm>
+#include <concepts>
+
+namespace haft {
+
+/// Foreign memory, held until it is unbound or replaced, or the root and all its views are gone. Move-only.
+struct imported {
+  using view = sub_view;
+  static constexpr bool is_root = true;
+  static constexpr bool works_on(device_capabilities device) noexcept { return device.imports; }
+
+  template <class Device>
+  struct holder : detail::root_holder<Device> {
+    using slot = typename detail::root_holder<Device>::slot;
+    using source = typename Device::source;
+
+    holder() = default;
+    explicit holder(typename Device::context context)
+        : detail::root_holder<Device>(std::move(context), {}, "call bind() on its root") {}
+
+    /// Foreign memory need not have the padding.
+    result<void> refit(const detail::footprint& from, const detail::footprint& to) {
+      return detail::root_holder<Device>::refit(from, to, to.span);
+    }
+
+    result<void> bind(const source& from, const detail::requirement& needs, bool writable,
+                      import_options options) const {
+      HAFT_TRY(this->check_live());
+      return this->replace([&](const slot& /*present*/) -> result<slot> {
+        detail::binding<Device> made;
+        if (skips_device(needs)) {
+          made.released = detail::release_guard(std::move(options.on_release));
+        } else {
+          auto memory = import_checked(from, needs, {.writable = writable, .allow_copy = options.allow_copy});
+          HAFT_TRY(memory);
+          HAFT_TRY(memory->on_release(std::move(options.on_release)));
+          made.memory.emplace(std::move(*memory));
+          made.tail_slack = options.tail_slack;
+        }
+        made.base = needs.origin.value - this->offset;
+        return made;
+      });
+    }
+
+    result<sharing> can_bind(const source& from, const detail::requirement& needs, bool writable,
+                             bool allow_copy) const {
+      HAFT_TRY(this->check_live());
+      HAFT_TRY(this->block->check_idle());
+      if (skips_device(needs)) return sharing::shared;
+      const auto memory = import_checked(from, needs, {.writable = writable, .allow_copy = allow_copy, .trial = true});
+      HAFT_TRY(memory);
+      return memory->get().info.sharing;
+    }
+
+   private:
+    /// An empty tensor calls no driver. The host has none, and keeps the memory for `resize`.
+    static bool skips_device(const detail::requirement& needs) noexcept {
+      return needs.empty() && !Device::capabilities.addressable;
+    }
+
+    result<typename Device::owner> import_checked(const source& from, const detail::requirement& needs,
+                                                  import_request request) const {
+      // What needs no device is checked before one pins or copies anything.
+      if constexpr (std::same_as<source, host_bytes>) {
+        HAFT_TRY(needs.check(from.size(), detail::alignment_of(from.data())));
+      } else {
+        HAFT_TRY(needs.check_bounds(PTRDIFF_MAX));
+      }
+      request.bytes = needs.bytes();
+      auto memory = Device::import_from(this->block->context, from, request);
+      HAFT_TRY(memory);
+      HAFT_TRY(needs.check(memory->get().info.where.bytes, memory->get().info.alignment));
+      return memory;
+    }
+  };
+};
+
+static_assert(storage<imported>);
+
+}  // namespace haft

@@ -1,0 +1,53 @@
+// What all views share. A view never copies and never touches memory, so it can be taken of a root that has none yet.
+// A view of a passthrough is a passthrough; of anything else, a `sub_view`.
+#pragma once
+
+#include <haft/layout/transform.hpp>
+#include <haft/tensor.hpp>
+
+namespace haft {
+namespace detail {
+
+template <handle Parent, class Layout, class T = typename Parent::element_type>
+using view_type = tensor<T, Layout, typename Parent::storage_type::view, typename Parent::device_type>;
+
+/// A layout of type `Layout` from all its values.
+template <class Layout>
+constexpr Layout layout_from(const axes<Layout::rank()>& all) noexcept {
+  if constexpr (is_dense_type<Layout>) {
+    return {from_all{}, all.extents};
+  } else {
+    return {from_all{}, all};
+  }
+}
+
+/// `first` is the offset of the view's element at (0, ..., 0), in the parent's elements. An empty view has no such
+/// element, and stays where its parent is.
+template <class View, handle Parent>
+View make_view(const Parent& parent, const axes<View::rank()>& all, std::int64_t first = 0) noexcept {
+  const std::int64_t bytes = all.view().empty() ? 0 : first * std::int64_t{sizeof(typename Parent::element_type)};
+  return handles::make<View>(handles::holder(parent).at(bytes), layout_from<typename View::layout_type>(all));
+}
+
+template <std::size_t Axis, handle Parent>
+constexpr bool has_axis() noexcept {
+  static_assert(Axis < Parent::rank(), "haft: no such axis; axes count from 0, outermost first");
+  return true;
+}
+
+}  // namespace detail
+
+/// The whole of a handle, as a view that can be copied.
+template <handle Parent>
+detail::view_type<Parent, typename Parent::layout_type> view(const Parent& parent) noexcept {
+  return parent;
+}
+
+/// The whole of a handle, as a view that cannot write.
+template <handle Parent>
+detail::view_type<Parent, typename Parent::layout_type, const typename Parent::element_type> read_only(
+    const Parent& parent) noexcept {
+  return parent;
+}
+
+}  // namespace haft

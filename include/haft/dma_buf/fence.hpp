@@ -1,0 +1,39 @@
+// The end of some device's work, as a Linux sync file.
+#pragma once
+
+#include <haft/dma_buf/system.hpp>
+
+namespace haft::dma_buf {
+
+/// Owns a sync file's fd, as EGL, Vulkan, DRM and Android exchange them. A null one counts as signalled. Move-only.
+class fence {
+ public:
+  fence() = default;
+
+  /// Takes over the fd. -1, which those APIs give for "already signalled", makes a null fence.
+  static fence adopt(int fd) noexcept { return fence(detail::sys::unique_fd(fd)); }
+
+  /// Duplicates the fd. The caller keeps its own.
+  static result<fence> share(int fd) {
+    if (fd == -1) return fence{};
+    return detail::sys::unique_fd::duplicate(fd).transform([](auto copy) { return fence(std::move(copy)); });
+  }
+
+  /// Borrowed; -1 for a null fence.
+  int fd() const noexcept { return fd_.get(); }
+  /// Hands the fd to the caller, who closes it.
+  int release() noexcept { return fd_.release(); }
+  explicit operator bool() const noexcept { return fd() >= 0; }
+
+  /// Blocks until it is signalled and gives true, or gives false when the time runs out.
+  result<bool> wait(std::optional<std::chrono::milliseconds> timeout = {}) const {
+    return *this ? detail::sys::wait_for(fd(), POLLIN, timeout) : true;
+  }
+
+ private:
+  explicit fence(detail::sys::unique_fd fd) noexcept : fd_(std::move(fd)) {}
+
+  detail::sys::unique_fd fd_;
+};
+
+}  // namespace haft::dma_buf

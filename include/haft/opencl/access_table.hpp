@@ -1,0 +1,222 @@
+// Who has which buffer of a context at present, and the rules between them.
+#pragma once
+
+#include <haft/device/users.hpp>
+#include <haft/opencl/foreign_events.hpp>
+#include <haft/opencl/routes.hpp>
+#include <haft/opencl/shared_map.hpp>
+
+#include <algorithm>
+#include <initializer_list>
+#include <mutex>
+#include <vector>
+
+namespace haft::detail::cl {
+
+/// It is kept by buffer object and not by handle, so the rules also hold between a root and a passthrough of one
+/// `cl_mem`, and between a buffer and its sub-buffers. It never waits for the device while it holds its lock.
+class access_table {
+ public:
+  access_table(cl_context context, cl_command_queue queue, const extension_functions& functions)
+      : context_(context), queue_(queue), functions_(functions) {
+    entries_.reserve(
+        32);  // buffers that are mapped or in use at one time; with no more than this, access never allocates
+  }
+
+  /// Waits until the host may touch the memory. Gives its mapped address, or null for `direct` memory.
+  result<std::byte*> begin_host(const reference& memory, map_request request) {
+    const auto ready = enter_host(memory, request);
+    HAFT_TRY(ready);
+    auto address = ready->wait().and_then([&] { return address_for(memory, request.mode); });
+    if (!address) static_cast<void>(end_host(memory, request.mode));
+    return address;
+  }
+
+  result<void> end_host(const reference& memory, access_mode mode) {
+    const std::lock_guard lock(mutex_);
+    find(memory).host.leave(mode);
+    return settle(memory);
+  }
+
+  result<void> begin_use(const reference& memory, access_mode mode) {
+    const std::lock_guard lock(mutex_);
+    HAFT_TRY(settle(memory));
+    for (const entry& other : entries_) {
+      if (other.keeps_device_from(memory, mode)) {
+        return fail(errc::busy, "the device cannot ", writes(mode) ? "write" : "read",
+                    " memory that is mapped; end the mappings of the tensor and its views first");
+      }
+      // A kernel may not take two objects over one host range, nor write one of two that overlap.
+      if (other.aliases(memory) && (memory.info.where.space == 0 ? other.device.any() : other.device.exclude(mode))) {
+        return fail(errc::busy, "another buffer over the same bytes is in use; take views of one tensor instead");
+      }
+    }
+    HAFT_TRY(foreign_.put_before(queue_, memory.guard));
+    if (memory.external != nullptr && !is_acquired(memory.external)) {
+      HAFT_TRY(check(functions_.acquire_khr(queue_, 1, &memory.external, 0, nullptr, nullptr),
+                     "clEnqueueAcquireExternalMemObjectsKHR"));
+    }
+    entry& mine = find(memory);
+    mine.device.enter(mode);
+    mine.acquired = memory.external != nullptr;
+    return {};
+  }
+
+  result<void> end_use(const reference& memory, access_mode mode, const opencl::event& done) {
+    result<void> noted;
+    if (done) {
+      {
+        const std::lock_guard lock(mutex_);
+        noted = foreign_.add(context_, queue_, memory.guard, done);
+      }
+      if (!noted) static_cast<void>(done.wait());  // the one way left to keep the order
+    }
+    const std::lock_guard lock(mutex_);
+    find(memory).device.leave(mode);
+    return first_error(noted, settle(memory));
+  }
+
+  struct operand {
+    const reference& memory;
+    access_mode mode;
+  };
+
+  /// Calls `command(queue)`, which enqueues without blocking and returns `result<void>`, unless the host has one of the
+  /// operands. Gives whether it did.
+  template <class Command>
+  result<bool> try_enqueue(std::initializer_list<operand> operands, Command command) {
+    const std::lock_guard lock(mutex_);
+    for (const operand& one : operands) {
+      if (one.memory.direct || one.memory.file != nullptr) return false;
+      HAFT_TRY(settle(one.memory));
+      for (const entry& other : entries_) {
+        if (other.keeps_device_from(one.memory, one.mode)) return false;
+      }
+      HAFT_TRY(foreign_.put_before(queue_, one.memory.guard));
+    }
+    HAFT_TRY(command(queue_));
+    return true;
+  }
+
+  /// For a buffer that is about to be released. With `ordered`, the queue is made to wait for the work on it elsewhere,
+  /// and this gives whether there was any.
+  bool forget(const reference& memory, bool ordered) {
+    const std::lock_guard lock(mutex_);
+    static_cast<void>(settle(memory));
+    return ordered && foreign_.put_before(queue_, memory.guard).value_or(true);
+  }
+
+ private:
+  struct entry {
+    reference memory;
+    users host{};
+    users device{};
+    shared_map map{};
+    bool acquired = false;
+    opencl::object<cl_mem> kept{};  // held after a failure to unmap or release, for the next try
+
+    bool host_has() const noexcept { return host.any() || map.is_open(); }
+    bool host_writes() const noexcept { return host.writers != 0 || map.is_writable(); }
+    bool aliases(const reference& other) const noexcept {
+      return memory.buffer != other.buffer && memory.info.where.overlaps(other.info.where);
+    }
+
+    // Both may read at once, unless the memory has to be acquired.
+    bool keeps_device_from(const reference& other, access_mode mode) const noexcept {
+      return host_has() && memory.guard.overlaps(other.guard) &&
+             (host_writes() || writes(mode) || other.external != nullptr);
+    }
+    bool keeps_host_from(const reference& other, access_mode mode) const noexcept {
+      return (acquired || device.exclude(mode)) && memory.guard.overlaps(other.guard);
+    }
+  };
+
+  entry& find(const reference& memory) {
+    for (entry& one : entries_) {
+      if (one.memory.buffer == memory.buffer) return one;
+    }
+    return entries_.emplace_back(entry{memory});
+  }
+
+  bool is_acquired(cl_mem external, const entry* apart_from = nullptr) const noexcept {
+    return std::any_of(entries_.begin(), entries_.end(), [&](const entry& one) {
+      return &one != apart_from && one.acquired && one.memory.external == external;
+    });
+  }
+
+  /// Counts the host in, and gives the event that it must wait for.
+  result<opencl::event> enter_host(const reference& memory, map_request request) {
+    const std::lock_guard lock(mutex_);
+    HAFT_TRY(settle(memory));
+    for (const entry& other : entries_) {
+      if (other.keeps_host_from(memory, request.mode)) {
+        return fail(errc::busy, "the host cannot ", writes(request.mode) ? "write" : "read",
+                    " memory that the device is using; end the uses of the tensor and its views first");
+      }
+      if (other.host_has() && other.aliases(memory) && (other.host_writes() || writes(request.mode))) {
+        return fail(errc::busy, "another buffer over the same bytes is mapped; end that mapping first");
+      }
+    }
+    HAFT_TRY(foreign_.put_before(queue_, memory.guard));
+    entry& mine = find(memory);
+    auto ready = [&]() -> result<opencl::event> {
+      if (memory.direct) return mark(queue_);
+      if (!mine.map.is_open()) {
+        HAFT_TRY(mine.map.open(queue_, memory, request));
+      } else if (writes(request.mode) && !mine.map.is_writable()) {
+        return mark(queue_);  // kernels that read may have been queued since the map
+      }
+      return opencl::event::share(mine.map.ready().get());
+    }();
+    if (ready) {
+      mine.host.enter(request.mode);
+    } else {
+      static_cast<void>(settle(memory));
+    }
+    return ready;
+  }
+
+  result<std::byte*> address_for(const reference& memory, access_mode mode) {
+    const std::lock_guard lock(mutex_);
+    shared_map& map = find(memory).map;
+    if (!memory.direct && writes(mode)) HAFT_TRY(map.make_writable(memory));
+    return map.data();
+  }
+
+  /// Unmaps or releases the entry if its users have gone.
+  result<void> give_back(entry& one) {
+    if (!one.host.any()) HAFT_TRY(one.map.close(queue_, one.memory));
+    if (one.acquired && !one.device.any()) {
+      if (!is_acquired(one.memory.external, &one)) {
+        HAFT_TRY(foreign_.put_before(queue_, one.memory.guard));
+        HAFT_TRY(check(functions_.release_khr(queue_, 1, &one.memory.external, 0, nullptr, nullptr),
+                       "clEnqueueReleaseExternalMemObjectsKHR"));
+      }
+      one.acquired = false;
+    }
+    return {};
+  }
+
+  /// Gives back what nobody has any more of this memory. What fails is tried again at its next access.
+  result<void> settle(const reference& memory) {
+    result<void> outcome;
+    for (entry& one : entries_) {
+      if (!one.memory.guard.overlaps(memory.guard)) continue;
+      if (auto given = give_back(one); !given) {
+        if (!one.kept) one.kept = opencl::object<cl_mem>::share(one.memory.buffer).value_or({});
+        outcome = std::move(given);
+      }
+    }
+    std::erase_if(entries_, [](const entry& one) { return !one.host_has() && !one.device.any() && !one.acquired; });
+    return outcome;
+  }
+
+  cl_context context_;
+  cl_command_queue queue_;
+  extension_functions functions_;
+  std::mutex mutex_;
+  std::vector<entry> entries_;
+  foreign_events foreign_;
+};
+
+}  // namespace haft::detail::cl

@@ -1,0 +1,85 @@
+// The device whose memory is an ordinary OpenCL buffer.
+#pragma once
+
+#include <haft/access/use.hpp>
+#include <haft/opencl/device_base.hpp>
+
+#include <algorithm>
+
+namespace haft::opencl {
+
+/// `allocate` makes a `cl_mem`, `import_memory` retains the caller's, and `borrow` only points at it.
+struct buffer : detail::cl::device_base {
+  static constexpr std::string_view name = "opencl::buffer";
+  static constexpr device_capabilities capabilities{.allocates = true, .borrows = true, .imports = true, .maps = true};
+
+  using source = cl_mem;
+
+  static result<owner> allocate(const context& in, const allocation_request& request) {
+    if (!request.allocator.is_default()) {
+      return detail::fail(errc::unsupported,
+                          "an OpenCL buffer comes from the driver; opencl::imported_host takes an allocator");
+    }
+    if (request.alignment > in.device().buffer_alignment) {
+      return detail::fail(errc::unsupported, in.device().name, " aligns buffers to ", in.device().buffer_alignment,
+                          " bytes, and ", request.alignment, " were asked for");
+    }
+    return detail::cl::create_buffer(detail::cl::contexts::state(in), request.bytes, sharing::none, nullptr);
+  }
+
+  /// A null buffer is an empty one.
+  static result<reference> borrow(const context& in, cl_mem native) {
+    detail::cl::context_state& state = detail::cl::contexts::state(in);
+    if (native == nullptr) return reference{.context = &state};
+    detail::cl::inquiry ask(clGetMemObjectInfo, native);
+    const auto type = ask.value<cl_mem_object_type>(CL_MEM_TYPE);
+    auto* const its_context = ask.value<cl_context>(CL_MEM_CONTEXT);
+    const auto flags = ask.value<cl_mem_flags>(CL_MEM_FLAGS);
+    const auto bytes = ask.value<std::size_t>(CL_MEM_SIZE);
+    auto* const parent = ask.value<cl_mem>(CL_MEM_ASSOCIATED_MEMOBJECT);
+    const auto offset = ask.value<std::size_t>(CL_MEM_OFFSET);
+    auto* const address = static_cast<std::byte*>(ask.value<void*>(CL_MEM_HOST_PTR));
+    HAFT_TRY(ask.outcome("clGetMemObjectInfo"));
+    if (type != CL_MEM_OBJECT_BUFFER) return detail::fail(errc::invalid_argument, "the cl_mem is not a buffer");
+    if (its_context != in.native()) {
+      return detail::fail(errc::invalid_argument, "the cl_mem belongs to another OpenCL context");
+    }
+
+    block_info info{.where = detail::cl::placement_of(parent != nullptr ? parent : native, offset, bytes),
+                    .alignment = detail::alignment_at(in.device().buffer_alignment, offset),
+                    .sharing = sharing::shared,
+                    .route = "cl_mem"};
+    if ((flags & CL_MEM_USE_HOST_PTR) != 0 && address != nullptr) {
+      info.where = host::describe({address, bytes}, 1, sharing::shared).info.where;
+      info.alignment = std::min(info.alignment, detail::alignment_of(address));
+    }
+    return detail::cl::describe(state, native, flags, info);
+  }
+
+  static context context_of(const reference& block) { return detail::cl::contexts::holding(*block.context); }
+
+  static result<owner> import_from(const context& in, cl_mem native, const import_request& /*request*/) {
+    HAFT_TRY(in.route(memory_source::native));
+    if (native == nullptr) return detail::fail(errc::invalid_argument, "the cl_mem is null");
+    const auto described = borrow(in, native);
+    HAFT_TRY(described);
+    auto held = object<cl_mem>::share(native);
+    HAFT_TRY(held);
+    return owner(std::move(*held), *described, owner::backing::object);
+  }
+};
+
+static_assert(device<buffer>);
+
+/// A `cl_mem` of its own over the span of a tensor that is in use, for a kernel that takes no offset. Release it with
+/// the use. Fails as misaligned unless the span starts at a multiple of `device_info::buffer_alignment`.
+template <class T, class Layout, class Device>
+  requires std::same_as<typename Device::context, context>
+result<object<cl_mem>> sub_buffer(const context& in, const device_use<T, Layout, Device>& used) {
+  if (used.native() == nullptr) return object<cl_mem>{};
+  const detail::reach span = detail::byte_span(detail::axes_of(used.layout()).view(), sizeof(T));
+  return detail::cl::create_sub_buffer(used.native(), static_cast<std::size_t>(used.byte_offset() + span.begin),
+                                       static_cast<std::size_t>(span.end - span.begin), in.device().buffer_alignment);
+}
+
+}  // namespace haft::opencl

@@ -1,0 +1,201 @@
+// One device, with the context and the queue through which haft reaches it.
+#pragma once
+
+#include <haft/opencl/access_table.hpp>
+#include <haft/opencl/devices.hpp>
+#include <haft/opencl/event.hpp>
+#include <haft/opencl/routes.hpp>
+
+#include <atomic>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <string_view>
+
+namespace haft::detail::cl {
+
+/// Counts the release callbacks that wait in the queue, so that `finish` can see them out.
+class due_callbacks {
+ public:
+  void add() {
+    const std::lock_guard lock(mutex_);
+    ++count_;
+  }
+  void remove() {
+    const std::lock_guard lock(mutex_);
+    if (--count_ == 0) none_.notify_all();
+  }
+  void wait() {
+    std::unique_lock lock(mutex_);
+    none_.wait(lock, [this] { return count_ == 0; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable none_;
+  std::size_t count_ = 0;
+};
+
+class context_state : public std::enable_shared_from_this<context_state> {
+ public:
+  context_state(opencl::device_info of, opencl::object<cl_context> in, opencl::object<cl_command_queue> through,
+                bool is_profiling)
+      : device(std::move(of)), native(std::move(in)), queue(std::move(through)), profiling(is_profiling) {}
+
+  const opencl::device_info device;
+  const opencl::object<cl_context> native;
+  const opencl::object<cl_command_queue> queue;
+  const bool profiling;
+  const extension_functions functions{device};
+  const std::shared_ptr<due_callbacks> due = std::make_shared<due_callbacks>();
+  std::atomic<memory_source> allowed{memory_source::all};
+  access_table table{native.get(), queue.get(), functions};
+};
+
+struct contexts;
+
+inline cl_command_queue create_queue(cl_context context, cl_device_id device, cl_int* status) noexcept {
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // its successor needs OpenCL 2.0
+  return clCreateCommandQueue(context, device, 0, status);
+#pragma GCC diagnostic pop
+}
+
+}  // namespace haft::detail::cl
+
+namespace haft::opencl {
+
+/// Copies share one state, which roots and views keep alive; for a passthrough, the caller keeps a copy. Any thread may
+/// use it.
+class context {
+ public:
+  /// Makes a context and a queue on the first GPU, or else the first device. With a name, only devices count whose own
+  /// name or whose platform's contains it, in any case.
+  static result<context> open(std::string_view name = {}) {
+    const auto all = devices();
+    HAFT_TRY(all);
+    std::string names;
+    for (const device_info& device : *all) {
+      if (detail::cl::contains_ignoring_case(device.name, name) ||
+          detail::cl::contains_ignoring_case(device.platform_name, name)) {
+        return open(device);
+      }
+      names += (names.empty() ? "" : ", ") + device.name + " (" + device.platform_name + ")";
+    }
+    return detail::fail(errc::no_device, "no OpenCL device is named \"", name, "\"; there are: ", names);
+  }
+
+  /// Makes a context and a queue on one of `devices()`.
+  static result<context> open(const device_info& device) {
+    const std::array<cl_context_properties, 3> properties{CL_CONTEXT_PLATFORM,
+                                                          reinterpret_cast<cl_context_properties>(device.platform), 0};
+    const auto native = object<cl_context>::create("clCreateContext", clCreateContext, properties.data(), 1U,
+                                                   &device.id, nullptr, nullptr);
+    HAFT_TRY(native);
+    const auto queue =
+        object<cl_command_queue>::create("clCreateCommandQueue", detail::cl::create_queue, native->get(), device.id);
+    HAFT_TRY(queue);
+    return share(native->get(), queue->get());
+  }
+
+  /// Retains the caller's context and one of its in-order queues. Wrap a queue once, and copy the result: mappings are
+  /// counted here.
+  static result<context> share(cl_context native, cl_command_queue queue) {
+    detail::cl::inquiry ask(clGetCommandQueueInfo, queue);
+    auto* const its_context = ask.value<cl_context>(CL_QUEUE_CONTEXT);
+    auto* const its_device = ask.value<cl_device_id>(CL_QUEUE_DEVICE);
+    const auto properties = ask.value<cl_command_queue_properties>(CL_QUEUE_PROPERTIES);
+    HAFT_TRY(ask.outcome("clGetCommandQueueInfo"));
+    if (its_context != native) return detail::fail(errc::invalid_argument, "the queue belongs to another context");
+    if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) {
+      return detail::fail(errc::unsupported,
+                          "the queue is out of order; give haft an in-order one, and end each use with the event of "
+                          "the work that you queue elsewhere");
+    }
+    auto device = detail::cl::describe(its_device);
+    HAFT_TRY(device);
+    if (device->version.starts_with("OpenCL 1.0") || device->version.starts_with("OpenCL 1.1")) {
+      return detail::fail(errc::unsupported, "haft needs OpenCL 1.2, and ", device->name, " has ", device->version);
+    }
+    auto held_context = object<cl_context>::share(native);
+    HAFT_TRY(held_context);
+    auto held_queue = object<cl_command_queue>::share(queue);
+    HAFT_TRY(held_queue);
+    return context(std::make_shared<detail::cl::context_state>(std::move(*device), std::move(*held_context),
+                                                               std::move(*held_queue),
+                                                               (properties & CL_QUEUE_PROFILING_ENABLE) != 0));
+  }
+
+  // There is no move, so that a context is never left without a state.
+  context(const context&) = default;
+  context& operator=(const context&) = default;
+  ~context() = default;
+
+  cl_context native() const noexcept { return state_->native.get(); }
+  cl_command_queue queue() const noexcept { return state_->queue.get(); }
+  const device_info& device() const noexcept { return state_->device; }
+
+  /// An event for all that is in the queue now. Work on another queue waits for it after `use`. It flushes the queue.
+  result<event> mark() const { return detail::cl::mark(queue()); }
+
+  /// Blocks until the queue is empty.
+  result<void> finish() const {
+    HAFT_TRY(check(clFinish(queue()), "clFinish"));
+    state_->due->wait();
+    return {};
+  }
+
+  /// How this context shares one kind of foreign memory, or why it does not.
+  result<import_route> route(memory_source kind) const {
+    if (!contains(allowed_sources(), kind)) {
+      return detail::fail(errc::unsupported, "sharing this kind of memory is switched off; see context::allow_sources");
+    }
+    switch (kind) {
+      case memory_source::host:
+        return detail::cl::host_route(device(), state_->functions);
+      case memory_source::dma_buf:
+        return detail::cl::dma_buf_route(device(), state_->functions);
+      case memory_source::protected_dma_buf:
+        return detail::cl::protected_route(device(), state_->functions, state_->profiling);
+      case memory_source::native:
+        return import_route{import_route::retain, "cl_mem"};
+      default:
+        return detail::fail(errc::invalid_argument, "ask for the route of one kind of memory at a time");
+    }
+  }
+
+  /// The kinds of foreign memory that have a route: those that the device offers and that are allowed.
+  memory_source import_sources() const {
+    memory_source found = memory_source::none;
+    for (const auto kind :
+         {memory_source::host, memory_source::dma_buf, memory_source::protected_dma_buf, memory_source::native}) {
+      if (route(kind)) found = found | kind;
+    }
+    return found;
+  }
+
+  /// From now on, a kind that is not among these is treated as if the device could not share it. At first all are.
+  void allow_sources(memory_source kinds) const noexcept { state_->allowed = kinds; }
+  memory_source allowed_sources() const noexcept { return state_->allowed; }
+
+  friend bool operator==(const context&, const context&) = default;
+
+ private:
+  friend detail::cl::contexts;
+
+  explicit context(std::shared_ptr<detail::cl::context_state> state) noexcept : state_(std::move(state)) {}
+
+  std::shared_ptr<detail::cl::context_state> state_;
+};
+
+}  // namespace haft::opencl
+
+namespace haft::detail::cl {
+
+/// Between a context and its state.
+struct contexts {
+  static context_state& state(const opencl::context& of) noexcept { return *of.state_; }
+  static opencl::context holding(context_state& of) { return opencl::context(of.shared_from_this()); }
+};
+
+}  // namespace haft::detail::cl

@@ -1,0 +1,70 @@
+// What the OpenCL devices have in common: all but where their memory comes from.
+#pragma once
+
+#include <haft/opencl/owner.hpp>
+#include <haft/opencl/transfers.hpp>
+
+namespace haft::detail::cl {
+
+struct device_base {
+  using context = opencl::context;
+  using event = opencl::event;
+  using reference = cl::reference;
+  using owner = cl::owner;
+
+  static result<owner> carve(const reference& arena, std::size_t offset, std::size_t bytes) {
+    return cl::carve(arena, offset, bytes);
+  }
+
+  static arena_limits limits(const context& of) noexcept {
+    return {.piece_alignment = of.device().buffer_alignment, .max_bytes = of.device().max_allocation};
+  }
+
+  static result<std::byte*> map(const reference& block, map_request request) {
+    if (!block.host_may(request.mode)) {
+      return fail(writes(request.mode) ? errc::read_only : errc::unsupported,
+                  "the buffer's CL_MEM_HOST_... flags forbid this access by the host");
+    }
+    auto address = block.context->table.begin_host(block, request);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the placement of host memory is its address
+    if (address && block.direct)
+      return reinterpret_cast<std::byte*>(static_cast<std::uintptr_t>(block.info.where.start));
+    return address;
+  }
+
+  static result<void> unmap(const reference& block, access_mode mode) {
+    return block.context->table.end_host(block, mode);
+  }
+
+  static result<void> begin_use(const reference& block, access_mode mode) {
+    if (!block.kernels_may(mode)) {
+      return fail(writes(mode) ? errc::read_only : errc::unsupported,
+                  "the buffer's CL_MEM_READ_ONLY or CL_MEM_WRITE_ONLY flag forbids this access by a kernel");
+    }
+    return block.context->table.begin_use(block, mode);
+  }
+
+  static result<void> end_use(const reference& block, access_mode mode, const event& done) {
+    return block.context->table.end_use(block, mode, done);
+  }
+
+  static result<bool> copy(const region<reference>& source, const region<reference>& destination) {
+    return cl::copy(source, destination);
+  }
+  static result<bool> copy(const region<host::reference>& source, const region<reference>& destination) {
+    return cl::copy(source, destination);
+  }
+  static result<bool> copy(const region<reference>& source, const region<host::reference>& destination) {
+    return cl::copy(source, destination);
+  }
+  static result<bool> fill(const region<reference>& destination, std::span<const std::byte> pattern) {
+    return cl::fill(destination, pattern);
+  }
+};
+
+/// The error of an import that could not share, with the way out.
+[[gnu::cold]] inline error not_shared(const error& cause) {
+  return {cause.code(), cause.message() + "; set allow_copy to take a read-only snapshot", cause.driver_code()};
+}
+
+}  // namespace haft::detail::cl

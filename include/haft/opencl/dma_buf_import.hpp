@@ -1,0 +1,130 @@
+// Makes a buffer object that is a dma-buf, by whichever route the device has.
+#pragma once
+
+#include <haft/dma_buf/memory.hpp>
+#include <haft/opencl/device_base.hpp>
+
+#include <dlfcn.h>
+
+#include <array>
+
+namespace haft::detail::cl {
+
+using mem = opencl::object<cl_mem>;
+
+inline result<mem> import_by_arm(const context_state& context, int fd, cl_mem_flags flags, std::size_t bytes,
+                                 bool is_protected) {
+  // The data-consistency property is left out: older drivers refuse it, and each mapping does the sync ioctl itself.
+  std::array<std::intptr_t, 5> properties{arm_import_type, arm_import_dma_buf, 0, CL_TRUE, 0};
+  if (is_protected) properties[2] = arm_import_protected;
+  return mem::create("clImportMemoryARM", context.functions.import_arm, context.native.get(), flags, properties.data(),
+                     &fd, bytes);
+}
+
+inline result<mem> import_by_khr(const context_state& context, int fd, cl_mem_flags flags, std::size_t bytes) {
+  // Looked up, so that a program still links against the OpenCL 1.2 and 2.0 libraries of most phones and boards.
+  using function = cl_mem(CL_API_CALL*)(cl_context, const cl_ulong*, cl_mem_flags, std::size_t, void*, cl_int*);
+  const auto create = reinterpret_cast<function>(::dlsym(RTLD_DEFAULT, "clCreateBufferWithProperties"));
+  if (create == nullptr) return fail(errc::unsupported, "the OpenCL loader is older than 3.0, which this route needs");
+  auto given = sys::unique_fd::duplicate(fd);
+  HAFT_TRY(given);
+  const std::array<cl_ulong, 3> properties{khr_dma_buf_handle, static_cast<cl_ulong>(given->get()), 0};
+  auto made = mem::create("clCreateBufferWithProperties", create, context.native.get(), properties.data(), flags, bytes,
+                          nullptr);
+  if (made) given->release();  // a successful import takes the fd
+  return made;
+}
+
+inline result<mem> import_by_qcom(const context_state& context, const dma_buf_file& file, std::byte* address,
+                                  cl_mem_flags flags, std::size_t bytes) {
+  constexpr cl_mem_flags ext_host_ptr = 1U << 29;
+  constexpr cl_uint dma_buf_type = 0x411D;  // from third-party code: the extension is not in the registry
+  constexpr cl_uint uncached = 0x40A4;
+  constexpr cl_uint write_back = 0x40A5;
+  struct {
+    cl_uint allocation_type;
+    cl_uint cache_policy;
+    int fd;
+    void* address;
+  } described{dma_buf_type, file.caching == dma_buf::caching::uncached ? uncached : write_back, file.fd(), address};
+  return mem::create("clCreateBuffer", clCreateBuffer, context.native.get(), flags | CL_MEM_USE_HOST_PTR | ext_host_ptr,
+                     bytes, &described);
+}
+
+inline result<mem> import_by(const opencl::import_route& route, const context_state& context, dma_buf_file& file,
+                             cl_mem_flags flags, std::size_t bytes, bool is_protected) {
+  if (route.by == route.arm_import) return import_by_arm(context, file.fd(), flags, bytes, is_protected);
+  if (route.by == route.khr_external) return import_by_khr(context, file.fd(), flags, bytes);
+  const auto address = file.address();
+  HAFT_TRY(address);
+  if (alignment_of(*address) < route.alignment) {
+    return fail(errc::misaligned, context.device.name, " needs the dma-buf mapped at an alignment of ", route.alignment,
+                " bytes, got ", alignment_of(*address));
+  }
+  if (route.by == route.qcom_host_ptr) return import_by_qcom(context, file, *address, flags, bytes);
+  return mem::create("clCreateBuffer", clCreateBuffer, context.native.get(), flags | CL_MEM_USE_HOST_PTR, bytes,
+                     *address);
+}
+
+/// Shares at most `limit` bytes from the start of the buffer, or says why not.
+inline result<owner> share_dma_buf(const opencl::context& in, const dma_buf::buffer& source, memory_source as,
+                                   const import_request& request, sharing kind, std::size_t limit = SIZE_MAX) {
+  const auto route = in.route(as);
+  HAFT_TRY(route);
+  context_state& context = contexts::state(in);
+  HAFT_TRY(check_size(context, request.bytes));
+  if (source.size() - request.bytes < route->end_padding) {
+    return fail(errc::too_small, context.device.name, " needs ", route->end_padding, " bytes after the tensor's ",
+                request.bytes, ", and the dma-buf has ", source.size(), " in all");
+  }
+  const std::size_t bytes = std::min({source.size() - route->end_padding, context.device.max_allocation, limit});
+  const std::shared_ptr<dma_buf_file>& file = dma_bufs::file(source);
+  const cl_mem_flags flags = request.writable ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY;
+  auto buffer = import_by(*route, context, *file, flags, bytes, as == memory_source::protected_dma_buf);
+  HAFT_TRY(buffer);
+  // The driver may need the fd and the mapping for as long as the buffer object exists.
+  HAFT_TRY(when_destroyed(buffer->get(), [file] {}));
+
+  reference described = describe(context, buffer->get(), flags,
+                                 {.where = file->facts.where.piece(0, bytes),
+                                  .alignment = dma_buf_alignment,
+                                  .writable = request.writable,
+                                  .sharing = kind,
+                                  .route = route->name});
+  described.file = file.get();
+  described.direct = route->by != route->qcom_host_ptr;
+  described.runs_on_cpu = route->by == route->use_host_ptr;
+  if (route->by == route->khr_external) described.external = buffer->get();
+  return owner(std::move(*buffer), described, owner::backing::caller);
+}
+
+/// The part of the two dma-buf devices that serves kernels.
+struct dma_buf_device_base : device_base {
+  using source = dma_buf::buffer;
+
+  static result<void> begin_use(const reference& block, access_mode mode) {
+    if (block.file == nullptr) return device_base::begin_use(block, mode);
+    HAFT_TRY(block.file->begin_device(mode));
+    auto begun = device_base::begin_use(block, mode);
+    if (begun && block.runs_on_cpu) {
+      begun = block.file->sync(DMA_BUF_SYNC_START, mode);
+      if (!begun) static_cast<void>(device_base::end_use(block, mode, {}));
+    }
+    if (!begun) block.file->end_device(mode);
+    return begun;
+  }
+
+  static result<void> end_use(const reference& block, access_mode mode, const event& done) {
+    result<void> ended = device_base::end_use(block, mode, done);
+    if (block.file == nullptr) return ended;
+    if (block.runs_on_cpu && block.file->facts.is_dma_buf) {  // the kernel is CPU access, so the bracket encloses it
+      ended = first_error(ended, done.wait());
+      ended = first_error(ended, check(clFinish(block.context->queue.get()), "clFinish"));
+      ended = first_error(ended, block.file->sync(DMA_BUF_SYNC_END, mode));
+    }
+    block.file->end_device(mode);
+    return ended;
+  }
+};
+
+}  // namespace haft::detail::cl

@@ -1,0 +1,94 @@
+// The end of a queued command.
+#pragma once
+
+#include <haft/core/release_callback.hpp>
+#include <haft/opencl/object.hpp>
+
+#include <memory>
+
+namespace haft::opencl {
+
+/// Holds a `cl_event`. A null one counts as complete. Move-only.
+class event {
+ public:
+  event() = default;
+
+  /// Takes over the caller's reference, as to the event that a `clEnqueue...` call gave it.
+  static event adopt(cl_event handle) noexcept { return event(object<cl_event>::adopt(handle)); }
+
+  /// Retains the event. The caller keeps its own reference.
+  static result<event> share(cl_event handle) {
+    return object<cl_event>::share(handle).transform([](object<cl_event> held) { return event(std::move(held)); });
+  }
+
+  cl_event get() const noexcept { return held_.get(); }
+  explicit operator bool() const noexcept { return static_cast<bool>(held_); }
+
+  /// Blocks until the command has run. Fails if the command did.
+  result<void> wait() const {
+    cl_event handle = get();
+    return handle == nullptr ? result<void>{} : check(clWaitForEvents(1, &handle), "clWaitForEvents");
+  }
+
+  /// Does not block. Fails if the command did.
+  result<bool> is_complete() const {
+    if (!held_) return true;
+    detail::cl::inquiry ask(clGetEventInfo, get());
+    const auto status = ask.value<cl_int>(CL_EVENT_COMMAND_EXECUTION_STATUS);
+    HAFT_TRY(ask.outcome("clGetEventInfo"));
+    if (status < 0) HAFT_TRY(check(status, "a queued command"));
+    return status == CL_COMPLETE;
+  }
+
+  /// Runs `callback` once the command has ended, well or badly: perhaps at once, perhaps on a thread of the driver,
+  /// where it must make no blocking OpenCL call. The queue has to be flushed for that to happen. If this fails, the
+  /// callback is left in its argument.
+  result<void> on_complete(release_callback&& callback) const {
+    if (!held_) {
+      callback.run_once();
+      return {};
+    }
+    auto* const handed_over = new release_callback(std::move(callback));
+    const cl_int status = clSetEventCallback(get(), CL_COMPLETE, run_and_delete, handed_over);
+    if (status != CL_SUCCESS) callback = std::move(*std::unique_ptr<release_callback>(handed_over));
+    return check(status, "clSetEventCallback");
+  }
+
+ private:
+  explicit event(object<cl_event> held) noexcept : held_(std::move(held)) {}
+
+  static void CL_CALLBACK run_and_delete(cl_event /*event*/, cl_int /*status*/, void* callback) noexcept {
+    std::unique_ptr<release_callback>(static_cast<release_callback*>(callback))->run_once();
+  }
+
+  object<cl_event> held_;
+};
+
+}  // namespace haft::opencl
+
+namespace haft::detail::cl {
+
+/// Calls a `clEnqueue...` function whose last three parameters are a wait list, here empty, and the event.
+template <class Function, class... Arguments>
+result<opencl::event> enqueue(std::string_view what, Function function, Arguments... arguments) {
+  cl_event made = nullptr;
+  HAFT_TRY(check(function(arguments..., 0U, nullptr, &made), what));
+  return opencl::event::adopt(made);
+}
+
+/// An event that completes after all that is in the queue now. It flushes the queue.
+inline result<opencl::event> mark(cl_command_queue queue) {
+  auto marker = enqueue("clEnqueueMarkerWithWaitList", clEnqueueMarkerWithWaitList, queue);
+  if (marker) HAFT_TRY(check(clFlush(queue), "clFlush"));
+  return marker;
+}
+
+/// Runs `callback` after all that is in the queue now: without blocking if the driver allows, else by waiting.
+inline void after_queued_work(cl_command_queue queue, release_callback callback) {
+  const auto marker = mark(queue);
+  if (marker && marker->on_complete(std::move(callback))) return;
+  clFinish(queue);
+  callback.run_once();  // NOLINT(bugprone-use-after-move): on_complete leaves it in place when it fails
+}
+
+}  // namespace haft::detail::cl

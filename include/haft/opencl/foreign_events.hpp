@@ -1,0 +1,65 @@
+// Work on other queues that the context's own queue may have to wait for.
+#pragma once
+
+#include <haft/opencl/event.hpp>
+#include <haft/opencl/reference.hpp>
+
+#include <vector>
+
+namespace haft::detail::cl {
+
+/// The events that uses ended with, each beside the memory that its work touches. The queue waits for one only when
+/// that memory is next needed, so work on other memory goes on meanwhile.
+class foreign_events {
+ public:
+  result<void> add(cl_context context, cl_command_queue queue, const placement& memory, const opencl::event& done) {
+    inquiry ask(clGetEventInfo, done.get());
+    auto* const its_context = ask.value<cl_context>(CL_EVENT_CONTEXT);
+    auto* const its_queue = ask.value<cl_command_queue>(CL_EVENT_COMMAND_QUEUE);
+    const auto status = ask.value<cl_int>(CL_EVENT_COMMAND_EXECUTION_STATUS);
+    HAFT_TRY(ask.outcome("clGetEventInfo"));
+    if (its_queue == queue || status == CL_COMPLETE) return {};
+    if (its_context != context) return fail(errc::invalid_argument, "the event belongs to another OpenCL context");
+    if (status < 0) return check(status, "the command that the use ended with");
+
+    auto held = opencl::event::share(done.get());
+    HAFT_TRY(held);
+    std::erase_if(pending_, [](const pending& old) { return old.done.is_complete().value_or(false); });
+    pending_.push_back({memory, std::move(*held)});
+    // Waiting for an event of another queue is defined only once that queue is flushed.
+    return its_queue != nullptr && status == CL_QUEUED ? check(clFlush(its_queue), "clFlush") : result<void>{};
+  }
+
+  /// Makes the queue wait for the events on this memory, and gives whether there were any.
+  result<bool> put_before(cl_command_queue queue, const placement& memory) {
+    bool any = false;
+    for (auto entry = pending_.begin(); entry != pending_.end();) {
+      if (!entry->memory.overlaps(memory)) {
+        ++entry;
+        continue;
+      }
+      // One that failed is reported once. To wait for it would break the whole queue.
+      const result<bool> complete = entry->done.is_complete();
+      cl_event done = entry->done.get();
+      if (complete && !*complete) {
+        HAFT_TRY(check(clEnqueueBarrierWithWaitList(queue, 1, &done, nullptr), "clEnqueueBarrierWithWaitList"));
+        any = true;
+      } else if (!complete) {
+        static_cast<void>(entry->done.wait());  // in case it was the question that failed, and not the command
+      }
+      entry = pending_.erase(entry);
+      HAFT_TRY(complete);
+    }
+    return any;
+  }
+
+ private:
+  struct pending {
+    placement memory;
+    opencl::event done;
+  };
+
+  std::vector<pending> pending_;
+};
+
+}  // namespace haft::detail::cl

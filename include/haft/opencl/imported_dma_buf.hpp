@@ -1,0 +1,86 @@
+// The devices whose memory is a dma-buf, shared with OpenCL. For Linux and Android.
+#pragma once
+
+#include <haft/opencl/dma_buf_import.hpp>
+
+namespace haft::opencl {
+
+/// `import_memory` shares a `dma_buf::buffer` by the best route that the device has, and `allocate` takes one from a
+/// heap. With no route both fail with the reason, unless an import allows a copy.
+///
+/// `map` and `use` first wait for the buffer's fences. When a binding with no release callback ends, that waits for the
+/// queue, so the buffer can go back to its producer right after.
+struct imported_dma_buf : detail::cl::dma_buf_device_base {
+  static constexpr std::string_view name = "opencl::imported_dma_buf";
+  static constexpr device_capabilities capabilities{.allocates = true, .imports = true, .maps = true};
+
+  /// An `opencl::context` converts to it. `{gpu, heap}` names the heap for `allocate`, which else is the system's.
+  struct context : opencl::context {
+    context(const opencl::context& in, dma_buf::heap from = {}) : opencl::context(in), heap(std::move(from)) {}
+
+    dma_buf::heap heap;
+  };
+
+  static result<owner> allocate(const context& in, const allocation_request& request) {
+    HAFT_TRY(detail::check_dma_buf_request(request));
+    const auto route = in.route(memory_source::dma_buf);
+    HAFT_TRY(route);
+    HAFT_TRY(detail::cl::check_size(detail::cl::contexts::state(in), request.bytes));
+    const auto made = in.heap.allocate(request.bytes + route->end_padding);
+    HAFT_TRY(made);
+    return detail::cl::share_dma_buf(in, *made, memory_source::dma_buf, {.bytes = request.bytes, .writable = true},
+                                     sharing::none, request.bytes);
+  }
+
+  static result<owner> import_from(const context& in, const dma_buf::buffer& from, const import_request& request) {
+    HAFT_TRY(detail::check_dma_buf(from, request));
+    auto shared = detail::cl::share_dma_buf(in, from, memory_source::dma_buf, request, sharing::shared);
+    if (shared) return shared;
+    if (!request.allow_copy) return detail::cl::not_shared(shared.error());
+
+    detail::dma_buf_file& file = *detail::dma_bufs::file(from);
+    const auto address = request.trial ? file.address() : file.begin_host(access_mode::read);
+    HAFT_TRY(address);
+    auto snapshot = detail::cl::create_buffer(detail::cl::contexts::state(in), request.bytes, sharing::copied,
+                                              request.trial ? nullptr : *address);
+    if (!request.trial) HAFT_TRY(file.end_host(access_mode::read));
+    return snapshot;
+  }
+
+  static result<std::byte*> map(const reference& block, map_request request) {
+    if (block.file == nullptr) return device_base::map(block, request);
+    access_table& table = block.context->table;
+    const auto by_driver = table.begin_host(block, request);
+    HAFT_TRY(by_driver);
+    const auto whole = block.file->begin_host(request.mode);
+    if (!whole) {
+      static_cast<void>(table.end_host(block, request.mode));
+      return whole.error();
+    }
+    return block.direct ? *whole + block.info.where.start : *by_driver;
+  }
+
+  static result<void> unmap(const reference& block, access_mode mode) {
+    const result<void> synced = block.file != nullptr ? block.file->end_host(mode) : result<void>{};
+    return detail::first_error(synced, device_base::unmap(block, mode));
+  }
+
+ private:
+  using access_table = detail::cl::access_table;
+};
+
+/// A dma-buf from a secure heap, which only kernels can reach: `map`, `copy` and `fill` do not compile, and it is never
+/// copied on import. It needs cl_arm_import_memory_protected and a queue without profiling.
+struct protected_dma_buf : detail::cl::dma_buf_device_base {
+  static constexpr std::string_view name = "opencl::protected_dma_buf";
+  static constexpr device_capabilities capabilities{.imports = true};
+
+  static result<owner> import_from(const context& in, const dma_buf::buffer& from, const import_request& request) {
+    HAFT_TRY(detail::check_dma_buf(from, request));
+    return detail::cl::share_dma_buf(in, from, memory_source::protected_dma_buf, request, sharing::shared);
+  }
+};
+
+static_assert(device<imported_dma_buf> && device<protected_dma_buf>);
+
+}  // namespace haft::opencl

@@ -1,0 +1,113 @@
+// The device whose memory is the host's, shared with OpenCL.
+#pragma once
+
+#include <haft/opencl/device_base.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+
+namespace haft::detail::cl {
+
+/// Whether any of these bytes belong to a mapping of a dma-buf, as far as Linux tells.
+inline bool is_mapped_dma_buf(const placement& bytes) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> maps(std::fopen("/proc/self/maps", "re"), &std::fclose);
+  std::array<char, 512> line{};
+  while (maps && std::fgets(line.data(), line.size(), maps.get()) != nullptr) {
+    if (std::string_view(line.data()).find(" /dmabuf") == std::string_view::npos) continue;
+    char* rest = nullptr;
+    const std::uint64_t begin = std::strtoull(line.data(), &rest, 16);
+    const std::uint64_t end = std::strtoull(rest + 1, nullptr, 16);
+    if (bytes.overlaps({0, begin, static_cast<std::size_t>(end - begin)})) return true;
+  }
+  return false;
+}
+
+/// Makes a buffer that is `bytes` themselves, or says why not.
+inline result<owner> share_host(const opencl::context& in, host_bytes bytes, const import_request& request,
+                                sharing kind) {
+  const auto route = in.route(memory_source::host);
+  HAFT_TRY(route);
+  if (alignment_of(bytes.data()) < route->alignment) {
+    return fail(errc::misaligned, in.device().name, " shares host memory only at an alignment of ", route->alignment,
+                " bytes, got ", alignment_of(bytes.data()));
+  }
+  const std::size_t usable = std::min(bytes.size(), in.device().max_allocation);
+  const std::size_t size = usable - (usable % route->size_multiple);
+  context_state& context = contexts::state(in);
+  HAFT_TRY(check_size(context, request.bytes));
+  if (size < request.bytes) {
+    return fail(errc::misaligned, in.device().name, " shares host memory only in multiples of ", route->size_multiple,
+                " bytes, got ", bytes.size());
+  }
+
+  block_info info = host::describe(bytes.first(size), alignment_of(bytes.data()), kind).info;
+  info.writable = request.writable;
+  info.route = route->name;
+  const bool arm = route->by == opencl::import_route::arm_import;
+  if (arm && is_mapped_dma_buf(info.where)) {
+    return fail(errc::invalid_argument,
+                "this memory is a mapping of a dma-buf, which cl_arm_import_memory does not take as host memory; "
+                "import its fd with opencl::imported_dma_buf");
+  }
+  const cl_mem_flags access = request.writable ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY;
+  const std::array<std::intptr_t, 3> properties{arm_import_type, arm_import_host, 0};
+  auto buffer = arm ? opencl::object<cl_mem>::create("clImportMemoryARM", context.functions.import_arm, in.native(),
+                                                     access, properties.data(), bytes.data(), size)
+                    : opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, in.native(),
+                                                     access | CL_MEM_USE_HOST_PTR, size, bytes.data());
+  HAFT_TRY(buffer);
+  reference described = describe(context, buffer->get(), access, info);
+  described.direct = arm;
+  return owner(std::move(*buffer), described, owner::backing::caller);
+}
+
+}  // namespace haft::detail::cl
+
+namespace haft::opencl {
+
+/// `import_memory` shares the caller's span where the device is known to share, and `allocate` makes host memory that
+/// is fit for that. Elsewhere both fail with the reason, unless an import allows a copy.
+///
+/// When a binding with no release callback ends, that waits for the queue, so the memory can be freed right after.
+struct imported_host : detail::cl::device_base {
+  static constexpr std::string_view name = "opencl::imported_host";
+  static constexpr device_capabilities capabilities{.allocates = true, .imports = true, .maps = true};
+
+  using source = host_bytes;
+
+  static result<owner> allocate(const context& in, const allocation_request& request) {
+    constexpr std::size_t page = 4096;  // whole pages, since some drivers refuse two imports that share one
+    const auto route = in.route(memory_source::host);
+    HAFT_TRY(route);
+    HAFT_TRY(detail::cl::check_size(detail::cl::contexts::state(in), request.bytes));
+    auto pages = host::allocate(
+        {}, {detail::align_up(request.bytes, page), std::max(request.alignment, page), request.allocator});
+    HAFT_TRY(pages);
+    const std::size_t size = detail::align_up(request.bytes, route->size_multiple);
+    auto shared =
+        detail::cl::share_host(in, {pages->get().data, size}, {.bytes = size, .writable = true}, sharing::none);
+    HAFT_TRY(shared);
+    release_callback free_pages = [held = std::move(*pages)] {};
+    if (request.allocator.is_default()) {
+      HAFT_TRY(shared->on_release(std::move(free_pages)));
+    } else {  // the caller's allocator may be gone right after the tensor, and may not expect the driver's threads
+      shared->wait_on_release(std::move(free_pages));
+    }
+    return shared;
+  }
+
+  static result<owner> import_from(const context& in, host_bytes bytes, const import_request& request) {
+    auto shared = detail::cl::share_host(in, bytes, request, sharing::shared);
+    if (shared) return shared;
+    if (!request.allow_copy) return detail::cl::not_shared(shared.error());
+    return detail::cl::create_buffer(detail::cl::contexts::state(in), request.bytes, sharing::copied,
+                                     request.trial ? nullptr : bytes.data());
+  }
+};
+
+static_assert(device<imported_host>);
+
+}  // namespace haft::opencl

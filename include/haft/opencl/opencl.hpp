@@ -1,0 +1,9 @@
+// The OpenCL backend. Link the ICD loader (-lOpenCL). dma-buf import, which is for Linux, has headers of its own.
+#pragma once
+
+#include <haft/haft.hpp>
+#include <haft/opencl/buffer.hpp>
+#include <haft/opencl/context.hpp>
+#include <haft/opencl/devices.hpp>
+#include <haft/opencl/event.hpp>
+#include <haft/opencl/imported_host.hpp>

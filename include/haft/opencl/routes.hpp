@@ -1,0 +1,132 @@
+// By which mechanism a device shares each kind of foreign memory. docs/drivers.md has the table.
+#pragma once
+
+#include <haft/device/device.hpp>
+#include <haft/opencl/devices.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+
+namespace haft::opencl {
+
+/// A way to share foreign memory with a device, and what it asks of that memory.
+struct import_route {
+  enum mechanism { retain, use_host_ptr, arm_import, khr_external, qcom_host_ptr };
+
+  mechanism by = retain;
+  std::string_view name{};        ///< As `memory_info::route` gives it.
+  std::size_t alignment = 1;      ///< Of the memory's address, beyond what its elements need.
+  std::size_t size_multiple = 1;  ///< Of the memory's length.
+  std::size_t end_padding = 0;    ///< Bytes that must follow the tensor.
+};
+
+}  // namespace haft::opencl
+
+namespace haft::detail::cl {
+
+// Values from the OpenCL registry, which not every version of cl_ext.h has.
+inline constexpr std::intptr_t arm_import_type = 0x40B2;
+inline constexpr std::intptr_t arm_import_host = 0x40B3;
+inline constexpr std::intptr_t arm_import_dma_buf = 0x40B4;
+inline constexpr std::intptr_t arm_import_protected = 0x40B5;
+inline constexpr cl_uint khr_importable_handle_types = 0x204F;
+inline constexpr cl_uint khr_dma_buf_handle = 0x2067;
+inline constexpr cl_uint qcom_end_padding = 0x40A0;
+inline constexpr cl_uint qcom_page_size = 0x40A1;
+
+/// The extensions' entry points, each null where the platform lacks it.
+struct extension_functions {
+  using import_function = cl_mem(CL_API_CALL*)(cl_context, cl_mem_flags, const std::intptr_t*, void*, std::size_t,
+                                               cl_int*);
+  using handover_function = cl_int(CL_API_CALL*)(cl_command_queue, cl_uint, const cl_mem*, cl_uint, const cl_event*,
+                                                 cl_event*);
+
+  import_function import_arm = nullptr;
+  handover_function acquire_khr = nullptr;
+  handover_function release_khr = nullptr;
+
+  /// A pointer is no proof of support, so each is looked up only if the device lists its extension.
+  explicit extension_functions(const opencl::device_info& device) {
+    const auto find = [&]<class Function>(Function& function, std::string_view extension, const char* name) {
+      if (!device.has_extension(extension)) return;
+      function = reinterpret_cast<Function>(clGetExtensionFunctionAddressForPlatform(device.platform, name));
+    };
+    find(import_arm, "cl_arm_import_memory", "clImportMemoryARM");
+    find(acquire_khr, "cl_khr_external_memory", "clEnqueueAcquireExternalMemObjectsKHR");
+    find(release_khr, "cl_khr_external_memory", "clEnqueueReleaseExternalMemObjectsKHR");
+  }
+};
+
+[[gnu::cold]] inline error no_route(const opencl::device_info& device, std::string_view kind, std::string_view why) {
+  return fail(errc::unsupported, "sharing ", kind, " is unsupported on ", std::string_view(device.name), ": ", why);
+}
+
+/// Its kernels run in this process, on whatever address they are given.
+inline bool is_pocl_cpu(const opencl::device_info& device) {
+  return (device.type & CL_DEVICE_TYPE_CPU) != 0 && device.unified_memory &&
+         device.platform_name == "Portable Computing Language";
+}
+
+/// Every driver accepts CL_MEM_USE_HOST_PTR, and many then work on a copy. So it counts only where it is known to
+/// share.
+inline result<opencl::import_route> host_route(const opencl::device_info& device,
+                                               const extension_functions& functions) {
+  using route = opencl::import_route;
+  constexpr cl_uint intel = 0x8086;
+  if (functions.import_arm != nullptr && device.has_extension("cl_arm_import_memory_host")) {
+    return route{route::arm_import, "cl_arm_import_memory_host", std::max<std::size_t>(device.cache_line, 1)};
+  }
+  if (!device.unified_memory) return no_route(device, "host memory", "the device's memory is separate from the host's");
+  if (is_pocl_cpu(device)) return route{route::use_host_ptr, "CL_MEM_USE_HOST_PTR"};
+  if (device.vendor_id == intel && contains_ignoring_case(device.platform_name, "Intel")) {
+    return route{route::use_host_ptr, "CL_MEM_USE_HOST_PTR", 4096, 64};
+  }
+  return no_route(device, "host memory",
+                  "it lacks cl_arm_import_memory_host, and its CL_MEM_USE_HOST_PTR is not known to share");
+}
+
+/// Intel's driver takes dma-bufs without listing cl_khr_external_memory_dma_buf, so the device is asked as well.
+inline result<bool> takes_khr_dma_buf(const opencl::device_info& device, const extension_functions& functions) {
+  if (functions.acquire_khr == nullptr || functions.release_khr == nullptr) return false;
+  if (device.has_extension("cl_khr_external_memory_dma_buf")) return true;
+  inquiry ask(clGetDeviceInfo, device.id);
+  const auto types = ask.list<cl_uint>(khr_importable_handle_types);
+  HAFT_TRY(ask.outcome("asking for the importable handle types"));
+  return std::find(types.begin(), types.end(), khr_dma_buf_handle) != types.end();
+}
+
+inline result<opencl::import_route> dma_buf_route(const opencl::device_info& device,
+                                                  const extension_functions& functions) {
+  using route = opencl::import_route;
+  if (functions.import_arm != nullptr && device.has_extension("cl_arm_import_memory_dma_buf")) {
+    return route{route::arm_import, "cl_arm_import_memory_dma_buf"};
+  }
+  const auto khr = takes_khr_dma_buf(device, functions);
+  if (khr.value_or(false)) return route{route::khr_external, "cl_khr_external_memory_dma_buf"};
+  if (device.has_extension("cl_qcom_ext_host_ptr") && device.has_extension("cl_qcom_dmabuf_host_ptr")) {
+    inquiry ask(clGetDeviceInfo, device.id);
+    const route found{.by = route::qcom_host_ptr,
+                      .name = "cl_qcom_dmabuf_host_ptr",
+                      .alignment = ask.value<std::size_t>(qcom_page_size),
+                      .end_padding = ask.value<std::size_t>(qcom_end_padding)};
+    HAFT_TRY(ask.outcome("asking for the page size and padding"));
+    return found;
+  }
+  HAFT_TRY(khr);
+  if (is_pocl_cpu(device)) return route{route::use_host_ptr, "mmap and CL_MEM_USE_HOST_PTR"};
+  return no_route(device, "a dma-buf",
+                  "it has none of cl_arm_import_memory_dma_buf, cl_khr_external_memory_dma_buf and "
+                  "cl_qcom_dmabuf_host_ptr");
+}
+
+inline result<opencl::import_route> protected_route(const opencl::device_info& device,
+                                                    const extension_functions& functions, bool profiling) {
+  if (functions.import_arm == nullptr || !device.has_extension("cl_arm_import_memory_protected")) {
+    return no_route(device, "a protected dma-buf", "it lacks cl_arm_import_memory_protected");
+  }
+  if (profiling) return no_route(device, "a protected dma-buf", "the queue has profiling enabled");
+  return opencl::import_route{opencl::import_route::arm_import, "cl_arm_import_memory_protected"};
+}
+
+}  // namespace haft::detail::cl

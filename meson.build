@@ -12,7 +12,7 @@ meson.override_dependency('haft', haft_dep)
 
 opencl_dep = dependency('OpenCL', required: get_option('opencl'))
 if opencl_dep.found()
-  haft_opencl_dep = declare_dependency(dependencies: [haft_dep, opencl_dep])
+  haft_opencl_dep = declare_dependency(dependencies: [haft_dep, opencl_dep, dependency('dl', required: false)])
   meson.override_dependency('haft-opencl', haft_opencl_dep)
 endif
 

@@ -1,0 +1,5 @@
+example_dep = declare_dependency(include_directories: include_directories('.'), dependencies: haft_dep)
+
+# Each example checks its own result, so each is also a test, in the suite 'examples'.
+if opencl_dep.found()
+endif

@@ -18,10 +18,27 @@ allocation_count_dep = declare_dependency(
   link_whole: static_library('allocation_count', 'support/allocation_count.cpp'),
 )
 
+# For tests of logic, where optimisation costs build time and shows nothing.
+unoptimised = ['optimization=0']
+
 if opencl_dep.found()
   subdir('layer')
+  opencl_test_dep = declare_dependency(
+    include_directories: include_directories('../examples'),
+    dependencies: [test_dep, haft_opencl_dep, layer_dep],
+  )
+  # The environment of a test under the layer, by mode.
+  under_layer = {}
+  foreach mode : layer_modes
+    under_layer += {
+      mode: {'OPENCL_LAYERS': layer_module.full_path(), 'HAFT_TEST_DRIVER': mode},
+    }
+  endforeach
 endif
 
 # Each folder is a suite, and mirrors a folder of include/haft.
 subdir('copy')
 subdir('memory')
+if host_machine.system() == 'linux'
+  subdir('dma_buf')
+endif

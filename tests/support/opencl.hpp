@@ -1,0 +1,88 @@
+// The OpenCL device that a test runs on, and the test layer around it when there is one.
+#pragma once
+
+#include "layer/control.hpp"
+#include "support/test.hpp"
+
+#include <haft/opencl/opencl.hpp>
+
+#include <atomic>
+#include <chrono>
+#include <cstdlib>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace haft::test {
+
+/// The device that HAFT_TEST_DEVICE names, or else the first GPU or device. With none, the test fails.
+inline opencl::context open_device() {
+  const char* const name = std::getenv("HAFT_TEST_DEVICE");
+  return opencl::context::open(name != nullptr ? name : "").value();
+}
+
+/// Waits up to ten seconds for something that a driver's thread does.
+template <class Condition>
+bool eventually(Condition holds) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+  while (!holds() && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return holds();
+}
+
+/// A context for one test. Under the layer, the test must end with no rule broken and no object or map left behind.
+class opencl_fixture {
+ public:
+  layer::control* const layer = layer::find();
+  const opencl::context gpu = open_device();
+
+  opencl_fixture() {
+    if (layer == nullptr) return;
+    before_ = layer->live();
+    layer->forget_calls();
+  }
+  opencl_fixture(const opencl_fixture&) = delete;
+  opencl_fixture& operator=(const opencl_fixture&) = delete;
+
+  ~opencl_fixture() {
+    if (layer != nullptr) layer->cancel_failure();
+    CHECK(succeeds(gpu.finish()));
+    if (layer == nullptr) return;
+    eventually([&] { return layer->live() == before_; });
+    CHECK(layer->live() == before_);
+    CHECK(layer->maps().empty());
+    CHECK(layer->take_violations() == std::vector<std::string>{});
+  }
+
+ private:
+  layer::object_counts before_;
+};
+
+/// Holds back all that is queued after it, until it is opened or destroyed.
+class gate {
+ public:
+  explicit gate(const opencl::context& gpu) : gate(gpu, gpu.queue()) {}
+
+  /// With a null queue it holds nothing back, and is just an event that is not complete yet.
+  gate(const opencl::context& gpu, cl_command_queue queue)
+      : event_(opencl::object<cl_event>::create("clCreateUserEvent", clCreateUserEvent, gpu.native()).value()) {
+    cl_event held = event_.get();
+    if (queue != nullptr) REQUIRE(clEnqueueBarrierWithWaitList(queue, 1, &held, nullptr) == CL_SUCCESS);
+  }
+  gate(const gate&) = delete;
+  gate& operator=(const gate&) = delete;
+  ~gate() { open(); }
+
+  opencl::event event() const { return opencl::event::share(event_.get()).value(); }
+
+  void open() {
+    if (!is_open_.exchange(true)) clSetUserEventStatus(event_.get(), CL_COMPLETE);
+  }
+
+ private:
+  opencl::object<cl_event> event_;
+  std::atomic<bool> is_open_ = false;
+};
+
+}  // namespace haft::test

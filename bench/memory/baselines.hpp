@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <map>
 #include <numeric>
 #include <span>
 #include <utility>
@@ -13,21 +15,26 @@
 
 namespace haft::bench {
 
-template <class Before>
-std::vector<std::size_t> order_of(std::span<const buffer_request> buffers, Before before) {
+inline std::vector<std::size_t> by_falling_size(std::span<const buffer_request> buffers) {
   std::vector<std::size_t> order(buffers.size());
   std::iota(order.begin(), order.end(), std::size_t{0});
   std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
-    return before(buffers[a], buffers[b]) || (!before(buffers[b], buffers[a]) && a < b);
+    return std::pair{buffers[b].bytes, a} < std::pair{buffers[a].bytes, b};
   });
   return order;
 }
 
-/// Each buffer, from the largest down, takes the smallest gap that holds it. This is the idea of TensorFlow Lite.
-inline arena_plan largest_first(std::span<const buffer_request> buffers) {
+inline arena_plan blank_plan(std::span<const buffer_request> buffers) {
   arena_plan plan{.offsets = std::vector<std::size_t>(buffers.size())};
+  for (const buffer_request& buffer : buffers) plan.alignment = std::max(plan.alignment, buffer.alignment);
+  return plan;
+}
+
+/// Each buffer, from the largest down, takes the smallest gap that holds it.
+inline arena_plan largest_first(std::span<const buffer_request> buffers) {
+  arena_plan plan = blank_plan(buffers);
   std::vector<std::pair<std::size_t, std::size_t>> placed;  // offset and buffer, sorted
-  for (const std::size_t i : order_of(buffers, [](const auto& a, const auto& b) { return a.bytes > b.bytes; })) {
+  for (const std::size_t i : by_falling_size(buffers)) {
     const buffer_request& next = buffers[i];
     std::size_t free_from = 0;
     std::pair<std::size_t, std::size_t> best{SIZE_MAX, 0};  // a gap's size and offset
@@ -40,37 +47,29 @@ inline arena_plan largest_first(std::span<const buffer_request> buffers) {
     placed.insert(std::lower_bound(placed.begin(), placed.end(), entry), entry);
     plan.offsets[i] = entry.first;
     plan.arena_bytes = std::max(plan.arena_bytes, entry.first + next.bytes);
-    plan.alignment = std::max(plan.alignment, next.alignment);
   }
   return plan;
 }
 
-/// Each buffer, in the order of their begins, takes the blob that was freed last, or a new one. A blob is as large as
-/// its largest buffer. This is the idea of Arm NN.
+/// Each buffer, from the largest down, takes the first blob that is free for its whole life, or a new one.
 inline arena_plan whole_blobs(std::span<const buffer_request> buffers) {
-  arena_plan plan;
-  std::vector<std::size_t> blob_of(buffers.size());
-  std::vector<std::size_t> blob_bytes;
-  std::vector<std::size_t> free_blobs;
-  const auto by_end = order_of(buffers, [](const auto& a, const auto& b) { return a.end < b.end; });
-  auto ended = by_end.begin();
-  for (const std::size_t i : order_of(buffers, [](const auto& a, const auto& b) { return a.begin < b.begin; })) {
-    for (; buffers[*ended].end <= buffers[i].begin; ++ended) free_blobs.push_back(blob_of[*ended]);
-    if (free_blobs.empty()) {
-      free_blobs.push_back(blob_bytes.size());
-      blob_bytes.push_back(0);
-    }
-    blob_of[i] = free_blobs.back();
-    free_blobs.pop_back();
-    blob_bytes[blob_of[i]] = std::max(blob_bytes[blob_of[i]], buffers[i].bytes);
-    plan.alignment = std::max(plan.alignment, buffers[i].alignment);
+  struct blob {
+    std::size_t offset;
+    std::map<std::int64_t, std::int64_t> lives;  // from end to begin
+  };
+  std::vector<blob> blobs;
+  arena_plan plan = blank_plan(buffers);
+  for (const std::size_t i : by_falling_size(buffers)) {
+    const buffer_request& next = buffers[i];
+    auto chosen = std::find_if(blobs.begin(), blobs.end(), [&](const blob& each) {
+      const auto later = each.lives.upper_bound(next.begin);
+      return later == each.lives.end() || next.end <= later->second;
+    });
+    if (chosen == blobs.end()) chosen = blobs.insert(chosen, {detail::align_up(plan.arena_bytes, plan.alignment), {}});
+    chosen->lives.emplace(next.end, next.begin);
+    plan.offsets[i] = chosen->offset;
+    plan.arena_bytes = std::max(plan.arena_bytes, chosen->offset + next.bytes);
   }
-  std::vector<std::size_t> blob_offsets;
-  for (const std::size_t bytes : blob_bytes) {
-    blob_offsets.push_back(detail::align_up(plan.arena_bytes, plan.alignment));
-    plan.arena_bytes = blob_offsets.back() + bytes;
-  }
-  for (const std::size_t blob : blob_of) plan.offsets.push_back(blob_offsets[blob]);
   return plan;
 }
 

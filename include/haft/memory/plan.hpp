@@ -3,12 +3,13 @@
 
 #include <haft/core/result.hpp>
 #include <haft/memory/planner/fit.hpp>
-#include <haft/memory/planner/greedy.hpp>
+#include <haft/memory/planner/quick_plan.hpp>
 #include <haft/memory/planner/types.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace haft {
@@ -21,12 +22,10 @@ inline result<placement> place_blocks(const problem& task, const plan_options& o
                 task.lower_bound > capacity ? "" : join(", and ", task.padded_bound, " with padding for alignment"));
   }
 
-  placement best = greedy_passes(task).run();
-  for (index id = 0; id < task.block_count(); ++id) {
-    if (add(best.offsets[id], task.blocks[id].size) == too_high) return overflow_at(task.blocks[id]);
-  }
   dice luck;
-  shrink(task, best, luck);
+  result<placement> quick = quick_plan(task, luck);
+  HAFT_TRY(quick);
+  placement best = *std::move(quick);
   if (best.height <= capacity) return best;
 
   const outcome verdict = fit(task, capacity, options.budget, best, luck).verdict;

@@ -138,7 +138,7 @@ TEST_CASE("a plan for a coarse problem comes apart into a valid plan") {
     const planner::coarse_problem coarse(task, planner::numbers(buffers.size()), dice);
     REQUIRE(coarse.task()->block_count() < task.block_count());
 
-    const planner::placement placed = planner::greedy_passes(*coarse.task()).run();
+    const planner::placement placed = planner::quick_plan(*coarse.task(), dice).value();
     const std::vector<std::size_t> offsets = coarse.take_apart(placed);
     arena_plan plan{placed.height, 0, 256, offsets};
     for (std::size_t id = 0; id < offsets.size(); ++id) plan.offsets[task.blocks[id].request] = offsets[id];

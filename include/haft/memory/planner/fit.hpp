@@ -1,4 +1,4 @@
-// Fits a problem into a capacity, or into as little as a small budget finds.
+// Fits a problem into a capacity.
 #pragma once
 
 #include <haft/memory/planner/coarsen.hpp>
@@ -50,25 +50,6 @@ inline fit_report fit(const problem& task, std::size_t capacity, std::uint64_t b
   }
   if (verdict == outcome::found) best = exact.solution();
   return {verdict, spent()};
-}
-
-/// The steps that a plan without a capacity may search for: about a millisecond for up to 700 blocks, and from there
-/// never more than a fixed number a block.
-constexpr std::uint64_t shrinking_budget(std::uint64_t blocks) noexcept {
-  return std::clamp<std::uint64_t>(blocks * std::min<std::uint64_t>(blocks * 3 / 2, 4000), 750'000, 200'000'000);
-}
-
-/// Aims at the bound itself first. If that fails, it bisects between the last failure and the best plan.
-inline void shrink(const problem& task, placement& best, dice& luck) {
-  std::uint64_t budget = shrinking_budget(task.block_count());
-  const std::uint64_t least_useful = 1000 + 100 * std::uint64_t{task.block_count()};
-  std::size_t lowest = task.padded_bound;
-  for (std::size_t target = lowest; lowest < best.height && budget > least_useful;) {
-    const fit_report report = fit(task, target, budget - budget / 3, best, luck);
-    budget -= std::min(budget, report.steps);
-    if (report.verdict != outcome::found) lowest = target + 1;
-    target = lowest + (best.height - lowest) / 2;
-  }
 }
 
 }  // namespace haft::detail::planner

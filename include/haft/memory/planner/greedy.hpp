@@ -12,71 +12,87 @@
 
 namespace haft::detail::planner {
 
-/// Tries orders of the blocks until one reaches the bound. The number of passes is bounded by a constant.
+/// Tries orders of the blocks, and keeps the best plan. Each method stops at the bound, or once `steps()` has reached
+/// its `step_limit`.
 class greedy_passes {
  public:
   explicit greedy_passes(const problem& task) : task_(task), lives_(task) {}
 
-  placement run() && {
-    if (!try_fixed_orders()) try_promotions(task_.block_count() <= 1000 ? 6 : 16);
-    return std::move(best_);
-  }
+  const placement& best() const noexcept { return best_; }
+  std::uint64_t steps() const noexcept { return 2 * lives_.visits() + 60 * (passes_ + 2) * task_.block_count(); }
 
- private:
-  /// Returns the pass's plan, which is also kept if it is the best so far.
-  placement pass(const std::vector<index>& order) {
-    placement plan = place_lowest_first(task_, order, lives_);
-    if (best_order_.empty() || plan.height < best_.height) {
-      best_ = plan;
-      best_order_ = order;
-    }
-    return plan;
-  }
-
-  bool is_optimal() const noexcept { return best_.height <= task_.padded_bound; }
-
-  /// No one order suits all graphs. Each key is complemented, so that the largest comes first.
-  bool try_fixed_orders() {
-    const auto reaches_bound = [&](const std::vector<index>& order) {
-      pass(order);
-      return is_optimal();
+  /// Makes at least one pass. No one order suits all graphs. A complemented key puts the largest first.
+  void try_fixed_orders(std::uint64_t step_limit) {
+    const auto ends_with = [&](std::vector<index> order) {
+      placement plan = pass(order);
+      trials_.push_back({std::move(order), std::move(plan)});
+      return is_done(step_limit);
     };
     const auto life = [&](index id) { return task_.blocks[id].life; };
     const auto size = [&](index id) { return ~task_.blocks[id].size; };
     const auto by_size = sorted(numbers(task_.block_count()), size);
-    const auto by_area = sorted(by_size, [&](index id) { return ~(task_.bulk(id) * life(id).length()); });
-    if (reaches_bound(by_area)) return true;
+    if (ends_with(sorted(by_size, [&](index id) { return ~(task_.bulk(id) * life(id).length()); }))) return;
 
     const auto by_length = sorted(by_size, [&](index id) { return ~life(id).length(); });
     max_tree loads(task_.slice_count());
     for (index slice = 0; slice < task_.slice_count(); ++slice) loads.set(slice, task_.load[slice]);
     loads.refresh({0, task_.slice_count()});
-    const auto peak_load = [&](index id) { return ~loads.largest_in(life(id)); };
-    return reaches_bound(sorted(by_length, peak_load)) || reaches_bound(sorted(by_length, size)) ||
-           reaches_bound(sorted(by_length, [&](index id) { return life(id).first; })) ||
-           reaches_bound(sorted(by_length, [&](index id) { return ~life(id).last; })) || reaches_bound(by_length);
+    if (ends_with(sorted(by_length, [&](index id) { return ~loads.largest_in(life(id)); }))) return;
+    if (ends_with(sorted(by_length, size))) return;
+    if (ends_with(sorted(by_length, [&](index id) { return life(id).first; }))) return;
+    if (ends_with(sorted(by_length, [&](index id) { return ~life(id).last; }))) return;
+    ends_with(by_length);
   }
 
-  /// Starts from the best order. After each pass, the blocks that are alive where the plan passes the bound move
-  /// forward, and the higher they ended up, the further.
-  void try_promotions(int passes) {
-    std::vector<index> order = best_order_;
-    placement plan = best_;
-    std::vector<std::uint64_t> position(order.size());
-    for (index rank = 0; rank < order.size(); ++rank) position[order[rank]] = (std::uint64_t{rank} + 1) << 12;
+  /// Improves on the fixed orders in turn, beginning with the best.
+  void try_promotions(std::uint64_t step_limit) {
+    const auto lowest = std::min_element(trials_.begin(), trials_.end(),
+                                         [](const trial& a, const trial& b) { return a.plan.height < b.plan.height; });
+    std::rotate(trials_.begin(), lowest, lowest + 1);
+    for (trial& start : trials_) promote(start, step_limit);
+  }
 
-    for (; passes > 0 && !is_optimal(); --passes) {
-      const auto top = [&](index id) { return add(plan.offsets[id], task_.blocks[id].bytes); };
-      const std::vector<index> excess_before = count_excess(plan);
+ private:
+  struct trial {
+    std::vector<index> order;
+    placement plan;
+  };
+
+  static constexpr int patience = 3;  ///< So many passes in a row may fail to improve a trial.
+  static constexpr std::uint64_t most_passes = 64;
+
+  placement pass(const std::vector<index>& order) {
+    placement plan = place_lowest_first(task_, order, lives_);
+    if (passes_++ == 0 || plan.height < best_.height) best_ = plan;
+    return plan;
+  }
+
+  bool is_done(std::uint64_t step_limit) const noexcept {
+    return best_.height <= task_.padded_bound || steps() >= step_limit || passes_ == most_passes;
+  }
+
+  /// After each pass, the blocks that are alive where the plan is above the bound move forward in the order, and the
+  /// higher they ended up, the further.
+  void promote(trial& current, std::uint64_t step_limit) {
+    if (is_done(step_limit)) return;
+    std::vector<std::uint64_t> position(task_.block_count());
+    for (index rank = 0; rank < position.size(); ++rank)
+      position[current.order[rank]] = (std::uint64_t{rank} + 1) << 12;
+
+    std::size_t record = current.plan.height;
+    for (int failures = 0; failures < patience && !is_done(step_limit);) {
+      const std::vector<index> excess_before = count_excess(current.plan);
       for (index id = 0; id < task_.block_count(); ++id) {
-        const window life = task_.blocks[id].life;
-        if (excess_before[life.first] == excess_before[life.last]) continue;
-        const std::uint64_t height_in_256 = top(id) / (plan.height / 256 + 1);
-        position[id] = position[id] * (512 - height_in_256) / 512;
-        if (top(id) > task_.padded_bound) position[id] /= 2;
+        const block& each = task_.blocks[id];
+        if (excess_before[each.life.first] == excess_before[each.life.last]) continue;
+        const std::size_t top = add(current.plan.offsets[id], each.bytes);
+        position[id] = position[id] * (512 - top / (current.plan.height / 256 + 1)) / 512;
+        if (top > task_.padded_bound) position[id] /= 2;
       }
-      order = sorted(std::move(order), [&](index id) { return position[id]; });
-      plan = pass(order);
+      current.order = sorted(std::move(current.order), [&](index id) { return position[id]; });
+      current.plan = pass(current.order);
+      failures = current.plan.height < record ? 0 : failures + 1;
+      record = std::min(record, current.plan.height);
     }
   }
 
@@ -97,7 +113,8 @@ class greedy_passes {
   const problem& task_;
   life_index lives_;
   placement best_;
-  std::vector<index> best_order_;
+  std::vector<trial> trials_;
+  std::uint64_t passes_ = 0;
 };
 
 }  // namespace haft::detail::planner

@@ -35,11 +35,14 @@ class life_index {
   }
 
   /// The least rank of a block inside `room`, or `none`.
-  index least_rank_inside(window room) const noexcept {
+  index least_rank_inside(window room) noexcept {
     index best = none;
     descend(1, room, best);
     return best;
   }
+
+  /// How many nodes all queries have looked at.
+  std::uint64_t visits() const noexcept { return visits_; }
 
  private:
   struct point {
@@ -76,7 +79,8 @@ class life_index {
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): as deep as the tree, 31 at most
-  void descend(index at, window room, index& best) const noexcept {
+  void descend(index at, window room, index& best) noexcept {
+    ++visits_;
     const node& here = nodes_[at];
     if (here.rank >= best || !room.contains(here.core)) return;
     if (room.contains(here.hull)) {
@@ -92,6 +96,7 @@ class life_index {
   index leaves_;
   std::vector<node> nodes_;
   std::vector<index> leaf_of_;
+  std::uint64_t visits_ = 0;
 };
 
 }  // namespace haft::detail::planner

@@ -148,7 +148,7 @@ class search {
         best = id;
       }
     }
-    plan_.charge(60 + std::uint64_t{slices_.near(slice).size()});
+    plan_.charge(60 + 2 * std::uint64_t{slices_.near(slice).size()});
     return best == none ? plan_.fill(valley) : plan_.place(best);
   }
 

@@ -163,7 +163,7 @@ void add_generated() {
     add_with_baselines("graphs", "inference" + name, drawn(seed, inference_graph, 700U));
     add_with_baselines("graphs", "training" + name, drawn(seed, training_graph, 700U));
     add("perfect/cut_400", name, drawn(seed, cut_rectangle, 400U, capacity), within(capacity));
-    add("perfect/cut_2000", name, drawn(seed, cut_rectangle, 2000U, capacity), within(capacity));
+    add("perfect/cut_1000", name, drawn(seed, cut_rectangle, 1000U, capacity), within(capacity));
     add("perfect/bricks_400", name, drawn(seed, brickwork, 400U, capacity, 20U, true), within(capacity));
   }
 }

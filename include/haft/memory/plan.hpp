@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <span>
-#include <utility>
 #include <vector>
 
 namespace haft {
@@ -24,13 +23,12 @@ inline result<placement> place_blocks(const problem& task, const plan_options& o
 
   dice luck;
   result<placement> quick = quick_plan(task, luck);
-  HAFT_TRY(quick);
-  placement best = *std::move(quick);
-  if (best.height <= capacity) return best;
+  if (!quick || quick->height <= capacity) return quick;
 
-  const outcome verdict = fit(task, capacity, options.budget, best, luck).verdict;
-  if (verdict == outcome::found) return best;
-  const auto known = join("the lower bound is ", task.lower_bound, " and the best arena found is ", best.height);
+  fitter thorough(task, capacity, options.budget, luck);
+  const outcome verdict = thorough.run();
+  if (verdict == outcome::found) return thorough.solution();
+  const auto known = join("the lower bound is ", task.lower_bound, " and the best arena found is ", quick->height);
   if (verdict == outcome::impossible) {
     return fail(errc::does_not_fit, "no plan fits in ", capacity, " bytes, as a complete search shows: ", known);
   }

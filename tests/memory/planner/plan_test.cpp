@@ -4,6 +4,7 @@
 #include "oracle.hpp"
 #include "support/test.hpp"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -57,6 +58,13 @@ TEST_CASE("the arena ends with its highest buffer, not with that buffer's paddin
 
 TEST_CASE("a small buffer goes in the padding between aligned ones") {
   CHECK(valid_plan({{0, 1, 40, 64}, {0, 1, 64, 64}, {0, 1, 24, 8}, {0, 1, 64, 64}}).arena_bytes == 192);
+}
+
+TEST_CASE("sizes that are multiples of their alignments need no padding when all are alive together") {
+  chance luck(0);
+  requests buffers = with_mixed_alignments(all_alive(300, luck), luck);
+  for (buffer_request& buffer : buffers) buffer.bytes = buffer.alignment * (1 + buffer.bytes / buffer.alignment);
+  CHECK(valid_plan(buffers).arena_bytes == peak_bytes(buffers));
 }
 
 TEST_CASE("a malformed request is an error that names the buffer") {
@@ -119,6 +127,18 @@ TEST_CASE("the search alone agrees with brute force at each capacity, even when 
   CHECK(proofs > 300);
 }
 
+TEST_CASE("one step that cannot fit is found amid many that can") {
+  chance luck(0);
+  requests buffers = brickwork(200, 100, 6, true, luck);
+  const auto last = std::max_element(buffers.begin(), buffers.end(), [](auto a, auto b) { return a.end < b.end; });
+  const std::int64_t step = last->end;
+  ++last->end;  // ties the new step to the others
+  // Within 128 bytes, there are only four multiples of 32.
+  buffers.insert(buffers.end(), 5, {step, step + 1, 1, 32});
+  REQUIRE(peak_bytes(buffers) <= 128);
+  CHECK(fails(plan_arena(buffers, {.capacity = 128, .budget = 50'000'000}), errc::does_not_fit, {"128", "search"}));
+}
+
 TEST_CASE("perfect packings are found again") {
   for (std::uint32_t seed = 0; seed < 6; ++seed) {
     CAPTURE(seed);
@@ -135,7 +155,7 @@ TEST_CASE("a plan for a coarse problem comes apart into a valid plan") {
     chance luck(seed);
     const requests buffers = with_mixed_alignments(cut_rectangle(100, 4096, luck), luck);
     const planner::problem task = planner::make_problem(buffers).value();
-    const planner::coarse_problem coarse(task, planner::numbers(buffers.size()), dice);
+    const planner::coarse_problem coarse(task, planner::numbers(buffers.size()), 10'000, dice);
     REQUIRE(coarse.task()->block_count() < task.block_count());
 
     const planner::placement placed = planner::quick_plan(*coarse.task(), dice).value();

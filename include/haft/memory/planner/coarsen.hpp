@@ -18,8 +18,9 @@ namespace haft::detail::planner {
 /// every plan, so how much is glued is left to chance, and a failure proves nothing.
 class coarse_problem {
  public:
-  /// Glues `blocks` of `fine`, of which there is at least one. `task()` is then empty if the result overflows.
-  coarse_problem(const problem& fine, std::span<const index> blocks, dice& luck) : luck_(luck) {
+  /// Glues `blocks` of `fine`, of which there is at least one. `task()` is empty if the result is too high for `room`.
+  coarse_problem(const problem& fine, std::span<const index> blocks, std::size_t room, dice& luck)
+      : room_(room), luck_(luck) {
     std::vector<buffer_request> requests;
     for (const index id : blocks) {
       members_.push_back({static_cast<index>(requests.size()), 0});
@@ -27,8 +28,9 @@ class coarse_problem {
     }
     // Small sizes are equal by accident more often than large ones.
     least_chained_ = requests[luck.below(static_cast<index>(requests.size()))].bytes;
-    skips_in_1024_ = luck.below(200);
+    skips_in_1024_ = luck.below(luck.below(2) == 0 ? 20 : 200);
 
+    if (luck.below(2) == 0) round_sizes(requests, fine.least_alignment);
     cut_into_slices(requests);
     bool stacks = luck.below(2) == 0;
     for (int round = 0, idle = 0; round < 24 && idle < 2 && task_; ++round, stacks = !stacks) {
@@ -61,12 +63,25 @@ class coarse_problem {
 
   bool feels_like_gluing() noexcept { return luck_.below(1024) >= skips_in_1024_; }
 
-  void cut_into_slices(std::span<const buffer_request> requests) {
+  std::optional<problem> problem_within_room(std::span<const buffer_request> requests) {
     steps_ += 1000 + 40 * std::uint64_t{requests.size()} + 2 * std::uint64_t{members_.size()};
-    task_.reset();
     result<problem> made = make_problem(requests);
-    if (!made) return;
-    task_ = *std::move(made);
+    if (!made || made->padded_bound > room_ || add(room_, made->least_alignment) == too_high) return std::nullopt;
+    return *std::move(made);
+  }
+
+  /// Gives all requests the largest common alignment that there is room for, so that sizes that are close become equal.
+  void round_sizes(std::vector<buffer_request>& requests, std::size_t alignment) {
+    for (std::vector<buffer_request> rounded = requests; alignment <= room_ / 2; requests = rounded) {
+      alignment *= 2;
+      for (buffer_request& each : rounded) each.alignment = std::max(each.alignment, alignment);
+      if (!problem_within_room(rounded)) return;
+    }
+  }
+
+  void cut_into_slices(std::span<const buffer_request> requests) {
+    task_ = problem_within_room(requests);
+    if (!task_) return;
     std::vector<index> block_of(requests.size());
     for (index id = 0; id < task_->block_count(); ++id) block_of[task_->blocks[id].request] = id;
     for (member& each : members_) each.whole = block_of[each.whole];
@@ -123,6 +138,7 @@ class coarse_problem {
     return wholes;
   }
 
+  std::size_t room_;
   dice& luck_;
   std::optional<problem> task_;
   std::vector<member> members_;

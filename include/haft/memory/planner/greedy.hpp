@@ -30,10 +30,11 @@ class greedy_passes {
     };
     const auto life = [&](index id) { return task_.blocks[id].life; };
     const auto size = [&](index id) { return ~task_.blocks[id].size; };
+    const auto length = [&](index id) { return ~life(id).length(); };
     const auto by_size = sorted(numbers(task_.block_count()), size);
     if (ends_with(sorted(by_size, [&](index id) { return ~(task_.bulk(id) * life(id).length()); }))) return;
 
-    const auto by_length = sorted(by_size, [&](index id) { return ~life(id).length(); });
+    const auto by_length = sorted(by_size, length);
     max_tree loads(task_.slice_count());
     for (index slice = 0; slice < task_.slice_count(); ++slice) loads.set(slice, task_.load[slice]);
     loads.refresh({0, task_.slice_count()});
@@ -41,7 +42,8 @@ class greedy_passes {
     if (ends_with(sorted(by_length, size))) return;
     if (ends_with(sorted(by_length, [&](index id) { return life(id).first; }))) return;
     if (ends_with(sorted(by_length, [&](index id) { return ~life(id).last; }))) return;
-    ends_with(by_length);
+    // Among blocks of one life, those with the strictest alignment go first, where they need the least padding.
+    ends_with(sorted(sorted(by_size, [&](index id) { return ~task_.blocks[id].alignment; }), length));
   }
 
   /// Improves on the fixed orders in turn, beginning with the best.

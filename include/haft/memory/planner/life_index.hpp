@@ -70,10 +70,12 @@ class life_index {
       return;
     }
     const std::size_t half = (points.size() + 1) / 2;
+    // With no ties, every standard library builds the same tree, and so counts the same visits.
+    const auto key = [&](const point& each) {
+      return std::uint64_t{by_first ? each.life.first : each.life.last} << 32 | each.id;
+    };
     std::nth_element(points.data(), points.data() + half, points.data() + points.size(),
-                     [by_first](const point& a, const point& b) {
-                       return by_first ? a.life.first < b.life.first : a.life.last < b.life.last;
-                     });
+                     [&](const point& a, const point& b) { return key(a) < key(b); });
     build(2 * at, points.first(half), !by_first);
     if (half < points.size()) build(2 * at + 1, points.subspan(half), !by_first);
   }

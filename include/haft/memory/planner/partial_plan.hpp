@@ -95,7 +95,7 @@ class partial_plan {
     const window life = chosen.life;
     const std::size_t floor = floor_[life.first];
     const std::size_t offset = round_up(floor, chosen.alignment);
-    moves_.push_back({move::place, id, life, life, floor});
+    moves_.push_back({action::place, id, life, life, floor});
     offset_[id] = std::min(offset, capacity_);  // never `too_high`, which means unplaced
     --unplaced_;
     index overflowing = add(offset, chosen.bytes) > capacity_ ? life.first : none;
@@ -117,7 +117,7 @@ class partial_plan {
 
   /// Every unplaced block inside the valley is banned, and the wall is within each slice's limit.
   std::optional<conflict> fill(const plateau& valley) {
-    moves_.push_back({move::fill, none, valley.slices, valley.with_walls, valley.floor});
+    moves_.push_back({action::fill, none, valley.slices, valley.with_walls, valley.floor});
     return lift(valley.slices, valley.wall);
   }
 
@@ -128,9 +128,9 @@ class partial_plan {
       const move last = undo();
       if (!last.slices.meets(cause)) continue;
       // A block that outlives the whole conflict may as well be at the bottom, so no other choice can do better.
-      if (last.kind == move::place && last.slices.contains(cause) && can_sink(last.id, last.before)) continue;
+      if (last.kind == action::place && last.slices.contains(cause) && can_sink(last.id, last.before)) continue;
       cause.include(last.cause);
-      if (last.kind != move::place) continue;
+      if (last.kind != action::place) continue;
       ban(last.id, last.before, cause);
       const block& failed = task_.blocks[last.id];
       for_each_unplaced_with(failed.life, [&](index other) {
@@ -161,8 +161,10 @@ class partial_plan {
   }
 
  private:
+  enum class action { place, ban, fill };
+
   struct move {
-    enum { place, ban, fill } kind;
+    action kind;
     index id;
     window slices;       ///< What the move changed.
     window cause;        ///< What it was derived from.
@@ -190,7 +192,7 @@ class partial_plan {
   bool has_room_for_bans() const noexcept { return moves_.size() < 8 * std::uint64_t{task_.block_count()} + 65'536; }
 
   void ban(index id, std::size_t floor, window cause) {
-    moves_.push_back({move::ban, id, task_.blocks[id].life, cause, banned_at_[id]});
+    moves_.push_back({action::ban, id, task_.blocks[id].life, cause, banned_at_[id]});
     banned_at_[id] = floor;
     changed_.include(task_.blocks[id].life);
   }
@@ -200,12 +202,12 @@ class partial_plan {
     moves_.pop_back();
     changed_.include(last.slices);
     steps_ += last.slices.length();
-    if (last.kind == move::ban) {
+    if (last.kind == action::ban) {
       banned_at_[last.id] = last.before;
       return last;
     }
     for (index slice = last.slices.first; slice < last.slices.last; ++slice) floor_[slice] = last.before;
-    if (last.kind == move::fill) return last;
+    if (last.kind == action::fill) return last;
     offset_[last.id] = too_high;
     ++unplaced_;
     for (index slice = last.slices.first; slice < last.slices.last; ++slice) {

@@ -28,9 +28,13 @@ inline void shrink(const problem& task, std::uint64_t budget, placement& best, d
   const std::uint64_t dive = cost_of_a_dive(task);
   std::size_t lowest = task.padded_bound;
   for (std::size_t target = lowest; lowest < best.height && budget > dive;) {
-    const fit_report report = fit(task, target, budget > 4 * dive ? budget - budget / 3 : budget, best, luck);
-    budget -= std::min(budget, report.steps);
-    if (report.verdict != outcome::found) lowest = target + 1;
+    fitter attempt(task, target, budget > 4 * dive ? budget - budget / 3 : budget, luck);
+    if (attempt.run() == outcome::found) {
+      best = attempt.solution();
+    } else {
+      lowest = target + 1;
+    }
+    budget -= std::min(budget, attempt.steps());
     target = lowest + (best.height - lowest) / 2;
   }
 }

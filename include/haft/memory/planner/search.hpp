@@ -56,6 +56,8 @@ class search {
   /// The blocks that the search is working on, if any. They go above `part_floor()`, which suits every alignment.
   std::span<const index> part_blocks() const noexcept { return part_blocks_; }
   std::size_t part_floor() const noexcept { return part_.floor; }
+  /// The slice of the latest conflict.
+  index trouble_spot() const noexcept { return trouble_spot_; }
 
   /// Takes a solution for `part_blocks()` from elsewhere, as offsets from `part_floor()`.
   void adopt(std::span<const std::size_t> offsets) {
@@ -172,6 +174,7 @@ class search {
   /// False means that no plan exists.
   bool recover_from(const conflict& found) {
     agenda_.blame(found.slice);
+    trouble_spot_ = found.slice;
     if (plan_.unplaced_count() < fewest_unplaced_) {
       fewest_unplaced_ = plan_.unplaced_count();
       failed_at_ = found.cause;
@@ -194,6 +197,7 @@ class search {
   plateau part_{};
   std::vector<index> part_blocks_;
   std::uint64_t dives_ = 0;
+  index trouble_spot_ = 0;
 
   // The dive.
   std::uint64_t conflicts_left_ = 0;

@@ -49,7 +49,7 @@ inline std::vector<std::string> split_cells(std::string_view line, char separato
 
 /// Columns are found by name in the first row that has them, and cells are parted by commas, semicolons or tabs.
 inline result<std::vector<buffer_request>> read_instance(const std::filesystem::path& file) {
-  const auto refuse = [&](auto... why) { return detail::fail(errc::invalid_argument, file.string(), ": ", why...); };
+  const auto refuse = [&](auto... why) { return detail::fail(errc::invalid_argument, file.c_str(), ": ", why...); };
   std::ifstream in(file);
   if (!in) return refuse("cannot be opened");
 
@@ -77,7 +77,8 @@ inline result<std::vector<buffer_request>> read_instance(const std::filesystem::
 
     const auto read = [&](const char* name, auto& value) -> result<void> {
       if (parse(cells[column(name)], value)) return {};
-      return refuse("line ", number, ": ", name, " is '", cells[column(name)], "', not a plain integer in range");
+      return refuse("line ", number, ": ", name, " is '", cells[column(name)].c_str(),
+                    "', not a plain integer in range");
     };
     buffer_request& buffer = buffers.emplace_back();
     HAFT_TRY(read("lower", buffer.begin));

@@ -105,7 +105,7 @@ result<void> add_file(const fs::path& file) {
   const auto buffers = read_instance(file);
   HAFT_TRY(buffers);
   if (const auto task = detail::planner::make_problem(*buffers); !task) {
-    return detail::fail(task.error().code(), file.string(), ": ", task.error().message());
+    return detail::fail(task.error().code(), file.c_str(), ": ", task.error().message().c_str());
   }
   const std::string name = (file.parent_path().filename() / file.stem()).string();
   const auto make = [copy = *buffers] { return copy; };
@@ -123,8 +123,7 @@ result<void> add_files(const fs::path& given) {
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(given, ignored)) {
     if (entry.path().extension() == ".csv" || entry.path().extension() == ".CSV") files.push_back(entry.path());
   }
-  if (files.empty())
-    return detail::fail(errc::invalid_argument, given.string(), ": is no file or folder of .csv files");
+  if (files.empty()) return detail::fail(errc::invalid_argument, given.c_str(), ": is no file or folder of .csv files");
   std::sort(files.begin(), files.end());
   for (const fs::path& file : files) HAFT_TRY(add_file(file));
   return {};
@@ -133,7 +132,7 @@ result<void> add_files(const fs::path& given) {
 template <class Shape, class... Sizes>
 std::function<requests()> drawn(std::uint32_t seed, Shape shape, Sizes... sizes) {
   return [=] {
-    chance luck(seed);
+    chance luck(seed);  // NOLINT(misc-const-correctness): `shape` draws from it
     return shape(sizes..., luck);
   };
 }

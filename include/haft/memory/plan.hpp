@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace haft {
@@ -16,9 +17,12 @@ namespace detail::planner {
 
 inline result<placement> place_blocks(const problem& task, const plan_options& options) {
   const std::size_t capacity = options.capacity;
+  if (task.lower_bound > capacity) {
+    return fail(errc::does_not_fit, "no plan fits in ", capacity, " bytes: the lower bound is ", task.lower_bound);
+  }
   if (task.padded_bound > capacity) {
     return fail(errc::does_not_fit, "no plan fits in ", capacity, " bytes: the lower bound is ", task.lower_bound,
-                task.lower_bound > capacity ? "" : join(", and ", task.padded_bound, " with padding for alignment"));
+                ", and ", task.padded_bound, " with padding for alignment");
   }
 
   dice luck;
@@ -28,12 +32,14 @@ inline result<placement> place_blocks(const problem& task, const plan_options& o
   fitter thorough(task, capacity, options.budget, luck);
   const outcome verdict = thorough.run();
   if (verdict == outcome::found) return thorough.solution();
-  const auto known = join("the lower bound is ", task.lower_bound, " and the best arena found is ", quick->height);
+  const std::string known =
+      join("the lower bound is ", task.lower_bound, " and the best arena found is ", quick->height);
   if (verdict == outcome::impossible) {
-    return fail(errc::does_not_fit, "no plan fits in ", capacity, " bytes, as a complete search shows: ", known);
+    return fail(errc::does_not_fit, "no plan fits in ", capacity,
+                " bytes, as a complete search shows: ", known.c_str());
   }
   return fail(errc::budget_exhausted, "found no plan within ", capacity, " bytes in the budget of ", options.budget,
-              " steps, though one may exist: ", known, "; raise the capacity or the budget");
+              " steps, though one may exist: ", known.c_str(), "; raise the capacity or the budget");
 }
 
 }  // namespace detail::planner

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <haft/copy/element_cast.hpp>
+#include <haft/copy/vectors.hpp>
 #include <haft/core/quantization.hpp>
 #include <haft/layout/geometry.hpp>
 
-#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -54,44 +54,21 @@ result<void> check_conversion(const Conversion& given, std::span<const std::int6
   return {};
 }
 
-/// Makes the compiler round `value` here, and not fuse the multiplication that made it with the addition that follows.
-template <class T>
-[[gnu::always_inline]] inline void keep_rounded([[maybe_unused]] T& value) noexcept {
-#if defined(__clang__)
-  // clang fuses only within one expression.
-#elif defined(__x86_64__)
-  asm("" : "+v"(value));
-#elif defined(__aarch64__)
-  asm("" : "+w"(value));
-#else
-  asm("" : "+m"(value));
-#endif
-}
-
-/// Converts one element, whose index along the conversion's axis is `index`.
-template <class D, class S>
-D convert_element(S value, cast /*conversion*/, std::size_t /*index*/) noexcept {
-  return element_cast<D>(value);
-}
-
-template <class D, class S>
-D convert_element(S value, const affine& given, std::size_t index) noexcept {
-  using working = std::conditional_t<(sizeof(S) > 4 || sizeof(D) > 4), double, float>;
-  working product = element_cast<working>(value) * static_cast<working>(given.scale[index]);
-  keep_rounded(product);
-  return element_cast<D>(product + static_cast<working>(given.bias[index]));
-}
-
-template <class D, class S>
-D convert_element(S value, const quantize& given, std::size_t index) noexcept {
-  const float steps = element_cast<float>(value) / given.scale[index];
-  const double whole = steps == steps ? __builtin_round(steps) : 0;
-  return element_cast<D>(static_cast<float>(whole + given.zero_point[index]));
-}
-
-template <class D, class S>
-D convert_element(S value, const dequantize& given, std::size_t index) noexcept {
-  return element_cast<D>(static_cast<float>(std::int64_t{value} - given.zero_point[index]) * given.scale[index]);
+/// What a conversion does to one element. `offset` is the bias or the zero point.
+template <class D, class Conversion, class S, class Offset>
+D convert_element(S value, float scale, Offset offset) noexcept {
+  if constexpr (std::same_as<Conversion, affine>) {
+    using working = std::conditional_t<(sizeof(S) > 4 || sizeof(D) > 4), double, float>;
+    working product = element_cast<working>(value) * static_cast<working>(scale);
+    keep_rounded(product);
+    return element_cast<D>(product + static_cast<working>(offset));
+  } else if constexpr (std::same_as<Conversion, quantize>) {
+    const float steps = element_cast<float>(value) / scale;
+    const double whole = __builtin_isnan(steps) ? 0 : __builtin_round(steps);
+    return element_cast<D>(static_cast<float>(whole + offset));
+  } else {
+    return element_cast<D>(static_cast<float>(std::int64_t{value} - offset) * scale);
+  }
 }
 
 }  // namespace detail

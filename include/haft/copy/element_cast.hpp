@@ -33,7 +33,7 @@ constexpr D round_to_integer(S value) noexcept {
   using limits = std::numeric_limits<D>;
   if (value >= static_cast<S>(limits::max())) return limits::max();
   if (value <= static_cast<S>(limits::min())) return limits::min();
-  if (value != value) return 0;  // NOLINT(misc-redundant-expression): the test for NaN, without <cmath>
+  if (__builtin_isnan(value)) return 0;
   const auto whole = static_cast<D>(value);
   const S rest = value - static_cast<S>(whole);
   const bool odd = (whole & 1) != 0;

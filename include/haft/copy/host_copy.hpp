@@ -2,14 +2,15 @@
 #pragma once
 
 #include <haft/copy/conversion.hpp>
+#include <haft/copy/engine.hpp>
 #include <haft/core/result.hpp>
 #include <haft/layout/geometry.hpp>
 
 #include <algorithm>
-#include <array>
+#include <concepts>
+#include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <new>
+#include <optional>
 
 namespace haft::detail {
 
@@ -32,46 +33,64 @@ result<void> check_copy(geometry source, geometry destination, const Conversion&
   return check_conversion<S, D>(conversion, source.extents);
 }
 
+/// The kernels of a copy. A conversion's are unset in a plain move.
+struct copy_kernels {
+  const kernel_set* moves;
+  conversion_kernels conversions;
+};
+
 template <class S, class D, class Conversion>
-void copy_elements(const S* source, geometry from, D* destination, geometry to, const Conversion& conversion) {
-  std::array<std::int64_t, max_rank> index{};
-  for (std::int64_t left = from.count(); left > 0; --left) {
-    std::int64_t read = 0;
-    std::int64_t written = 0;
-    for (std::size_t axis = 0; axis < from.rank(); ++axis) {
-      read += index[axis] * from.strides[axis];
-      written += index[axis] * to.strides[axis];
-    }
-    std::size_t channel = 0;
-    if constexpr (!std::same_as<Conversion, cast>) {
-      if (conversion.axis) channel = static_cast<std::size_t>(index[static_cast<std::size_t>(*conversion.axis)]);
-    }
-    destination[written] = convert_element<D>(source[read], conversion, channel);
-    for (std::size_t axis = from.rank(); axis-- > 0 && ++index[axis] == from.extents[axis];) index[axis] = 0;
+inline constexpr bool is_plain_move = std::same_as<S, D> && std::same_as<Conversion, cast>;
+
+/// The kernels at a level that this processor has.
+template <class S, class D, class Conversion>
+copy_kernels copy_kernels_at(vector_level level) noexcept {
+  if constexpr (is_plain_move<S, D, Conversion>) {
+    return {&kernels_at<sizeof(S)>(level), {}};
+  } else {
+    return {&kernels_at<sizeof(S)>(level), conversion_kernels_at<S, D, Conversion>(level)};
   }
+}
+
+/// From so many bytes of output on, little of it would still be in any cache when the copy ends.
+inline constexpr std::ptrdiff_t streaming_bytes = std::ptrdiff_t{16} << 20;
+
+template <class T>
+parameter parameter_of(const axis_values<T>& given) noexcept {
+  return {reinterpret_cast<const std::byte*>(given.values().data()), given.is_list()};
+}
+
+/// Erases the types of a copy that `check_copy` accepted and that is not empty. The job borrows from `conversion`.
+/// The last two arguments are for tests and benchmarks.
+template <class S, class D, class Conversion>
+copy_job make_job(geometry from, geometry to, const Conversion& conversion,
+                  const copy_kernels& kernels = copy_kernels_at<S, D, Conversion>(best_vector_level()),
+                  std::ptrdiff_t streaming_from = streaming_bytes) noexcept {
+  constexpr bool converts = !is_plain_move<S, D, Conversion>;
+  std::optional<std::int64_t> axis;
+  if constexpr (!std::same_as<Conversion, cast>) axis = conversion.axis;
+  copy_job job{
+      {from, to, axis}, {sizeof(S), sizeof(D), converts, false, kernels.moves}, {kernels.conversions, {}, {}}, nullptr};
+  job.traits.streams =
+      kernels.moves->stream != nullptr && job.nest.count * job.traits.destination_size >= streaming_from;
+  if constexpr (converts) job.convert = walk_converting;
+  if constexpr (!std::same_as<Conversion, cast>) job.conversion.scale = parameter_of(conversion.scale);
+  if constexpr (std::same_as<Conversion, affine>) {
+    job.conversion.offset = parameter_of(conversion.bias);
+  } else if constexpr (!std::same_as<Conversion, cast>) {
+    job.conversion.offset = parameter_of(conversion.zero_point);
+  }
+  return job;
 }
 
 /// Runs a copy that `check_copy` accepted. The pointers are to the elements at (0, ..., 0). Where the spans meet, it
 /// goes through a temporary, and fails if that cannot be had.
 template <class S, class D, class Conversion>
-result<void> host_copy(const S* source, geometry from, D* destination, geometry to, const Conversion& conversion) {
-  if (from.empty()) return {};
-  const auto address = [](const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
-  if (address(source + from.span().end) <= address(destination + to.span().begin) ||
-      address(destination + to.span().end) <= address(source + from.span().begin)) {
-    copy_elements(source, from, destination, to, conversion);
-    return {};
-  }
-  const auto count = static_cast<std::size_t>(from.count());
-  const std::unique_ptr<D[]> temporary{new (std::nothrow) D[count]};
-  if (!temporary) return fail(errc::out_of_memory, "no memory for a temporary of ", count * sizeof(D), " bytes");
-  std::array<std::int64_t, max_rank> strides{};
-  std::int64_t stride = 1;
-  for (std::size_t axis = from.rank(); axis-- > 0; stride *= from.extents[axis]) strides[axis] = stride;
-  const geometry dense{from.extents, std::span{strides}.first(from.rank())};
-  copy_elements(source, from, temporary.get(), dense, conversion);
-  copy_elements(temporary.get(), dense, destination, to, cast{});
-  return {};
+result<void> host_copy(const S* source, geometry from, D* destination, geometry to, const Conversion& conversion,
+                       const executor& threads = {}) {
+  if (to.empty()) return {};
+  return run_job(make_job<S, D>(from, to, conversion), reinterpret_cast<const std::byte*>(source),
+                 reinterpret_cast<std::byte*>(destination), threads);
 }
 
 }  // namespace haft::detail

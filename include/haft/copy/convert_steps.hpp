@@ -1,0 +1,175 @@
+// The steps of a conversion, each on one vector's worth of 32-bit values: read, round, write.
+#pragma once
+
+#include <haft/copy/element_cast.hpp>
+#include <haft/copy/vectors.hpp>
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+namespace haft::detail {
+
+template <class T>
+concept short_integer = std::integral<T> && sizeof(T) <= 2;
+
+template <class Isa>
+struct conversion_steps {
+  static constexpr std::size_t count = Isa::width / 4;
+  using floats = typename Isa::floats;
+  using integers = typename Isa::integers;
+  using naturals = vec<std::uint32_t, count>;
+
+  /// As many doubles as the others hold values.
+  struct doubles {
+    using half = vec<double, count / 2>;
+    half low;
+    half high;
+  };
+
+  /// The plain integer type with the same values, as characters and bool have no vectors of their own.
+  template <class T>
+  using plain =
+      std::conditional_t<std::is_signed_v<T>, std::make_signed_t<unsigned_of<sizeof(T)>>, unsigned_of<sizeof(T)>>;
+
+  template <std::integral S>
+  HAFT_INLINE static void read(integers& values, const std::byte* from) noexcept {
+    if constexpr (sizeof(S) == 4) {
+      load(values, from);
+    } else {
+      Isa::template load_widened<plain<S>>(values, from);
+    }
+  }
+
+  template <class S>
+  HAFT_INLINE static void read(floats& values, const std::byte* from) noexcept {
+    if constexpr (std::same_as<S, f16>) {
+      Isa::load_f16(values, from);
+    } else if constexpr (std::same_as<S, float>) {
+      load(values, from);
+    } else {
+      integers whole;
+      read<std::conditional_t<std::same_as<S, bf16>, std::uint16_t, S>>(whole, from);
+      if constexpr (std::same_as<S, bf16>) {
+        values = reinterpret_cast<floats>(reinterpret_cast<naturals>(whole) << 16);
+      } else {
+        values = __builtin_convertvector(whole, floats);
+      }
+    }
+  }
+
+  template <class S>
+  HAFT_INLINE static void read(doubles& values, const std::byte* from) noexcept {
+    if constexpr (std::same_as<S, double>) {
+      load(values.low, from);
+      load(values.high, from + Isa::width);
+    } else {
+      std::conditional_t<std::integral<S>, integers, floats> narrow;
+      read<S>(narrow, from);
+      const auto wide = __builtin_convertvector(narrow, vec<double, count>);
+      load(values.low, &wide);
+      load(values.high, reinterpret_cast<const std::byte*>(&wide) + Isa::width);
+    }
+  }
+
+  template <bool Streams, class Values>
+  HAFT_INLINE static void put(std::byte* to, const Values& values) noexcept {
+    if constexpr (Streams) {
+      Isa::stream(to, reinterpret_cast<typename Isa::vector>(values));
+    } else {
+      store(to, values);
+    }
+  }
+
+  template <std::integral D, bool Streams>
+  HAFT_INLINE static void write(std::byte* to, const integers& values) noexcept {
+    if constexpr (std::same_as<D, bool>) {
+      const integers truths = values != 0 ? 1 : values;
+      Isa::template store_narrowed<plain<D>>(to, truths);
+    } else if constexpr (sizeof(D) == 4) {
+      put<Streams>(to, values);
+    } else {
+      Isa::template store_narrowed<plain<D>>(to, values);
+    }
+  }
+
+  template <class D, bool Streams>
+  HAFT_INLINE static void write(std::byte* to, const floats& values) noexcept {
+    if constexpr (std::same_as<D, f16>) {
+      Isa::store_f16(to, values);
+    } else if constexpr (std::same_as<D, float>) {
+      put<Streams>(to, values);
+    } else if constexpr (std::same_as<D, bf16>) {
+      const auto single = reinterpret_cast<naturals>(values);
+      // NOLINTNEXTLINE(misc-redundant-expression): false for NaN
+      const naturals rounded = values == values ? single + 0x7fffU + ((single >> 16) & 1U) : single | 0x00400000U;
+      write<std::int16_t, Streams>(to, reinterpret_cast<integers>(rounded) >> 16);
+    } else if constexpr (std::same_as<D, bool>) {
+      write<D, Streams>(to, reinterpret_cast<integers>(values) & INT32_MAX);
+    } else {
+      integers whole;
+      Isa::round_to_even(whole, values);
+      write<D, Streams>(to, whole);
+    }
+  }
+
+  template <class D, bool Streams>
+  HAFT_INLINE static void write(std::byte* to, const doubles& values) noexcept {
+    if constexpr (std::same_as<D, double>) {
+      put<Streams>(to, values.low);
+      put<Streams>(to + Isa::width, values.high);
+    } else if constexpr (std::same_as<D, float>) {
+      using half = vec<float, count / 2>;
+      floats narrow;
+      join_halves(narrow, __builtin_convertvector(values.low, half), __builtin_convertvector(values.high, half),
+                  std::make_index_sequence<count>{});
+      put<Streams>(to, narrow);
+    } else {
+      vec<std::int32_t, count / 2> low;
+      vec<std::int32_t, count / 2> high;
+      round_to_even(low, values.low);
+      round_to_even(high, values.high);
+      integers whole;
+      join_halves(whole, low, high, std::make_index_sequence<count>{});
+      write<D, Streams>(to, whole);
+    }
+  }
+
+  HAFT_INLINE static void multiply_add(floats& values, const floats& scale, const floats& bias) noexcept {
+    Isa::multiply(values, scale);
+    values += bias;
+  }
+
+  HAFT_INLINE static void multiply_add(doubles& values, const doubles& scale, const doubles& bias) noexcept {
+    Isa::multiply(values.low, scale.low);
+    Isa::multiply(values.high, scale.high);
+    values.low += bias.low;
+    values.high += bias.high;
+  }
+
+  /// Rounds halves away from zero, by adding the float just below a half and truncating. NaN gives 0, and sizes beyond
+  /// 2^17 give that, which saturates every short integer whatever the zero point.
+  HAFT_INLINE static void round_away(integers& whole, const floats& values) noexcept {
+    const integers limit = integers{} + 0x48000000;
+    const integers size = reinterpret_cast<integers>(values) & INT32_MAX;
+    const floats nudged = reinterpret_cast<floats>(size < limit ? size : limit) + 0x1.fffffep-2F;
+    const integers with_sign = reinterpret_cast<integers>(nudged) | (reinterpret_cast<integers>(values) & INT32_MIN);
+    whole = size > 0x7f800000 ? 0 : __builtin_convertvector(reinterpret_cast<floats>(with_sign), integers);
+  }
+
+ private:
+  /// Adding 2^52 or more leaves a double no bits for a fraction, so the addition does the rounding.
+  HAFT_INLINE static void round_to_even(vec<std::int32_t, count / 2>& whole,
+                                        const typename doubles::half& values) noexcept {
+    using half = typename doubles::half;
+    half kept = values == values ? values : 0.;  // NOLINT(misc-redundant-expression): false for NaN
+    kept = kept > double{INT32_MIN} ? kept : double{INT32_MIN};
+    kept = kept < double{INT32_MAX} ? kept : double{INT32_MAX};
+    whole =
+        __builtin_convertvector(reinterpret_cast<typename Isa::vector>(kept + 0x1.8p52), vec<std::int32_t, count / 2>);
+  }
+};
+
+}  // namespace haft::detail

@@ -1,0 +1,115 @@
+// Gives a conversion kernel the right scale and offset for each element of a run.
+#pragma once
+
+#include <haft/copy/convert_kernels.hpp>
+#include <haft/copy/loop_nest.hpp>
+#include <haft/copy/tile.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace haft::detail {
+
+/// A conversion without its types. Here a parameter that varies has a word for each channel.
+struct erased_conversion {
+  conversion_kernels kernels;
+  parameter scale;
+  parameter offset;
+};
+
+/// Serves one thread for one copy.
+class converter {
+ public:
+  // NOLINTNEXTLINE(*-member-init): the tables are filled when needed
+  converter(const erased_conversion& conversion, const channel_map& channels, std::ptrdiff_t source_size,
+            std::ptrdiff_t destination_size, bool streams) noexcept
+      : conversion_(conversion),
+        channels_(channels),
+        source_size_(source_size),
+        destination_size_(destination_size),
+        streams_(streams) {}
+
+  /// Converts a run whose first element has this `position::index`.
+  void write(element_run run, std::ptrdiff_t index) noexcept {
+    const bool uniform = channels_.count == 1 || !(conversion_.scale.varies || conversion_.offset.varies);
+    const std::ptrdiff_t period = channels_.run * channels_.count;
+    while (true) {
+      conversion_run part{run, {conversion_.scale.words, false}, {conversion_.offset.words, false}, streams_};
+      if (!uniform) part.elements.count = std::min(run.count, select(part, index % period, period));
+      const std::ptrdiff_t count = part.elements.count;
+      (count < conversion_kernels::vector_run ? conversion_.kernels.singly : conversion_.kernels.in_vectors)(part);
+      if (count == run.count) return;
+      run.source += count * source_size_;
+      run.destination += count * destination_size_;
+      run.count -= count;
+      index += count;
+    }
+  }
+
+ private:
+  static constexpr std::ptrdiff_t table_words = 1024;
+  /// From so many elements of one channel in a row, a call of the kernel for each channel is cheaper than a table.
+  static constexpr std::ptrdiff_t long_run = 48;
+  using table = std::array<std::uint32_t, table_words>;
+
+  std::ptrdiff_t channel_at(std::ptrdiff_t phase) const noexcept {
+    const std::ptrdiff_t nth = phase / channels_.run;
+    return channels_.reversed ? channels_.count - 1 - nth : nth;
+  }
+
+  /// Points `part` at its parameters from this place in the channels' cycle on. Returns how many elements they serve.
+  std::ptrdiff_t select(conversion_run& part, std::ptrdiff_t phase, std::ptrdiff_t period) noexcept {
+    const bool one_channel = channels_.run >= long_run;
+    if (one_channel || (channels_.run == 1 && !channels_.reversed && period > table_words / 4)) {
+      const std::ptrdiff_t channel = channel_at(phase);
+      const auto from_channel = [&](const parameter& all) {
+        return parameter{all.words + (all.varies ? 4 * channel : 0), all.varies && !one_channel};
+      };
+      part.scale = from_channel(conversion_.scale);
+      part.offset = from_channel(conversion_.offset);
+      return one_channel ? channels_.run - (phase % channels_.run) : period - phase;
+    }
+
+    // The tables hold a stretch of the cycle, or if it is short, the cycle many times over.
+    if (phase < table_phase_ || phase >= table_phase_ + table_size_) {
+      table_phase_ = period <= table_words ? 0 : phase;
+      table_size_ = std::min(table_words, std::max(period, part.elements.count + period));
+      spread(scales_, conversion_.scale);
+      spread(offsets_, conversion_.offset);
+    }
+    const std::ptrdiff_t skipped = phase - table_phase_;
+    const auto from_table = [skipped](const table& words, const parameter& all) {
+      return all.varies ? parameter{reinterpret_cast<const std::byte*>(words.data() + skipped), true} : all;
+    };
+    part.scale = from_table(scales_, conversion_.scale);
+    part.offset = from_table(offsets_, conversion_.offset);
+    const std::ptrdiff_t served = table_size_ - skipped;
+    const bool ends_run = served >= part.elements.count || served < 2 * cache_line;
+    return ends_run ? served : served - (served % cache_line);  // the next part then starts as aligned as this one
+  }
+
+  void spread(table& words, const parameter& all) const noexcept {
+    if (!all.varies) return;
+    std::ptrdiff_t channel = channel_at(table_phase_);
+    std::ptrdiff_t left = channels_.run - (table_phase_ % channels_.run);
+    for (std::ptrdiff_t at = 0; at < table_size_; at += std::exchange(left, channels_.run)) {
+      std::fill_n(words.data() + at, std::min(left, table_size_ - at), all.at<std::uint32_t>(channel));
+      channel += channels_.reversed ? -1 : 1;
+      if (channel < 0 || channel == channels_.count) channel = channels_.reversed ? channels_.count - 1 : 0;
+    }
+  }
+
+  const erased_conversion& conversion_;
+  channel_map channels_;
+  std::ptrdiff_t source_size_;
+  std::ptrdiff_t destination_size_;
+  bool streams_;
+  std::ptrdiff_t table_phase_ = 0;
+  std::ptrdiff_t table_size_ = 0;
+  table scales_;
+  table offsets_;
+};
+
+}  // namespace haft::detail

@@ -1,0 +1,58 @@
+// Lets a large copy run on the caller's threads. haft starts none of its own.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+
+namespace haft {
+
+/// Borrows a parallel loop: something to call as `run(count, task)`, which calls `task(k)` once for each k in
+/// [0, count), on any threads and in any order, and returns when all those calls have. Tasks do not throw or allocate.
+///
+///     const auto run = [&](std::size_t count, haft::executor::task task) { pool.parallel_for(count, task); };
+///     haft::copy(source, destination, haft::executor{pool.size(), run});
+class executor {
+ public:
+  /// Cheap to copy, and valid until `run` returns.
+  class task {
+   public:
+    void operator()(std::size_t index) const noexcept { call_(work_, index); }
+
+   private:
+    friend executor;
+    task(const void* work, void (*call)(const void*, std::size_t)) noexcept : work_(work), call_(call) {}
+
+    const void* work_;
+    void (*call_)(const void*, std::size_t);
+  };
+
+  /// Runs everything on the calling thread.
+  constexpr executor() = default;
+
+  /// A copy is cut into at most `threads` tasks. One too small to gain from that does not call `run` at all.
+  template <std::invocable<std::size_t, task> Run>
+  executor(std::size_t threads, const Run& run) noexcept
+      : threads_(threads), run_(&run), call_([](const void* erased, std::size_t count, task each) {
+          (*static_cast<const Run*>(erased))(count, each);
+        }) {}
+
+  std::size_t threads() const noexcept { return threads_; }
+
+  /// Calls `work(k)` for each k in [0, count).
+  template <class Work>
+  void for_each(std::size_t count, const Work& work) const {
+    const task each{&work, [](const void* erased, std::size_t index) { (*static_cast<const Work*>(erased))(index); }};
+    if (call_ != nullptr) {
+      call_(run_, count, each);
+    } else {
+      for (std::size_t index = 0; index < count; ++index) each(index);
+    }
+  }
+
+ private:
+  std::size_t threads_ = 1;
+  const void* run_ = nullptr;
+  void (*call_)(const void*, std::size_t, task) = nullptr;
+};
+
+}  // namespace haft

@@ -1,0 +1,343 @@
+// The vector levels, and the few instructions of each that the compilers do not find from portable code.
+//
+// They are compiler builtins where g++ and clang agree on one, and else a line of assembly on registers, because
+// <immintrin.h> alone takes longer to compile than the kernels do.
+#pragma once
+
+#include <haft/copy/vectors.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+namespace haft::detail {
+
+#if defined(__x86_64__) && defined(__SSE2__)
+#define HAFT_X86_64
+
+#define HAFT_SSSE3 [[gnu::target("ssse3")]]
+#define HAFT_AVX2 [[gnu::target("avx2,f16c")]]
+#define HAFT_AVX512 [[gnu::target("avx512f,avx512bw,avx512vl,avx512dq")]]
+
+/// `output = instruction(input)`, in either dialect of assembly.
+#define HAFT_UNARY(instruction, output, input) asm(instruction " {%1, %0|%0, %1}" : "=v"(output) : "v"(input))
+
+enum class vector_level { baseline, ssse3, avx2, avx512 };
+
+inline vector_level best_vector_level() noexcept {
+  __builtin_cpu_init();  // a copy may run in a static initialiser, before the runtime has done this
+  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq")) {
+    return vector_level::avx512;
+  }
+  if (__builtin_cpu_supports("avx2")) return vector_level::avx2;  // every processor with AVX2 has F16C
+  return __builtin_cpu_supports("ssse3") ? vector_level::ssse3 : vector_level::baseline;
+}
+
+/// Orders streamed stores before the stores that follow, such as the one that tells another thread of them.
+inline void finish_streaming() noexcept { __builtin_ia32_sfence(); }
+
+/// x86 converts whatever has no 32-bit value to the lowest one. This makes that saturation, with NaN as 0.
+template <class Integers, class Floats>
+HAFT_INLINE void mend_conversion(Integers& whole, const Floats& values) noexcept {
+  whole = values == values ? whole ^ (values >= 0x1p31F) : 0;  // NOLINT(misc-redundant-expression): false for NaN
+}
+
+struct sse2 : portable<16> {
+  static constexpr bool streams = true;
+
+  template <class Kernel, class Arguments>
+  static void enter(const Arguments& arguments) noexcept {
+    Kernel::template run<sse2>(arguments);
+  }
+
+  HAFT_INLINE static void stream(std::byte* to, const vector& value) noexcept {
+#if defined(__clang__)
+    __builtin_nontemporal_store(value, reinterpret_cast<vector*>(to));
+#else
+    __builtin_ia32_movntdq(reinterpret_cast<vector*>(to), value);
+#endif
+  }
+
+  HAFT_INLINE static void round_to_even(integers& whole, const floats& values) noexcept {
+    whole = __builtin_ia32_cvtps2dq(values);
+    mend_conversion(whole, values);
+  }
+
+  /// Repeats each element to fill 32 bits, and shifts it down.
+  template <class Narrow>
+  HAFT_INLINE static void load_widened(integers& wide, const std::byte* from) noexcept {
+    using word = unsigned_of<4 * sizeof(Narrow)>;
+    word packed = 0;
+    load(packed, from);
+    auto units = reinterpret_cast<vec<std::uint8_t, 16>>(vec<word, 16 / sizeof(word)>{packed});
+    if constexpr (sizeof(Narrow) == 1) {
+      units = __builtin_shufflevector(units, units, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    }
+    const auto pairs = reinterpret_cast<vec<std::uint16_t, 8>>(units);
+    using extended = vec<std::conditional_t<std::is_signed_v<Narrow>, std::int32_t, std::uint32_t>, 4>;
+    const auto quads = reinterpret_cast<extended>(__builtin_shufflevector(pairs, pairs, 0, 8, 1, 9, 2, 10, 3, 11));
+    wide = reinterpret_cast<integers>(quads >> (32 - 8 * sizeof(Narrow)));
+  }
+
+  /// Stores the first `Count` of eight integers, saturating.
+  template <class Narrow, std::size_t Count>
+  HAFT_INLINE static void store_packed(std::byte* to, const integers& low, const integers& high) noexcept {
+    lane packed;
+    if constexpr (std::is_same_v<Narrow, std::uint16_t>) {  // SSE2 has only the signed form, so shift the range
+      const auto words = __builtin_ia32_packssdw128((low & ~(low >> 31)) - 32768, (high & ~(high >> 31)) - 32768);
+      packed = reinterpret_cast<lane>(reinterpret_cast<integers>(words) ^ static_cast<std::int32_t>(0x80008000U));
+    } else if constexpr (const auto words = __builtin_ia32_packssdw128(low, high); sizeof(Narrow) == 2) {
+      packed = reinterpret_cast<lane>(words);
+    } else if constexpr (std::is_signed_v<Narrow>) {
+      packed = reinterpret_cast<lane>(__builtin_ia32_packsswb128(words, words));
+    } else {
+      packed = reinterpret_cast<lane>(__builtin_ia32_packuswb128(words, words));
+    }
+    __builtin_memcpy(to, &packed, Count * sizeof(Narrow));
+  }
+
+  template <class Narrow>
+  HAFT_INLINE static void store_narrowed(std::byte* to, const integers& wide) noexcept {
+    store_packed<Narrow, 4>(to, wide, wide);
+  }
+};
+
+struct ssse3 : sse2 {
+  static constexpr bool shuffles = true;
+
+  template <class Kernel, class Arguments>
+  HAFT_SSSE3 static void enter(const Arguments& arguments) noexcept {
+    Kernel::template run<ssse3>(arguments);
+  }
+
+  HAFT_SSSE3 static void shuffle(vector& bytes, const vector& picks) noexcept {
+    using chars = vec<char, 16>;
+    bytes = reinterpret_cast<vector>(
+        __builtin_ia32_pshufb128(reinterpret_cast<chars>(bytes), reinterpret_cast<chars>(picks)));
+  }
+};
+
+/// The sign or zero extension of `narrow` into `wide`, whose types choose the instruction's width.
+#define HAFT_WIDEN(Narrow, wide, narrow)                                                      \
+  if constexpr (std::is_same_v<Narrow, std::uint8_t>) HAFT_UNARY("vpmovzxbd", wide, narrow);  \
+  if constexpr (std::is_same_v<Narrow, std::int8_t>) HAFT_UNARY("vpmovsxbd", wide, narrow);   \
+  if constexpr (std::is_same_v<Narrow, std::uint16_t>) HAFT_UNARY("vpmovzxwd", wide, narrow); \
+  if constexpr (std::is_same_v<Narrow, std::int16_t>) HAFT_UNARY("vpmovsxwd", wide, narrow)
+
+struct avx2 : portable<32> {
+  static constexpr bool shuffles = true;
+  static constexpr bool streams = true;
+
+  template <class Kernel, class Arguments>
+  HAFT_AVX2 static void enter(const Arguments& arguments) noexcept {
+    Kernel::template run<avx2>(arguments);
+  }
+
+#if !defined(__clang__)  // g++ would use a slower instruction that cannot take its half from memory
+  HAFT_AVX2 static void load_lanes(vector& all, const std::byte* base, const std::ptrdiff_t* offsets,
+                                   std::size_t every) noexcept {
+    lane low;
+    lane high;
+    load(low, base + offsets[0]);
+    load(high, base + offsets[every]);
+    asm("vinserti128 {$1, %2, %t1, %0|%0, %t1, %2, 1}" : "=x"(all) : "x"(low), "xm"(high));
+  }
+
+  template <int Lane>
+  HAFT_AVX2 static void store_lane(std::byte* to, const vector& all) noexcept {
+    store(to, __builtin_ia32_extract128i256(all, Lane));
+  }
+#endif
+
+  HAFT_AVX2 static void round_to_even(integers& whole, const floats& values) noexcept {
+    HAFT_UNARY("vcvtps2dq", whole, values);
+    mend_conversion(whole, values);
+  }
+
+  HAFT_AVX2 static void shuffle(vector& bytes, const vector& picks) noexcept {
+    using chars = vec<char, 32>;
+    bytes = reinterpret_cast<vector>(
+        __builtin_ia32_pshufb256(reinterpret_cast<chars>(bytes), reinterpret_cast<chars>(picks)));
+  }
+
+  HAFT_AVX2 static void stream(std::byte* to, const vector& value) noexcept {
+    asm("vmovntdq {%1, %0|%0, %1}" : "=m"(*reinterpret_cast<vector*>(to)) : "v"(value));
+  }
+
+  template <class Narrow>
+  HAFT_AVX2 static void load_widened(integers& wide, const std::byte* from) noexcept {
+    std::conditional_t<sizeof(Narrow) == 1, long long, lane> packed;
+    load(packed, from);
+    const lane narrow{packed};
+    HAFT_WIDEN(Narrow, wide, narrow);
+  }
+
+  template <class Narrow>
+  HAFT_AVX2 static void store_narrowed(std::byte* to, const integers& wide) noexcept {
+    sse2::integers high;
+    asm("vextracti128 {$1, %1, %0|%0, %1, 1}" : "=x"(high) : "x"(wide));
+    sse2::store_packed<Narrow, 8>(to, __builtin_shufflevector(wide, wide, 0, 1, 2, 3), high);
+  }
+
+  HAFT_AVX2 static void load_f16(floats& values, const std::byte* from) noexcept {
+    lane halves;
+    load(halves, from);
+    HAFT_UNARY("vcvtph2ps", values, halves);
+  }
+
+  HAFT_AVX2 static void store_f16(std::byte* to, const floats& values) noexcept {
+    lane halves;
+    asm("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=v"(halves) : "v"(values));
+    store(to, halves);
+  }
+};
+
+struct avx512 : portable<64> {
+  static constexpr bool shuffles = true;
+  static constexpr bool streams = true;
+
+  template <class Kernel, class Arguments>
+  HAFT_AVX512 static void enter(const Arguments& arguments) noexcept {
+    Kernel::template run<avx512>(arguments);
+  }
+
+#if !defined(__clang__)  // as for AVX2
+  HAFT_AVX512 static void load_lanes(vector& all, const std::byte* base, const std::ptrdiff_t* offsets,
+                                     std::size_t every) noexcept {
+    lane one;
+    load(one, base + offsets[0]);
+    lane next;
+    load(next, base + offsets[every]);
+    asm("vinserti32x4 {$1, %2, %g1, %0|%0, %g1, %2, 1}" : "=v"(all) : "v"(one), "vm"(next));
+    load(next, base + offsets[2 * every]);
+    asm("vinserti32x4 {$2, %1, %0, %0|%0, %0, %1, 2}" : "+v"(all) : "vm"(next));
+    load(next, base + offsets[3 * every]);
+    asm("vinserti32x4 {$3, %1, %0, %0|%0, %0, %1, 3}" : "+v"(all) : "vm"(next));
+  }
+
+  template <int Lane>
+  HAFT_AVX512 static void store_lane(std::byte* to, const vector& all) noexcept {
+    store(to, __builtin_ia32_extracti32x4_mask(reinterpret_cast<integers>(all), Lane, sse2::integers{}, 0xff));
+  }
+#endif
+
+  HAFT_AVX512 static void round_to_even(integers& whole, const floats& values) noexcept {
+    HAFT_UNARY("vcvtps2dq", whole, values);
+    whole = values >= 0x1p31F ? INT32_MAX : whole;
+    whole = values == values ? whole : 0;  // NOLINT(misc-redundant-expression): false for NaN
+  }
+
+  HAFT_AVX512 static void shuffle(vector& bytes, const vector& picks) noexcept {
+    asm("vpshufb {%2, %1, %0|%0, %1, %2}" : "=v"(bytes) : "v"(bytes), "v"(picks));
+  }
+
+  HAFT_AVX512 static void stream(std::byte* to, const vector& value) noexcept {
+    asm("vmovntdq {%1, %0|%0, %1}" : "=m"(*reinterpret_cast<vector*>(to)) : "v"(value));
+  }
+
+  template <class Narrow>
+  HAFT_AVX512 static void load_widened(integers& wide, const std::byte* from) noexcept {
+    bits<16 * sizeof(Narrow)> narrow;
+    load(narrow, from);
+    HAFT_WIDEN(Narrow, wide, narrow);
+  }
+
+  HAFT_AVX512 static void load_f16(floats& values, const std::byte* from) noexcept {
+    bits<32> halves;
+    load(halves, from);
+    HAFT_UNARY("vcvtph2ps", values, halves);
+  }
+
+  HAFT_AVX512 static void store_f16(std::byte* to, const floats& values) noexcept {
+    bits<32> halves;
+    asm("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=v"(halves) : "v"(values));
+    store(to, halves);
+  }
+};
+
+#undef HAFT_WIDEN
+#undef HAFT_UNARY
+#undef HAFT_AVX512
+#undef HAFT_AVX2
+#undef HAFT_SSSE3
+
+using baseline = sse2;
+
+#else
+
+/// Elsewhere there is one level, known at compile time. On AArch64 it is NEON.
+enum class vector_level { baseline };
+inline vector_level best_vector_level() noexcept { return vector_level::baseline; }
+inline void finish_streaming() noexcept {}
+
+#if defined(__aarch64__) && defined(__ARM_NEON) && !defined(__AARCH64EB__)
+
+struct neon : portable<16> {
+  static constexpr bool shuffles = true;
+
+  template <class Kernel, class Arguments>
+  static void enter(const Arguments& arguments) noexcept {
+    Kernel::template run<neon>(arguments);
+  }
+
+  HAFT_INLINE static void shuffle(vector& bytes, const vector& picks) noexcept {
+    asm("tbl %0.16b, {%1.16b}, %2.16b" : "=w"(bytes) : "w"(bytes), "w"(picks));
+  }
+
+  template <class Narrow>
+  HAFT_INLINE static void load_widened(integers& wide, const std::byte* from) noexcept {
+    std::conditional_t<sizeof(Narrow) == 1, float, double> packed;  // a load straight into a vector register
+    load(packed, from);
+    if constexpr (std::is_same_v<Narrow, std::uint8_t>) {
+      asm("uxtl %0.8h, %1.8b\n\tuxtl %0.4s, %0.4h" : "=w"(wide) : "w"(packed));
+    } else if constexpr (std::is_same_v<Narrow, std::int8_t>) {
+      asm("sxtl %0.8h, %1.8b\n\tsxtl %0.4s, %0.4h" : "=w"(wide) : "w"(packed));
+    } else if constexpr (std::is_same_v<Narrow, std::uint16_t>) {
+      asm("uxtl %0.4s, %1.4h" : "=w"(wide) : "w"(packed));
+    } else {
+      asm("sxtl %0.4s, %1.4h" : "=w"(wide) : "w"(packed));
+    }
+  }
+
+  template <class Narrow>
+  HAFT_INLINE static void store_narrowed(std::byte* to, const integers& wide) noexcept {
+    std::conditional_t<sizeof(Narrow) == 1, float, double> packed;
+    if constexpr (std::is_same_v<Narrow, std::uint8_t>) {
+      asm("sqxtn %0.4h, %1.4s\n\tsqxtun %0.8b, %0.8h" : "=w"(packed) : "w"(wide));
+    } else if constexpr (std::is_same_v<Narrow, std::int8_t>) {
+      asm("sqxtn %0.4h, %1.4s\n\tsqxtn %0.8b, %0.8h" : "=w"(packed) : "w"(wide));
+    } else if constexpr (std::is_same_v<Narrow, std::uint16_t>) {
+      asm("sqxtun %0.4h, %1.4s" : "=w"(packed) : "w"(wide));
+    } else {
+      asm("sqxtn %0.4h, %1.4s" : "=w"(packed) : "w"(wide));
+    }
+    store(to, packed);
+  }
+
+  HAFT_INLINE static void round_to_even(integers& whole, const floats& values) noexcept {
+    asm("fcvtns %0.4s, %1.4s" : "=w"(whole) : "w"(values));
+  }
+
+  HAFT_INLINE static void load_f16(floats& values, const std::byte* from) noexcept {
+    double halves = 0;
+    load(halves, from);
+    asm("fcvtl %0.4s, %1.4h" : "=w"(values) : "w"(halves));
+  }
+
+  HAFT_INLINE static void store_f16(std::byte* to, const floats& values) noexcept {
+    double halves = 0;
+    asm("fcvtn %0.4h, %1.4s" : "=w"(halves) : "w"(values));
+    store(to, halves);
+  }
+};
+
+using baseline = neon;
+
+#else
+
+using baseline = portable<16>;
+
+#endif
+#endif
+
+}  // namespace haft::detail

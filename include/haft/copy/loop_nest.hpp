@@ -1,0 +1,117 @@
+// A pair of layouts, reduced to the fewest loops that visit the same pairs of elements.
+#pragma once
+
+#include <haft/layout/geometry.hpp>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+namespace haft::detail {
+
+/// A place in a copy, or a step from one place to another.
+struct position {
+  std::ptrdiff_t source;
+  std::ptrdiff_t destination;
+  std::ptrdiff_t index;  ///< How many of the destination's elements lie at lower addresses.
+
+  constexpr position operator+(const position& other) const noexcept {
+    return {source + other.source, destination + other.destination, index + other.index};
+  }
+  constexpr position operator*(std::ptrdiff_t factor) const noexcept {
+    return {source * factor, destination * factor, index * factor};
+  }
+  constexpr bool operator==(const position&) const = default;
+};
+
+struct loop {
+  std::ptrdiff_t extent;
+  position step;
+
+  /// Runs the other way. What starts at `origin` then starts at the far end.
+  constexpr void reverse(position& origin) noexcept {
+    origin = origin + step * (extent - 1);
+    step = step * -1;
+  }
+};
+
+/// Finds an element's index along the axis of a conversion from its `position::index`. So that axis may merge with
+/// others, and nothing that plans a copy knows of it.
+struct channel_map {
+  std::ptrdiff_t run = 1;  ///< How many elements in a row have the same channel.
+  std::ptrdiff_t count = 1;
+  bool reversed = false;
+};
+
+constexpr std::ptrdiff_t magnitude(std::ptrdiff_t value) noexcept { return value < 0 ? -value : value; }
+
+/// The loops, in elements and innermost first, in the order of the destination's memory and all running up it. None
+/// has extent 1, and no two could be one.
+struct loop_nest {
+  std::array<loop, max_rank> loops;
+  std::size_t rank = 0;
+  position origin{};
+  std::ptrdiff_t count = 1;  ///< Of elements.
+  channel_map channels;
+
+  /// For layouts that `check_copy` accepted and that are not empty.
+  // NOLINTNEXTLINE(*-member-init): only the first `rank` loops are read, and small copies feel the cost of the rest
+  loop_nest(geometry from, geometry to, std::optional<std::int64_t> channel_axis) noexcept {
+    std::array<std::size_t, max_rank> order{};
+    const auto pace = [&to](std::size_t axis) { return magnitude(static_cast<std::ptrdiff_t>(to.strides[axis])); };
+    std::size_t moving = 0;
+    for (std::size_t axis = to.rank(); axis-- > 0;) {
+      if (to.extents[axis] == 1) continue;
+      std::size_t place = moving++;
+      for (; place > 0 && pace(order[place - 1]) > pace(axis); --place) order[place] = order[place - 1];
+      order[place] = axis;
+    }
+
+    for (std::size_t place = 0; place < moving; ++place) {
+      const std::size_t axis = order[place];
+      loop next{static_cast<std::ptrdiff_t>(to.extents[axis]),
+                {static_cast<std::ptrdiff_t>(from.strides[axis]), static_cast<std::ptrdiff_t>(to.strides[axis]), 0}};
+      const bool descends = next.step.destination < 0;
+      if (descends) next.reverse(origin);
+      if (channel_axis == static_cast<std::int64_t>(axis)) channels = {count, next.extent, descends};
+      next.step.index = count;
+      count *= next.extent;
+      append(next);
+    }
+  }
+
+  /// Joins the loops that can be one, after their steps were changed.
+  void merge() noexcept {
+    const std::size_t before = std::exchange(rank, 0);
+    for (std::size_t k = 0; k < before; ++k) append(loops[k]);
+  }
+
+  /// The part in which one loop runs over [begin, end) only, which is at least two steps.
+  loop_nest part(std::size_t which, std::ptrdiff_t begin, std::ptrdiff_t end) const noexcept {
+    loop_nest piece = *this;
+    piece.origin = origin + loops[which].step * begin;
+    piece.count = count / loops[which].extent * (end - begin);
+    piece.loops[which].extent = end - begin;
+    return piece;
+  }
+
+ private:
+  void append(loop next) noexcept {
+    if (rank > 0 && continues(loops[rank - 1], next)) {
+      loops[rank - 1].extent *= next.extent;
+    } else {
+      loops[rank++] = next;
+    }
+  }
+
+  /// Whether `outer` starts where `inner` would go next, on both sides.
+  static bool continues(const loop& inner, const loop& outer) noexcept {
+    const position last = inner.step * (inner.extent - 1);  // the next place itself may be beyond any address
+    return outer.step.source - inner.step.source == last.source &&
+           outer.step.destination - inner.step.destination == last.destination;
+  }
+};
+
+}  // namespace haft::detail

@@ -1,0 +1,202 @@
+// Vectors of any width, in the compilers' own notation, and the operations that need no particular instruction.
+//
+// A kernel is written once against an instruction set such as `portable<Width>`, and is inlined into one entry point
+// for each vector level. So every helper is always inlined and names no target. Vectors pass by reference, because the
+// calling convention of a wide vector depends on the target.
+#pragma once
+
+#include <haft/core/half.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#define HAFT_INLINE [[gnu::always_inline]] inline
+
+namespace haft::detail {
+
+inline constexpr std::ptrdiff_t cache_line = 64;
+
+/// The part of a vector within which bytes can be shuffled cheaply on every processor.
+inline constexpr std::ptrdiff_t lane_bytes = 16;
+
+template <class T, std::size_t Count>
+struct vector_of {
+  using type [[gnu::vector_size(sizeof(T) * Count)]] = T;
+};
+template <class T, std::size_t Count>
+using vec = typename vector_of<T, Count>::type;
+
+template <std::size_t Bytes>
+using unsigned_of = std::conditional_t<
+    Bytes == 1, std::uint8_t,
+    std::conditional_t<Bytes == 2, std::uint16_t, std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>>>;
+
+/// A vector whose contents are only moved.
+template <std::size_t Bytes>
+using bits = vec<long long, Bytes / 8>;
+using lane = bits<lane_bytes>;
+
+template <class T>
+HAFT_INLINE void load(T& value, const void* from) noexcept {
+  __builtin_memcpy(&value, from, sizeof value);
+}
+
+template <class T>
+HAFT_INLINE void store(void* to, const T& value) noexcept {
+  __builtin_memcpy(to, &value, sizeof value);
+}
+
+/// Asks for the line that is `ahead` and then `offset` bytes from `base`. That is a hint and no access, so the address
+/// may be anything.
+HAFT_INLINE void prefetch(const std::byte* base, std::ptrdiff_t ahead, std::ptrdiff_t offset = 0) noexcept {
+  const auto address =
+      reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(ahead) + static_cast<std::uintptr_t>(offset);
+  asm volatile("");                                            // g++ drops a function that does nothing but prefetch
+  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr): may be no object's
+}
+
+/// Moves a pointer on, and hides where it came from. The compiler would else keep a pointer for each access of an
+/// unrolled loop, and run out of registers.
+template <class Byte>
+HAFT_INLINE void step(Byte*& pointer, std::ptrdiff_t bytes) noexcept {
+  pointer += bytes;
+  asm("" : "+r"(pointer));
+}
+
+/// How many bytes lie between `address` and the next multiple of `alignment`, a power of two.
+HAFT_INLINE std::ptrdiff_t bytes_to_boundary(const std::byte* address, std::ptrdiff_t alignment) noexcept {
+  return static_cast<std::ptrdiff_t>(-reinterpret_cast<std::uintptr_t>(address) &
+                                     static_cast<std::uintptr_t>(alignment - 1));
+}
+
+/// Makes the compiler round `value` here, and not fuse the multiplication that made it with the addition that follows.
+template <class T>
+HAFT_INLINE void keep_rounded([[maybe_unused]] T& value) noexcept {
+#if defined(__clang__)
+  // clang fuses only within one expression.
+#elif defined(__x86_64__)
+  asm("" : "+v"(value));
+#elif defined(__aarch64__)
+  asm("" : "+w"(value));
+#else
+  asm("" : "+m"(value));
+#endif
+}
+
+/// Within each lane, interleaves the units of the two lower halves into `low`, and those of the upper into `high`.
+template <class Vector, std::size_t... Index>
+HAFT_INLINE void zip(Vector& low, Vector& high, std::index_sequence<Index...> /*units*/) noexcept {
+  constexpr std::size_t all = sizeof...(Index);
+  constexpr std::size_t n = all * lane_bytes / sizeof(Vector);
+  const Vector a = low;
+  const Vector b = high;
+  low = __builtin_shufflevector(a, b, (Index / n * n + Index % n / 2 + Index % 2 * all)...);
+  high = __builtin_shufflevector(a, b, (Index / n * n + Index % n / 2 + Index % 2 * all + n / 2)...);
+}
+
+template <class Vector, class Half, std::size_t... Index>
+HAFT_INLINE void join_halves(Vector& whole, const Half& low, const Half& high,
+                             std::index_sequence<Index...> /*whole*/) noexcept {
+  whole = __builtin_shufflevector(low, high, Index...);
+}
+
+/// The instruction set of any processor, and the base of the particular ones, which replace what they do better.
+template <std::size_t Width>
+struct portable {
+  static constexpr std::size_t width = Width;
+  /// Whether `shuffle` is worth using, and whether `stream` is more than a store.
+  static constexpr bool shuffles = false;
+  static constexpr bool streams = false;
+
+  using vector = bits<Width>;
+  using floats = vec<float, Width / 4>;
+  using integers = vec<std::int32_t, Width / 4>;
+
+  /// The entry point of a kernel.
+  template <class Kernel, class Arguments>
+  static void enter(const Arguments& arguments) noexcept {
+    Kernel::template run<portable>(arguments);
+  }
+
+  /// Loads lane k from `base + offsets[k * every]`.
+  HAFT_INLINE static void load_lanes(vector& all, const std::byte* base, const std::ptrdiff_t* offsets,
+                                     std::size_t every) noexcept {
+    if constexpr (Width == lane_bytes) {
+      load(all, base + offsets[0]);
+    } else {
+      bits<Width / 2> low;
+      bits<Width / 2> high;
+      portable<Width / 2>::load_lanes(low, base, offsets, every);
+      portable<Width / 2>::load_lanes(high, base, offsets + (Width / 2 / lane_bytes * every), every);
+      join_halves(all, low, high, std::make_index_sequence<Width / 8>{});
+    }
+  }
+
+  template <int Lane>
+  HAFT_INLINE static void store_lane(std::byte* to, const vector& all) noexcept {
+    const lane one = __builtin_shufflevector(all, all, 2 * Lane, (2 * Lane) + 1);
+    store(to, one);
+  }
+
+  /// Within each lane, byte k becomes byte `picks[k]`, or zero if that is 128.
+  static void shuffle(vector& bytes, const vector& picks) noexcept {
+    const auto from = reinterpret_cast<vec<std::uint8_t, Width>>(bytes);
+    auto to = reinterpret_cast<vec<std::uint8_t, Width>>(picks);
+    for (std::size_t k = 0; k < Width; ++k) to[k] = to[k] < 16 ? from[(k / 16 * 16) + to[k]] : std::uint8_t{0};
+    bytes = reinterpret_cast<vector>(to);
+  }
+
+  /// Stores past the cache, at a multiple of the width.
+  HAFT_INLINE static void stream(std::byte* to, const vector& value) noexcept { store(to, value); }
+
+  /// Multiplies, and rounds the product whatever is done with it next.
+  template <class Reals>
+  HAFT_INLINE static void multiply(Reals& values, const Reals& factors) noexcept {
+    values *= factors;
+    keep_rounded(values);
+  }
+
+  /// Rounds to nearest, ties to even, and saturates. NaN gives 0.
+  HAFT_INLINE static void round_to_even(integers& whole, const floats& values) noexcept {
+    const integers sign = reinterpret_cast<integers>(values) >> 31;
+    const auto size = reinterpret_cast<floats>(reinterpret_cast<integers>(values) & INT32_MAX);
+    // Adding 2^23 leaves a float no bits for a fraction, so the addition does the rounding.
+    const integers small = reinterpret_cast<integers>(size + 0x1p23F) & 0x00ffffff;
+    const integers large = __builtin_convertvector(size < 0x1p31F ? size : 0.F, integers);
+    whole = ((size < 0x1p23F ? small : large) ^ sign) - sign;
+    whole = size >= 0x1p31F ? sign ^ INT32_MAX : whole;
+  }
+
+  /// Loads a vector's worth of 8-bit or 16-bit integers.
+  template <class Narrow>
+  HAFT_INLINE static void load_widened(integers& wide, const std::byte* from) noexcept {
+    vec<Narrow, Width / 4> narrow;
+    load(narrow, from);
+    wide = __builtin_convertvector(narrow, integers);
+  }
+
+  /// Stores as 8-bit or 16-bit integers, saturating.
+  template <class Narrow>
+  HAFT_INLINE static void store_narrowed(std::byte* to, const integers& wide) noexcept {
+    constexpr int highest = (1 << (8 * sizeof(Narrow) - std::is_signed_v<Narrow>)) - 1;
+    constexpr int lowest = std::is_signed_v<Narrow> ? -highest - 1 : 0;
+    integers clamped = wide < lowest ? lowest : wide;
+    clamped = clamped > highest ? highest : clamped;
+    const auto narrow = __builtin_convertvector(clamped, vec<Narrow, Width / 4>);
+    store(to, narrow);
+  }
+
+  static void load_f16(floats& values, const std::byte* from) noexcept {
+    vec<std::uint16_t, Width / 4> halves;
+    load(halves, from);
+    for (std::size_t k = 0; k < Width / 4; ++k) values[k] = f16::from_bits(halves[k]);
+  }
+
+  static void store_f16(std::byte* to, const floats& values) noexcept {
+    for (std::size_t k = 0; k < Width / 4; ++k) store(to + (2 * k), f16{values[k]});
+  }
+};
+
+}  // namespace haft::detail

@@ -74,6 +74,7 @@ inline result<std::vector<buffer_request>> read_instance(const std::filesystem::
     while (cells.size() > header.size() && cells.back().empty()) cells.pop_back();
     if (cells.size() > header.size()) return refuse("line ", number, " has more cells than the header");
     cells.resize(header.size());
+    if (cells[0] == "total") return refuse("line ", number, " looks like a sum of the rows; remove or rename it");
 
     const auto read = [&](const char* name, auto& value) -> result<void> {
       if (parse(cells[column(name)], value)) return {};
@@ -86,7 +87,8 @@ inline result<std::vector<buffer_request>> read_instance(const std::filesystem::
     HAFT_TRY(read("size", buffer.bytes));
     if (column("alignment") < header.size()) HAFT_TRY(read("alignment", buffer.alignment));
   }
-  if (buffers.empty()) return refuse("expected UTF-8 lines: the header id,lower,upper,size and then a row a buffer");
+  if (buffers.empty())
+    return refuse("expected the header id,lower,upper,size and a row a buffer, in UTF-8 with LF or CRLF");
   return buffers;
 }
 

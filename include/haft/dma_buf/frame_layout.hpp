@@ -1,0 +1,180 @@
+// Where the planes of a picture lie in its buffers.
+#pragma once
+
+#include <haft/dma_buf/pixel_format.hpp>
+#include <haft/layout/arithmetic.hpp>
+
+#include <algorithm>
+#include <span>
+
+namespace haft {
+namespace dma_buf {
+
+/// Both in bytes.
+struct plane_layout {
+  std::int64_t offset = 0;  ///< Of its first sample, from the start of its buffer.
+  std::int64_t pitch = 0;   ///< From one row to the next.
+
+  friend bool operator==(const plane_layout&, const plane_layout&) = default;
+};
+
+/// Fill it in, or get it from `contiguous_frame`, `from_drm` or `from_v4l2`. It names no buffer, so one serves a ring.
+struct frame_layout {
+  pixel_format format = pixel_format::nv12;
+  std::int64_t width = 0;
+  std::int64_t height = 0;
+  std::array<plane_layout, detail::max_planes> planes{};  ///< Those beyond the format's own are ignored.
+
+  friend bool operator==(const frame_layout&, const frame_layout&) = default;
+};
+
+/// What a producer adds to a picture. 0 stands for nothing added.
+struct frame_padding {
+  std::int64_t pitch = 0;          ///< Of the first plane, in bytes: V4L2's `bytesperline`.
+  std::int64_t padded_height = 0;  ///< The rows of the first plane, with those that hold no picture.
+};
+
+}  // namespace dma_buf
+
+namespace detail {
+
+/// The bytes of its buffer that a plane's rows take.
+struct plane_bytes {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;  // of the last row's samples, since the padding after them need not exist
+  std::int64_t row = 0;
+  std::int64_t pitch = 0;
+
+  /// Planes of one pitch may lie side by side, each in the padding of the other's rows.
+  bool meets(const plane_bytes& other) const noexcept {
+    if (end <= other.begin || other.end <= begin) return false;
+    if (pitch != other.pitch) return true;
+    const std::int64_t shift = (other.begin - begin) % pitch;
+    const std::int64_t column = shift < 0 ? shift + pitch : shift;
+    return column < row || column > pitch - other.row;
+  }
+};
+
+struct measured_frame {
+  const pixel_facts* facts;
+  std::array<plane_bytes, max_planes> planes{};
+};
+
+[[gnu::cold]] inline error frame_too_large(const dma_buf::frame_layout& of, std::size_t plane) {
+  return fail(errc::overflow, "plane ", plane, " of a frame of ", of.width, "x", of.height, " ends beyond the ",
+              PTRDIFF_MAX, " bytes that can be addressed");
+}
+
+inline result<const pixel_facts*> check_picture(const dma_buf::frame_layout& of) {
+  auto facts = facts_of(of.format);
+  HAFT_TRY(facts);
+  if (of.width <= 0 || of.height <= 0) {
+    return fail(errc::invalid_argument, "a frame's size must be positive, got ", of.width, "x", of.height);
+  }
+  if ((*facts)->is_whole_chroma(of.width, of.height)) return facts;
+  return splits_chroma(**facts, errc::invalid_argument, "size", of.width, of.height);
+}
+
+/// The one check that every frame's layout has passed.
+inline result<measured_frame> measure_frame(const dma_buf::frame_layout& of) {
+  const auto facts = check_picture(of);
+  HAFT_TRY(facts);
+  measured_frame found{*facts};
+  const std::int64_t sample = found.facts->sample_bytes;
+  for (std::size_t plane = 0; plane < found.facts->planes; ++plane) {
+    const auto [offset, pitch] = of.planes[plane];
+    const auto [rows, columns, channels] = found.facts->extents(plane, of.width, of.height);
+    const checked row = checked(columns) * channels * sample;
+    const checked end = checked(offset) + (checked(rows - 1) * pitch) + row;
+    if (offset < 0) return fail(errc::invalid_argument, "plane ", plane, " has the negative offset ", offset);
+    if (!end.is_addressable() || !checked(pitch).is_addressable()) return frame_too_large(of, plane);
+    if (pitch < row.value) {
+      return fail(errc::invalid_argument, "a row of plane ", plane, " takes ", row.value, " bytes, and its pitch is ",
+                  pitch);
+    }
+    if (offset % sample != 0 || pitch % sample != 0) {
+      return fail(errc::misaligned, "plane ", plane, " has samples of ", sample, " bytes, an offset of ", offset,
+                  " and a pitch of ", pitch);
+    }
+    found.planes[plane] = {offset, end.value, row.value, pitch};
+  }
+  return found;
+}
+
+inline result<dma_buf::frame_layout> checked_frame(const dma_buf::frame_layout& of) {
+  HAFT_TRY(measure_frame(of));
+  return of;
+}
+
+}  // namespace detail
+
+namespace dma_buf {
+
+/// Planes that follow each other in one buffer, by V4L2's rule: the chroma planes are padded in proportion to the
+/// first.
+///
+/// Like the other sources of a layout, it fails on an unknown format, a size that splits a chroma sample, a pitch that
+/// is shorter than a row or splits a sample, and overflow.
+inline result<frame_layout> contiguous_frame(pixel_format format, std::int64_t width, std::int64_t height,
+                                             frame_padding padding = {}) {
+  frame_layout made{format, width, height};
+  const auto known = detail::check_picture(made);
+  HAFT_TRY(known);
+  const detail::pixel_facts& facts = **known;
+  const std::int64_t rows = padding.padded_height != 0 ? padding.padded_height : height;
+  if (rows < height || rows % facts.chroma_rows != 0) {
+    return detail::fail(errc::invalid_argument, "the padded height must be at least ", height, " and a multiple of ",
+                        facts.chroma_rows, ", got ", rows);
+  }
+  const detail::checked pitch =
+      padding.pitch != 0 ? padding.pitch : detail::checked(width) * facts.channels[0] * facts.sample_bytes;
+  if (facts.channels[1] == 1 && pitch.value % 2 != 0) {
+    return detail::fail(errc::invalid_argument, facts.name, "'s chroma planes take half the pitch, and it is ",
+                        pitch.value);
+  }
+  detail::checked offset = 0;
+  for (std::size_t plane = 0; plane < facts.planes; ++plane) {
+    if (pitch.overflowed || offset.overflowed) return detail::frame_too_large(made, plane);
+    made.planes[plane] = {offset.value, plane != 0 && facts.channels[plane] == 1 ? pitch.value / 2 : pitch.value};
+    offset = offset + (detail::checked(facts.extents(plane, width, rows)[0]) * made.planes[plane].pitch);
+  }
+  return detail::checked_frame(made);
+}
+
+/// As DRM, GBM, VA-API and EGL describe a frame, with at least one offset and pitch for each plane. Any modifier but
+/// DRM_FORMAT_MOD_LINEAR, which is 0, fails as unsupported: strides cannot describe tiled or compressed memory.
+inline result<frame_layout> from_drm(std::uint32_t fourcc, std::uint64_t modifier, std::int64_t width,
+                                     std::int64_t height, std::span<const std::uint32_t> offsets,
+                                     std::span<const std::uint32_t> pitches) {
+  constexpr std::uint64_t implicit = (std::uint64_t{1} << 56) - 1;  // DRM_FORMAT_MOD_INVALID
+  if (modifier == implicit) {
+    return detail::fail(errc::unsupported,
+                        "DRM_FORMAT_MOD_INVALID does not tell whether the frame is linear; if you know it is, pass 0");
+  }
+  if (modifier != 0) {
+    return detail::fail(errc::unsupported, "the DRM modifier ", modifier & implicit, " of vendor ", modifier >> 56,
+                        " is not linear; ask the producer for DRM_FORMAT_MOD_LINEAR");
+  }
+  frame_layout made{pixel_format{fourcc}, width, height};
+  const auto facts = detail::facts_of(made.format);
+  HAFT_TRY(facts);
+  const std::size_t planes = (*facts)->planes;
+  if (std::min(offsets.size(), pitches.size()) < planes) {
+    return detail::fail(errc::invalid_argument, (*facts)->name, " has ", planes, " planes, got ", offsets.size(),
+                        " offsets and ", pitches.size(), " pitches");
+  }
+  for (std::size_t plane = 0; plane < planes; ++plane) made.planes[plane] = {offsets[plane], pitches[plane]};
+  return detail::checked_frame(made);
+}
+
+/// The bytes that one buffer needs to hold all the planes: up to the last sample, without the padding after it.
+inline result<std::size_t> frame_bytes(const frame_layout& of) {
+  const auto measured = detail::measure_frame(of);
+  HAFT_TRY(measured);
+  std::int64_t end = 0;
+  for (const detail::plane_bytes& plane : measured->planes) end = std::max(end, plane.end);
+  return static_cast<std::size_t>(end);
+}
+
+}  // namespace dma_buf
+}  // namespace haft

@@ -1,0 +1,96 @@
+// The YUV formats of cameras and decoders, and where each keeps its samples.
+#pragma once
+
+#include <haft/core/result.hpp>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace haft {
+namespace detail {
+
+constexpr std::uint32_t fourcc(std::string_view letters) noexcept {
+  std::uint32_t code = 0;
+  for (std::size_t i = 0; i < 4; ++i) code |= std::uint32_t{static_cast<unsigned char>(letters[i])} << (8 * i);
+  return code;
+}
+
+}  // namespace detail
+
+namespace dma_buf {
+
+/// Each value is the format's fourcc, in V4L2 and in DRM.
+enum class pixel_format : std::uint32_t {
+  nv12 = detail::fourcc("NV12"),  ///< A plane of Y, and one of U, V pairs at half the width and height.
+  nv21 = detail::fourcc("NV21"),  ///< The same with V, U pairs.
+  i420 = detail::fourcc("YU12"),  ///< A plane of Y, and one each of U and V at half the width and height.
+  p010 = detail::fourcc("P010"),  ///< As NV12 in 16-bit samples, whose upper 10 bits count.
+  yuyv = detail::fourcc("YUYV"),  ///< One plane, with Y, U, Y, V for each two pixels of a row.
+};
+
+}  // namespace dma_buf
+
+namespace detail {
+
+inline constexpr std::size_t max_planes = 3;
+
+/// Where the samples of Y, U or V lie in a row of their plane.
+struct component_place {
+  std::size_t plane;
+  std::int64_t first;
+  std::int64_t step;
+};
+
+struct pixel_facts {
+  dma_buf::pixel_format format;
+  std::string_view name;
+  std::size_t planes;
+  std::int64_t sample_bytes;
+  std::int64_t chroma_rows;  // of pixels that share a chroma sample; it is always two columns
+  std::array<std::int64_t, max_planes> channels;
+  std::array<component_place, 3> yuv;
+
+  /// The rows, columns and channels of one plane of a picture.
+  constexpr std::array<std::int64_t, 3> extents(std::size_t plane, std::int64_t width,
+                                                std::int64_t height) const noexcept {
+    return {plane == 0 ? height : height / chroma_rows, plane == 0 ? width : width / 2, channels[plane]};
+  }
+
+  constexpr bool is_whole_chroma(std::int64_t columns, std::int64_t rows) const noexcept {
+    return columns % 2 == 0 && rows % chroma_rows == 0;
+  }
+};
+
+inline constexpr std::array<pixel_facts, 5> pixel_formats{{
+    {dma_buf::pixel_format::nv12, "NV12", 2, 1, 2, {1, 2, 0}, {{{0, 0, 1}, {1, 0, 2}, {1, 1, 2}}}},
+    {dma_buf::pixel_format::nv21, "NV21", 2, 1, 2, {1, 2, 0}, {{{0, 0, 1}, {1, 1, 2}, {1, 0, 2}}}},
+    {dma_buf::pixel_format::i420, "I420", 3, 1, 2, {1, 1, 1}, {{{0, 0, 1}, {1, 0, 1}, {2, 0, 1}}}},
+    {dma_buf::pixel_format::p010, "P010", 2, 2, 2, {1, 2, 0}, {{{0, 0, 1}, {1, 0, 2}, {1, 1, 2}}}},
+    {dma_buf::pixel_format::yuyv, "YUYV", 1, 1, 1, {2, 0, 0}, {{{0, 0, 2}, {0, 1, 4}, {0, 3, 4}}}},
+}};
+
+inline result<const pixel_facts*> facts_of(dma_buf::pixel_format format) {
+  for (const pixel_facts& known : pixel_formats) {
+    if (known.format == format) return &known;
+  }
+  std::string letters;
+  for (int shift = 0; shift < 32; shift += 8) {
+    const auto letter = static_cast<char>((static_cast<std::uint32_t>(format) >> shift) & 0xFFU);
+    letters += letter >= ' ' && letter <= '~' ? letter : '?';
+  }
+  return fail(errc::unsupported, "the pixel format \"", letters,
+              "\" is none of NV12, NV21, I420 (YU12), P010 and YUYV; import_memory takes any format as a tensor");
+}
+
+/// `what` is "size" or "origin".
+[[gnu::cold]] inline error splits_chroma(const pixel_facts& of, errc code, std::string_view what, std::int64_t columns,
+                                         std::int64_t rows) {
+  return fail(code, "the ", what, " ", columns, "x", rows, " splits a chroma sample, which in ", of.name, " covers 2x",
+              of.chroma_rows, " pixels");
+}
+
+}  // namespace detail
+}  // namespace haft

@@ -1,0 +1,43 @@
+// A frame's layout from the format that a V4L2 driver reports.
+#pragma once
+
+#include <haft/dma_buf/frame_layout.hpp>
+
+#include <linux/videodev2.h>
+
+namespace haft::dma_buf {
+
+/// Takes what VIDIOC_G_FMT or VIDIOC_S_FMT gave, by the single-planar or the multi-planar interface. NV12M, NV21M and
+/// YUV420M have a buffer for each plane; where the driver reports a `data_offset`, add it to that plane's offset.
+///
+/// `padded_height` is for drivers that put more rows before the chroma than the format's height says.
+inline result<frame_layout> from_v4l2(const v4l2_format& format, std::int64_t padded_height = 0) {
+  if (format.type == V4L2_BUF_TYPE_VIDEO_CAPTURE || format.type == V4L2_BUF_TYPE_VIDEO_OUTPUT) {
+    const v4l2_pix_format& single = format.fmt.pix;
+    return contiguous_frame(pixel_format{single.pixelformat}, single.width, single.height,
+                            {single.bytesperline, padded_height});
+  }
+  if (format.type != V4L2_BUF_TYPE_VIDEO_CAPTURE_MPLANE && format.type != V4L2_BUF_TYPE_VIDEO_OUTPUT_MPLANE) {
+    return detail::fail(errc::invalid_argument, "the V4L2 buffer type ", format.type, " is no video capture or output");
+  }
+
+  const v4l2_pix_format_mplane multi = format.fmt.pix_mp;
+  frame_layout made{pixel_format{multi.pixelformat}, multi.width, multi.height};
+  if (multi.pixelformat == V4L2_PIX_FMT_NV12M) made.format = pixel_format::nv12;
+  if (multi.pixelformat == V4L2_PIX_FMT_NV21M) made.format = pixel_format::nv21;
+  if (multi.pixelformat == V4L2_PIX_FMT_YUV420M) made.format = pixel_format::i420;
+  const auto facts = detail::facts_of(made.format);
+  HAFT_TRY(facts);
+  const std::size_t buffers = made.format != pixel_format{multi.pixelformat} ? (*facts)->planes : 1;
+  if (multi.num_planes != buffers) {
+    return detail::fail(errc::invalid_argument, "num_planes must be ", buffers, " for this fourcc of ", (*facts)->name,
+                        ", got ", multi.num_planes);
+  }
+  if (buffers == 1) {
+    return contiguous_frame(made.format, made.width, made.height, {multi.plane_fmt[0].bytesperline, padded_height});
+  }
+  for (std::size_t plane = 0; plane < buffers; ++plane) made.planes[plane].pitch = multi.plane_fmt[plane].bytesperline;
+  return detail::checked_frame(made);
+}
+
+}  // namespace haft::dma_buf

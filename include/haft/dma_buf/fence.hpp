@@ -3,6 +3,8 @@
 
 #include <haft/dma_buf/system.hpp>
 
+#include <linux/sync_file.h>
+
 namespace haft::dma_buf {
 
 /// Owns a sync file's fd, as EGL, Vulkan, DRM and Android exchange them. A null one counts as signalled. Move-only.
@@ -25,9 +27,15 @@ class fence {
   int release() noexcept { return fd_.release(); }
   explicit operator bool() const noexcept { return fd() >= 0; }
 
-  /// Blocks until it is signalled and gives true, or gives false when the time runs out.
+  /// Blocks until it is signalled and gives true, or gives false when the time runs out. Fails if the work did.
   result<bool> wait(std::optional<std::chrono::milliseconds> timeout = {}) const {
-    return *this ? detail::sys::wait_for(fd(), POLLIN, timeout) : true;
+    if (!*this) return true;
+    auto signalled = detail::sys::wait_for(fd(), POLLIN, timeout);
+    sync_file_info info{};
+    if (signalled.value_or(false) && ::ioctl(fd(), SYNC_IOC_FILE_INFO, &info) == 0 && info.status < 0) {
+      return detail::sys::last_error("the work behind a fence", -info.status);
+    }
+    return signalled;
   }
 
  private:

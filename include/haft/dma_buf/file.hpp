@@ -3,6 +3,7 @@
 
 #include <haft/device/device.hpp>
 #include <haft/device/users.hpp>
+#include <haft/dma_buf/cpu_access.hpp>
 #include <haft/dma_buf/fence.hpp>
 #include <haft/dma_buf/system.hpp>
 
@@ -11,6 +12,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -28,6 +30,7 @@ struct file_facts {
   placement where;
   bool is_dma_buf = false;
   bool writable = false;
+  bool is_frozen = false;  // nobody can write it any more
 };
 
 inline result<file_facts> inspect_file(int fd) {
@@ -47,9 +50,10 @@ inline result<file_facts> inspect_file(int fd) {
   if (bytes < 0) return sys::last_error("asking for the size of the dma-buf");
   if (std::cmp_greater(bytes, PTRDIFF_MAX)) return fail(errc::overflow, bytes, " bytes are more than can be addressed");
 
-  constexpr int write_seals = 0x0008 | 0x0010;  // F_SEAL_WRITE and F_SEAL_FUTURE_WRITE
-  const int seals = facts.is_dma_buf ? 0 : ::fcntl(fd, F_GET_SEALS);
-  facts.writable = (flags & O_ACCMODE) == O_RDWR && (seals < 0 || (seals & write_seals) == 0);
+  constexpr int seal_future_write = 0x0010;  // older C libraries lack it
+  const int seals = facts.is_dma_buf ? 0 : std::max(0, ::fcntl(fd, F_GET_SEALS));
+  facts.is_frozen = (seals & F_SEAL_WRITE) != 0;
+  facts.writable = (flags & O_ACCMODE) == O_RDWR && (seals & (F_SEAL_WRITE | seal_future_write)) == 0;
   // The top bit keeps it apart from the addresses by which other devices name their allocations.
   const std::uint64_t inode = (std::uint64_t{status.st_dev} << 40) ^ std::uint64_t{status.st_ino};
   facts.where = {.space = inode | (std::uint64_t{1} << 63), .bytes = static_cast<std::size_t>(bytes)};
@@ -71,28 +75,26 @@ class dma_buf_file {
     const std::lock_guard lock(mutex_);
     if (!mapping_) {
       const int protection = facts.writable ? PROT_READ | PROT_WRITE : PROT_READ;
-      void* const mapped = ::mmap(nullptr, facts.where.bytes, protection, MAP_SHARED, fd(), 0);
+      // Many kernels refuse any shared mapping of a memfd that is sealed against writes. A private one reads the same.
+      const int kind = facts.is_frozen ? MAP_PRIVATE : MAP_SHARED;
+      void* const mapped = ::mmap(nullptr, facts.where.bytes, protection, kind, fd(), 0);
       if (mapped == MAP_FAILED) return sys::last_error("mapping the dma-buf");
       mapping_ = {static_cast<std::byte*>(mapped), unmap{facts.where.bytes}};
     }
     return mapping_.get();
   }
 
-  /// Starts or ends access by the CPU. The start waits for fences, and both keep the caches coherent.
-  result<void> sync(std::uint64_t edge, access_mode mode) const {
-    if (!facts.is_dma_buf) return {};
-    dma_buf_sync request{.flags = edge | direction(mode)};
-    return sys::control("DMA_BUF_IOCTL_SYNC", fd(), DMA_BUF_IOCTL_SYNC, request);
-  }
+  /// Around all access by the CPU. The start waits for fences, and both keep the caches coherent.
+  result<void> begin_cpu(access_mode mode) { return facts.is_dma_buf ? cpu_.begin(fd(), mode) : result<void>{}; }
+  result<void> end_cpu(access_mode mode) { return facts.is_dma_buf ? cpu_.end(fd(), mode) : result<void>{}; }
 
-  /// A reader waits for the writers' fences, and a writer for all.
   result<bool> wait(access_mode mode, std::optional<std::chrono::milliseconds> timeout = {}) const {
-    return facts.is_dma_buf ? sys::wait_for(fd(), writes(mode) ? POLLOUT : POLLIN, timeout) : true;
+    return facts.is_dma_buf ? wait_for_fences(fd(), mode, timeout) : true;
   }
 
   result<dma_buf::fence> export_fence(access_mode mode) const {
     if (!facts.is_dma_buf) return dma_buf::fence{};
-    sync_file request{direction(mode), -1};
+    sync_file request{sync_direction(mode), -1};
     HAFT_TRY(
         sys::control("exporting a sync file (Linux 6.0 or later)", fd(), _IOWR(DMA_BUF_BASE, 2, sync_file), request));
     return dma_buf::fence::adopt(request.fd);
@@ -102,7 +104,7 @@ class dma_buf_file {
   result<void> attach_fence(const dma_buf::fence& done, access_mode mode) const {
     if (!done) return {};
     if (facts.is_dma_buf) {
-      sync_file request{direction(mode), done.fd()};
+      sync_file request{sync_direction(mode), done.fd()};
       auto attached = sys::control("importing a sync file", fd(), _IOW(DMA_BUF_BASE, 3, sync_file), request);
       if (attached || attached.error().driver_code() != ENOTTY) return attached;
     }
@@ -115,7 +117,7 @@ class dma_buf_file {
     auto mapped = address();
     HAFT_TRY(mapped);
     HAFT_TRY(enter(host_, device_, mode, "in use by a device"));
-    if (auto started = sync(DMA_BUF_SYNC_START, mode); !started) {
+    if (auto started = begin_cpu(mode); !started) {
       leave(host_, mode);
       return std::move(started).error();
     }
@@ -123,7 +125,7 @@ class dma_buf_file {
   }
 
   result<void> end_host(access_mode mode) {
-    auto ended = sync(DMA_BUF_SYNC_END, mode);
+    auto ended = end_cpu(mode);
     leave(host_, mode);
     return ended;
   }
@@ -134,7 +136,19 @@ class dma_buf_file {
     return enter(device_, host_, mode, "mapped");
   }
 
-  void end_device(access_mode mode) { leave(device_, mode); }
+  /// The device's work may go on until `done` is signalled. The use has ended even if this fails.
+  result<void> end_device(access_mode mode, const dma_buf::fence& done = {}) {
+    if (done) has_own_fences_ = true;
+    auto attached = attach_fence(done, mode);
+    if (!attached) static_cast<void>(done.wait());  // the one way left to keep the order
+    leave(device_, mode);
+    return attached;
+  }
+
+  /// Blocks until the work that uses left running has ended.
+  void wait_for_own_work() const {
+    if (has_own_fences_) static_cast<void>(wait(access_mode::write));
+  }
 
  private:
   struct sync_file {  // struct dma_buf_export_sync_file and its twin, which older kernel headers lack
@@ -146,11 +160,6 @@ class dma_buf_file {
     std::size_t bytes;
     void operator()(std::byte* address) const noexcept { ::munmap(address, bytes); }
   };
-
-  static std::uint32_t direction(access_mode mode) noexcept {
-    return (reads(mode) ? std::uint32_t{DMA_BUF_SYNC_READ} : 0) |
-           (writes(mode) ? std::uint32_t{DMA_BUF_SYNC_WRITE} : 0);
-  }
 
   // Cache maintenance covers the whole buffer, so the CPU and a device can share it only for reading.
   result<void> enter(users& mine, const users& others, access_mode mode, std::string_view state) {
@@ -170,6 +179,8 @@ class dma_buf_file {
   std::unique_ptr<std::byte, unmap> mapping_;
   users host_;
   users device_;
+  cpu_access cpu_;
+  std::atomic<bool> has_own_fences_ = false;
 };
 
 }  // namespace haft::detail

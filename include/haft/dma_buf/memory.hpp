@@ -46,8 +46,13 @@ class dma_buf_owner {
 
   const dma_buf_reference& get() const noexcept { return reference_; }
 
-  result<void> on_release(release_callback callback) noexcept {
-    released_ = release_guard(std::move(callback));
+  result<void> on_release(release_callback callback) {
+    if (!callback) return {};
+    released_ = release_guard([file = std::move(file_), callback = std::move(callback)]() mutable {
+      if (file) file->wait_for_own_work();
+      file.reset();  // the callback may give the buffer back to an exporter that wants it unmapped and closed
+      callback.run_once();
+    });
     return {};
   }
 
@@ -62,7 +67,8 @@ class dma_buf_owner {
 namespace dma_buf {
 
 /// Its context is the `heap` that `allocate` draws on; for an import, `{}` does. A mapping is bracketed by the sync
-/// ioctl. `use` waits for the buffer's fences and gives the fd, and can end with a `fence`.
+/// ioctl. `use` waits for the buffer's fences and gives the fd, and can end with a `fence`, which a release callback
+/// then waits for.
 struct memory {
   static constexpr std::string_view name = "dma_buf::memory";
   static constexpr device_capabilities capabilities{.allocates = true, .imports = true, .maps = true};
@@ -102,9 +108,7 @@ struct memory {
   static result<void> begin_use(const reference& block, access_mode mode) { return block.file->begin_device(mode); }
 
   static result<void> end_use(const reference& block, access_mode mode, const fence& done) {
-    auto attached = block.file->attach_fence(done, mode);
-    block.file->end_device(mode);
-    return attached;
+    return block.file->end_device(mode, done);
   }
 };
 

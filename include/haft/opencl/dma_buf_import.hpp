@@ -4,8 +4,6 @@
 #include <haft/dma_buf/memory.hpp>
 #include <haft/opencl/device_base.hpp>
 
-#include <dlfcn.h>
-
 #include <array>
 
 namespace haft::detail::cl {
@@ -22,15 +20,11 @@ inline result<mem> import_by_arm(const context_state& context, int fd, cl_mem_fl
 }
 
 inline result<mem> import_by_khr(const context_state& context, int fd, cl_mem_flags flags, std::size_t bytes) {
-  // Looked up, so that a program still links against the OpenCL 1.2 and 2.0 libraries of most phones and boards.
-  using function = cl_mem(CL_API_CALL*)(cl_context, const cl_ulong*, cl_mem_flags, std::size_t, void*, cl_int*);
-  const auto create = reinterpret_cast<function>(::dlsym(RTLD_DEFAULT, "clCreateBufferWithProperties"));
-  if (create == nullptr) return fail(errc::unsupported, "the OpenCL loader is older than 3.0, which this route needs");
   auto given = sys::unique_fd::duplicate(fd);
   HAFT_TRY(given);
   const std::array<cl_ulong, 3> properties{khr_dma_buf_handle, static_cast<cl_ulong>(given->get()), 0};
-  auto made = mem::create("clCreateBufferWithProperties", create, context.native.get(), properties.data(), flags, bytes,
-                          nullptr);
+  auto made = mem::create("clCreateBufferWithProperties", context.functions.create_with_properties,
+                          context.native.get(), properties.data(), flags, bytes, nullptr);
   if (made) given->release();  // a successful import takes the fd
   return made;
 }
@@ -47,8 +41,7 @@ inline result<mem> import_by_qcom(const context_state& context, const dma_buf_fi
     int fd;
     void* address;
   } described{dma_buf_type, file.caching == dma_buf::caching::uncached ? uncached : write_back, file.fd(), address};
-  return mem::create("clCreateBuffer", clCreateBuffer, context.native.get(), flags | CL_MEM_USE_HOST_PTR | ext_host_ptr,
-                     bytes, &described);
+  return mem::create("clCreateBuffer", clCreateBuffer, context.native.get(), flags | ext_host_ptr, bytes, &described);
 }
 
 inline result<mem> import_by(const opencl::import_route& route, const context_state& context, dma_buf_file& file,
@@ -62,8 +55,7 @@ inline result<mem> import_by(const opencl::import_route& route, const context_st
                 " bytes, got ", alignment_of(*address));
   }
   if (route.by == route.qcom_host_ptr) return import_by_qcom(context, file, *address, flags, bytes);
-  return mem::create("clCreateBuffer", clCreateBuffer, context.native.get(), flags | CL_MEM_USE_HOST_PTR, bytes,
-                     *address);
+  return mem::create("clCreateBuffer", clCreateBuffer, context.native.get(), flags, bytes, *address);
 }
 
 /// Shares at most `limit` bytes from the start of the buffer, or says why not.
@@ -79,8 +71,16 @@ inline result<owner> share_dma_buf(const opencl::context& in, const dma_buf::buf
   }
   const std::size_t bytes = std::min({source.size() - route->end_padding, context.device.max_allocation, limit});
   const std::shared_ptr<dma_buf_file>& file = dma_bufs::file(source);
-  const cl_mem_flags flags = request.writable ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY;
-  auto buffer = import_by(*route, context, *file, flags, bytes, as == memory_source::protected_dma_buf);
+  const bool is_protected = as == memory_source::protected_dma_buf;
+  const bool by_address = route->by == route->use_host_ptr || route->by == route->qcom_host_ptr;
+  cl_mem_flags flags = request.writable ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY;
+  if (by_address) flags |= CL_MEM_USE_HOST_PTR;
+  if (is_protected) flags |= CL_MEM_HOST_NO_ACCESS;
+  auto buffer = import_by(*route, context, *file, flags, bytes, is_protected);
+  if (!buffer && !source.is_dma_buf() && route->by != route->use_host_ptr) {
+    const error& cause = buffer.error();
+    return error(cause.code(), cause.message() + ", given a memfd or file in place of a dma-buf", cause.driver_code());
+  }
   HAFT_TRY(buffer);
   // The driver may need the fd and the mapping for as long as the buffer object exists.
   HAFT_TRY(when_destroyed(buffer->get(), [file] {}));
@@ -107,10 +107,10 @@ struct dma_buf_device_base : device_base {
     HAFT_TRY(block.file->begin_device(mode));
     auto begun = device_base::begin_use(block, mode);
     if (begun && block.runs_on_cpu) {
-      begun = block.file->sync(DMA_BUF_SYNC_START, mode);
+      begun = block.file->begin_cpu(mode);
       if (!begun) static_cast<void>(device_base::end_use(block, mode, {}));
     }
-    if (!begun) block.file->end_device(mode);
+    if (!begun) static_cast<void>(block.file->end_device(mode));
     return begun;
   }
 
@@ -120,10 +120,9 @@ struct dma_buf_device_base : device_base {
     if (block.runs_on_cpu && block.file->facts.is_dma_buf) {  // the kernel is CPU access, so the bracket encloses it
       ended = first_error(ended, done.wait());
       ended = first_error(ended, check(clFinish(block.context->queue.get()), "clFinish"));
-      ended = first_error(ended, block.file->sync(DMA_BUF_SYNC_END, mode));
+      ended = first_error(ended, block.file->end_cpu(mode));
     }
-    block.file->end_device(mode);
-    return ended;
+    return first_error(ended, block.file->end_device(mode));
   }
 };
 

@@ -1,7 +1,9 @@
 // The devices whose memory is a dma-buf, shared with OpenCL. For Linux and Android.
 #pragma once
 
+#include <haft/dma_buf/dma_buf.hpp>
 #include <haft/opencl/dma_buf_import.hpp>
+#include <haft/opencl/opencl.hpp>
 
 namespace haft::opencl {
 
@@ -39,22 +41,22 @@ struct imported_dma_buf : detail::cl::dma_buf_device_base {
     if (!request.allow_copy) return detail::cl::not_shared(shared.error());
 
     detail::dma_buf_file& file = *detail::dma_bufs::file(from);
-    const auto address = request.trial ? file.address() : file.begin_host(access_mode::read);
+    const auto address = file.begin_host(access_mode::read);
     HAFT_TRY(address);
     auto snapshot = detail::cl::create_buffer(detail::cl::contexts::state(in), request.bytes, sharing::copied,
                                               request.trial ? nullptr : *address);
-    if (!request.trial) HAFT_TRY(file.end_host(access_mode::read));
+    HAFT_TRY(file.end_host(access_mode::read));
     return snapshot;
   }
 
   static result<std::byte*> map(const reference& block, map_request request) {
     if (block.file == nullptr) return device_base::map(block, request);
     access_table& table = block.context->table;
-    const auto by_driver = table.begin_host(block, request);
+    const auto by_driver = table.begin_host(block, {.mode = driver_mode(block, request.mode)});
     HAFT_TRY(by_driver);
     const auto whole = block.file->begin_host(request.mode);
     if (!whole) {
-      static_cast<void>(table.end_host(block, request.mode));
+      static_cast<void>(table.end_host(block, driver_mode(block, request.mode)));
       return whole.error();
     }
     return block.direct ? *whole + block.info.where.start : *by_driver;
@@ -62,11 +64,17 @@ struct imported_dma_buf : detail::cl::dma_buf_device_base {
 
   static result<void> unmap(const reference& block, access_mode mode) {
     const result<void> synced = block.file != nullptr ? block.file->end_host(mode) : result<void>{};
-    return detail::first_error(synced, device_base::unmap(block, mode));
+    return detail::first_error(synced, device_base::unmap(block, driver_mode(block, mode)));
   }
 
  private:
   using access_table = detail::cl::access_table;
+
+  // A driver's mapping for reading cannot be made writable, and a later writer would get a staged copy, which the
+  // dma-buf's other users do not see. So writable memory is mapped for both from the start.
+  static access_mode driver_mode(const reference& block, access_mode mode) noexcept {
+    return block.file != nullptr && !block.direct && block.info.writable ? access_mode::read_write : mode;
+  }
 };
 
 /// A dma-buf from a secure heap, which only kernels can reach: `map`, `copy` and `fill` do not compile, and it is never

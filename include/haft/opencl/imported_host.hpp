@@ -16,7 +16,8 @@ inline bool is_mapped_dma_buf(const placement& bytes) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> maps(std::fopen("/proc/self/maps", "re"), &std::fclose);
   std::array<char, 512> line{};
   while (maps && std::fgets(line.data(), line.size(), maps.get()) != nullptr) {
-    if (std::string_view(line.data()).find(" /dmabuf") == std::string_view::npos) continue;
+    const std::string_view text = line.data();  // the name was anon_inode:dmabuf before Linux 5.3
+    if (text.find(" /dmabuf:") == text.npos && text.find(" anon_inode:dmabuf") == text.npos) continue;
     char* rest = nullptr;
     const std::uint64_t begin = std::strtoull(line.data(), &rest, 16);
     const std::uint64_t end = std::strtoull(rest + 1, nullptr, 16);

@@ -4,6 +4,10 @@
 #include <haft/device/device.hpp>
 #include <haft/opencl/devices.hpp>
 
+#ifdef __linux__
+#include <dlfcn.h>
+#endif
+
 #include <algorithm>
 #include <cstdint>
 #include <string_view>
@@ -41,8 +45,10 @@ struct extension_functions {
                                                cl_int*);
   using handover_function = cl_int(CL_API_CALL*)(cl_command_queue, cl_uint, const cl_mem*, cl_uint, const cl_event*,
                                                  cl_event*);
+  using create_function = cl_mem(CL_API_CALL*)(cl_context, const cl_ulong*, cl_mem_flags, std::size_t, void*, cl_int*);
 
   import_function import_arm = nullptr;
+  create_function create_with_properties = nullptr;
   handover_function acquire_khr = nullptr;
   handover_function release_khr = nullptr;
 
@@ -55,6 +61,10 @@ struct extension_functions {
     find(import_arm, "cl_arm_import_memory", "clImportMemoryARM");
     find(acquire_khr, "cl_khr_external_memory", "clEnqueueAcquireExternalMemObjectsKHR");
     find(release_khr, "cl_khr_external_memory", "clEnqueueReleaseExternalMemObjectsKHR");
+#ifdef __linux__
+    // Looked up, so that a program still links against the OpenCL 1.2 and 2.0 libraries of most phones and boards.
+    create_with_properties = reinterpret_cast<create_function>(::dlsym(RTLD_DEFAULT, "clCreateBufferWithProperties"));
+#endif
   }
 };
 
@@ -89,10 +99,13 @@ inline result<opencl::import_route> host_route(const opencl::device_info& device
 /// Intel's driver takes dma-bufs without listing cl_khr_external_memory_dma_buf, so the device is asked as well.
 inline result<bool> takes_khr_dma_buf(const opencl::device_info& device, const extension_functions& functions) {
   if (functions.acquire_khr == nullptr || functions.release_khr == nullptr) return false;
+  if (functions.create_with_properties == nullptr) return false;
   if (device.has_extension("cl_khr_external_memory_dma_buf")) return true;
   inquiry ask(clGetDeviceInfo, device.id);
   const auto types = ask.list<cl_uint>(khr_importable_handle_types);
-  HAFT_TRY(ask.outcome("asking for the importable handle types"));
+  const result<void> asked = ask.outcome("asking for the importable handle types");
+  if (!asked && asked.error().driver_code() == CL_INVALID_VALUE) return false;  // it does not know the question
+  HAFT_TRY(asked);
   return std::find(types.begin(), types.end(), khr_dma_buf_handle) != types.end();
 }
 
@@ -103,7 +116,8 @@ inline result<opencl::import_route> dma_buf_route(const opencl::device_info& dev
     return route{route::arm_import, "cl_arm_import_memory_dma_buf"};
   }
   const auto khr = takes_khr_dma_buf(device, functions);
-  if (khr.value_or(false)) return route{route::khr_external, "cl_khr_external_memory_dma_buf"};
+  HAFT_TRY(khr);
+  if (*khr) return route{route::khr_external, "cl_khr_external_memory_dma_buf"};
   if (device.has_extension("cl_qcom_ext_host_ptr") && device.has_extension("cl_qcom_dmabuf_host_ptr")) {
     inquiry ask(clGetDeviceInfo, device.id);
     const route found{.by = route::qcom_host_ptr,
@@ -113,8 +127,10 @@ inline result<opencl::import_route> dma_buf_route(const opencl::device_info& dev
     HAFT_TRY(ask.outcome("asking for the page size and padding"));
     return found;
   }
-  HAFT_TRY(khr);
   if (is_pocl_cpu(device)) return route{route::use_host_ptr, "mmap and CL_MEM_USE_HOST_PTR"};
+  if (device.has_extension("cl_khr_external_memory_dma_buf")) {
+    return no_route(device, "a dma-buf", "cl_khr_external_memory_dma_buf needs an OpenCL 3.0 loader");
+  }
   return no_route(device, "a dma-buf",
                   "it has none of cl_arm_import_memory_dma_buf, cl_khr_external_memory_dma_buf and "
                   "cl_qcom_dmabuf_host_ptr");

@@ -3,8 +3,10 @@
 
 #include <haft/access/map.hpp>
 #include <haft/access/use.hpp>
+#include <haft/copy/channel_blocks.hpp>
 #include <haft/copy/clone.hpp>
 #include <haft/copy/copy.hpp>
+#include <haft/copy/copy_plan.hpp>
 #include <haft/copy/fill.hpp>
 #include <haft/layout/axis_order.hpp>
 #include <haft/layout/dense.hpp>

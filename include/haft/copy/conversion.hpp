@@ -2,7 +2,7 @@
 #pragma once
 
 #include <haft/copy/element_cast.hpp>
-#include <haft/copy/vectors.hpp>
+#include <haft/copy/kernels/vectors.hpp>
 #include <haft/core/quantization.hpp>
 #include <haft/layout/geometry.hpp>
 
@@ -37,18 +37,17 @@ concept conversion =
 /// Checks a conversion's arguments against the extents of the copy.
 template <class S, class D, class Conversion>
 result<void> check_conversion(const Conversion& given, std::span<const std::int64_t> extents) {
-  static_assert(conversion<Conversion>, "a conversion is a haft::affine, a haft::quantize or a haft::dequantize");
+  static_assert(conversion<Conversion>, "haft: a conversion is a haft::affine, a haft::quantize or a haft::dequantize");
   if constexpr (std::same_as<Conversion, affine>) {
     HAFT_TRY(check_axis_values("scale", given.scale, given.axis, extents));
     return check_axis_values("bias", given.bias, given.axis, extents);
   } else if constexpr (std::same_as<Conversion, quantize>) {
     static_assert(real<S> && quantized<D>,
-                  "quantize goes from floating point to an integer of up to 32 bits; for other types use haft::affine");
+                  "haft: quantize goes from floating point to an integer of up to 32 bits; else use haft::affine");
     if constexpr (quantized<D>) return check_quantization<D>(given, extents);
   } else if constexpr (std::same_as<Conversion, dequantize>) {
-    static_assert(
-        quantized<S> && real<D>,
-        "dequantize goes from an integer of up to 32 bits to floating point; for other types use haft::affine");
+    static_assert(quantized<S> && real<D>,
+                  "haft: dequantize goes from an integer of up to 32 bits to floating point; else use haft::affine");
     if constexpr (quantized<S>) return check_quantization<S>(given, extents);
   }
   return {};
@@ -60,7 +59,7 @@ D convert_element(S value, float scale, Offset offset) noexcept {
   if constexpr (std::same_as<Conversion, affine>) {
     using working = std::conditional_t<(sizeof(S) > 4 || sizeof(D) > 4), double, float>;
     working product = element_cast<working>(value) * static_cast<working>(scale);
-    keep_rounded(product);
+    engine::keep_rounded(product);
     return element_cast<D>(product + static_cast<working>(offset));
   } else if constexpr (std::same_as<Conversion, quantize>) {
     const float steps = element_cast<float>(value) / scale;

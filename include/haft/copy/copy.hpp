@@ -1,22 +1,66 @@
 // The one copy: any two layouts, element types and devices.
 #pragma once
 
+#include <haft/copy/executor.hpp>
+#include <haft/copy/host_copy.hpp>
+#include <haft/copy/small_copy.hpp>
 #include <haft/copy/transfer.hpp>
 
-namespace haft {
+#include <concepts>
+#include <cstddef>
+#include <utility>
 
-/// Copies each element of `source` to the same index of `destination`, converted on the way if the types differ or a
-/// conversion is given. Where their memory meets, the result is that of copying through a temporary.
-///
-/// When it returns, host memory is no longer needed; work between two device buffers may still be queued. It fails,
-/// changing nothing, on unequal extents, on a destination whose strides do not nest, and as `map` does.
-template <handle Source, handle Destination, class Conversion = detail::cast>
-result<void> copy(const Source& source, const Destination& destination, const Conversion& conversion = {}) {
+namespace haft {
+namespace detail {
+
+template <handle Source, handle Destination>
+constexpr void assert_equal_extents() noexcept {
   static_assert(Source::rank() == Destination::rank(),
                 "haft: copy needs equal ranks; take a view first with haft::reshape, haft::index or haft::broadcast");
-  static_assert(detail::may_be_equal(Source::layout_type::static_extents, Destination::layout_type::static_extents),
+  static_assert(may_be_equal(Source::layout_type::static_extents, Destination::layout_type::static_extents),
                 "haft: copy needs equal extents; take a view first with haft::permute, haft::slice or haft::reshape");
-  return detail::transfer(source, destination, conversion);
+}
+
+}  // namespace detail
+
+/// Copies each element of `source` to the same index of `destination`. If the types differ it casts, saturating and
+/// rounding to nearest even; or it applies an `affine`, a `quantize` or a `dequantize`, whose lists it borrows for the
+/// call. Where the two tensors' memory meets, the result is that of copying through a temporary, and only then does a
+/// copy on the host allocate. A large copy on the host is spread over `threads`.
+///
+/// When it returns, host memory is no longer needed; work between two device buffers may still be queued. It fails,
+/// changing nothing, on unequal extents, on a destination whose strides do not nest, on a conversion whose arguments
+/// do not fit the tensors, and as `map` does.
+template <handle Source, handle Destination, class Conversion = detail::cast>
+result<void> copy(const Source& source, const Destination& destination, const Conversion& conversion = {},
+                  const executor& threads = {}) {
+  using read = typename Source::value_type;
+  using written = typename Destination::value_type;
+  using from_layout = typename Source::layout_type;
+  using to_layout = typename Destination::layout_type;
+  detail::assert_equal_extents<Source, Destination>();
+  constexpr bool is_small = std::same_as<Conversion, detail::cast> && detail::is_small_copy<from_layout, to_layout>();
+  if constexpr (!is_small) {
+    HAFT_TRY(detail::check_copy<read, written>(detail::axes_of(source.layout()).view(),
+                                               detail::axes_of(destination.layout()).view(), conversion));
+  }
+  const auto on_host = [&](const read* in, [[maybe_unused]] detail::geometry from, written* out,
+                           [[maybe_unused]] detail::geometry to) {
+    if constexpr (is_small) {
+      constexpr auto count = static_cast<std::size_t>(detail::static_axes<to_layout>.view().count());
+      detail::small_copy<from_layout, to_layout>(in, out, std::make_index_sequence<count>{});
+      return result<void>{};
+    } else {
+      return detail::host_copy(in, from, out, to, conversion, threads);
+    }
+  };
+  return detail::with_host_memory<detail::is_plain_move<read, written, Conversion>>(source, destination, on_host);
+}
+
+/// As above, with no conversion but the cast.
+template <handle Source, handle Destination>
+result<void> copy(const Source& source, const Destination& destination, const executor& threads) {
+  return haft::copy(source, destination, detail::cast{}, threads);
 }
 
 }  // namespace haft

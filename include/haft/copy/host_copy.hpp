@@ -2,11 +2,10 @@
 #pragma once
 
 #include <haft/copy/conversion.hpp>
-#include <haft/copy/engine.hpp>
+#include <haft/copy/engine/job.hpp>
 #include <haft/core/result.hpp>
 #include <haft/layout/geometry.hpp>
 
-#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -14,12 +13,18 @@
 
 namespace haft::detail {
 
+/// Written out, because `std::equal` calls the C library, which a small copy feels.
+inline bool same_extents(geometry a, geometry b) noexcept {
+  bool same = a.rank() == b.rank();
+  for (std::size_t axis = 0; same && axis < a.rank(); ++axis) same = a.extents[axis] == b.extents[axis];
+  return same;
+}
+
 inline result<void> check_geometries(geometry source, geometry destination) {
-  if (!std::equal(source.extents.begin(), source.extents.end(), destination.extents.begin(),
-                  destination.extents.end())) {
+  if (!same_extents(source, destination)) {
     return fail(errc::shape_mismatch, "cannot copy extents ", source.extents, " into extents ", destination.extents);
   }
-  if (!destination.nests()) {
+  if (!destination.is_dense() && !destination.nests()) {
     return fail(errc::invalid_argument, "the destination's strides ", destination.strides, " do not nest at extents ",
                 destination.extents, ", so an element could be written twice");
   }
@@ -35,8 +40,8 @@ result<void> check_copy(geometry source, geometry destination, const Conversion&
 
 /// The kernels of a copy. A conversion's are unset in a plain move.
 struct copy_kernels {
-  const kernel_set* moves;
-  conversion_kernels conversions;
+  const engine::kernel_set* moves;
+  engine::conversion_kernels conversions;
 };
 
 template <class S, class D, class Conversion>
@@ -44,11 +49,11 @@ inline constexpr bool is_plain_move = std::same_as<S, D> && std::same_as<Convers
 
 /// The kernels at a level that this processor has.
 template <class S, class D, class Conversion>
-copy_kernels copy_kernels_at(vector_level level) noexcept {
+copy_kernels copy_kernels_at(engine::vector_level level) noexcept {
   if constexpr (is_plain_move<S, D, Conversion>) {
-    return {&kernels_at<sizeof(S)>(level), {}};
+    return {&engine::kernels_at<sizeof(S)>(level), {}};
   } else {
-    return {&kernels_at<sizeof(S)>(level), conversion_kernels_at<S, D, Conversion>(level)};
+    return {&engine::kernels_at<sizeof(S)>(level), engine::conversion_kernels_at<S, D, Conversion>(level)};
   }
 }
 
@@ -56,24 +61,24 @@ copy_kernels copy_kernels_at(vector_level level) noexcept {
 inline constexpr std::ptrdiff_t streaming_bytes = std::ptrdiff_t{16} << 20;
 
 template <class T>
-parameter parameter_of(const axis_values<T>& given) noexcept {
+engine::parameter parameter_of(const axis_values<T>& given) noexcept {
   return {reinterpret_cast<const std::byte*>(given.values().data()), given.is_list()};
 }
 
 /// Erases the types of a copy that `check_copy` accepted and that is not empty. The job borrows from `conversion`.
 /// The last two arguments are for tests and benchmarks.
 template <class S, class D, class Conversion>
-copy_job make_job(geometry from, geometry to, const Conversion& conversion,
-                  const copy_kernels& kernels = copy_kernels_at<S, D, Conversion>(best_vector_level()),
-                  std::ptrdiff_t streaming_from = streaming_bytes) noexcept {
+engine::copy_job make_job(geometry from, geometry to, const Conversion& conversion,
+                          const copy_kernels& kernels = copy_kernels_at<S, D, Conversion>(engine::best_vector_level()),
+                          std::ptrdiff_t streaming_from = streaming_bytes) noexcept {
   constexpr bool converts = !is_plain_move<S, D, Conversion>;
   std::optional<std::int64_t> axis;
   if constexpr (!std::same_as<Conversion, cast>) axis = conversion.axis;
-  copy_job job{
+  engine::copy_job job{
       {from, to, axis}, {sizeof(S), sizeof(D), converts, false, kernels.moves}, {kernels.conversions, {}, {}}, nullptr};
   job.traits.streams =
       kernels.moves->stream != nullptr && job.nest.count * job.traits.destination_size >= streaming_from;
-  if constexpr (converts) job.convert = walk_converting;
+  if constexpr (converts) job.convert = engine::walk_converting;
   if constexpr (!std::same_as<Conversion, cast>) job.conversion.scale = parameter_of(conversion.scale);
   if constexpr (std::same_as<Conversion, affine>) {
     job.conversion.offset = parameter_of(conversion.bias);
@@ -89,8 +94,8 @@ template <class S, class D, class Conversion>
 result<void> host_copy(const S* source, geometry from, D* destination, geometry to, const Conversion& conversion,
                        const executor& threads = {}) {
   if (to.empty()) return {};
-  return run_job(make_job<S, D>(from, to, conversion), reinterpret_cast<const std::byte*>(source),
-                 reinterpret_cast<std::byte*>(destination), threads);
+  return engine::run_job(make_job<S, D>(from, to, conversion), reinterpret_cast<const std::byte*>(source),
+                         reinterpret_cast<std::byte*>(destination), threads);
 }
 
 }  // namespace haft::detail

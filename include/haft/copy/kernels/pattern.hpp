@@ -4,8 +4,8 @@
 // the destination is the union of a few shuffled windows of the source.
 #pragma once
 
-#include <haft/copy/tile.hpp>
-#include <haft/copy/vectors.hpp>
+#include <haft/copy/kernels/tile.hpp>
+#include <haft/copy/kernels/vectors.hpp>
 
 #include <algorithm>
 #include <array>
@@ -13,7 +13,7 @@
 #include <cstdint>
 #include <span>
 
-namespace haft::detail {
+namespace haft::detail::engine {
 
 struct pattern {
   static constexpr std::ptrdiff_t max_bytes = 512;
@@ -135,4 +135,4 @@ struct follow_pattern {
   }
 };
 
-}  // namespace haft::detail
+}  // namespace haft::detail::engine

@@ -1,15 +1,15 @@
 // Runs a schedule, tile by tile.
 #pragma once
 
-#include <haft/copy/cell_kernels.hpp>
-#include <haft/copy/schedule.hpp>
-#include <haft/copy/tile.hpp>
+#include <haft/copy/engine/schedule.hpp>
+#include <haft/copy/kernels/cells.hpp>
+#include <haft/copy/kernels/tile.hpp>
 
 #include <algorithm>
 #include <array>
 #include <cstddef>
 
-namespace haft::detail {
+namespace haft::detail::engine {
 
 /// Counts through the tiles of a schedule.
 class tile_cursor {
@@ -29,7 +29,7 @@ class tile_cursor {
 
   /// How many steps of a loop the tile holds.
   std::ptrdiff_t steps(std::size_t k) const noexcept {
-    return std::min(at_[k] + plan_.loops[k].chunk, plan_.loops[k].extent) - start(k);
+    return at_[k] + std::min(plan_.loops[k].chunk, plan_.loops[k].extent - at_[k]) - start(k);
   }
 
   /// Goes to the next tile. After the last, it returns false and is at the first again.
@@ -100,7 +100,7 @@ inline void move_tile(const schedule& plan, const tile& work) noexcept {
 }
 
 inline std::ptrdiff_t row_index(const schedule& plan, std::ptrdiff_t row) noexcept {
-  return plan.to.listed ? plan.index_offsets[static_cast<std::size_t>(row)] : row * plan.index_pitch;
+  return plan.to.is_listed() ? plan.index_offsets[static_cast<std::size_t>(row)] : row * plan.index_pitch;
 }
 
 /// Hands each cell to the writer from where it is in the source.
@@ -174,11 +174,10 @@ inline void write_cells(const schedule& plan, const tile& work, std::ptrdiff_t i
   }
 }
 
-/// The pointers are to the elements at (0, ..., 0).
-inline void walk(const schedule& plan, const std::byte* source, std::byte* destination, run_writer writer) noexcept {
-  tile work{source, destination, plan.from.rows, plan.to.rows, plan.cell, 1, plan.streams, &plan.lanes, &plan.shuffles};
-  if (plan.from.listed) work.from.offsets = plan.source_offsets.data();
-  if (plan.to.listed) work.to.offsets = plan.destination_offsets.data();
+/// `work` is a whole tile at the tensors' elements (0, ..., 0).
+[[gnu::noinline]] inline void walk_tiles(const schedule& plan, tile& work, run_writer writer) noexcept {
+  const std::byte* const source = work.source;
+  std::byte* const destination = work.destination;
   const std::ptrdiff_t past_line =
       -bytes_to_boundary(destination + plan.origin.destination, cache_line) & (cache_line - 1);
   tile_cursor cursor{plan, plan.aligns ? past_line / plan.destination_cell : 0};
@@ -207,4 +206,19 @@ inline void walk(const schedule& plan, const std::byte* source, std::byte* desti
   } while (cursor.advance());
 }
 
-}  // namespace haft::detail
+/// The pointers are to the elements at (0, ..., 0).
+inline void walk(const schedule& plan, const std::byte* source, std::byte* destination, run_writer writer) noexcept {
+  tile work{source, destination, plan.from.rows, plan.to.rows, plan.cell, 1, plan.streams, &plan.lanes, &plan.shuffles};
+  if (plan.from.is_listed()) work.from.offsets = plan.source_offsets.data();
+  if (plan.to.is_listed()) work.to.offsets = plan.destination_offsets.data();
+  if (plan.is_one_tile && plan.path == route::direct) {
+    work.source += plan.origin.source;
+    work.destination += plan.origin.destination;
+    work.layers = plan.loops[plan.layer_loop].extent;
+    move_tile(plan, work);
+  } else {
+    walk_tiles(plan, work, writer);
+  }
+}
+
+}  // namespace haft::detail::engine

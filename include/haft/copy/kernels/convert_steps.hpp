@@ -2,7 +2,7 @@
 #pragma once
 
 #include <haft/copy/element_cast.hpp>
-#include <haft/copy/vectors.hpp>
+#include <haft/copy/kernels/vectors.hpp>
 
 #include <concepts>
 #include <cstddef>
@@ -10,7 +10,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace haft::detail {
+namespace haft::detail::engine {
 
 template <class T>
 concept short_integer = std::integral<T> && sizeof(T) <= 2;
@@ -172,4 +172,4 @@ struct conversion_steps {
   }
 };
 
-}  // namespace haft::detail
+}  // namespace haft::detail::engine

@@ -14,7 +14,7 @@
 
 #define HAFT_INLINE [[gnu::always_inline]] inline
 
-namespace haft::detail {
+namespace haft::detail::engine {
 
 inline constexpr std::ptrdiff_t cache_line = 64;
 
@@ -199,4 +199,4 @@ struct portable {
   }
 };
 
-}  // namespace haft::detail
+}  // namespace haft::detail::engine

@@ -1,16 +1,16 @@
 // Gives a conversion kernel the right scale and offset for each element of a run.
 #pragma once
 
-#include <haft/copy/convert_kernels.hpp>
-#include <haft/copy/loop_nest.hpp>
-#include <haft/copy/tile.hpp>
+#include <haft/copy/engine/loop_nest.hpp>
+#include <haft/copy/kernels/convert.hpp>
+#include <haft/copy/kernels/tile.hpp>
 
 #include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 
-namespace haft::detail {
+namespace haft::detail::engine {
 
 /// A conversion without its types. Here a parameter that varies has a word for each channel.
 struct erased_conversion {
@@ -112,4 +112,4 @@ class converter {
   table offsets_;
 };
 
-}  // namespace haft::detail
+}  // namespace haft::detail::engine

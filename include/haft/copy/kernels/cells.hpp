@@ -1,8 +1,8 @@
 // Kernels that move whole cells: the right ones for large cells, and the last resort for small ones.
 #pragma once
 
-#include <haft/copy/tile.hpp>
-#include <haft/copy/vectors.hpp>
+#include <haft/copy/kernels/tile.hpp>
+#include <haft/copy/kernels/vectors.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -10,7 +10,7 @@
 #include <cstring>
 #include <utility>
 
-namespace haft::detail {
+namespace haft::detail::engine {
 
 /// Moves a cell of `Move` bytes, or if not `Exact`, of up to twice that, as two moves that overlap.
 template <std::size_t Move, bool Exact>
@@ -161,4 +161,4 @@ struct stream_bytes {
   }
 };
 
-}  // namespace haft::detail
+}  // namespace haft::detail::engine

@@ -1,12 +1,13 @@
 // A copy between two host pointers with its types erased: threads, overlap, and the choice to stream.
 #pragma once
 
-#include <haft/copy/converter.hpp>
+#include <haft/copy/engine/converter.hpp>
+#include <haft/copy/engine/loop_nest.hpp>
+#include <haft/copy/engine/scheduler.hpp>
+#include <haft/copy/engine/shortcut.hpp>
+#include <haft/copy/engine/walk.hpp>
 #include <haft/copy/executor.hpp>
-#include <haft/copy/kernel_set.hpp>
-#include <haft/copy/loop_nest.hpp>
-#include <haft/copy/scheduler.hpp>
-#include <haft/copy/walk.hpp>
+#include <haft/copy/kernels/kernel_set.hpp>
 #include <haft/core/result.hpp>
 
 #include <algorithm>
@@ -16,10 +17,12 @@
 #include <memory>
 #include <new>
 
-namespace haft::detail {
+namespace haft::detail::engine {
+
+struct copy_job;
 
 /// Runs a schedule that ends in a conversion. A pointer, so that a plain copy does not compile the converter.
-using converting_walk = void (*)(const schedule&, const struct copy_job&, const std::byte*, std::byte*) noexcept;
+using converting_walk = void (*)(const schedule&, const copy_job&, const std::byte*, std::byte*) noexcept;
 
 /// All of a copy but the two pointers. It borrows the conversion's parameters.
 struct copy_job {
@@ -59,7 +62,7 @@ inline void run_schedule(const schedule& plan, const copy_job& job, const std::b
 
 [[gnu::noinline]] inline void run_alone(const copy_job& job, const std::byte* source, std::byte* destination) noexcept {
   schedule plan;
-  scheduler::make(plan, job.nest, job.traits);
+  make_schedule(plan, job.nest, job.traits);
   run_schedule(plan, job, source, destination);
 }
 
@@ -120,6 +123,17 @@ inline bool overlaps(const copy_job& job, const std::byte* source, const std::by
   return read(low.source) < written(high.destination + 1) && written(low.destination) < read(high.source + 1);
 }
 
+// NOLINTNEXTLINE(modernize-avoid-c-arrays): the one form of allocation that neither throws nor fills
+using temporary_bytes = std::unique_ptr<std::byte[]>;
+
+inline result<temporary_bytes> make_temporary(std::ptrdiff_t count, std::ptrdiff_t size) {
+  const bool fits = count <= PTRDIFF_MAX / size;
+  temporary_bytes memory{fits ? new (std::nothrow) std::byte[static_cast<std::size_t>(count * size)] : nullptr};
+  if (memory) return memory;
+  return fail(errc::out_of_memory, "source and destination overlap, and there is no memory for a temporary of ", count,
+              " elements of ", size, " bytes");
+}
+
 /// Gathers the source into a temporary, in the destination's order, and copies from there.
 [[gnu::cold, gnu::noinline]] inline result<void> run_overlapping(const copy_job& job, const std::byte* source,
                                                                  std::byte* destination, const executor& threads) {
@@ -130,14 +144,8 @@ inline bool overlaps(const copy_job& job, const std::byte* source, const std::by
                  static_cast<std::size_t>(nest.count * size));
     return {};
   }
-  // NOLINTNEXTLINE(modernize-avoid-c-arrays): the one form of allocation that neither throws nor fills
-  std::unique_ptr<std::byte[]> temporary;
-  if (nest.count <= PTRDIFF_MAX / size)
-    temporary.reset(new (std::nothrow) std::byte[static_cast<std::size_t>(nest.count * size)]);
-  if (!temporary) {
-    return fail(errc::out_of_memory, "source and destination overlap, and there is no memory for a temporary of ",
-                nest.count, " elements of ", size, " bytes");
-  }
+  const auto temporary = make_temporary(nest.count, size);
+  HAFT_TRY(temporary);
   copy_job in = job;
   copy_job out = job;
   in.traits.converts = false;
@@ -148,8 +156,8 @@ inline bool overlaps(const copy_job& job, const std::byte* source, const std::by
   }
   in.nest.merge();
   out.nest.merge();
-  run_spread(in, source, temporary.get(), threads);
-  run_spread(out, temporary.get(), destination, threads);
+  run_spread(in, source, temporary->get(), threads);
+  run_spread(out, temporary->get(), destination, threads);
   return {};
 }
 
@@ -159,8 +167,11 @@ inline result<void> run_job(const copy_job& job, const std::byte* source, std::b
   if (overlaps(job, source, destination)) [[unlikely]] {
     return run_overlapping(job, source, destination, threads);
   }
-  run_spread(job, source, destination, threads);
+  if (job.traits.converts ||
+      !take_shortcut(job.nest, job.traits.source_size, *job.traits.kernels, source, destination)) {
+    run_spread(job, source, destination, threads);
+  }
   return {};
 }
 
-}  // namespace haft::detail
+}  // namespace haft::detail::engine

@@ -1,16 +1,25 @@
 // How one copy will run: its tile, the tile's kernel, and the loops around it.
 #pragma once
 
-#include <haft/copy/kernel_set.hpp>
-#include <haft/copy/loop_nest.hpp>
-#include <haft/copy/pattern.hpp>
-#include <haft/copy/tile.hpp>
-#include <haft/copy/transpose_kernels.hpp>
+#include <haft/copy/engine/loop_nest.hpp>
+#include <haft/copy/kernels/kernel_set.hpp>
+#include <haft/copy/kernels/pattern.hpp>
+#include <haft/copy/kernels/tile.hpp>
+#include <haft/copy/kernels/transpose.hpp>
 
 #include <array>
 #include <cstddef>
 
-namespace haft::detail {
+namespace haft::detail::engine {
+
+/// What the scheduler needs to know besides the loops.
+struct copy_traits {
+  std::ptrdiff_t source_size;  ///< Of an element.
+  std::ptrdiff_t destination_size;
+  bool converts;
+  bool streams;
+  const kernel_set* kernels;
+};
 
 /// A loop that advances by a tile. Its last tile is moved back if it would have fewer than `least` steps.
 struct tile_loop {
@@ -30,10 +39,17 @@ enum class route {
 
 /// Holds no pointer into itself or to a tensor, so it can be kept, copied and shared among threads.
 struct schedule {
-  /// The most that a tile holds. A tile and the next, on both sides, are to fit in the second level of cache.
-  static constexpr std::ptrdiff_t tile_bytes = 65536;
-  static constexpr std::ptrdiff_t buffer_bytes = 32768;  ///< The most, where it goes through a buffer on the stack.
-  static constexpr std::ptrdiff_t near_bytes = 16384;    ///< The most to convert, which should stay in the first level.
+  /// The most that a tile holds. It is to fit in the second level of cache, on both sides.
+  static constexpr std::ptrdiff_t tile_bytes = std::ptrdiff_t{64} << 10;
+  /// The most where it goes through a buffer, which is on the stack.
+  static constexpr std::ptrdiff_t buffer_bytes = std::ptrdiff_t{32} << 10;
+  /// What fits in the first level of cache with room to spare: a tile to convert, or a copy that needs no tiles.
+  static constexpr std::ptrdiff_t near_bytes = std::ptrdiff_t{16} << 10;
+  /// In a smaller copy, the order of accesses matters little.
+  static constexpr std::ptrdiff_t cached_bytes = std::ptrdiff_t{128} << 10;
+  /// A smaller copy is likely to stay in the last level of cache, where prefetching by hand only costs time.
+  static constexpr std::ptrdiff_t distant_bytes = std::ptrdiff_t{8} << 20;
+
   static constexpr std::ptrdiff_t max_table_rows = 512;
   static constexpr std::ptrdiff_t table_slack = 3;  ///< `store_rows` looks up four rows at a time.
 
@@ -43,12 +59,14 @@ struct schedule {
     std::size_t loop;
     std::ptrdiff_t inner;
     std::ptrdiff_t spare;  ///< The last rows, which the kernel must leave to `spare_kernel`.
-    bool listed;           ///< Whether the rows are in a table.
+
+    bool is_listed() const noexcept { return inner > 1; }
   };
 
   route path;
   bool gathers;  ///< Whether the source rows are first copied side by side into a buffer.
   bool streams;  ///< Whether the tile kernel itself writes past the cache.
+  bool repeats;  ///< Whether each destination row is one cell over and over.
   bool aligns;   ///< Whether to shorten the first tile of each row, so that the others start on cache lines.
   const kernel_set* kernels;
   tile_kernel kernel;
@@ -69,6 +87,7 @@ struct schedule {
   position origin;
   std::array<tile_loop, max_rank + 3> loops;  ///< Innermost first.
   std::size_t rank;
+  bool is_one_tile;
   std::ptrdiff_t strip;      ///< The first loop takes so many steps before the second runs through.
   std::ptrdiff_t lookahead;  ///< How many tiles ahead to prefetch.
 
@@ -77,6 +96,14 @@ struct schedule {
   std::array<std::ptrdiff_t, max_table_rows> source_offsets;
   std::array<std::ptrdiff_t, max_table_rows + table_slack> destination_offsets;
   std::array<std::ptrdiff_t, max_table_rows> index_offsets;
+
+  bool is_buffered() const noexcept { return path == route::scattered || path == route::staged; }
+
+  void set_cell(std::ptrdiff_t elements, const copy_traits& traits) noexcept {
+    cell_elements = elements;
+    cell = elements * traits.source_size;
+    destination_cell = elements * traits.destination_size;
+  }
 };
 
-}  // namespace haft::detail
+}  // namespace haft::detail::engine

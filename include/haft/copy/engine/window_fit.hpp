@@ -1,16 +1,16 @@
 // Decides whether and how the vector kernels can transpose a tile, and makes their byte shuffles.
 #pragma once
 
-#include <haft/copy/kernel_set.hpp>
-#include <haft/copy/loop_nest.hpp>
-#include <haft/copy/transpose_kernels.hpp>
+#include <haft/copy/engine/loop_nest.hpp>
+#include <haft/copy/kernels/kernel_set.hpp>
+#include <haft/copy/kernels/transpose.hpp>
 
 #include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 
-namespace haft::detail {
+namespace haft::detail::engine {
 
 /// The side of a tile that a kernel reaches through windows. Distances are in bytes.
 struct windowed_side {
@@ -80,4 +80,4 @@ inline window_fit fit_windows(const windowed_side& side, window_use use) noexcep
   return fit;
 }
 
-}  // namespace haft::detail
+}  // namespace haft::detail::engine

@@ -9,7 +9,7 @@
 #include <optional>
 #include <utility>
 
-namespace haft::detail {
+namespace haft::detail::engine {
 
 /// A place in a copy, or a step from one place to another.
 struct position {
@@ -114,4 +114,4 @@ struct loop_nest {
   }
 };
 
-}  // namespace haft::detail
+}  // namespace haft::detail::engine

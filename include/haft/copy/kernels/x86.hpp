@@ -1,19 +1,19 @@
-// The vector levels, and the few instructions of each that the compilers do not find from portable code.
+// The instruction sets of x86-64: the few instructions of each that the compilers do not find from portable code.
 //
-// They are compiler builtins where g++ and clang agree on one, and else a line of assembly on registers, because
-// <immintrin.h> alone takes longer to compile than the kernels do.
+// They are compiler builtins where g++ and clang agree on one, and else a line of assembly, because <immintrin.h> alone
+// takes longer to compile than the kernels do.
 #pragma once
 
-#include <haft/copy/vectors.hpp>
+#include <haft/copy/kernels/vectors.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
-namespace haft::detail {
-
 #if defined(__x86_64__) && defined(__SSE2__)
 #define HAFT_X86_64
+
+namespace haft::detail::engine {
 
 #define HAFT_SSSE3 [[gnu::target("ssse3")]]
 #define HAFT_AVX2 [[gnu::target("avx2,f16c")]]
@@ -21,20 +21,6 @@ namespace haft::detail {
 
 /// `output = instruction(input)`, in either dialect of assembly.
 #define HAFT_UNARY(instruction, output, input) asm(instruction " {%1, %0|%0, %1}" : "=v"(output) : "v"(input))
-
-enum class vector_level { baseline, ssse3, avx2, avx512 };
-
-inline vector_level best_vector_level() noexcept {
-  __builtin_cpu_init();  // a copy may run in a static initialiser, before the runtime has done this
-  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq")) {
-    return vector_level::avx512;
-  }
-  if (__builtin_cpu_supports("avx2")) return vector_level::avx2;  // every processor with AVX2 has F16C
-  return __builtin_cpu_supports("ssse3") ? vector_level::ssse3 : vector_level::baseline;
-}
-
-/// Orders streamed stores before the stores that follow, such as the one that tells another thread of them.
-inline void finish_streaming() noexcept { __builtin_ia32_sfence(); }
 
 /// x86 converts whatever has no 32-bit value to the lowest one. This makes that saturation, with NaN as 0.
 template <class Integers, class Floats>
@@ -261,83 +247,6 @@ struct avx512 : portable<64> {
 #undef HAFT_AVX2
 #undef HAFT_SSSE3
 
-using baseline = sse2;
-
-#else
-
-/// Elsewhere there is one level, known at compile time. On AArch64 it is NEON.
-enum class vector_level { baseline };
-inline vector_level best_vector_level() noexcept { return vector_level::baseline; }
-inline void finish_streaming() noexcept {}
-
-#if defined(__aarch64__) && defined(__ARM_NEON) && !defined(__AARCH64EB__)
-
-struct neon : portable<16> {
-  static constexpr bool shuffles = true;
-
-  template <class Kernel, class Arguments>
-  static void enter(const Arguments& arguments) noexcept {
-    Kernel::template run<neon>(arguments);
-  }
-
-  HAFT_INLINE static void shuffle(vector& bytes, const vector& picks) noexcept {
-    asm("tbl %0.16b, {%1.16b}, %2.16b" : "=w"(bytes) : "w"(bytes), "w"(picks));
-  }
-
-  template <class Narrow>
-  HAFT_INLINE static void load_widened(integers& wide, const std::byte* from) noexcept {
-    std::conditional_t<sizeof(Narrow) == 1, float, double> packed;  // a load straight into a vector register
-    load(packed, from);
-    if constexpr (std::is_same_v<Narrow, std::uint8_t>) {
-      asm("uxtl %0.8h, %1.8b\n\tuxtl %0.4s, %0.4h" : "=w"(wide) : "w"(packed));
-    } else if constexpr (std::is_same_v<Narrow, std::int8_t>) {
-      asm("sxtl %0.8h, %1.8b\n\tsxtl %0.4s, %0.4h" : "=w"(wide) : "w"(packed));
-    } else if constexpr (std::is_same_v<Narrow, std::uint16_t>) {
-      asm("uxtl %0.4s, %1.4h" : "=w"(wide) : "w"(packed));
-    } else {
-      asm("sxtl %0.4s, %1.4h" : "=w"(wide) : "w"(packed));
-    }
-  }
-
-  template <class Narrow>
-  HAFT_INLINE static void store_narrowed(std::byte* to, const integers& wide) noexcept {
-    std::conditional_t<sizeof(Narrow) == 1, float, double> packed;
-    if constexpr (std::is_same_v<Narrow, std::uint8_t>) {
-      asm("sqxtn %0.4h, %1.4s\n\tsqxtun %0.8b, %0.8h" : "=w"(packed) : "w"(wide));
-    } else if constexpr (std::is_same_v<Narrow, std::int8_t>) {
-      asm("sqxtn %0.4h, %1.4s\n\tsqxtn %0.8b, %0.8h" : "=w"(packed) : "w"(wide));
-    } else if constexpr (std::is_same_v<Narrow, std::uint16_t>) {
-      asm("sqxtun %0.4h, %1.4s" : "=w"(packed) : "w"(wide));
-    } else {
-      asm("sqxtn %0.4h, %1.4s" : "=w"(packed) : "w"(wide));
-    }
-    store(to, packed);
-  }
-
-  HAFT_INLINE static void round_to_even(integers& whole, const floats& values) noexcept {
-    asm("fcvtns %0.4s, %1.4s" : "=w"(whole) : "w"(values));
-  }
-
-  HAFT_INLINE static void load_f16(floats& values, const std::byte* from) noexcept {
-    double halves = 0;
-    load(halves, from);
-    asm("fcvtl %0.4s, %1.4h" : "=w"(values) : "w"(halves));
-  }
-
-  HAFT_INLINE static void store_f16(std::byte* to, const floats& values) noexcept {
-    double halves = 0;
-    asm("fcvtn %0.4h, %1.4s" : "=w"(halves) : "w"(values));
-    store(to, halves);
-  }
-};
-
-using baseline = neon;
-
-#else
-
-using baseline = portable<16>;
+}  // namespace haft::detail::engine
 
 #endif
-#endif
-
-}  // namespace haft::detail

@@ -7,8 +7,8 @@
 // whatever their size, number, order and spacing.
 #pragma once
 
-#include <haft/copy/tile.hpp>
-#include <haft/copy/vectors.hpp>
+#include <haft/copy/kernels/tile.hpp>
+#include <haft/copy/kernels/vectors.hpp>
 
 #include <algorithm>
 #include <array>
@@ -16,7 +16,7 @@
 #include <cstdint>
 #include <utility>
 
-namespace haft::detail {
+namespace haft::detail::engine {
 
 /// What a window holds.
 struct lane_layout {
@@ -275,4 +275,4 @@ struct merge_rows {
   }
 };
 
-}  // namespace haft::detail
+}  // namespace haft::detail::engine

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <haft/copy/conversion.hpp>
-#include <haft/copy/convert_steps.hpp>
 #include <haft/copy/element_cast.hpp>
-#include <haft/copy/instruction_sets.hpp>
-#include <haft/copy/tile.hpp>
+#include <haft/copy/kernels/convert_steps.hpp>
+#include <haft/copy/kernels/levels.hpp>
+#include <haft/copy/kernels/tile.hpp>
 
 #include <algorithm>
 #include <array>
@@ -14,7 +14,7 @@
 #include <cstdint>
 #include <type_traits>
 
-namespace haft::detail {
+namespace haft::detail::engine {
 
 /// A conversion's scale, or its bias or zero point, as words of 4 bytes: one for a run, or one for each element.
 struct parameter {
@@ -211,7 +211,7 @@ conversion_kernels conversion_kernels_at([[maybe_unused]] vector_level level) no
   if (level == vector_level::avx512) return make_conversion_kernels<avx512, S, D, Conversion>();
   if (level == vector_level::avx2) return make_conversion_kernels<avx2, S, D, Conversion>();
 #endif
-  return make_conversion_kernels<baseline, S, D, Conversion>();
+  return make_conversion_kernels<baseline_isa, S, D, Conversion>();
 }
 
-}  // namespace haft::detail
+}  // namespace haft::detail::engine

@@ -1,17 +1,17 @@
 // The kernels of one vector level, as plain function pointers, so that all that plans and walks is no template.
 #pragma once
 
-#include <haft/copy/cell_kernels.hpp>
-#include <haft/copy/instruction_sets.hpp>
-#include <haft/copy/pattern.hpp>
-#include <haft/copy/tile.hpp>
-#include <haft/copy/transpose_kernels.hpp>
+#include <haft/copy/kernels/cells.hpp>
+#include <haft/copy/kernels/levels.hpp>
+#include <haft/copy/kernels/pattern.hpp>
+#include <haft/copy/kernels/tile.hpp>
+#include <haft/copy/kernels/transpose.hpp>
 
 #include <algorithm>
 #include <array>
 #include <cstddef>
 
-namespace haft::detail {
+namespace haft::detail::engine {
 
 /// One kernel for each of 2, 4, 8 and 16 ways.
 using kernel_family = std::array<tile_kernel, 4>;
@@ -70,7 +70,7 @@ constexpr kernel_set make_kernel_set(const kernel_set* narrower) noexcept {
 /// The kernels for elements of `Size` bytes at a level that this processor has.
 template <std::size_t Size>
 const kernel_set& kernels_at([[maybe_unused]] vector_level level) noexcept {
-  static constexpr kernel_set lowest = make_kernel_set<baseline, Size>(nullptr);
+  static constexpr kernel_set lowest = make_kernel_set<baseline_isa, Size>(nullptr);
 #if defined(HAFT_X86_64)
   static constexpr kernel_set narrow = make_kernel_set<ssse3, Size, sse2>(nullptr);
   static constexpr kernel_set wide = make_kernel_set<avx2, Size>(&narrow);
@@ -82,4 +82,4 @@ const kernel_set& kernels_at([[maybe_unused]] vector_level level) noexcept {
   return lowest;
 }
 
-}  // namespace haft::detail
+}  // namespace haft::detail::engine

@@ -1,11 +1,11 @@
 // The unit of work of every kernel that moves bytes.
 #pragma once
 
-#include <haft/copy/vectors.hpp>
+#include <haft/copy/kernels/vectors.hpp>
 
 #include <cstddef>
 
-namespace haft::detail {
+namespace haft::detail::engine {
 
 /// The rows of one side of a tile. Along a row the cells are evenly spaced. The rows themselves are evenly spaced, or
 /// lie wherever a table says, which lets several short axes act as one long one. All distances are in bytes.
@@ -102,4 +102,4 @@ class block_steps {
   std::ptrdiff_t block_;
 };
 
-}  // namespace haft::detail
+}  // namespace haft::detail::engine

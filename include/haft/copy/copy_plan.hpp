@@ -1,0 +1,126 @@
+// A copy that is checked and planned once, and run for every frame.
+#pragma once
+
+#include <haft/copy/copy.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace haft {
+namespace detail {
+
+/// What a `copy_plan` keeps, without the types. It never changes once made.
+class kept_copy {
+ public:
+  /// An empty copy has no job.
+  kept_copy(geometry from, geometry to, const std::optional<engine::copy_job>& job)
+      : extents_(to.extents.begin(), to.extents.end()),
+        source_strides_(from.strides.begin(), from.strides.end()),
+        destination_strides_(to.strides.begin(), to.strides.end()),
+        job_(job) {
+    if (!job_) return;
+    keep(job_->conversion.scale, scales_);
+    keep(job_->conversion.offset, offsets_);
+    engine::make_schedule(schedule_, job_->nest, job_->traits);
+  }
+  kept_copy(const kept_copy&) = delete;  // the job points at the lists
+  kept_copy& operator=(const kept_copy&) = delete;
+
+  bool converts() const noexcept { return job_ && job_->traits.converts; }
+
+  result<void> check(geometry from, geometry to) const {
+    HAFT_TRY(check_side("source", from, source_strides_));
+    return check_side("destination", to, destination_strides_);
+  }
+
+  result<void> run(const std::byte* source, std::byte* destination, const executor& threads) const {
+    if (engine::overlaps(*job_, source, destination) || engine::task_count(*job_, threads) > 1) {
+      return engine::run_job(*job_, source, destination, threads);
+    }
+    engine::run_schedule(schedule_, *job_, source, destination);
+    return {};
+  }
+
+ private:
+  void keep(engine::parameter& borrowed, std::vector<std::byte>& words) const {
+    if (borrowed.words == nullptr) return;
+    words.assign(borrowed.words, borrowed.words + (4 * (borrowed.varies ? job_->nest.channels.count : 1)));
+    borrowed.words = words.data();
+  }
+
+  /// A stride that is never stepped along may differ.
+  result<void> check_side(const char* side, geometry given, std::span<const std::int64_t> strides) const {
+    bool same = same_extents({extents_, strides}, given);
+    for (std::size_t axis = 0; same && job_ && axis < extents_.size(); ++axis) {
+      same = extents_[axis] == 1 || given.strides[axis] == strides[axis];
+    }
+    if (same) return {};
+    return fail(errc::shape_mismatch, "the copy was planned for a ", side, " of extents ", std::span{extents_},
+                " and strides ", strides, ", got extents ", given.extents, " and strides ", given.strides);
+  }
+
+  std::vector<std::int64_t> extents_;
+  std::vector<std::int64_t> source_strides_;
+  std::vector<std::int64_t> destination_strides_;
+  std::vector<std::byte> scales_;
+  std::vector<std::byte> offsets_;
+  std::optional<engine::copy_job> job_;
+  engine::schedule schedule_;
+};
+
+}  // namespace detail
+
+/// A copy from elements of type `S` to elements of type `D`, between two fixed layouts. It holds no tensor, and has its
+/// own copy of the conversion's lists. It is cheap to copy, and any number of threads may run it at once.
+template <class S, class D>
+class copy_plan {
+ public:
+  /// Use `plan_copy`.
+  explicit copy_plan(std::shared_ptr<const detail::kept_copy> kept) noexcept : kept_(std::move(kept)) {}
+
+  // There is no move, so no plan is ever empty.
+  copy_plan(const copy_plan&) = default;
+  copy_plan& operator=(const copy_plan&) = default;
+
+  /// Does what `copy` would, on any handles with the planned extents and strides. It fails on others as a shape
+  /// mismatch, and as `map` does.
+  template <handle Source, handle Destination>
+  result<void> run(const Source& source, const Destination& destination, const executor& threads = {}) const {
+    static_assert(std::same_as<typename Source::value_type, S> && std::same_as<typename Destination::value_type, D>,
+                  "haft: this copy was planned for other element types; make another with haft::plan_copy");
+    HAFT_TRY(kept_->check(detail::axes_of(source.layout()).view(), detail::axes_of(destination.layout()).view()));
+    const auto on_host = [&](const S* in, detail::geometry /*from*/, D* out, detail::geometry /*to*/) {
+      return kept_->run(reinterpret_cast<const std::byte*>(in), reinterpret_cast<std::byte*>(out), threads);
+    };
+    if constexpr (std::same_as<S, D>) {
+      if (!kept_->converts()) return detail::with_host_memory<true>(source, destination, on_host);
+    }
+    return detail::with_host_memory(source, destination, on_host);
+  }
+
+ private:
+  std::shared_ptr<const detail::kept_copy> kept_;
+};
+
+/// Plans `copy(source, destination, conversion)` and fails where that would refuse its arguments. It looks only at the
+/// handles' layouts, so they need no memory yet.
+template <handle Source, handle Destination, class Conversion = detail::cast>
+result<copy_plan<typename Source::value_type, typename Destination::value_type>> plan_copy(
+    const Source& source, const Destination& destination, const Conversion& conversion = {}) {
+  using read = typename Source::value_type;
+  using written = typename Destination::value_type;
+  detail::assert_equal_extents<Source, Destination>();
+  const auto from = detail::axes_of(source.layout());
+  const auto to = detail::axes_of(destination.layout());
+  HAFT_TRY(detail::check_copy<read, written>(from.view(), to.view(), conversion));
+  std::optional<detail::engine::copy_job> job;
+  if (!destination.empty()) job = detail::make_job<read, written>(from.view(), to.view(), conversion);
+  return copy_plan<read, written>{std::make_shared<const detail::kept_copy>(from.view(), to.view(), job)};
+}
+
+}  // namespace haft

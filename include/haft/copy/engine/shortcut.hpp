@@ -1,0 +1,56 @@
+// Runs the simplest small copies without a schedule, which would take as long to make as they take to run.
+#pragma once
+
+#include <haft/copy/engine/loop_nest.hpp>
+#include <haft/copy/kernels/kernel_set.hpp>
+
+#include <bit>
+#include <cstddef>
+#include <cstring>
+#include <utility>
+
+namespace haft::detail::engine {
+
+/// Moves elements of `size` bytes if the nest is one tile of large cells, or one that vectors can transpose as it is.
+/// Returns whether it did. The pointers are to the elements at (0, ..., 0), and the tensors do not overlap.
+inline bool take_shortcut(const loop_nest& nest, std::ptrdiff_t size, const kernel_set& kernels,
+                          const std::byte* source, std::byte* destination) noexcept {
+  constexpr std::ptrdiff_t most_bytes = 4096;
+  if (nest.rank > 3 || nest.count * size > most_bytes) return false;
+  source += nest.origin.source * size;
+  destination += nest.origin.destination * size;
+  const bool together = nest.rank > 0 && nest.loops[0].step == position{1, 1, 1};
+  const std::size_t first = together ? 1 : 0;
+  const std::ptrdiff_t cell = together ? nest.loops[0].extent * size : size;
+  if (nest.rank == first) {
+    std::memcpy(destination, source, static_cast<std::size_t>(cell));
+    return true;
+  }
+
+  const auto in_bytes = [&](std::size_t k) {
+    return k < nest.rank ? loop{nest.loops[k].extent, nest.loops[k].step * size} : loop{1, {}};
+  };
+  const loop down = in_bytes(first);
+  loop across = in_bytes(first + 1);
+  loop layers = in_bytes(first + 2);
+  if (layers.step.source == cell) std::swap(across, layers);
+
+  tile_kernel kernel = cell >= 8 || nest.count <= 64 || together ? kernels.for_cells(cell) : nullptr;
+  if (!together && size <= 8 && down.step.destination == size && across.step.source == size &&
+      across.extent * size >= lane_bytes) {
+    const kernel_set* set = &kernels;
+    while (set != nullptr && down.extent * size < set->width) set = set->narrower;
+    if (set != nullptr)
+      kernel = set->transpose[static_cast<std::size_t>(3 - std::countr_zero(static_cast<unsigned>(size)))];
+  }
+  if (kernel == nullptr) return false;
+  kernel({source,
+          destination,
+          {down.extent, across.step.source, down.step.source, nullptr, layers.step.source, 0},
+          {across.extent, down.step.destination, across.step.destination, nullptr, layers.step.destination, 0},
+          cell,
+          layers.extent});
+  return true;
+}
+
+}  // namespace haft::detail::engine

@@ -47,7 +47,8 @@ class access_table {
                     " memory that is mapped; end the mappings of the tensor and its views first");
       }
       // A kernel may not take two objects over one host range, nor write one of two that overlap.
-      if (other.aliases(memory) && (memory.info.where.space == 0 ? other.device.any() : other.device.exclude(mode))) {
+      const bool by_address = memory.info.where.space == 0 || (memory.flags & CL_MEM_USE_HOST_PTR) != 0;
+      if (other.aliases(memory) && (by_address ? other.device.any() : other.device.exclude(mode))) {
         return fail(errc::busy, "another buffer over the same bytes is in use; take views of one tensor instead");
       }
     }

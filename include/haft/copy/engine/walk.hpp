@@ -121,11 +121,12 @@ inline void write_cells(const schedule& plan, const tile& work, std::ptrdiff_t i
 /// Writes a run whose cells have gaps between them in the destination, through a second buffer.
 [[gnu::noinline]] inline void write_apart(const schedule& plan, const element_run& run, std::ptrdiff_t index,
                                           run_writer writer) noexcept {
-  alignas(cache_line) std::array<std::byte, 2048> buffer;
+  constexpr std::ptrdiff_t bytes = 2048;  // a staged cell has fewer than 64 elements
+  alignas(cache_line) std::array<std::byte, bytes> buffer;
   const std::ptrdiff_t cell = plan.destination_cell;
   const std::ptrdiff_t step = plan.to.rows.step;
   const std::ptrdiff_t cells = run.count / plan.cell_elements;
-  const std::ptrdiff_t room = std::ssize(buffer) / cell;
+  const std::ptrdiff_t room = bytes / cell;
   for (std::ptrdiff_t done = 0; done < cells; done += room) {
     const std::ptrdiff_t now = std::min(room, cells - done);
     writer.write(writer.state, {run.source + (done * plan.cell), buffer.data(), now * plan.cell_elements, 0, 0},

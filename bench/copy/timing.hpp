@@ -1,0 +1,35 @@
+// Times two things in turn, so that whatever else the machine is doing falls on both alike.
+#pragma once
+
+#include <algorithm>
+#include <ctime>
+#include <vector>
+
+namespace haft::bench {
+
+inline double thread_seconds() {
+  timespec now{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return static_cast<double>(now.tv_sec) + (static_cast<double>(now.tv_nsec) * 1e-9);
+}
+
+/// Seconds for one call, from a millisecond of calls or more. Two calls before those warm the caches.
+template <class Work>
+double seconds_for(const Work& work) {
+  const double cold = thread_seconds();
+  work();
+  if (thread_seconds() - cold < 0.02) work();
+  for (int calls = 1;; calls *= 2) {
+    const double start = thread_seconds();
+    for (int call = 0; call < calls; ++call) work();
+    if (const double spent = thread_seconds() - start; spent >= 1e-3) return spent / calls;
+  }
+}
+
+inline double median(std::vector<double> values) {
+  const auto middle = values.begin() + (std::ssize(values) / 2);
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
+}
+
+}  // namespace haft::bench

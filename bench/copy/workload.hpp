@@ -1,0 +1,133 @@
+// A copy to time, with its memory and a check of its result.
+#pragma once
+
+#include <haft/copy/host_copy.hpp>
+
+#include <cstddef>
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "copy/expected.hpp"
+#include "copy/layout_pair.hpp"
+
+namespace haft::bench {
+
+namespace engine = detail::engine;
+using test::int64s;
+using test::layout_pair;
+
+/// Copies from the source's element at (0, ..., 0) to the destination's.
+using copier = std::function<void(const std::byte*, std::byte*)>;
+
+struct workload {
+  std::string name;
+  layout_pair layouts;
+  std::size_t source_size;
+  std::size_t destination_size;
+  std::function<copier(engine::vector_level)> with_haft;
+  /// Writes the value that the n-th element of the source's memory starts with.
+  std::function<void(std::byte*, std::size_t)> initialise;
+  /// Whether an element of the destination is what a plain loop makes of the source's.
+  std::function<bool(const std::byte*, const std::byte*, const int64s&)> is_right;
+
+  /// The size of a `memcpy` that reads and writes as many bytes in all. A broadcast element counts each time.
+  std::size_t equivalent_bytes() const {
+    return static_cast<std::size_t>(layouts.to().count()) * (source_size + destination_size) / 2;
+  }
+};
+
+/// Lists in the conversion must outlive the workload. Each call does all that `haft::copy` does: checks, plan and run.
+template <class S, class D = S, class Conversion = detail::cast>
+workload make_workload(const std::string& name, const layout_pair& layouts, const Conversion& conversion = {}) {
+  const auto with_haft = [=](engine::vector_level level) -> copier {
+    return [=](const std::byte* source, std::byte* destination) {
+      detail::check_copy<S, D>(layouts.from(), layouts.to(), conversion).value();
+      const auto kernels = detail::copy_kernels_at<S, D, Conversion>(level);
+      const auto job = detail::make_job<S, D>(layouts.from(), layouts.to(), conversion, kernels);
+      engine::run_job(job, source, destination, {}).value();
+    };
+  };
+  const auto initialise = [](std::byte* element, std::size_t nth) {
+    *reinterpret_cast<S*>(element) = detail::element_cast<S>(static_cast<int>((nth + 1) * 2654435761U % 251));
+  };
+  const auto is_right = [=](const std::byte* from, const std::byte* to, [[maybe_unused]] const int64s& index) {
+    if constexpr (detail::is_plain_move<S, D, Conversion>) {
+      return std::memcmp(from, to, sizeof(S)) == 0;
+    } else {
+      std::size_t channel = 0;
+      if constexpr (!std::same_as<Conversion, detail::cast>) {
+        if (conversion.axis) channel = static_cast<std::size_t>(index[static_cast<std::size_t>(*conversion.axis)]);
+      }
+      return *reinterpret_cast<const D*>(to) ==
+             test::expected_element<S, D>(*reinterpret_cast<const S*>(from), conversion, channel);
+    }
+  };
+  return {name, layouts, sizeof(S), sizeof(D), with_haft, initialise, is_right};
+}
+
+/// Memory that starts on a cache line, as `haft::allocate` gives.
+class buffer {
+ public:
+  explicit buffer(std::size_t bytes) : lines_((bytes / sizeof(line)) + 1) {}
+  std::byte* data() { return reinterpret_cast<std::byte*>(lines_.data()); }
+
+ private:
+  struct alignas(engine::cache_line) line {
+    std::array<std::byte, engine::cache_line> bytes;
+  };
+  std::vector<line> lines_;
+};
+
+/// The memory of a workload. `memcpy` runs between the same two buffers, so both see the same pages.
+class operands {
+ public:
+  explicit operands(const workload& work)
+      : work_(work),
+        source_(room(work.layouts.from(), work.source_size)),
+        destination_(room(work.layouts.to(), work.destination_size)) {
+    const detail::reach span = work.layouts.from().span();
+    for (std::size_t nth = 0; nth < static_cast<std::size_t>(span.end - span.begin); ++nth) {
+      work.initialise(source_.data() + (nth * work.source_size), nth);
+    }
+  }
+
+  void run(const copier& copy) { copy(source(), destination()); }
+  void run_memcpy() { std::memcpy(destination_.data(), source_.data(), work_.equivalent_bytes()); }
+
+  /// Runs a copy into memory that holds other values, and checks every element.
+  bool gets_right(const copier& copy) {
+    std::memset(destination_.data(), 0xfd, room(work_.layouts.to(), work_.destination_size));
+    run(copy);
+    bool right = true;
+    const std::byte* from = source();
+    const std::byte* to = destination();
+    work_.layouts.for_each([&](std::ptrdiff_t read, std::ptrdiff_t written, const int64s& index) {
+      right = right &&
+              work_.is_right(from + bytes(read, work_.source_size), to + bytes(written, work_.destination_size), index);
+    });
+    return right;
+  }
+
+ private:
+  static std::ptrdiff_t bytes(std::int64_t elements, std::size_t size) {
+    return static_cast<std::ptrdiff_t>(elements) * static_cast<std::ptrdiff_t>(size);
+  }
+  std::size_t room(detail::geometry layout, std::size_t size) const {
+    return std::max(static_cast<std::size_t>(bytes(layout.span().end - layout.span().begin, size)),
+                    work_.equivalent_bytes());
+  }
+  std::byte* source() { return source_.data() - bytes(work_.layouts.from().span().begin, work_.source_size); }
+  std::byte* destination() {
+    return destination_.data() - bytes(work_.layouts.to().span().begin, work_.destination_size);
+  }
+
+  const workload& work_;
+  buffer source_;
+  buffer destination_;
+};
+
+}  // namespace haft::bench

@@ -1,0 +1,308 @@
+#include <haft/haft.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <thread>
+#include <vector>
+
+#include "support/allocation_count.hpp"
+#include "support/test.hpp"
+
+using haft::errc;
+using haft::test::allocations_in;
+using haft::test::fails;
+using haft::test::succeeds;
+using u8 = std::uint8_t;
+using bytes = std::vector<u8>;
+using floats = std::vector<float>;
+
+namespace {
+
+template <class T>
+std::vector<T> ramp(std::size_t count) {
+  std::vector<T> values(count);
+  std::iota(values.begin(), values.end(), T{0});
+  return values;
+}
+
+/// All views here have one type for each element type and rank, which keeps this file quick to compile.
+template <class T, class Layout>
+auto view(std::vector<T>& memory, const Layout& layout, std::int64_t origin) {
+  return haft::borrow(memory, layout, origin).value();
+}
+
+template <class T, class... Extents>
+auto packed(std::vector<T>& memory, Extents... extents) {
+  return view(memory, haft::strided_nd<sizeof...(Extents)>{haft::dense_nd<sizeof...(Extents)>{extents...}}, 0);
+}
+
+/// Runs each task on a thread of its own, and counts them.
+struct thread_per_task {
+  std::size_t* tasks;
+
+  void operator()(std::size_t count, haft::executor::task task) const {
+    std::vector<std::thread> threads;
+    threads.reserve(count);
+    for (std::size_t k = 0; k < count; ++k) threads.emplace_back(task, k);
+    for (std::thread& thread : threads) thread.join();
+    *tasks += count;
+  }
+};
+
+}  // namespace
+
+TEST_CASE("BGR bytes become normalised RGB planes in one pass with no allocation") {
+  bytes pixels{0, 128, 255, 10, 20, 30};
+  floats planes(6);
+  const std::array<float, 3> scale{1 / 58.395F, 1 / 57.12F, 1 / 57.375F};
+  const std::array<float, 3> bias{-123.675F * scale[0], -116.28F * scale[1], -103.53F * scale[2]};
+  const auto rgb = haft::flip<0>(haft::permute<2, 0, 1>(packed(pixels, 1, 2, 3)));
+  const auto input = packed(planes, 3, 1, 2);
+  CHECK(allocations_in(
+            [&] { haft::copy(rgb, input, haft::affine{.axis = 0, .scale = scale, .bias = bias}).value(); }) == 0);
+  const floats expected{2.248908F, -1.604161F, 0.205182F, -1.685574F, -1.804444F, -1.630153F};
+  for (std::size_t k = 0; k < expected.size(); ++k) CHECK(std::abs(planes[k] - expected[k]) < 1e-5F);
+}
+
+TEST_CASE("pixels become planes") {
+  bytes pixels = ramp<u8>(12);
+  bytes planes(12);
+  REQUIRE(succeeds(haft::copy(haft::permute<2, 0, 1>(packed(pixels, 2, 2, 3)), packed(planes, 3, 2, 2))));
+  CHECK(planes == bytes{0, 3, 6, 9, 1, 4, 7, 10, 2, 5, 8, 11});
+}
+
+TEST_CASE("all 24 permutations of four axes match a plain index loop") {
+  floats source = ramp<float>(120);
+  std::array<std::int64_t, 4> order{0, 1, 2, 3};
+  do {
+    const auto from = haft::permute(packed(source, 2, 3, 4, 5), order).value();
+    floats copied(120);
+    REQUIRE(succeeds(haft::copy(from, packed(copied, from.extent(0), from.extent(1), from.extent(2), from.extent(3)))));
+    floats expected;
+    const std::array<std::int64_t, 4> extents{2, 3, 4, 5};
+    const std::array<std::int64_t, 4> strides{60, 20, 5, 1};
+    for (std::int64_t nth = 0; nth < 120; ++nth) {
+      std::int64_t offset = 0;
+      std::int64_t rest = nth;
+      for (std::size_t k = 4; k-- > 0;) {
+        const auto axis = static_cast<std::size_t>(order[k]);
+        offset += rest % extents[axis] * strides[axis];
+        rest /= extents[axis];
+      }
+      expected.push_back(static_cast<float>(offset));
+    }
+    CHECK(copied == expected);
+  } while (std::next_permutation(order.begin(), order.end()));
+}
+
+TEST_CASE("a copy that is refused changes nothing") {
+  floats source = ramp<float>(6);
+  bytes destination(6, 9);
+  const auto from = packed(source, 2, 3);
+  const auto to = packed(destination, 2, 3);
+  const floats two{1, 2};
+  const auto refuses = [&](const auto& conversion, std::initializer_list<std::string_view> phrases) {
+    return fails(haft::copy(from, to, conversion), errc::invalid_argument, phrases);
+  };
+  CHECK(fails(haft::copy(from, packed(destination, 3, 2)), errc::shape_mismatch, {"[2, 3]", "[3, 2]"}));
+  CHECK(fails(haft::copy(from, view(destination, haft::strided_nd<2>{{2, 3}, {0, 1}}, 0)), errc::invalid_argument,
+              {"[0, 1]"}));
+  CHECK(fails(haft::copy(from, view(destination, haft::strided_nd<2>{{2, 3}, {2, 1}}, 0)), errc::invalid_argument,
+              {"nest"}));
+  CHECK(refuses(haft::affine{.axis = 1, .bias = two}, {"bias", "3", "got 2"}));
+  CHECK(refuses(haft::affine{.scale = two}, {"axis"}));
+  CHECK(refuses(haft::quantize{.axis = 1, .scale = two}, {"scale", "3", "got 2"}));
+  CHECK(refuses(haft::quantize{.axis = 2, .scale = two}, {"no axis 2"}));
+  CHECK(refuses(haft::quantize{.axis = -1}, {"no axis -1"}));
+  CHECK(refuses(haft::quantize{.zero_point = 256}, {"256", "255"}));
+  CHECK(refuses(haft::quantize{.zero_point = -1}, {"-1"}));
+  using limits = std::numeric_limits<float>;
+  for (const float scale : {0.F, -1.F, limits::infinity(), limits::quiet_NaN()}) {
+    CHECK(refuses(haft::quantize{.scale = scale}, {"positive"}));
+    CHECK(fails(haft::copy(to, from, haft::dequantize{.scale = scale}), errc::invalid_argument, {"positive"}));
+  }
+  CHECK(destination == bytes(6, 9));
+  CHECK(source == ramp<float>(6));
+}
+
+TEST_CASE("a cast rounds ties to even, quantizing rounds them away, and both saturate") {
+  floats source{-3, 0.5F, 1.5F, 2.5F, 300, std::numeric_limits<float>::quiet_NaN()};
+  bytes destination(6);
+  REQUIRE(succeeds(haft::copy(packed(source, 2, 3), packed(destination, 2, 3))));
+  CHECK(destination == bytes{0, 0, 2, 2, 255, 0});
+  REQUIRE(succeeds(haft::copy(packed(source, 2, 3), packed(destination, 2, 3), haft::quantize{.zero_point = 10})));
+  CHECK(destination == bytes{7, 11, 12, 13, 255, 10});
+  const floats scales{0.5F, 2};
+  REQUIRE(succeeds(haft::copy(packed(destination, 2, 3), packed(source, 2, 3), haft::dequantize{0, scales, 10})));
+  CHECK(source == floats{-1.5F, 0.5F, 1, 6, 490, 0});
+}
+
+TEST_CASE("unsigned bytes shift to signed ones") {
+  bytes source{0, 128, 255};
+  std::vector<std::int8_t> shifted(3);
+  REQUIRE(succeeds(haft::copy(packed(source, 3), packed(shifted, 3), haft::affine{.bias = -128})));
+  CHECK(shifted == std::vector<std::int8_t>{-128, 0, 127});
+}
+
+TEST_CASE("rank 0 copies one element, and an empty tensor none") {
+  floats source{7};
+  floats destination{1};
+  CHECK(succeeds(haft::copy(packed(source, 3, 0), packed(destination, 3, 0))));
+  CHECK(destination[0] == 1);
+  CHECK(succeeds(haft::copy(packed(source), packed(destination))));
+  CHECK(destination[0] == 7);
+}
+
+TEST_CASE("overlapping tensors copy as through a temporary") {
+  floats memory = ramp<float>(5);
+  const haft::strided_nd<1> four{{4}, {1}};
+  REQUIRE(succeeds(haft::copy(view(memory, four, 0), view(memory, four, 1))));
+  CHECK(memory == floats{0, 0, 1, 2, 3});
+
+  floats square = ramp<float>(4);
+  REQUIRE(succeeds(haft::copy(haft::permute<1, 0>(packed(square, 2, 2)), packed(square, 2, 2))));
+  CHECK(square == floats{0, 2, 1, 3});
+
+  floats many = ramp<float>(101);
+  REQUIRE(succeeds(haft::copy(packed(many, 101), packed(many, 101), haft::affine{.scale = 2})));
+  for (std::size_t k = 0; k < many.size(); ++k) CHECK(many[k] == static_cast<float>(2 * k));
+}
+
+TEST_CASE("small static copies permute, cast and overlap like any other") {
+  floats square = ramp<float>(9);
+  const auto matrix = haft::borrow(square, haft::dense<3, 3>{}).value();
+  REQUIRE(succeeds(haft::copy(haft::permute<1, 0>(matrix), matrix)));
+  CHECK(square == floats{0, 3, 6, 1, 4, 7, 2, 5, 8});
+  square[0] = -1;
+  const auto narrow = haft::allocate<u8>(haft::dense<3, 3>{}).value();
+  REQUIRE(succeeds(haft::copy(haft::flip<0>(matrix), narrow)));
+  const auto mapped = haft::map(narrow, haft::access::read).value();
+  CHECK(bytes(mapped.data(), mapped.data() + 9) == bytes{2, 5, 8, 1, 4, 7, 0, 3, 6});
+}
+
+TEST_CASE("large copies do not allocate") {
+  bytes source(std::size_t{512} * 600 * 3);
+  bytes moved(source.size());
+  floats converted(source.size());
+  const auto from = haft::permute<2, 1, 0>(packed(source, 512, 600, 3));
+  const floats scales(600, 2);
+  CHECK(allocations_in([&] {
+          haft::copy(from, packed(moved, 3, 600, 512)).value();
+          haft::copy(from, packed(converted, 3, 600, 512), haft::affine{.axis = 1, .scale = scales}).value();
+        }) == 0);
+}
+
+TEST_CASE("an executor gets a large copy in tasks, and no small one") {
+  std::size_t tasks = 0;
+  const thread_per_task run{&tasks};
+  floats source = ramp<float>(std::size_t{700} * 900);
+  floats destination(source.size());
+  REQUIRE(succeeds(haft::copy(packed(source, 70, 90), packed(destination, 70, 90), haft::executor{4, run})));
+  CHECK(tasks == 0);
+
+  const floats biases = ramp<float>(700);
+  const auto from = haft::permute<1, 0>(packed(source, 700, 900));
+  REQUIRE(succeeds(haft::copy(from, packed(destination, 900, 700), haft::affine{.axis = 1, .bias = biases}, {4, run})));
+  CHECK(tasks == 4);
+  std::size_t wrong = 0;
+  for (std::size_t k = 0; k < destination.size(); ++k) {
+    wrong += destination[k] == source[(k % 700 * 900) + (k / 700)] + biases[k % 700] ? 0U : 1U;
+  }
+  CHECK(wrong == 0);
+}
+
+TEST_CASE("a plan keeps its own scales and runs on any frame of its layout") {
+  bytes first{1, 2, 3, 4, 5, 6};
+  bytes second{6, 5, 4, 3, 2, 1};
+  floats planes(6);
+  const auto frame = [](bytes& pixels) { return haft::permute<1, 0>(packed(pixels, 2, 3)); };
+  const auto plan =
+      [&] {
+        floats scales{1, 10, 100};
+        auto made =
+            haft::plan_copy(frame(first), packed(planes, 3, 2), haft::affine{.axis = 0, .scale = scales, .bias = 1});
+        std::fill(scales.begin(), scales.end(), 0.F);
+        return made;
+      }()
+          .value();
+  CHECK(allocations_in([&] { plan.run(frame(first), packed(planes, 3, 2)).value(); }) == 0);
+  CHECK(planes == floats{2, 5, 21, 51, 301, 601});
+  REQUIRE(succeeds(plan.run(frame(second), packed(planes, 3, 2))));
+  CHECK(planes == floats{7, 4, 51, 21, 401, 101});
+
+  CHECK(
+      fails(plan.run(packed(first, 3, 2), packed(planes, 3, 2)), errc::shape_mismatch, {"source", "[1, 3]", "[2, 1]"}));
+  CHECK(fails(plan.run(frame(first), packed(planes, 2, 3)), errc::shape_mismatch, {"destination"}));
+  CHECK(fails(haft::plan_copy(frame(first), packed(planes, 2, 3)), errc::shape_mismatch));
+}
+
+TEST_CASE("a plan handles overlap, threads and empty tensors") {
+  floats memory = ramp<float>(std::size_t{600} * 600);
+  const auto square = packed(memory, 600, 600);
+  const auto plan = haft::plan_copy(haft::permute<1, 0>(square), square).value();
+  REQUIRE(succeeds(plan.run(haft::permute<1, 0>(square), square)));
+  CHECK(memory[1] == 600);
+
+  std::size_t tasks = 0;
+  floats restored(memory.size());
+  REQUIRE(succeeds(plan.run(haft::permute<1, 0>(square), packed(restored, 600, 600), {3, thread_per_task{&tasks}})));
+  CHECK(tasks == 3);
+  CHECK((restored == ramp<float>(restored.size())));
+
+  const auto none = packed(memory, 0, 5);
+  CHECK(succeeds(haft::plan_copy(none, none).value().run(none, none)));
+}
+
+TEST_CASE("channels pack into blocks whose spare lanes are zero, and unpack again") {
+  floats plain{0, 1, 10, 11, 20, 21, 30, 31, 40, 41};
+  floats blocked(16, 7);
+  REQUIRE(succeeds(haft::pack_channels<1>(packed(plain, 1, 5, 1, 2), packed(blocked, 1, 2, 1, 2, 4))));
+  CHECK(blocked == floats{0, 10, 20, 30, 1, 11, 21, 31, 40, 0, 0, 0, 41, 0, 0, 0});
+  floats restored(10);
+  REQUIRE(succeeds(haft::unpack_channels<1>(packed(blocked, 1, 2, 1, 2, 4), packed(restored, 1, 5, 1, 2))));
+  CHECK(restored == plain);
+
+  REQUIRE(succeeds(haft::pack_channels<1>(packed(plain, 1, 5, 1, 2), packed(blocked, 1, 2, 1, 2, 4), {}, -1.F)));
+  CHECK(blocked == floats{0, 10, 20, 30, 1, 11, 21, 31, 40, -1, -1, -1, 41, -1, -1, -1});
+  CHECK(fails(haft::pack_channels<1>(packed(plain, 1, 5, 1, 2), packed(blocked, 1, 1, 1, 2, 4)), errc::shape_mismatch,
+              {"[1, 2, 1, 2, 4]"}));
+  CHECK(fails(haft::pack_channels<1>(packed(plain, 1, 5, 1, 2), packed(blocked, 1, 2, 1, 2, 0)), errc::invalid_argument,
+              {"lane"}));
+}
+
+TEST_CASE("channels pack and unpack in place") {
+  floats memory{0, 1, 10, 11, 20, 21, 30, 31, 40, 41, 7, 7, 7, 7, 7, 7};
+  REQUIRE(succeeds(haft::pack_channels<1>(packed(memory, 1, 5, 1, 2), packed(memory, 1, 2, 1, 2, 4))));
+  CHECK(memory == floats{0, 10, 20, 30, 1, 11, 21, 31, 40, 0, 0, 0, 41, 0, 0, 0});
+  REQUIRE(succeeds(haft::unpack_channels<1>(packed(memory, 1, 2, 1, 2, 4), packed(memory, 1, 5, 1, 2))));
+  CHECK(floats(memory.begin(), memory.begin() + 10) == floats{0, 1, 10, 11, 20, 21, 30, 31, 40, 41});
+}
+
+TEST_CASE("quantized blocks match a plain loop, with the zero point in their spare lanes") {
+  const std::size_t channels = GENERATE(3U, 8U, 19U);
+  const std::size_t lanes = GENERATE(4U, 16U);
+  const std::size_t axis = GENERATE(0U, 1U);
+  constexpr std::size_t width = 70;
+  const std::size_t blocks = (channels + lanes - 1) / lanes;
+  floats plain(channels * width);
+  floats scales(axis == 0 ? channels : width);
+  for (std::size_t k = 0; k < scales.size(); ++k) scales[k] = static_cast<float>(1U << (k % 5));
+  bytes expected(blocks * width * lanes, 100);
+  for (std::size_t c = 0; c < channels; ++c) {
+    for (std::size_t w = 0; w < width; ++w) {
+      plain[(c * width) + w] = static_cast<float>(c + w) * scales[axis == 0 ? c : w];
+      expected[(((c / lanes * width) + w) * lanes) + (c % lanes)] = static_cast<u8>(100 + c + w);
+    }
+  }
+  bytes blocked(expected.size(), 1);
+  REQUIRE(succeeds(haft::pack_channels<0>(packed(plain, channels, width), packed(blocked, blocks, width, lanes),
+                                          haft::quantize{axis, scales, 100})));
+  CHECK((blocked == expected));
+  floats restored(plain.size());
+  REQUIRE(succeeds(haft::unpack_channels<0>(packed(blocked, blocks, width, lanes), packed(restored, channels, width),
+                                            haft::dequantize{axis, scales, 100})));
+  CHECK((restored == plain));
+}

@@ -1,0 +1,19 @@
+# The copy engine's checks alone, for a target that has a compiler and nothing else. See tools/test-aarch64.
+project(
+  'haft-copy-checks',
+  'cpp',
+  meson_version: '>=1.0.0',
+  default_options: ['cpp_std=c++20', 'warning_level=3', 'werror=true', 'optimization=2', 'debug=false'],
+)
+
+checks = executable(
+  'copy_checks',
+  'main.cpp',
+  '../move_checks.cpp',
+  '../conversion_checks.cpp',
+  include_directories: include_directories('../../../include'),
+  cpp_args: ['-Wconversion', '-Wsign-conversion', '-Wshadow', '-Wold-style-cast', '-fno-exceptions', '-fno-rtti'],
+)
+foreach part : ['moves', 'conversions']
+  test(part, checks, args: [part], timeout: 600)
+endforeach

@@ -1,0 +1,168 @@
+// Plain moves, against a plain index loop and between guard pages.
+#include <array>
+#include <string>
+
+#include "engine_checks.hpp"
+#include "guarded_copy.hpp"
+
+namespace haft::test {
+namespace {
+
+/// A job for each level that this processor has and for the emulated one, each with and without streaming.
+template <class T>
+std::vector<engine::copy_job> move_jobs(const layout_pair& layouts) {
+  static const engine::kernel_set emulated =
+      engine::make_kernel_set<wide_emulation, 1>(&engine::kernels_at<1>(engine::best_vector_level()));
+  std::vector<const engine::kernel_set*> sets;
+  for (const engine::vector_level level : levels_here()) sets.push_back(&engine::kernels_at<sizeof(T)>(level));
+  sets.push_back(&emulated);
+
+  std::vector<engine::copy_job> jobs;
+  for (const engine::kernel_set* set : sets) {
+    for (const std::ptrdiff_t streaming_from : {PTRDIFF_MAX, std::ptrdiff_t{0}}) {
+      jobs.push_back(detail::make_job<T, T>(layouts.from(), layouts.to(), detail::cast{}, {set, {}}, streaming_from));
+    }
+  }
+  return jobs;
+}
+
+std::vector<engine::copy_job> move_jobs(const layout_pair& layouts, std::size_t size) {
+  if (size == 1) return move_jobs<std::uint8_t>(layouts);
+  if (size == 2) return move_jobs<std::uint16_t>(layouts);
+  if (size == 4) return move_jobs<std::uint32_t>(layouts);
+  return size == 8 ? move_jobs<std::uint64_t>(layouts) : move_jobs<long double>(layouts);
+}
+
+constexpr std::array<std::size_t, 5> element_sizes{1, 2, 4, 8, sizeof(long double)};
+
+std::string check_move(const layout_pair& layouts, std::size_t size, dice& random) {
+  const copy_case wanted{layouts, size, size, [&](std::span<std::byte> bytes) { fill_with_noise(bytes, random); },
+                         [size](const std::byte* from, std::byte* to, const int64s&) { std::memcpy(to, from, size); }};
+  return check_jobs(wanted, move_jobs(layouts, size), random);
+}
+
+std::string check_random_moves(std::uint64_t seed, int rounds) {
+  dice random{seed};
+  for (int round = 0; round < rounds; ++round) {
+    const std::size_t size = element_sizes[random.one_in(3) ? 0 : random.below(element_sizes.size())];
+    const std::int64_t bytes = random.between(16, random.one_in(40) ? 1'500'000 : random.one_in(4) ? 2'000 : 60'000);
+    const layout_pair layouts = random_layouts(random, bytes / static_cast<std::int64_t>(size));
+    if (std::string fault = check_move(layouts, size, random); !fault.empty()) return fault;
+  }
+  return {};
+}
+
+/// Images of 1 to 17 channels, with and without a spare one in each pixel, to and from planes and pixels, with the
+/// channels reversed and the rows mirrored.
+std::string check_channel_moves() {
+  dice random{3};
+  for (const std::size_t size : std::span{element_sizes}.first(4)) {
+    for (std::int64_t channels = 1; channels <= 17; ++channels) {
+      for (unsigned variant = 0; variant < 8; ++variant) {
+        const std::int64_t width = random.between(64, 300);
+        const int64s extents{5, width, channels};
+        const std::int64_t pixel = channels + (variant & 1U);
+        const int64s pixels{(width * pixel) + 19, (variant & 2U) != 0 ? -pixel : pixel, (variant & 4U) != 0 ? -1 : 1};
+        const int64s planes = packed_strides(extents, {2, 0, 1});
+        for (const layout_pair& layouts : {layout_pair{extents, pixels, planes}, layout_pair{extents, planes, pixels},
+                                           layout_pair{extents, pixels, packed_strides(extents)}}) {
+          if (std::string fault = check_move(layouts, size, random); !fault.empty()) return fault;
+        }
+      }
+    }
+  }
+  return {};
+}
+
+/// Gives each row of one side a page of its own, between guards, and puts the row against one of them. A kernel that
+/// reads or writes between rows faults.
+std::string check_guards_between_rows(int rounds) {
+  dice random{4};
+  const auto page = static_cast<std::int64_t>(guarded_memory::page());
+  for (int round = 0; round < rounds; ++round) {
+    const std::size_t size = element_sizes[random.below(4)];
+    const auto bytes = static_cast<std::int64_t>(size);
+    const std::int64_t channels = random.between(1, 9);
+    const std::int64_t pixel = channels + (random.one_in(3) ? 1 : 0);
+    const std::int64_t width = random.between(1, random.one_in(3) ? 4 : 4096 / bytes / pixel);
+    const int64s extents{random.between(2, 80), width, channels};
+    const int64s apart{2 * page / bytes, random.one_in(4) ? -pixel : pixel, random.one_in(4) ? -1 : 1};
+    const int64s packed = packed_strides(extents, random.order(3));
+    const detail::reach row = detail::geometry{std::span{extents}.last(2), std::span{apart}.last(2)}.span();
+
+    const guarded_memory rows{static_cast<std::size_t>(2 * page * extents[0]), false};
+    for (std::int64_t k = 0; k < extents[0]; ++k) guarded_memory::forbid(rows.bytes().data() + (((2 * k) + 1) * page));
+    std::byte* origin = rows.bytes().data() + (random.one_in(2) ? page - (row.end * bytes) : -row.begin * bytes);
+    std::vector<std::byte> given(static_cast<std::size_t>(extents[0] * width * channels) * size);
+    const auto there = move_jobs({extents, packed, apart}, size);
+    const auto back = move_jobs({extents, apart, packed}, size);
+    for (std::size_t nth = 0; nth < there.size(); ++nth) {
+      fill_with_noise(given, random);
+      std::vector<std::byte> returned(given.size());
+      engine::run_alone(there[nth], given.data(), origin);
+      engine::run_alone(back[nth], origin, returned.data());
+      if (returned != given) return layout_pair{extents, packed, apart}.describe() + " and back changed the values";
+    }
+  }
+  return {};
+}
+
+/// Transpositions large enough for strips, for rows that collide in the cache, and for streaming from the kernel.
+std::string check_large_transpositions() {
+  dice random{5};
+  for (const std::size_t size : std::span{element_sizes}.first(4)) {
+    const auto page = static_cast<std::int64_t>(4096 / size);
+    for (const layout_pair& layouts :
+         {layout_pair{{130, 300}, {page, 1}, {1, 130}}, layout_pair{{1100, 141}, {141, 1}, {1, 1152}},
+          layout_pair{{500, 300}, {-page, 1}, {1, -page}}, layout_pair::permuted({300, 2300}, {1, 0})}) {
+      if (std::string fault = check_move(layouts, size, random); !fault.empty()) return fault;
+    }
+  }
+  return {};
+}
+
+/// Copies large enough to prefetch: in rows, by transposing, and as one block.
+std::string check_distant_moves() {
+  dice random{6};
+  for (const layout_pair& layouts :
+       {layout_pair::permuted({1031, 1040}, {1, 0}), layout_pair::permuted({3, 1500, 12, 20}, {0, 2, 1, 3}),
+        layout_pair::permuted({1'100'000}, {0})}) {
+    if (std::string fault = check_move(layouts, 8, random); !fault.empty()) return fault;
+  }
+  return {};
+}
+
+/// Source and destination in one block of memory, against a copy from a snapshot of it.
+std::string check_overlapping_moves(int rounds) {
+  dice random{7};
+  for (int round = 0; round < rounds; ++round) {
+    const layout_pair layouts = random_layouts(random, random.between(1, 3000));
+    const detail::reach read = layouts.from().span();
+    const detail::reach written = layouts.to().span();
+    const std::int64_t source = random.between(0, 40) - read.begin;
+    const std::int64_t destination = random.between(0, 40) - written.begin;
+    std::vector<std::uint16_t> memory(static_cast<std::size_t>(std::max(source + read.end, destination + written.end)));
+    fill_with_noise(std::as_writable_bytes(std::span{memory}), random);
+    std::vector<std::uint16_t> expected = memory;
+    layouts.for_each([&](std::ptrdiff_t from, std::ptrdiff_t to, const int64s& /*index*/) {
+      expected[static_cast<std::size_t>(destination + to)] = memory[static_cast<std::size_t>(source + from)];
+    });
+    const auto done = detail::host_copy(memory.data() + source, layouts.from(), memory.data() + destination,
+                                        layouts.to(), detail::cast{});
+    if (!done || memory != expected) return layouts.describe() + " differs from a copy through a temporary";
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<engine_check> move_checks() {
+  return {{"random layouts move as a plain loop does", [] { return check_random_moves(1, 2500); }},
+          {"channels are split, merged, reversed and dropped", check_channel_moves},
+          {"large matrices are transposed", check_large_transpositions},
+          {"copies beyond the cache move as a plain loop does", check_distant_moves},
+          {"nothing between rows is touched", [] { return check_guards_between_rows(300); }},
+          {"overlapping tensors move as through a temporary", [] { return check_overlapping_moves(400); }}};
+}
+
+}  // namespace haft::test

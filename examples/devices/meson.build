@@ -1,0 +1,6 @@
+if host_machine.system() != 'linux'
+  subdir_done()
+endif
+
+devices = executable('devices', 'main.cpp', dependencies: [example_dep, haft_opencl_dep])
+test('devices', devices, suite: 'examples', timeout: 120)

@@ -1,0 +1,144 @@
+// Each test is tagged with the drivers that it applies to; meson.build says which tags each mode of the layer runs.
+#include "fixture.hpp"
+
+#include <span>
+
+namespace haft::test {
+namespace {
+
+class host_fixture : public import_fixture {
+ public:
+  alignas(4096) std::array<std::uint8_t, 8192> pages{};
+
+  std::span<std::uint8_t> part(std::size_t offset, std::size_t count) {
+    return std::span{pages}.subspan(offset, count);
+  }
+
+  /// It also checks that asking beforehand gives the same answer.
+  auto import_span(std::span<std::uint8_t> memory, bool allow_copy = false) const {
+    const dense_nd<1> whole{memory.size()};
+    const auto asked =
+        unbound<std::uint8_t, opencl::imported_host>(gpu, whole)->can_bind(memory, {.allow_copy = allow_copy});
+    auto tried = import_memory<opencl::imported_host>(gpu, memory, whole, {.allow_copy = allow_copy});
+    CHECK(succeeds(asked).text == succeeds(tried).text);
+    if (asked && tried) CHECK(*asked == tried->memory_info()->sharing);
+    return tried;
+  }
+};
+
+TEST_CASE_METHOD(host_fixture, "a context names its routes, and offers only those", "[all]") {
+  memory_source offered = memory_source::native;
+  for (const auto& [kind, name] : {std::pair{memory_source::host, expected.host_route},
+                                   {memory_source::dma_buf, expected.dma_buf_route},
+                                   {memory_source::protected_dma_buf, expected.protected_route}}) {
+    if (name.empty()) {
+      CHECK(fails(gpu.route(kind), errc::unsupported, {"unsupported", gpu.device().name}));
+    } else {
+      CHECK(gpu.route(kind).value().name == name);
+      offered = offered | kind;
+    }
+  }
+  CHECK(gpu.import_sources() == offered);
+}
+
+TEST_CASE_METHOD(host_fixture, "host memory that is reported as shared is shared both ways", "[host]") {
+  CHECK(gpu.route(memory_source::host).value().alignment == expected.host_alignment);
+  const auto tensor = import_span(part(0, 4096)).value();
+  CHECK(tensor.memory_info()->sharing == sharing::shared);
+  CHECK(tensor.memory_info()->route == expected.host_route);
+  pages[1] = 7;
+  const auto first = slice<0>(tensor, 0, 4).value();
+  CHECK(seen_by_device(first) == bytes{0, 7, 0, 0});
+  increment(first);
+  REQUIRE(succeeds(gpu.finish()));
+  CHECK(pages[1] == 8);
+  CHECK(map(tensor, access::read).value().data() == pages.data());
+}
+
+TEST_CASE_METHOD(host_fixture, "that USE_HOST_PTR succeeds is not taken for sharing", "[no-host]") {
+  CHECK(succeeds(opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, gpu.native(),
+                                                cl_mem_flags{CL_MEM_USE_HOST_PTR}, pages.size(), pages.data())));
+  CHECK(fails(import_span(pages), errc::unsupported, {"unsupported", "allow_copy"}));
+  CHECK(import_span(pages, true).value().memory_info()->sharing == sharing::copied);
+  CHECK(fails(allocate<std::uint8_t, opencl::imported_host>(gpu, dense_nd<1>{4}), errc::unsupported));
+}
+
+TEST_CASE_METHOD(host_fixture, "memory that Intel's driver would copy is refused, or reported as copied", "[intel]") {
+  CHECK(fails(import_span(part(16, 4096)), errc::misaligned, {"4096", "got 16"}));
+  CHECK(fails(import_span(part(0, 4000)), errc::misaligned, {"64", "got 4000"}));
+  CHECK(import_span(part(16, 4096), true).value().memory_info()->sharing == sharing::copied);
+  CHECK(import_span(part(0, 4000), true).value().memory_info()->sharing == sharing::copied);
+
+  const auto in_longer_memory = import_memory<opencl::imported_host>(gpu, part(0, 4090), dense_nd<1>{4000}).value();
+  pages[3999] = 5;
+  CHECK(seen_by_device(slice<0>(in_longer_memory, 3996, 4).value()) == bytes{0, 0, 0, 5});
+}
+
+TEST_CASE_METHOD(host_fixture, "a source that is not allowed is refused, or becomes a read-only snapshot", "[all]") {
+  CHECK(gpu.allowed_sources() == memory_source::all);
+  gpu.allow_sources(~memory_source::host);
+  CHECK(!contains(gpu.allowed_sources(), memory_source::host));
+  CHECK(!contains(gpu.import_sources(), memory_source::host));
+  CHECK(fails(import_span(pages), errc::unsupported, {"allow_sources"}));
+
+  pages[0] = 1;
+  const auto snapshot = import_span(part(0, 4), true).value();
+  pages[0] = 2;
+  CHECK(snapshot.memory_info()->sharing == sharing::copied);
+  CHECK(seen_by_device(snapshot) == bytes{1, 0, 0, 0});
+  CHECK(values_of(snapshot) == bytes{1, 0, 0, 0});
+  CHECK(fails(map(snapshot, access::write), errc::read_only, {"snapshot"}));
+  CHECK(fails(use(snapshot, access::write), errc::read_only, {"snapshot"}));
+}
+
+TEST_CASE_METHOD(host_fixture, "small allocations are each fit for import", "[host]") {
+  const auto first = allocate<std::uint8_t, opencl::imported_host>(gpu, dense_nd<1>{4}).value();
+  const auto second = allocate<std::uint8_t, opencl::imported_host>(gpu, dense_nd<1>{4}).value();
+  const auto mine = [](const auto& tensor) { return map(tensor, access::read_write).value().data(); };
+  write_ramp(first);
+  std::fill_n(mine(second), 4, 9);  // after the mapping has ended, so only shared memory shows it
+  CHECK(seen_by_device(first) == bytes{0, 1, 2, 3});
+  CHECK(seen_by_device(second) == bytes(4, 9));
+}
+
+TEST_CASE_METHOD(host_fixture, "two imports of overlapping host memory are never in use at once", "[host]") {
+  const auto whole = import_span(pages).value();
+  const auto half = import_span(part(4096, 4096)).value();
+  const auto used = use(whole, access::read).value();
+  CHECK(fails(use(half, access::read), errc::busy, {"same bytes"}));
+}
+
+TEST_CASE_METHOD(host_fixture, "Arm's host imports keep to its rules", "[arm]") {
+  CHECK(fails(import_span(part(16, 64)), errc::misaligned, {"64", "got 16"}));
+  const auto first = import_span(part(64, 64)).value();
+  CHECK(last_call("clImportMemoryARM").properties == std::vector<std::int64_t>{0x40B2, 0x40B3});
+  CHECK(fails(import_span(part(128, 64)), errc::driver, {"CL_INVALID_OPERATION"}));  // it shares a page
+  CHECK(import_span(part(128, 64), true).value().memory_info()->sharing == sharing::copied);
+
+  layer->forget_calls();
+  write_ramp(first);
+  CHECK(values_of(first) == ramp<std::uint8_t>(64));
+  CHECK(layer->calls("clEnqueueMapBuffer") == 0);
+  const auto used = use(slice<0>(first, 0, 4).value(), access::read).value();
+  CHECK(fails(map(slice<0>(first, 32, 4).value(), access::write), errc::busy));
+}
+
+TEST_CASE_METHOD(host_fixture, "a host import that fails at any call leaks nothing and runs no callback", "[host]") {
+  std::atomic<int> released = 0;
+  int imported = 0;
+  CHECK(fail_each_call([&]() -> result<void> {
+          HAFT_TRY(
+              import_memory<opencl::imported_host>(gpu, pages, dense_nd<1>{4}, {.on_release = [&] { ++released; }}));
+          ++imported;
+          return {};
+        }) >= 2);
+  eventually([&] { return released == imported; });
+  CHECK(released == imported);
+  CHECK(fail_each_call([&]() -> result<void> {
+          HAFT_TRY(allocate<std::uint8_t, opencl::imported_host>(gpu, dense_nd<1>{4}));
+          return {};
+        }) >= 2);
+}
+
+}  // namespace
+}  // namespace haft::test

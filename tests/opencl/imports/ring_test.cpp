@@ -1,0 +1,67 @@
+// The camera example's loop, for long enough to show a leak.
+#include "camera/pipeline.hpp"
+#include "camera/playback.hpp"
+#include "fixture.hpp"
+#include "support/allocation_count.hpp"
+
+#include <malloc.h>
+
+#include <fstream>
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the sanitizers' name
+extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();
+
+namespace haft::test {
+namespace {
+
+/// The whole process's, so the driver's too.
+std::size_t heap_bytes() {
+  if (&__sanitizer_get_current_allocated_bytes != nullptr) return __sanitizer_get_current_allocated_bytes();
+  const struct mallinfo2 heap = mallinfo2();
+  return heap.uordblks + heap.hblkhd;
+}
+
+int memfd_mappings() {
+  std::ifstream maps("/proc/self/maps");
+  int count = 0;
+  for (std::string line; std::getline(maps, line);) count += line.find("/memfd:haft") != std::string::npos ? 1 : 0;
+  return count;
+}
+
+float worst_of(example::pipeline<example::playback>& pipeline, int frames) {
+  float worst = 0;
+  for (int frame = 0; frame < frames; ++frame) worst = std::max(worst, pipeline.next());
+  return worst;
+}
+
+// haft allocates only with operator new, and PoCL, which is written in C, with malloc. So the count is haft's alone.
+// The layer uses operator new, which is why this runs without it.
+TEST_CASE("over 10,000 frames fds and memory stay flat, and haft allocates nothing", "[pocl]") {
+  const auto gpu = opencl::context::open("Portable Computing Language").value();
+  example::playback camera(16, 12);
+  std::optional<example::pipeline<example::playback>> pipeline;
+  CHECK(allocations_in([&] { pipeline.emplace(gpu, camera, 8); }) > 0);
+  float worst = worst_of(*pipeline, 100);
+  const int fds = open_fds();
+  const std::size_t heap = heap_bytes();
+  CHECK(allocations_in([&] { worst = std::max(worst, worst_of(*pipeline, 10'000)); }) == 0);
+  CHECK(heap_bytes() < heap + 10'000);  // less than a byte a frame
+  CHECK(open_fds() == fds);
+  CHECK(memfd_mappings() == 4);
+  CHECK(worst < 1e-4F);
+}
+
+TEST_CASE_METHOD(import_fixture, "a ring is imported once where it can be shared, and is right anywhere", "[all]") {
+  example::playback camera(16, 12);
+  example::pipeline pipeline(gpu, camera, 8);
+  const layer::object_counts objects = layer->live();
+  layer->forget_calls();
+  CHECK(worst_of(pipeline, 20) < 1e-4F);
+  const bool shares = !expected.dma_buf_route.empty();
+  CHECK(pipeline.memory_info().sharing == (shares ? sharing::shared : sharing::copied));
+  CHECK(layer->calls(shares ? expected.dma_buf_import : "clCreateBuffer") == (shares ? 0 : 20));
+  CHECK(layer->live() == objects);
+}
+
+}  // namespace
+}  // namespace haft::test

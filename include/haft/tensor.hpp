@@ -133,7 +133,7 @@ class tensor {
 
   root_id root() const noexcept {
     static_assert(!std::same_as<Storage, passthrough>, "haft: a passthrough has no root; import_memory gives one");
-    return root_id{reinterpret_cast<std::uintptr_t>(holder_.block.get())};
+    return holder_.root();
   }
 
   /// Gives an `owned` root and its views uninitialised memory. Fails if it has some already.

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 namespace haft {
@@ -64,19 +65,44 @@ template <std::integral Integer>
   text += ']';
 }
 
-/// Joins strings, integers and lists of `std::int64_t` (written "[2, 3]").
+/// How a part of a message is passed on: by value and in one of few types, so that few functions are instantiated and
+/// the caller's variables can stay in registers.
+template <class Part>
+constexpr auto as_part(const Part& part) noexcept {
+  if constexpr (std::integral<Part>) {
+    return std::conditional_t<std::is_signed_v<Part>, std::int64_t, std::uint64_t>{part};
+  } else if constexpr (std::is_array_v<Part> || std::is_pointer_v<Part>) {
+    return static_cast<const char*>(part);
+  } else if constexpr (std::convertible_to<const Part&, std::string_view>) {
+    return std::string_view(part);
+  } else {
+    return std::span<const std::int64_t>(part);
+  }
+}
+
 template <class... Parts>
-[[gnu::cold, gnu::noinline]] std::string join(Parts... parts) {
+[[gnu::cold, gnu::noinline]] std::string concatenate(Parts... parts) {
   std::string text;
   (append(text, parts), ...);
   return text;
 }
 
+template <class... Parts>
+[[gnu::cold, gnu::noinline]] error make_error(errc code, Parts... parts) {
+  return {code, concatenate(parts...)};
+}
+
+/// Joins strings, integers and lists of `std::int64_t` (written "[2, 3]").
+template <class... Parts>
+std::string join(const Parts&... parts) {
+  return concatenate(as_part(parts)...);
+}
+
 /// Makes an error whose message is `join(parts...)`. It is not constexpr, so an error that a constant expression
 /// reaches is a compile error, and the compiler shows the line that has the message.
 template <class... Parts>
-[[gnu::cold, gnu::noinline]] error fail(errc code, Parts... parts) {
-  return {code, join(parts...)};
+[[gnu::always_inline]] inline error fail(errc code, const Parts&... parts) {
+  return make_error(code, as_part(parts)...);
 }
 
 }  // namespace detail

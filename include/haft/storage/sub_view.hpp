@@ -20,6 +20,7 @@ struct sub_view {
     std::int64_t offset = 0;
 
     holder at(std::int64_t bytes) const noexcept { return {block, offset + bytes}; }
+    root_id root() const noexcept { return root_id{reinterpret_cast<std::uintptr_t>(block.get())}; }
     bool has_memory() const { return block && block->has_memory(); }
 
     result<void> check_live() const {

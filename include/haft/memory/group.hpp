@@ -1,0 +1,263 @@
+// Tensors that share one arena, because their lifetimes are known.
+#pragma once
+
+#include <haft/access/scope.hpp>
+#include <haft/memory/lifetimes.hpp>
+#include <haft/memory/plan.hpp>
+#include <haft/memory/pool.hpp>
+#include <haft/memory/pooled.hpp>
+#include <haft/memory/validate_plan.hpp>
+#include <haft/tensor.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+namespace haft {
+
+struct group_options {
+  /// The least alignment of each tensor: a power of two. The device and each tensor's own options may raise it.
+  std::size_t alignment = 64;
+  /// For debugging: each tensor gets an allocation of its own, so that ASan sees overruns and no value is overwritten.
+  bool separate = false;
+  /// For devices whose memory is host memory.
+  haft::allocator allocator{};
+};
+
+/// What one tensor of a group asks for. The fields are those of `allocate_options`.
+struct pooled_options {
+  std::size_t alignment = 1;
+  std::size_t tail_slack = 0;
+  std::size_t capacity = 0;
+};
+
+/// Add tensors and declare their lifetimes; then acquire and release their memory as often as wanted. The first
+/// `acquire` plans the arena, if `plan` or `use_plan` has not, and from then on nothing more can be declared. Errors
+/// name a tensor by the order in which it was added, from 0.
+///
+/// One thread at a time may call a group; its tensors are free as any handles. They outlive it safely, and keep the
+/// arena while they do. Move-only.
+template <device Device = host>
+class memory_group {
+  static_assert(Device::capabilities.allocates, "haft: this device cannot allocate, so it has no memory groups");
+
+ public:
+  explicit memory_group(const group_options& options = {})
+    requires(Device::capabilities.addressable)
+      : options_(options) {}
+  template <std::convertible_to<typename Device::context> Context>
+  explicit memory_group(const Context& context, const group_options& options = {})
+      : context_(context), options_(options) {}
+  memory_group(memory_group&&) = default;
+  memory_group& operator=(memory_group&&) = default;
+  ~memory_group() = default;
+
+  /// A tensor with no memory until `acquire`; views of it can be taken at once. Its lifetime can be given here or
+  /// later.
+  template <class T, layout Layout>
+  result<tensor<T, Layout, pooled, Device>> add(const Layout& of, std::optional<lifetime> steps = {},
+                                                const pooled_options& options = {}) {
+    const auto needs = detail::measure<T>(of);
+    HAFT_TRY(needs);
+    auto holder = add_root(*needs, std::bit_floor(sizeof(T)), steps, options);
+    HAFT_TRY(holder);
+    return detail::handles::make<tensor<T, Layout, pooled, Device>>(std::move(*holder), of);
+  }
+
+  // Lifetimes in the caller's steps. Each of these takes a tensor of the group or a view of one, and extends the root's
+  // lifetime to cover the steps.
+
+  result<void> used_during(const handle auto& which, lifetime steps) {
+    return find(which).and_then([&](std::size_t index) { return book_.extend(index, steps); });
+  }
+  result<void> used_at(const handle auto& which, std::int64_t step) {
+    return used_during(which, {step, step == INT64_MAX ? step : step + 1});
+  }
+
+  // Lifetimes in program order: start an operation's outputs, then end the inputs that nothing later reads. A second
+  // start or end is an error, and a lifetime that is not ended lasts to the end.
+
+  template <class T, class Layout>
+  result<void> start(const tensor<T, Layout, pooled, Device>& root) {
+    return find(root).and_then([&](std::size_t index) { return book_.start(index); });
+  }
+  template <class T, class Layout>
+  result<void> end(const tensor<T, Layout, pooled, Device>& root) {
+    return find(root).and_then([&](std::size_t index) { return book_.end(index); });
+  }
+  /// Extends the root's lifetime to this point of the program, even after its `end`.
+  result<void> used_now(const handle auto& which) {
+    return find(which).and_then([&](std::size_t index) { return book_.touch(index); });
+  }
+
+  /// The root shares its memory with nothing, so it keeps its values from one run to the next, until `release`.
+  result<void> pin(const handle auto& which) {
+    return find(which).transform([&](std::size_t index) { book_.pin(index); });
+  }
+
+  /// What the planner is asked, in the order of `add`. Fails if a tensor has no lifetime.
+  result<std::vector<buffer_request>> requests() const { return book_.requests(); }
+
+  /// Plans the arena, or gives the plan that the group has. Fails as `plan_arena` does, and where no plan fits the
+  /// device's largest allocation.
+  result<arena_plan> plan(const plan_options& options = {}) {
+    HAFT_TRY(make_plan(options));
+    return *plan_;
+  }
+
+  /// Takes the plan of another group with the same declarations, as for another thread, or one made elsewhere. It only
+  /// reads the plan, and fails if that is not valid for this group.
+  result<void> use_plan(const arena_plan& given) {
+    HAFT_TRY(check_released());
+    const auto list = requests();
+    HAFT_TRY(list);
+    HAFT_TRY(validate_plan(*list, given));
+    if (given.arena_bytes > Device::limits(context_).max_bytes)
+      return beyond_device(detail::join("it has ", given.arena_bytes));
+    plan_ = given;
+    return {};
+  }
+
+  /// Allocates the arena, uninitialised, and gives every tensor its piece. Fails if the group is acquired already.
+  result<void> acquire() {
+    HAFT_TRY(check_released());
+    const bool was_planned = plan_.has_value();
+    HAFT_TRY(make_plan({}));
+    return keep_plan_if(allocate_arena(), was_planned);
+  }
+
+  /// Uses the caller's memory as the arena: a dense tensor on this device, in any storage, with the plan's
+  /// `arena_bytes` at its `alignment`. Until `release`, that tensor cannot be freed or bound again. Groups that never
+  /// run at the same time can be given the same one.
+  template <class T, class Layout, class Storage>
+  result<void> acquire(const tensor<T, Layout, Storage, Device>& arena) {
+    static_assert(!std::is_const_v<T>, "haft: an arena is written to; give a tensor whose elements are not const");
+    HAFT_TRY(check_released());
+    if (!arena.is_dense())
+      return detail::fail(errc::invalid_argument, "an arena must be dense, got strides ", arena.strides());
+    if constexpr (std::equality_comparable<typename Device::context>) {
+      if (const auto its = arena.context(); its && *its != context_) {
+        return detail::fail(errc::invalid_argument, "the arena was made in another context than the group");
+      }
+    }
+    detail::lease<Device> held;
+    if (!arena.empty()) {
+      auto region = detail::lease_region(arena, access_mode::read_write);
+      HAFT_TRY(region);
+      held = std::move(region->held);
+    }
+    const bool was_planned = plan_.has_value();
+    HAFT_TRY(make_plan({}));
+    return keep_plan_if(take_arena(std::move(held), static_cast<std::size_t>(arena.size()) * sizeof(T)), was_planned);
+  }
+
+  /// Takes the memory from every tensor and view, which then fail as unbound. Fails as busy, changing nothing, during a
+  /// mapping or a use of any of them. Work that is queued on a device finishes safely.
+  result<void> release() { return pool_.unbind(); }
+
+  bool is_acquired() const noexcept { return pool_.is_bound(); }
+
+ private:
+  result<pooled::holder<Device>> add_root(const detail::footprint& needs, std::size_t element_alignment,
+                                          std::optional<lifetime> steps, const pooled_options& options) {
+    HAFT_TRY(check_unplanned());
+    HAFT_TRY(detail::check_alignment_request(options_.alignment));
+    HAFT_TRY(detail::check_alignment_request(options.alignment));
+    const allocate_options wanted{.alignment = std::max({options.alignment, options_.alignment, element_alignment,
+                                                         Device::limits(context_).piece_alignment}),
+                                  .tail_slack = options.tail_slack,
+                                  .capacity = std::max(options.capacity, static_cast<std::size_t>(needs.allocation))};
+    const auto bytes = detail::bytes_to_allocate(needs, wanted);
+    HAFT_TRY(bytes);
+    HAFT_TRY(book_.add(*bytes, wanted.alignment, steps));
+    pooled::holder<Device> holder(context_, wanted);
+    pool_.add({holder.block, *bytes, needs.origin});
+    indices_.emplace(holder.root(), book_.size() - 1);
+    return holder;
+  }
+
+  template <handle Tensor>
+  result<std::size_t> find(const Tensor& which) const {
+    static_assert(std::same_as<typename Tensor::storage_type::view, sub_view> &&
+                      std::same_as<typename Tensor::device_type, Device>,
+                  "haft: only a tensor from this group's add(), or a view of one, has a lifetime in it");
+    HAFT_TRY(check_unplanned());
+    const auto found = indices_.find(which.root());
+    if (found == indices_.end()) return detail::fail(errc::invalid_argument, "the tensor is not of this memory group");
+    return found->second;
+  }
+
+  result<void> check_unplanned() const {
+    if (!plan_) return {};
+    return detail::fail(errc::invalid_state, "the group is planned already; declare all tensors and lifetimes first");
+  }
+
+  result<void> check_released() const {
+    if (!is_acquired()) return {};
+    return detail::fail(errc::invalid_state, "the group is acquired already; release() it first");
+  }
+
+  error beyond_device(std::string_view finding) const {
+    return detail::fail(errc::out_of_memory, "the arena is larger than the device's largest allocation, ",
+                        Device::limits(context_).max_bytes, " bytes; split the group (", finding, ")");
+  }
+
+  result<void> make_plan(plan_options options) {
+    if (plan_) {
+      if (plan_->arena_bytes <= options.capacity) return {};
+      return detail::fail(errc::invalid_state, "the group is planned already, with ", plan_->arena_bytes,
+                          " bytes; give the capacity to the first plan()");
+    }
+    const auto list = requests();
+    HAFT_TRY(list);
+    const std::size_t largest = Device::limits(context_).max_bytes;
+    const bool device_limits = largest < options.capacity;
+    options.capacity = std::min(options.capacity, largest);
+    auto made = plan_arena(*list, options);
+    if (!made && device_limits && made.error().code() != errc::overflow) return beyond_device(made.error().message());
+    HAFT_TRY(made);
+    plan_ = std::move(*made);
+    return {};
+  }
+
+  /// A failed `acquire` leaves the group open to declarations if it was before.
+  result<void> keep_plan_if(result<void> acquired, bool was_planned) {
+    if (!acquired && !was_planned) plan_.reset();
+    return acquired;
+  }
+
+  result<void> allocate_arena() {
+    if (options_.separate || plan_->arena_bytes == 0) return pool_.bind_separately(context_, options_.allocator);
+    auto arena = Device::allocate(context_, {plan_->arena_bytes, plan_->alignment, options_.allocator});
+    HAFT_TRY(arena);
+    const auto kept = std::make_shared<typename Device::owner>(std::move(*arena));
+    return pool_.bind_pieces(*plan_, kept->get(), 0, kept);
+  }
+
+  result<void> take_arena(detail::lease<Device> held, std::size_t bytes) {
+    if (plan_->arena_bytes == 0) return allocate_arena();
+    if (bytes < plan_->arena_bytes) {
+      return detail::fail(errc::too_small, "the arena needs ", plan_->arena_bytes, " bytes, got ", bytes);
+    }
+    const auto offset = static_cast<std::size_t>(held.offset);
+    if (const std::size_t found = detail::alignment_at(held.memory.info.alignment, offset); found < plan_->alignment) {
+      return detail::fail(errc::misaligned, "the arena needs an alignment of ", plan_->alignment, " bytes, got ",
+                          found);
+    }
+    if (options_.separate) return allocate_arena();
+    const auto kept = std::make_shared<detail::lease<Device>>(std::move(held));
+    return pool_.bind_pieces(*plan_, kept->memory, offset, kept);
+  }
+
+  [[no_unique_address]] typename Device::context context_;
+  group_options options_;
+  detail::lifetime_book book_;
+  detail::pool<Device> pool_;
+  std::unordered_map<root_id, std::size_t> indices_;
+  std::optional<arena_plan> plan_;
+};
+
+}  // namespace haft

@@ -23,17 +23,17 @@ need_packages() {
 # What any build of haft with its OpenCL backend and examples needs, with PoCL as a driver that runs anywhere.
 build_packages=(g++ meson ninja-build pkgconf opencl-headers ocl-icd-opencl-dev pocl-opencl-icd libstb-dev)
 
-# configure DIR OPTION...: sets up a build folder, or brings an existing one to these options.
+# configure DIR OPTION...: sets up a build folder, or brings an existing one to these options if they have changed.
 configure() {
-  local dir=$1
+  local dir=$1 log again=()
   shift
   if [[ -f $dir/build.ninja ]]; then
-    meson configure "$dir" "$@" >/dev/null
-  else
-    local log
-    log=$(meson setup "$dir" "$@" 2>&1) || {
-      echo "$log" >&2
-      return 1
-    }
+    [[ $(cat "$dir/haft-options" 2>/dev/null) != "$*" ]] || return 0
+    again=(--reconfigure)
   fi
+  log=$(meson setup "${again[@]}" "$dir" "$@" 2>&1) || {
+    echo "$log" >&2
+    return 1
+  }
+  echo "$*" >"$dir/haft-options"
 }

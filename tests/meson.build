@@ -37,8 +37,16 @@ if opencl_dep.found()
 endif
 
 # Each folder is a suite, and mirrors a folder of include/haft.
+subdir('core')
+subdir('layout')
+subdir('storage')
+subdir('view')
+subdir('device')
 subdir('copy')
 subdir('memory')
 if host_machine.system() == 'linux'
   subdir('dma_buf')
+endif
+if opencl_dep.found()
+  subdir('opencl')
 endif

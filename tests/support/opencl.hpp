@@ -7,10 +7,8 @@
 #include <haft/opencl/opencl.hpp>
 
 #include <atomic>
-#include <chrono>
 #include <cstdlib>
 #include <string>
-#include <thread>
 #include <vector>
 
 namespace haft::test {
@@ -19,16 +17,6 @@ namespace haft::test {
 inline opencl::context open_device() {
   const char* const name = std::getenv("HAFT_TEST_DEVICE");
   return opencl::context::open(name != nullptr ? name : "").value();
-}
-
-/// Waits up to ten seconds for something that a driver's thread does.
-template <class Condition>
-bool eventually(Condition holds) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
-  while (!holds() && std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  return holds();
 }
 
 /// A context for one test. Under the layer, the test must end with no rule broken and no object or map left behind.

@@ -11,9 +11,11 @@
 
 #include <haft/core/result.hpp>
 
+#include <chrono>
 #include <initializer_list>
 #include <ostream>
 #include <string_view>
+#include <thread>
 
 namespace haft::test {
 
@@ -42,6 +44,16 @@ inline verdict is_error(const error& found, errc code, std::initializer_list<std
 template <class T>
 verdict fails(const result<T>& outcome, errc code, std::initializer_list<std::string_view> phrases = {}) {
   return outcome ? verdict{false, "success"} : is_error(outcome.error(), code, phrases);
+}
+
+/// Waits up to ten seconds for something that a driver's thread does.
+template <class Condition>
+bool eventually(Condition holds) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+  while (!holds() && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return holds();
 }
 
 }  // namespace haft::test

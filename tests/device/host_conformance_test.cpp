@@ -1,0 +1,46 @@
+// The conformance suite on the devices that need no GPU driver.
+#include "kits.hpp"
+
+#ifdef __linux__
+#include <haft/dma_buf/dma_buf.hpp>
+
+#include <sys/mman.h>
+#endif
+
+namespace {
+
+struct host_kit : haft::test::pages {
+  using device = haft::host;
+  device::context context;
+
+  static haft::result<void> available() { return {}; }
+  static void add_one(const auto& used) { haft::test::add_one_at(used.native(), used); }
+};
+
+#ifdef __linux__
+struct dma_buf_kit {
+  using device = haft::dma_buf::memory;
+  device::context context = haft::dma_buf::heap::memfd();
+
+  static haft::result<void> available() { return {}; }
+
+  template <class T>
+  haft::dma_buf::buffer foreign(std::size_t count) const {
+    return context.allocate(std::max<std::size_t>(count * sizeof(T), 1)).value();
+  }
+
+  static void add_one(const auto& used) {
+    const std::size_t bytes = haft::dma_buf::buffer::share(used.native()).value().size();
+    void* const other_side = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, used.native(), 0);
+    haft::test::add_one_at(static_cast<float*>(other_side), used);
+    munmap(other_side, bytes);
+  }
+};
+#define HAFT_KITS host_kit, dma_buf_kit
+#else
+#define HAFT_KITS host_kit
+#endif
+
+}  // namespace
+
+#include "conformance.hpp"

@@ -1,0 +1,214 @@
+// What is particular to the host's handles. The conformance suite has what all devices share.
+#include "support/allocation_count.hpp"
+#include "support/test.hpp"
+#include "support/values.hpp"
+
+#include <haft/haft.hpp>
+
+#include <array>
+#include <cstring>
+#include <numeric>
+#include <vector>
+
+namespace {
+
+using namespace haft;
+using test::fails;
+using test::succeeds;
+using test::values_of;
+using floats = std::vector<float>;
+
+template <class Storage, class T = float, class Layout = dense<2, 3>>
+using of = tensor<T, Layout, Storage>;
+
+static_assert(sizeof(of<passthrough>) == sizeof(float*) && std::is_trivially_copyable_v<of<passthrough>>);
+static_assert(sizeof(of<passthrough, float, dense<dynamic, 3>>) == sizeof(float*) + 8);
+static_assert(std::copyable<of<sub_view>>);
+static_assert(std::movable<of<owned>> && !std::copy_constructible<of<owned>> && !std::is_copy_assignable_v<of<owned>>);
+static_assert(std::movable<of<imported>> && !std::copy_constructible<of<imported>>);
+
+// Handles convert to views that are const or fix less, and never the other way.
+static_assert(std::convertible_to<of<passthrough>, of<passthrough, const float, strided_nd<2>>>);
+static_assert(std::convertible_to<const of<owned>&, of<sub_view, const float, dense_nd<2>>>);
+static_assert(std::convertible_to<of<owned>&&, of<owned, const float, dense_nd<2>>>);
+static_assert(!std::constructible_from<of<owned, const float>, of<owned>&>);
+static_assert(!std::constructible_from<of<sub_view>, of<sub_view, const float>>);
+static_assert(!std::constructible_from<of<sub_view>, of<sub_view, float, dense_nd<2>>>);
+static_assert(!std::constructible_from<of<passthrough>, of<owned>&> &&
+              !std::constructible_from<of<sub_view>, of<passthrough>>);
+
+// Nothing hands out a writable pointer to const elements, or for reading.
+static_assert(std::same_as<decltype(std::declval<of<passthrough, const float>>().data()), const float*>);
+static_assert(std::same_as<decltype(map(of<owned>{}, access::read)->data()), const float*>);
+static_assert(std::same_as<decltype(use(of<owned>{}, access::read)->native()), const float*>);
+static_assert(std::same_as<decltype(reinterpret<int>(of<owned, const float>{}))::value_type::element_type, const int>);
+
+struct counting_resource {
+  std::size_t limit = SIZE_MAX;
+  std::size_t skew = 0;
+  std::size_t held = 0;
+
+  void* allocate(std::size_t bytes, std::size_t alignment) noexcept {
+    if (bytes > limit) return nullptr;
+    held += bytes;
+    return static_cast<std::byte*>(allocator{}.allocate(bytes + skew, alignment)) + skew;
+  }
+  void deallocate(void* memory, std::size_t bytes, std::size_t alignment) noexcept {
+    held -= bytes;
+    allocator{}.deallocate(static_cast<std::byte*>(memory) - skew, bytes + skew, alignment);
+  }
+};
+
+std::uintptr_t address_of(const handle auto& tensor) {
+  return reinterpret_cast<std::uintptr_t>(map(tensor, access::read).value().data());
+}
+
+}  // namespace
+
+TEST_CASE("a borrowed tensor is the caller's memory, from the origin given") {
+  floats memory = test::ramp<float>(8);
+  const auto plain = borrow(memory, dense<2, 3>{}).value();
+  CHECK(plain.data() == memory.data());
+  plain(1, 2) = 50;
+  CHECK(memory[5] == 50);
+  CHECK(values_of(borrow(memory, strided_nd<2>{{2, 2}, {-4, 1}}, 6).value()) == floats{6, 7, 2, 3});
+  CHECK(values_of(borrow(memory, padded_nd<2>{{1, 2}, {1, 1}, {9, 0}}).value()) == floats{4, 50});
+  CHECK(borrow(memory, dense<>{}, 7).value()() == 7);
+  CHECK(borrow(std::span<float>{}, dense_nd<2>{0, 3}, 100).value().empty());
+}
+
+TEST_CASE("foreign memory is checked against the span, and the error has the numbers") {
+  std::vector<std::uint8_t> memory(273588);
+  const auto rows = pad_to<2, 16>(dense<1, 300, 300, 3>{});
+  CHECK(succeeds(borrow(memory, rows)));
+  CHECK(succeeds(import_memory(memory, rows)));
+  CHECK(fails(borrow(std::span{memory}.first(273587), rows), errc::too_small, {"needs 273588 bytes, got 273587"}));
+  CHECK(fails(import_memory(std::span{memory}.first(270000), rows), errc::too_small, {"273588", "270000"}));
+  CHECK(fails(import_memory(memory, rows, {.tail_slack = 1}), errc::too_small, {"273589"}));
+  CHECK(fails(borrow(memory, strided_nd<1>{{4}, {-2}}), errc::too_small, {"6 bytes before", "origin"}));
+  CHECK(fails(borrow(memory, dense<4>{}, INT64_MAX), errc::overflow));
+  CHECK(fails(borrow(memory, strided_nd<1>{{4}, {-2}}, INT64_MIN), errc::overflow));
+  CHECK(fails(borrow(memory, dense_nd<1>{-1}), errc::invalid_argument));
+}
+
+TEST_CASE("an aligned allocation has its slack, and an import must have its alignment") {
+  const auto root = allocate<std::uint8_t>(dense<100>{}, {.alignment = 256, .tail_slack = 16}).value();
+  CHECK(address_of(root) % 256 == 0);
+  CHECK(root.size() == 100);
+  const auto mapped = map(root, access::write).value();
+  std::memset(mapped.data(), 1, 116);
+  CHECK(std::accumulate(mapped.data(), mapped.data() + 116, 0) == 116);
+
+  const std::span base(mapped.data(), 100);
+  CHECK(succeeds(import_memory(base.subspan(16), dense<8>{}, {.alignment = 16})));
+  CHECK(fails(import_memory(base.subspan(4), dense<8>{}, {.alignment = 16}), errc::misaligned, {"16 bytes, got 4"}));
+  CHECK(fails(import_memory(base, dense<8>{}, {.alignment = 48}), errc::invalid_argument, {"48"}));
+  CHECK(fails(allocate<float>(dense<1>{}, {.alignment = 0}), errc::invalid_argument));
+  CHECK(fails(allocate<float>(dense<1>{}, {.tail_slack = SIZE_MAX}), errc::overflow));
+  CHECK(fails(allocate<float>(dense<1>{}, {.capacity = SIZE_MAX}), errc::overflow));
+}
+
+TEST_CASE("an allocation holds a layout with negative strides") {
+  const auto backwards = allocate<float>(strided_nd<2>{{2, 3}, {-3, -1}}).value();
+  test::write_ramp(backwards);
+  const auto mapped = map(backwards, access::read).value();
+  CHECK(floats(mapped.data() - 5, mapped.data() + 1) == floats{5, 4, 3, 2, 1, 0});
+}
+
+TEST_CASE("the caller's allocator gives the memory, and gets it back after the last view") {
+  counting_resource resource{.limit = 1000};
+  auto root = allocate<float>(dense<10>{}, {.allocator = resource}).value();
+  auto part = slice<0, 2, 3>(root);
+  root = {};
+  CHECK(resource.held == 40);
+  part = {};
+  CHECK(resource.held == 0);
+
+  CHECK(fails(allocate<float>(dense<251>{}, {.allocator = resource}), errc::out_of_memory, {"1004"}));
+  resource.skew = 8;
+  CHECK(fails(allocate<float>(dense<10>{}, {.allocator = resource}), errc::misaligned, {"64", "8"}));
+  CHECK(resource.held == 0);
+}
+
+TEST_CASE("assigning a root takes its shape, and assigning it to itself keeps its data") {
+  auto root = allocate<float>(dense_nd<1>{2}).value();
+  root = allocate<float>(dense_nd<1>{3}).value();
+  test::write_ramp(root);
+  auto& same = root;
+  root = std::move(same);
+  CHECK(values_of(root) == floats{0, 1, 2});
+
+  const tensor<const float, strided_nd<1>> taken = std::move(root);
+  CHECK(values_of(taken) == floats{0, 1, 2});
+  CHECK_FALSE(taken.memory_info().value().writable);
+  // NOLINTBEGIN(bugprone-use-after-move): that is what is tested
+  CHECK(fails(map(root, access::read), errc::unbound, {"moved from"}));
+  CHECK(fails(root.allocate(), errc::unbound));
+  CHECK(fails(root.context(), errc::unbound));
+  // NOLINTEND(bugprone-use-after-move)
+}
+
+TEST_CASE("binding again moves every view, and neither copies nor allocates") {
+  floats a{1, 2, 3, 4};
+  floats b{5, 6, 7, 8};
+  auto root = import_memory(a, dense<4>{}).value();
+  const auto tail = slice<0, 2, 2>(root);
+  CHECK(values_of(tail) == floats{3, 4});
+  CHECK(test::allocations_in([&] {
+          root.bind(b).value();
+          map(tail, access::read).value().end().value();
+        }) == 0);
+  CHECK(values_of(tail) == floats{7, 8});
+  b[3] = 9;
+  CHECK(fails(root.bind(std::span{a}.first(3)), errc::too_small, {"needs 16 bytes, got 12"}));
+  CHECK(values_of(tail) == floats{7, 9});
+  CHECK(tail.root() != import_memory(b, dense<4>{}).value().root());
+}
+
+TEST_CASE("a release callback may bind the root again") {
+  floats a{1};
+  floats b{2};
+  auto root = unbound<float>(dense<1>{}).value();
+  root.bind(a, {.on_release = [&] { root.bind(b).value(); }}).value();
+  CHECK(succeeds(root.unbind()));
+  CHECK(values_of(root) == floats{2});
+}
+
+TEST_CASE("resizing keeps the address, and is not a crop") {
+  auto root = allocate<float>(dense<1, dynamic, 16>{10}).value();
+  const std::uintptr_t address = address_of(root);
+  CHECK(succeeds(root.resize(dense<1, dynamic, 16>{4})));
+  CHECK(address_of(root) == address);
+  CHECK(succeeds(root.resize(dense<1, dynamic, 16>{10})));
+  CHECK(address_of(root) == address);
+  CHECK(fails(root.resize(dense<1, dynamic, 16>{11}), errc::too_small, {"704", "640"}));
+
+  const auto whole = allocate<float>(dense<1, 2, 8, 4>{}).value();
+  test::write_ramp(whole);
+  const auto cut = slice(whole, {0, 0, 0, 0}, {1, 2, 3, 4}).value();
+  CHECK(cut.strides() == std::array<std::int64_t, 4>{64, 32, 4, 1});
+  floats expected(24);
+  std::iota(expected.begin(), expected.begin() + 12, 0.F);
+  std::iota(expected.begin() + 12, expected.end(), 32.F);
+  CHECK(values_of(cut) == expected);
+}
+
+TEST_CASE("resizing a padded root makes room for its padding and its slack") {
+  auto root = allocate<float>(padded_nd<1>{{4}, {2}, {2}}, {.tail_slack = 8}).value();
+  const std::uintptr_t start = address_of(root) - 8;
+  CHECK(succeeds(root.resize({{3}, {5}, {0}})));
+  CHECK(address_of(root) == start + 20);
+  CHECK(fails(root.resize({{4}, {2}, {3}}), errc::too_small, {"44", "40"}));
+}
+
+TEST_CASE("a view that its root's new memory no longer covers is refused") {
+  floats large(8);
+  floats small(2);
+  auto root = import_memory(large, dense_nd<1>{0}).value();
+  CHECK(succeeds(root.resize(dense_nd<1>{8})));
+  const auto tail = slice(root, {6}, {2}).value();
+  CHECK(succeeds(root.resize(dense_nd<1>{2})));
+  CHECK(succeeds(map(tail, access::read)));
+  CHECK(succeeds(root.bind(small)));
+  CHECK(fails(map(tail, access::read), errc::too_small, {"32", "8"}));
+}

@@ -108,6 +108,10 @@ class result_base {
       std::construct_at(std::addressof(failure), std::forward<Other>(other).failure);
     }
   }
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"  // g++ 12 loses track of which member of the union is alive
+#endif
   constexpr void destroy() noexcept {
     if (has_value_) {
       success.~T();
@@ -115,6 +119,7 @@ class result_base {
       failure.~error();
     }
   }
+#pragma GCC diagnostic pop
 
   bool has_value_ = false;
 };

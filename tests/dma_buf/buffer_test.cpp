@@ -105,6 +105,7 @@ TEST_CASE("a heap's memfd is zeroed, cannot shrink, and is shared with another p
 TEST_CASE("a heap refuses what it cannot give") {
   CHECK(fails(heap("no-such-heap").allocate(1), errc::no_device, {"/dev/dma_heap/no-such-heap"}));
   CHECK(fails(heap("a/b").allocate(1), errc::invalid_argument, {"a/b"}));
+  if (sizeof(void*) == 8) CHECK(fails(heap::memfd().allocate(SIZE_MAX / 2), errc::out_of_memory, {"machine's memory"}));
   CHECK(fails(heap::memfd().allocate(0), errc::invalid_argument, {"0 bytes"}));
   CHECK(fails(allocate<std::uint8_t, dma_buf::memory>(heap::memfd(), dense_nd<1>{1}, {.alignment = 8192}),
               errc::unsupported, {"4096", "8192"}));

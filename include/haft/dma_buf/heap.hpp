@@ -34,6 +34,11 @@ class heap {
     if (bytes == 0 || std::cmp_greater(bytes, std::numeric_limits<off_t>::max())) {
       return detail::fail(errc::invalid_argument, "cannot allocate a dma-buf of ", bytes, " bytes");
     }
+    // The system heap would go on taking pages until the kernel had killed every process.
+    const std::int64_t memory = std::int64_t{::sysconf(_SC_PHYS_PAGES)} * ::sysconf(_SC_PAGESIZE);
+    if (memory > 0 && std::cmp_greater(bytes, memory)) {
+      return detail::fail(errc::out_of_memory, bytes, " bytes are more than the machine's memory, ", memory);
+    }
     auto fd = is_memfd_ ? create_memfd(bytes) : create_dma_buf(bytes);
     HAFT_TRY(fd);
     auto made =

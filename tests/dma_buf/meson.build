@@ -12,3 +12,15 @@ dma_buf_tests = executable(
   override_options: unoptimised,
 )
 test('dma_buf', dma_buf_tests, suite: 'dma_buf')
+
+# No Meson test, as it needs real devices: tools/test-dma-buf builds it and runs it on a kernel that has them.
+if opencl_dep.found()
+  executable(
+    'dma_buf_kernel_tests',
+    'kernel_test.cpp',
+    cpp_args: '-DHAFT_EXAMPLES="@0@"'.format(meson.project_build_root() / 'examples'),
+    dependencies: [dma_buf_test_dep, opencl_test_dep],
+    override_options: unoptimised,
+    build_by_default: false,
+  )
+endif

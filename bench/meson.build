@@ -4,4 +4,5 @@ if not benchmark_dep.found()
 endif
 
 subdir('copy')
+subdir('dma_buf')
 subdir('memory')

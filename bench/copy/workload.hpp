@@ -58,10 +58,7 @@ workload make_workload(const std::string& name, const layout_pair& layouts, cons
     if constexpr (detail::is_plain_move<S, D, Conversion>) {
       return std::memcmp(from, to, sizeof(S)) == 0;
     } else {
-      std::size_t channel = 0;
-      if constexpr (!std::same_as<Conversion, detail::cast>) {
-        if (conversion.axis) channel = static_cast<std::size_t>(index[static_cast<std::size_t>(*conversion.axis)]);
-      }
+      const std::size_t channel = test::channel_of(conversion, index);
       return *reinterpret_cast<const D*>(to) ==
              test::expected_element<S, D>(*reinterpret_cast<const S*>(from), conversion, channel);
     }

@@ -88,7 +88,7 @@ std::string check_conversion() {
   const auto check = [](copy_case wanted, const conversion_lists& lists, dice& random) {
     const auto conversion = lists.make<Conversion>(random);
     wanted.expect = [&](const std::byte* from, std::byte* to, const int64s& index) {
-      const auto channel = static_cast<std::size_t>(lists.axis ? index[static_cast<std::size_t>(*lists.axis)] : 0);
+      const std::size_t channel = channel_of(conversion, index);
       *reinterpret_cast<D*>(to) = expected_element<S, D>(*reinterpret_cast<const S*>(from), conversion, channel);
     };
     std::vector<engine::copy_job> jobs;
@@ -134,11 +134,9 @@ std::string check_all_casts() {
 template <class Half>
 std::string check_every_half() {
   const layout_pair layouts{{65536}, {1}, {1}};
-  std::vector<Half> halves;
-  std::vector<float> floats;
-  for (std::uint32_t pattern = 0; pattern < 65536; ++pattern)
-    halves.push_back(Half::from_bits(static_cast<u16>(pattern)));
-  floats.resize(halves.size());
+  std::vector<Half> halves(65536);
+  for (std::size_t k = 0; k < halves.size(); ++k) halves[k] = Half::from_bits(static_cast<u16>(k));
+  std::vector<float> floats(halves.size());
   std::vector<Half> returned(halves.size());
   for (const engine::vector_level level : levels_here()) {
     const auto run = [&]<class S, class D>(const std::vector<S>& source, std::vector<D>& destination) {

@@ -145,6 +145,15 @@ TEST_CASE("unsigned bytes shift to signed ones") {
   std::vector<std::int8_t> shifted(3);
   REQUIRE(succeeds(haft::copy(packed(source, 3), packed(shifted, 3), haft::affine{.bias = -128})));
   CHECK(shifted == std::vector<std::int8_t>{-128, 0, 127});
+
+  bytes all = ramp<u8>(301);
+  shifted.resize(all.size());
+  for (const int bias : {-128, -127}) {
+    REQUIRE(
+        succeeds(haft::copy(packed(all, 301), packed(shifted, 301), haft::affine{.bias = static_cast<float>(bias)})));
+    CHECK(std::equal(all.begin(), all.end(), shifted.begin(),
+                     [&](int from, int to) { return to == std::min(from + bias, 127); }));
+  }
 }
 
 TEST_CASE("rank 0 copies one element, and an empty tensor none") {

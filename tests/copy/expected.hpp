@@ -33,6 +33,15 @@ D expected_cast(long double value) {
   }
 }
 
+/// An element's index along the conversion's axis.
+template <class Conversion>
+std::size_t channel_of([[maybe_unused]] const Conversion& conversion, [[maybe_unused]] const int64s& index) {
+  if constexpr (!std::same_as<Conversion, detail::cast>) {
+    if (conversion.axis) return static_cast<std::size_t>(index[static_cast<std::size_t>(*conversion.axis)]);
+  }
+  return 0;
+}
+
 template <class S, class D, class Conversion>
 D expected_element(S given, const Conversion& conversion, std::size_t channel) {
   const auto value = static_cast<long double>(given);

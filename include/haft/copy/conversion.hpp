@@ -56,17 +56,21 @@ result<void> check_conversion(const Conversion& given, std::span<const std::int6
 /// What a conversion does to one element. `offset` is the bias or the zero point.
 template <class D, class Conversion, class S, class Offset>
 D convert_element(S value, float scale, Offset offset) noexcept {
+  // Each step is rounded, whether the processor would fuse two or keep more bits than the type has.
+  const auto rounded = [](auto step) {
+    engine::keep_rounded(step);
+    return step;
+  };
   if constexpr (std::same_as<Conversion, affine>) {
     using working = std::conditional_t<(sizeof(S) > 4 || sizeof(D) > 4), double, float>;
-    working product = element_cast<working>(value) * static_cast<working>(scale);
-    engine::keep_rounded(product);
-    return element_cast<D>(product + static_cast<working>(offset));
+    const working product = rounded(rounded(element_cast<working>(value)) * static_cast<working>(scale));
+    return element_cast<D>(rounded(product + static_cast<working>(offset)));
   } else if constexpr (std::same_as<Conversion, quantize>) {
-    const float steps = element_cast<float>(value) / scale;
+    const float steps = rounded(rounded(element_cast<float>(value)) / scale);
     const double whole = __builtin_isnan(steps) ? 0 : __builtin_round(steps);
-    return element_cast<D>(static_cast<float>(whole + offset));
+    return element_cast<D>(rounded(static_cast<float>(whole + offset)));
   } else {
-    return element_cast<D>(static_cast<float>(std::int64_t{value} - offset) * scale);
+    return element_cast<D>(rounded(rounded(static_cast<float>(std::int64_t{value} - offset)) * scale));
   }
 }
 

@@ -9,6 +9,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 namespace haft::detail::engine {
 
@@ -52,7 +53,7 @@ class converter {
   static constexpr std::ptrdiff_t table_words = 1024;
   /// From so many elements of one channel in a row, a call of the kernel for each channel is cheaper than a table.
   static constexpr std::ptrdiff_t long_run = 48;
-  using table = std::array<std::uint32_t, table_words>;
+  using table = std::array<std::uint32_t, table_words + 3>;  // it is filled four words at a time
 
   std::ptrdiff_t channel_at(std::ptrdiff_t phase) const noexcept {
     const std::ptrdiff_t nth = phase / channels_.run;
@@ -95,7 +96,9 @@ class converter {
     std::ptrdiff_t channel = channel_at(table_phase_);
     std::ptrdiff_t left = channels_.run - (table_phase_ % channels_.run);
     for (std::ptrdiff_t at = 0; at < table_size_; at += std::exchange(left, channels_.run)) {
-      std::fill_n(words.data() + at, std::min(left, table_size_ - at), all.at<std::uint32_t>(channel));
+      const auto four = all.at<std::uint32_t>(channel) + vec<std::uint32_t, 4>{};
+      const std::ptrdiff_t end = std::min(at + left, table_size_);
+      for (std::ptrdiff_t word = at; word < end; word += 4) store(words.data() + word, four);
       channel += channels_.reversed ? -1 : 1;
       if (channel < 0 || channel == channels_.count) channel = channels_.reversed ? channels_.count - 1 : 0;
     }

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <utility>
 
 namespace haft::detail::engine {
 
@@ -68,6 +69,16 @@ struct run_writer {
   void* state;
 };
 
+/// Moves the few rows that the kernel left. With many layers, it runs through those innermost.
+inline void move_spare(const schedule& plan, tile rest) noexcept {
+  if (rest.from.offsets == nullptr && rest.layers > std::max(rest.from.count, rest.to.count)) {
+    std::swap(rest.from.count, rest.layers);
+    std::swap(rest.from.pitch, rest.from.layer);
+    std::swap(rest.to.step, rest.to.layer);
+  }
+  plan.spare_kernel(rest);
+}
+
 inline void run_kernel(const schedule& plan, const tile& work) noexcept {
   if (plan.from.spare == 0 && plan.to.spare == 0) {
     plan.kernel(work);
@@ -78,8 +89,8 @@ inline void run_kernel(const schedule& plan, const tile& work) noexcept {
   most.to.count -= plan.to.spare;
   plan.kernel(most);
   most.to.count = work.to.count;
-  if (plan.to.spare != 0) plan.spare_kernel(most.without(0, work.to.count - plan.to.spare));
-  if (plan.from.spare != 0) plan.spare_kernel(work.without(most.from.count, 0));
+  if (plan.to.spare != 0) move_spare(plan, most.without(0, work.to.count - plan.to.spare));
+  if (plan.from.spare != 0) move_spare(plan, work.without(most.from.count, 0));
 }
 
 /// Copies the source's rows side by side into a buffer, and runs the kernel on that.

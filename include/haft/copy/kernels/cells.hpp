@@ -39,7 +39,7 @@ template <std::size_t Move, bool Exact>
           move_cell<Move, Exact>(to + (k * destination_step), from + listed[k], cell);
         continue;
       }
-#pragma GCC unroll 2
+      HAFT_UNROLL(2)
       for (std::ptrdiff_t k = 0; k < count; ++k) {
         move_cell<Move, Exact>(to + (k * destination_step), from + (k * source_step), cell);
       }
@@ -60,7 +60,7 @@ inline tile_kernel small_cell_kernel(std::ptrdiff_t cell) noexcept {
 
 template <class Isa>
 HAFT_INLINE void move_line(std::byte* to, const std::byte* from) noexcept {
-#pragma GCC unroll 4
+  HAFT_UNROLL(4)
   for (std::size_t at = 0; at < cache_line; at += Isa::width) {
     typename Isa::vector value;
     load(value, from + at);
@@ -128,7 +128,7 @@ struct repeat_cells {
         continue;
       }
       const vec<std::uint64_t, 2> words{word, word};
-#pragma GCC unroll 4
+      HAFT_UNROLL(4)
       for (std::ptrdiff_t at = 0; at < bytes - lane_bytes; at += lane_bytes) store(to + at, words);
       store(to + bytes - lane_bytes, words);
     }
@@ -147,7 +147,7 @@ struct stream_bytes {
     }
     for (; at + cache_line <= bytes; at += cache_line) {
       prefetch(from + at, ahead);
-#pragma GCC unroll 4
+      HAFT_UNROLL(4)
       for (std::size_t part = 0; part < cache_line; part += Isa::width) {
         typename Isa::vector value;
         load(value, from + at + part);

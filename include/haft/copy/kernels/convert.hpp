@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cfloat>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -64,6 +65,7 @@ concept vector_friendly =
 /// Whether the vector kernel gives the same bits as `convert_singly`, which it must.
 template <class S, class D, class Conversion>
 constexpr bool converts_in_vectors() noexcept {
+  if (FLT_EVAL_METHOD == 2) return false;  // the x87 unit would round vectors too late
   if (!vector_friendly<S> || !vector_friendly<D>) return false;
   if (std::same_as<Conversion, quantize>) return sizeof(S) <= 4 && short_integer<D>;
   if (std::same_as<Conversion, dequantize>) return short_integer<S> && sizeof(D) <= 4;
@@ -81,6 +83,12 @@ struct convert_in_vectors {
     constexpr std::ptrdiff_t size = sizeof(D);
     constexpr bool can_stream = Isa::streams && size >= 4;
     const element_run run = shared.elements;
+    if constexpr (may_flip_sign) {
+      if (flips_sign(shared) && run.count >= 4 * count) {
+        flip_signs<Isa>(run);
+        return;
+      }
+    }
     const bool streams = can_stream && shared.streams;
     const parameter_vectors<Isa> scales{shared.scale};
     const parameter_vectors<Isa> offsets{shared.offset};
@@ -110,6 +118,26 @@ struct convert_in_vectors {
  private:
   static constexpr std::ptrdiff_t block = 32;
 
+  /// Shifting by 128 between signed and unsigned bytes, as quantized models do, changes only the top bit.
+  static constexpr bool may_flip_sign = std::same_as<Conversion, affine> && sizeof(S) == 1 && sizeof(D) == 1 &&
+                                        std::is_signed_v<S> != std::is_signed_v<D> && !std::same_as<S, bool> &&
+                                        !std::same_as<D, bool>;
+
+  HAFT_INLINE static bool flips_sign(const conversion_run& given) noexcept {
+    return !given.scale.varies && !given.offset.varies && given.scale.at<float>(0) == 1 &&
+           given.offset.at<float>(0) == (std::is_signed_v<D> ? -128 : 128);
+  }
+
+  template <class Isa>
+  HAFT_INLINE static void flip_signs(const element_run& run) noexcept {
+    for (std::ptrdiff_t at = 0; at < run.count; at = next_block(at, Isa::width, run.count)) {
+      vec<std::uint8_t, Isa::width> bytes;
+      load(bytes, run.source + at);
+      bytes ^= 128;
+      store(run.destination + at, bytes);
+    }
+  }
+
   /// Makes a parameter that does not vary look like one that does, so that one loop serves both.
   template <class Isa>
   class parameter_vectors {
@@ -119,7 +147,7 @@ struct convert_in_vectors {
           step_(given.varies ? 4 : 0) {
       if constexpr (!std::same_as<Conversion, cast>) {
         const auto word = given.at<std::int32_t>(0) - typename Isa::integers{};
-#pragma GCC unroll 8
+        HAFT_UNROLL(8)
         for (std::size_t k = 0; k < same_.size(); k += Isa::width / 4) store(same_.data() + k, word);
       }
     }
@@ -134,14 +162,14 @@ struct convert_in_vectors {
   template <class T>
   HAFT_INLINE static void prefetch_block(const std::byte* base, std::ptrdiff_t ahead, std::ptrdiff_t at) noexcept {
     constexpr std::ptrdiff_t size = sizeof(T);
-#pragma GCC unroll 4
+    HAFT_UNROLL(4)
     for (std::ptrdiff_t line = 0; line < block * size; line += cache_line) prefetch(base + (at * size), ahead, line);
   }
 
   template <class Isa, bool Streams, std::ptrdiff_t Count>
   HAFT_INLINE static void convert(const element_run& run, std::ptrdiff_t at, const std::byte* scales,
                                   const std::byte* offsets) noexcept {
-#pragma GCC unroll 4
+    HAFT_UNROLL(4)
     for (std::ptrdiff_t k = 0; k < Count; k += std::ptrdiff_t{Isa::width / 4}) {
       convert_vector<Isa, Streams>(run.destination + ((at + k) * std::ptrdiff_t{sizeof(D)}),
                                    run.source + ((at + k) * std::ptrdiff_t{sizeof(S)}), scales + (4 * k),

@@ -116,7 +116,7 @@ struct follow_pattern {
         vector picks;
         load(picks, term->picks.data());
         const std::byte* from = source;
-#pragma GCC unroll 4
+        HAFT_UNROLL(4)
         for (std::ptrdiff_t k = 0; k < Count; ++k) {
           step(from, k == 0 ? 0 : source_period);
           vector windows;
@@ -126,7 +126,7 @@ struct follow_pattern {
         }
       } while (++term != end);
       std::byte* to = destination + std::min(at, bytes - width);
-#pragma GCC unroll 4
+      HAFT_UNROLL(4)
       for (std::ptrdiff_t k = 0; k < Count; ++k) {
         step(to, k == 0 ? 0 : bytes);
         store(to, vector{gathered[k]});

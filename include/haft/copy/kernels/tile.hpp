@@ -4,6 +4,7 @@
 #include <haft/copy/kernels/vectors.hpp>
 
 #include <cstddef>
+#include <utility>
 
 namespace haft::detail::engine {
 
@@ -92,9 +93,11 @@ class block_steps {
 
   /// How far it is to the next block, or 0 after the last.
   HAFT_INLINE std::ptrdiff_t next() noexcept {
-    const std::ptrdiff_t distance = left_ < block_ ? left_ : block_;
-    left_ -= distance;
-    return distance;
+    if (left_ < block_) [[unlikely]] {
+      return std::exchange(left_, 0);
+    }
+    left_ -= block_;
+    return block_;
   }
 
  private:

@@ -41,10 +41,10 @@ struct vector_block {
   vector values[Ways];  // g++ keeps them in registers only while none is passed by reference
 
   HAFT_INLINE void transpose() noexcept {
-#pragma GCC unroll 4
+    HAFT_UNROLL(4)
     for (std::size_t round = 1; round < Ways; round *= 2) {
       unit_vector zipped[Ways];
-#pragma GCC unroll 8
+      HAFT_UNROLL(8)
       for (std::size_t k = 0; k < Ways / 2; ++k) {
         auto low = reinterpret_cast<unit_vector>(values[k]);
         auto high = reinterpret_cast<unit_vector>(values[k + (Ways / 2)]);
@@ -52,7 +52,7 @@ struct vector_block {
         zipped[2 * k] = low;
         zipped[(2 * k) + 1] = high;
       }
-#pragma GCC unroll 16
+      HAFT_UNROLL(16)
       for (std::size_t k = 0; k < Ways; ++k) values[k] = reinterpret_cast<vector>(zipped[k]);
     }
   }
@@ -61,16 +61,17 @@ struct vector_block {
   HAFT_INLINE void load_windows(const std::byte* from, std::ptrdiff_t spacing, const std::ptrdiff_t* listed) noexcept {
     vector value;
     if (listed != nullptr) {
-#pragma GCC unroll 16
+      HAFT_UNROLL(16)
       for (std::size_t k = 0; k < Ways; ++k) {
-        Isa::load_lanes(value, from, listed + k, Ways);
+        step(listed, k == 0 ? 0 : 1);
+        Isa::load_lanes(value, from, listed, Ways);
         values[k] = value;
       }
       return;
     }
     const std::ptrdiff_t apart = spacing * ways;
     const std::ptrdiff_t offsets[] = {0, apart, 2 * apart, 3 * apart};
-#pragma GCC unroll 16
+    HAFT_UNROLL(16)
     for (std::size_t k = 0; k < Ways; ++k) {
       step(from, k == 0 ? 0 : spacing);
       Isa::load_lanes(value, from, offsets, 1);
@@ -81,7 +82,7 @@ struct vector_block {
   /// Stores the lanes in the order of their windows.
   template <int Lane = 0>
   HAFT_INLINE void store_windows(std::byte* to, std::ptrdiff_t spacing) const noexcept {
-#pragma GCC unroll 16
+    HAFT_UNROLL(16)
     for (std::size_t k = 0; k < Ways; ++k) {
       step(to, Lane == 0 && k == 0 ? 0 : spacing);
       Isa::template store_lane<Lane>(to, vector{values[k]});
@@ -92,8 +93,8 @@ struct vector_block {
   /// Loads `count` vectors, two or more. They are `pitch` apart, or where `listed` says if that is not null.
   HAFT_INLINE void load_rows(const std::byte* from, std::ptrdiff_t pitch, const std::ptrdiff_t* listed,
                              std::ptrdiff_t count) noexcept {
-    vector value;
-#pragma GCC unroll 16
+    vector value{};
+    HAFT_UNROLL(16)
     for (std::ptrdiff_t k = 0; k < ways; ++k) {
       if (k < 2 || k < count) {
         step(from, k == 0 ? 0 : pitch);
@@ -107,7 +108,7 @@ struct vector_block {
   HAFT_INLINE void store_rows(std::byte* to, std::ptrdiff_t pitch, const std::ptrdiff_t* listed,
                               std::ptrdiff_t count) const noexcept {
     if (listed == nullptr) {
-#pragma GCC unroll 16
+      HAFT_UNROLL(16)
       for (std::ptrdiff_t k = 0; k < ways; ++k) {
         if (k >= 2 && k >= count) break;
         step(to, k == 0 ? 0 : pitch);
@@ -119,11 +120,11 @@ struct vector_block {
     // one before. So several are made at once.
     constexpr std::ptrdiff_t batch = ways < 4 ? ways : 4;
     std::ptrdiff_t offsets[std::size_t{batch}];
-#pragma GCC unroll 16
+    HAFT_UNROLL(16)
     for (std::ptrdiff_t k = 0; k < ways; ++k) {
       if (k >= 2 && k >= count) break;
       if (k % batch == 0) {
-#pragma GCC unroll 4
+        HAFT_UNROLL(4)
         for (std::ptrdiff_t next = 0; next < batch; ++next) {
           offsets[next] = listed[k + next];
           asm("" : "+r"(offsets[next]));
@@ -134,7 +135,7 @@ struct vector_block {
   }
 
   HAFT_INLINE void stream_rows(std::byte* to, std::ptrdiff_t pitch) const noexcept {
-#pragma GCC unroll 16
+    HAFT_UNROLL(16)
     for (std::size_t k = 0; k < Ways; ++k) {
       step(to, k == 0 ? 0 : pitch);
       Isa::stream(to, vector{values[k]});
@@ -145,7 +146,7 @@ struct vector_block {
     const std::ptrdiff_t none = 0;
     vector all;
     Isa::load_lanes(all, reinterpret_cast<const std::byte*>(&picks), &none, 0);
-#pragma GCC unroll 16
+    HAFT_UNROLL(16)
     for (std::size_t k = 0; k < Ways; ++k) {
       vector value = values[k];
       Isa::shuffle(value, all);
@@ -178,9 +179,10 @@ struct transpose_rows {
     constexpr std::ptrdiff_t line = cache_line / cell;
     const std::ptrdiff_t columns = std::min(work.to.count, block::ways);
 
-    // The processor gathers only a few streamed lines at a time, so narrow cells cannot be streamed from here.
-    const bool may_stream =
-        Isa::streams && Ways <= 4 && work.streams && bytes_to_boundary(destination, cache_line) == 0;
+    // Wide cells spend much of their time on the loops, so they get a simple one for rows that are evenly spaced. Only
+    // they can be streamed, as the processor gathers few streamed lines at a time.
+    const bool even = Ways <= 4 && work.from.offsets == nullptr && work.to.offsets == nullptr && columns == block::ways;
+    const bool may_stream = Isa::streams && even && work.streams && bytes_to_boundary(destination, cache_line) == 0;
 
     // A band is the source rows that make one line of each destination row. They are read from end to end, as streams
     // that the hardware can follow, and each line of the destination is finished before the next is begun.
@@ -192,6 +194,12 @@ struct transpose_rows {
         prefetch_band(work.from, work.to, source, streams ? nullptr : destination + (band * cell), band, band_end);
       const std::byte* from = source + (first * work.from.pitch);
       std::byte* to = destination + (first * cell);
+      if constexpr (Ways <= 4) {
+        if (even && band_end - band == line) {
+          move_even_band<Isa>(work, from, to, streams);
+          continue;
+        }
+      }
       const std::ptrdiff_t* rows = work.to.offsets;
       for (block_steps across{work.to.count, columns};;) {
         const std::ptrdiff_t* windows = work.from.offsets != nullptr ? work.from.offsets + first : nullptr;
@@ -201,11 +209,7 @@ struct transpose_rows {
           block vectors;
           vectors.load_windows(part_from, work.from.pitch, windows);
           vectors.transpose();
-          if (streams) {
-            vectors.stream_rows(part_to, work.to.pitch);
-          } else {
-            vectors.store_rows(part_to, work.to.pitch, rows, columns);
-          }
+          vectors.store_rows(part_to, work.to.pitch, rows, columns);
           const std::ptrdiff_t i = Isa::width == cache_line ? 0 : down.next();
           if (i == 0) break;
           part_from += i * work.from.pitch;
@@ -218,6 +222,32 @@ struct transpose_rows {
         to += j * work.to.pitch;
         if (rows != nullptr) rows += j;
       }
+    }
+  }
+
+ private:
+  template <class Isa>
+  HAFT_INLINE static void move_even_band(const tile& work, const std::byte* from, std::byte* to,
+                                         bool streams) noexcept {
+    using block = vector_block<Isa, Ways>;
+    for (block_steps across{work.to.count, block::ways};;) {
+      const std::byte* part_from = from;
+      HAFT_UNROLL(4)
+      for (std::ptrdiff_t part = 0; part < cache_line; part += std::ptrdiff_t{Isa::width}) {
+        step(part_from, part == 0 ? 0 : block::windows * work.from.pitch);
+        block vectors;
+        vectors.load_windows(part_from, work.from.pitch, nullptr);
+        vectors.transpose();
+        if (streams) [[unlikely]] {
+          vectors.stream_rows(to + part, work.to.pitch);
+        } else {
+          vectors.store_rows(to + part, work.to.pitch, nullptr, block::ways);
+        }
+      }
+      const std::ptrdiff_t j = across.next();
+      if (j == 0) return;
+      from += j * (lane_bytes / block::ways);
+      to += j * work.to.pitch;
     }
   }
 };

@@ -14,6 +14,19 @@
 
 #define HAFT_INLINE [[gnu::always_inline]] inline
 
+// Under a sanitizer, unrolled kernels would take up to a minute to compile.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define HAFT_UNROLL(count)
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define HAFT_UNROLL(count)
+#endif
+#endif
+#if !defined(HAFT_UNROLL)
+#define HAFT_PRAGMA(words) _Pragma(#words)
+#define HAFT_UNROLL(count) HAFT_PRAGMA(GCC unroll count)
+#endif
+
 namespace haft::detail::engine {
 
 inline constexpr std::ptrdiff_t cache_line = 64;
@@ -59,10 +72,10 @@ HAFT_INLINE void prefetch(const std::byte* base, std::ptrdiff_t ahead, std::ptrd
 
 /// Moves a pointer on, and hides where it came from. The compiler would else keep a pointer for each access of an
 /// unrolled loop, and run out of registers.
-template <class Byte>
-HAFT_INLINE void step(Byte*& pointer, std::ptrdiff_t bytes) noexcept {
-  pointer += bytes;
-  asm("" : "+r"(pointer));
+template <class T>
+HAFT_INLINE void step(T*& pointer, std::ptrdiff_t distance) noexcept {
+  pointer += distance;
+  asm volatile("" : "+r"(pointer));
 }
 
 /// How many bytes lie between `address` and the next multiple of `alignment`, a power of two.

@@ -44,6 +44,7 @@ subdir('view')
 subdir('device')
 subdir('copy')
 subdir('memory')
+subdir('misuse')
 if host_machine.system() == 'linux'
   subdir('dma_buf')
 endif

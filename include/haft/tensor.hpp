@@ -37,7 +37,7 @@ concept same_or_made_const = std::same_as<From, To> || std::same_as<const From, 
 
 template <class T, class Layout>
 constexpr bool static_size_fits() {
-  if constexpr (is_static<Layout>) return measure<T>(Layout{}).has_value();
+  if constexpr (is_static<Layout>) return footprint_of(static_axes<Layout>.view(), sizeof(T)).has_value();
   return true;
 }
 
@@ -55,7 +55,7 @@ class tensor {
   static_assert(device<Device>, "haft: the fourth argument of tensor is a device, such as host");
   static_assert(Storage::works_on(Device::capabilities),
                 "haft: this device does not offer this storage; to hand it memory that you have, use import_memory");
-  static_assert(detail::static_size_fits<T, Layout>());
+  static_assert(detail::static_size_fits<T, Layout>(), "haft: this tensor is larger than can be addressed");
 
   static constexpr bool is_pointer = std::same_as<Storage, passthrough> && Device::capabilities.addressable;
   using holder_type = typename Storage::template holder<Device>;
@@ -152,6 +152,8 @@ class tensor {
   /// ends the binding before. Fails as busy during a mapping or a use. If it fails, the old binding stands.
   template <class Source>
   result<void> bind(Source&& source, import_options options = {}) {
+    static_assert(std::same_as<Storage, imported>,
+                  "haft: only an imported tensor binds; make one with haft::import_memory or haft::unbound");
     const auto needs = import_needs(options);
     HAFT_TRY(needs);
     return holder_.bind(as_source(std::forward<Source>(source)), *needs, !std::is_const_v<T>, std::move(options));
@@ -161,6 +163,7 @@ class tensor {
   /// copies nothing and keeps nothing.
   template <class Source>
   result<sharing> can_bind(Source&& source, const import_options& options = {}) const {
+    static_assert(std::same_as<Storage, imported>, "haft: only an imported tensor binds; ask one from haft::unbound");
     const auto needs = import_needs(options);
     HAFT_TRY(needs);
     return holder_.can_bind(as_source(std::forward<Source>(source)), *needs, !std::is_const_v<T>, options.allow_copy);
@@ -189,8 +192,6 @@ class tensor {
   tensor(holder_type holder, const Layout& of) noexcept : holder_(std::move(holder)), layout_(of) {}
 
   result<detail::requirement> import_needs(const import_options& options) const {
-    static_assert(std::same_as<Storage, imported>,
-                  "haft: only an imported tensor binds; make one with haft::import_memory or haft::unbound");
     HAFT_TRY(detail::check_alignment_request(options.alignment));
     auto needs = detail::requirement_of<T>(layout_, options.origin);
     if (needs) {

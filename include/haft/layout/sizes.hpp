@@ -5,6 +5,7 @@
 #include <haft/layout/layout.hpp>
 #include <haft/layout/padded.hpp>
 
+#include <optional>
 #include <span>
 
 namespace haft {
@@ -23,10 +24,8 @@ struct footprint {
               "-byte elements spans more than the ", PTRDIFF_MAX, " bytes that can be addressed");
 }
 
-constexpr result<footprint> measure(geometry of, std::size_t element_bytes) {
-  for (const std::int64_t extent : of.extents) {
-    if (extent < 0) return fail(errc::invalid_argument, "an extent cannot be negative, got ", of.extents);
-  }
+/// For extents that are not negative. Gives nothing on overflow.
+constexpr std::optional<footprint> footprint_of(geometry of, std::size_t element_bytes) noexcept {
   if (of.empty()) return footprint{};
   const checked size = static_cast<std::int64_t>(element_bytes);
   checked logical = size;
@@ -38,8 +37,16 @@ constexpr result<footprint> measure(geometry of, std::size_t element_bytes) {
     side = side + checked(of.extents[axis] - 1) * of.strides[axis] * size;
   }
   const checked span = end - begin;
-  if (!logical.is_addressable() || !span.is_addressable()) return too_large(of.extents, element_bytes);
+  if (!logical.is_addressable() || !span.is_addressable()) return std::nullopt;
   return footprint{logical.value, {begin.value, end.value}, span.value, -begin.value};
+}
+
+constexpr result<footprint> measure(geometry of, std::size_t element_bytes) {
+  for (const std::int64_t extent : of.extents) {
+    if (extent < 0) return fail(errc::invalid_argument, "an extent cannot be negative, got ", of.extents);
+  }
+  if (const auto found = footprint_of(of, element_bytes)) return *found;
+  return too_large(of.extents, element_bytes);
 }
 
 /// The bytes of the dense box around a padded tensor.

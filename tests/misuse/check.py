@@ -1,0 +1,52 @@
+#!/usr/bin/env python3
+"""Usage: check.py COMPILER [FLAG...]. Compiles each case of misuse.cpp, and matches the first error."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).parent
+
+
+def first_error(output):
+    """The first error with its notes, up to the next one."""
+    parts = re.split(r"^(?=.*\berror: )", output, flags=re.MULTILINE)
+    return parts[1] if len(parts) > 1 else ""
+
+
+def main(compiler):
+    source = (HERE / "misuse.cpp").read_text()
+    if "-DWITH_OPENCL" not in compiler:
+        source = source.split("#ifdef WITH_OPENCL")[0]
+    cases = re.findall(r"^#ifdef (\w+) +// (.+)$", source, flags=re.MULTILINE)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        def run(*arguments):
+            return subprocess.run([*compiler, "-std=c++20", *arguments], cwd=scratch, capture_output=True, text=True,
+                                  env={**os.environ, "LC_ALL": "C"}, check=False)
+
+        # Both compilers take prelude.hpp.gch in place of the header that -include names.
+        shutil.copy(HERE / "prelude.hpp", scratch)
+        Path(scratch, "misuse.cpp").write_text(source.replace('#include "prelude.hpp"', ""))
+        instantiate = ["-fpch-instantiate-templates"] if "clang" in run("--version").stdout else []
+        check = ["-include", "prelude.hpp", "-fsyntax-only", "misuse.cpp"]
+        for step in (["-x", "c++-header", "prelude.hpp", *instantiate, "-o", "prelude.hpp.gch"], check):
+            if (ran := run(*step)).returncode != 0:
+                sys.exit("with no case defined, the file must compile:\n" + ran.stderr)
+
+        failed = 0
+        for name, phrase in cases:
+            ran = run("-D" + name, *check)
+            if ran.returncode == 0 or phrase not in first_error(ran.stderr):
+                failed += 1
+                print(f'{name}: expected an error with "{phrase}", got:\n{ran.stderr[:3000] or "none"}')
+    print(f"{len(cases) - failed} of {len(cases)} mistakes are refused with their message")
+    return 1 if failed or not cases else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

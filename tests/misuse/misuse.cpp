@@ -1,0 +1,151 @@
+// Each #ifdef is a mistake that must not compile. Its comment is a phrase that the compiler's first error must have.
+#include "prelude.hpp"
+
+// NOLINTBEGIN(misc-unused-parameters, misc-use-internal-linkage): nothing is left of these with no case defined
+using namespace haft;
+
+void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, imported>& bound,
+                 matrix<float, passthrough>& borrowed, std::vector<float>& memory) {
+#ifdef writing_const_elements  // this tensor is read-only
+  (void)map(constant, access::write);
+#endif
+#ifdef using_const_elements_to_write  // this tensor is read-only
+  (void)use(constant, access::read_write);
+#endif
+#ifdef copying_into_const_elements  // this tensor is read-only
+  (void)copy(root, constant);
+#endif
+#ifdef filling_const_elements  // this tensor is read-only
+  (void)fill(constant, 1);
+#endif
+#ifdef binding_const_memory  // const memory needs a read-only tensor
+  (void)bound.bind(std::as_const(memory));
+#endif
+#ifdef binding_another_type  // not of the tensor's type
+  std::vector<int> other(6);
+  (void)bound.bind(other);
+#endif
+#ifdef binding_an_owned_tensor  // only an imported tensor binds
+  (void)root.bind(memory);
+#endif
+#ifdef allocating_a_passthrough  // only an owned tensor allocates
+  (void)borrowed.allocate();
+#endif
+#ifdef freeing_an_import  // an imported one has unbind()
+  (void)bound.free();
+#endif
+#ifdef resizing_a_view  // only a root resizes
+  (void)view(root).resize({});
+#endif
+#ifdef the_root_of_a_passthrough  // a passthrough has no root
+  (void)borrowed.root();
+#endif
+#ifdef borrowing_a_pointer  // give the memory with its length
+  (void)borrow(memory.data(), dense<6>{});
+#endif
+#ifdef borrowing_a_temporary  // keep it in a variable
+  (void)borrow(std::vector<float>(6), dense<6>{});
+#endif
+#ifdef indexing_without_a_mapping  // haft::map(tensor
+  root(0, 0) = 1;
+#endif
+#ifdef a_view_of_a_temporary_mapping  // keep the mapping in a variable
+  (void)map(root, access::read).value().view();
+#endif
+#ifdef too_few_indices  // exactly one value for each axis
+  borrowed(0) = 1;
+#endif
+#ifdef a_short_origin  // exactly one value for each axis
+  (void)slice(root, {0}, {1, 1});
+#endif
+#ifdef a_short_list_of_strides  // exactly one value for each axis
+  (void)strided_nd<3>{{2, 2, 3}, {8, 3}};
+#endif
+#ifdef a_value_for_a_static_extent  // one for each `dynamic` entry
+  (void)dense<2, dynamic>{2, 3};
+#endif
+#ifdef minus_one_as_an_extent  // write haft::dynamic
+  (void)dense<2, -1>{};
+#endif
+#ifdef nine_axes  // at most 8 axes
+  (void)dense_nd<9>{};
+#endif
+#ifdef strides_for_extents  // write strided<haft::extents
+  (void)strided<strides<1>, extents<2>>{};
+#endif
+#ifdef a_static_layout_that_overflows  // layout_arithmetic_overflows_64_bits
+  constexpr auto steps = byte_strides<float>(dense<2, INT64_MAX / 2>{});
+#endif
+#ifdef a_static_tensor_that_overflows  // larger than can be addressed
+  (void)tensor<float, dense<INT64_MAX / 2>>{};
+#endif
+#ifdef a_struct_as_an_element  // one more axis
+  (void)matrix<std::pair<int, int>>{};
+#endif
+#ifdef copying_unequal_extents  // copy needs equal extents
+  (void)copy(permute<1, 0>(root), borrowed);
+#endif
+#ifdef copying_unequal_ranks  // copy needs equal ranks
+  (void)copy(index<0, 0>(root), borrowed);
+#endif
+#ifdef quantizing_to_float  // quantize goes from floating point to an integer
+  (void)copy(root, borrowed, quantize{});
+#endif
+#ifdef repeating_an_axis  // each axis of the tensor exactly once
+  (void)permute<0, 0>(root);
+#endif
+#ifdef an_axis_order_of_another_rank  // the same letters
+  (void)reorder<nhwc, nchw>(root);
+#endif
+#ifdef an_axis_that_is_not_there  // no such axis
+  (void)flip<2>(root);
+#endif
+#ifdef a_static_slice_past_the_end  // does not fit the axis
+  (void)slice<1, 2, 2>(root);
+#endif
+#ifdef a_static_index_past_the_end  // outside the axis
+  (void)index<0, 2>(root);
+#endif
+#ifdef reshaping_to_another_count  // reshape keeps the number of elements
+  (void)reshape(root, dense<5>{});
+#endif
+#ifdef broadcasting_a_longer_axis  // must be 1 or stay the same
+  (void)broadcast(root, dense<2, 6>{});
+#endif
+#ifdef a_lifetime_for_a_passthrough  // from this group's add()
+  (void)memory_group<>().pin(borrowed);
+#endif
+}
+
+#ifdef WITH_OPENCL
+void on_opencl(const opencl::context& gpu, matrix<float, imported, opencl::protected_dma_buf>& secret) {
+#ifdef a_passthrough_of_imported_memory  // does not offer this storage
+  (void)sizeof(matrix<float, passthrough, opencl::imported_host>);
+#endif
+#ifdef a_passthrough_of_a_dma_buf  // does not offer this storage
+  (void)sizeof(matrix<float, passthrough, dma_buf::memory>);
+#endif
+#ifdef allocating_protected_memory  // does not offer this storage
+  (void)allocate<float, opencl::protected_dma_buf>(gpu, dense<6>{});
+#endif
+#ifdef pooling_protected_memory  // has no memory groups
+  const memory_group<opencl::protected_dma_buf> group(gpu);
+#endif
+#ifdef mapping_protected_memory  // the host cannot reach
+  (void)map(secret, access::read);
+#endif
+#ifdef copying_protected_memory  // the host cannot reach
+  (void)copy(secret, matrix<>{});
+#endif
+#ifdef filling_protected_memory  // the host cannot reach
+  (void)fill(secret, 0);
+#endif
+#ifdef a_cl_mem_with_no_element_type  // write import_memory<T, Device>
+  (void)import_memory<opencl::buffer>(gpu, cl_mem{}, dense<6>{});
+#endif
+#ifdef host_memory_as_a_cl_mem  // opencl::imported_host a span
+  (void)import_memory<float, opencl::buffer>(gpu, std::span<float>{}, dense<6>{});
+#endif
+}
+#endif
+// NOLINTEND(misc-unused-parameters, misc-use-internal-linkage)

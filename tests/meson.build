@@ -45,6 +45,7 @@ subdir('device')
 subdir('copy')
 subdir('memory')
 subdir('misuse')
+subdir('surface')
 if host_machine.system() == 'linux'
   subdir('dma_buf')
 endif

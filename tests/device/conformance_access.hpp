@@ -31,6 +31,7 @@ TEMPLATE_TEST_CASE("interleaved neighbours keep their values, in any order and w
 
       write_ramp(whole, 50);
       std::vector<decltype(map(column(0), access::write).value())> open;
+      open.reserve(order.size());
       for (const int at : order) open.push_back(map(column(at), access::write).value());
       for (std::size_t i = 0; i < 3; ++i) open[i](0, 0) = open[i](1, 0) = static_cast<float>(order[i] + 1);
       for (auto& mapped : open) mapped.end().value();

@@ -1,5 +1,6 @@
 // The conformance suite on the devices that need no GPU driver.
 #include "kits.hpp"
+#include "remote_device.hpp"
 
 #ifdef __linux__
 #include <haft/dma_buf/dma_buf.hpp>
@@ -15,6 +16,20 @@ struct host_kit : haft::test::pages {
 
   static haft::result<void> available() { return {}; }
   static void add_one(const auto& used) { haft::test::add_one_at(used.native(), used); }
+};
+
+struct remote_kit {
+  using device = haft::test::remote_device;
+  device::context context;
+
+  static haft::result<void> available() { return {}; }
+
+  template <class T>
+  static device::source foreign(std::size_t count) {
+    return device::make_block(std::max<std::size_t>(count * sizeof(T), 1));
+  }
+
+  static void add_one(const auto& used) { haft::test::add_one_at(static_cast<float*>(used.native()), used); }
 };
 
 #ifdef __linux__
@@ -36,9 +51,9 @@ struct dma_buf_kit {
     munmap(other_side, bytes);
   }
 };
-#define HAFT_KITS host_kit, dma_buf_kit
+#define HAFT_KITS host_kit, remote_kit, dma_buf_kit
 #else
-#define HAFT_KITS host_kit
+#define HAFT_KITS host_kit, remote_kit
 #endif
 
 }  // namespace

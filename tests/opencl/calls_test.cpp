@@ -140,7 +140,7 @@ TEST_CASE_METHOD(fixture, "each call of a scenario may fail, and then it is an e
     // haft gets round some failures, and then the answer must be right.
     CHECK((outcome ? *outcome == floats{9, 3, 2, 1} : outcome.error().driver_code() == CL_OUT_OF_RESOURCES));
     CHECK(values_of(root) == floats{1, 2, 3, 4});
-    CHECK(layer->take_violations() == std::vector<std::string>{});
+    for (const std::string& violation : layer->take_violations()) FAIL_CHECK(violation);
     failures += outcome ? 0U : 1U;
     if (!struck) break;
   }

@@ -40,7 +40,7 @@ class opencl_fixture {
     eventually([&] { return layer->live() == before_; });
     CHECK(layer->live() == before_);
     CHECK(layer->maps().empty());
-    CHECK(layer->take_violations() == std::vector<std::string>{});
+    for (const std::string& violation : layer->take_violations()) FAIL_CHECK(violation);
   }
 
  private:

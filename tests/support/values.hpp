@@ -26,7 +26,10 @@ void for_each_index(const std::array<std::int64_t, Rank>& extents, Visit visit) 
   std::array<std::int64_t, Rank> index{};
   for (; count > 0; --count) {
     visit(index);
-    for (std::size_t axis = Rank; axis-- > 0 && ++index[axis] == extents[axis];) index[axis] = 0;
+    for (std::size_t axis = Rank; axis-- > 0;) {
+      if (++index[axis] != extents[axis]) break;
+      index[axis] = 0;
+    }
   }
 }
 

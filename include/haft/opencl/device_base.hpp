@@ -26,10 +26,9 @@ struct device_base {
                   "the buffer's CL_MEM_HOST_... flags forbid this access by the host");
     }
     auto address = block.context->table.begin_host(block, request);
+    if (!address || !block.direct) return address;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the placement of host memory is its address
-    if (address && block.direct)
-      return reinterpret_cast<std::byte*>(static_cast<std::uintptr_t>(block.info.where.start));
-    return address;
+    return reinterpret_cast<std::byte*>(static_cast<std::uintptr_t>(block.info.where.start));
   }
 
   static result<void> unmap(const reference& block, access_mode mode) {

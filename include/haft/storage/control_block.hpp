@@ -69,8 +69,8 @@ class control_block : public lease_count {
   using slot = std::optional<binding<Device>>;
 
   /// `how_to_get_memory` is a literal that ends the message of an `unbound` error.
-  control_block(typename Device::context in, const allocate_options& wanted, std::string_view how_to_get_memory)
-      : context(std::move(in)), options(wanted), how_to_get_memory_(how_to_get_memory) {}
+  control_block(const typename Device::context& in, const allocate_options& wanted, std::string_view how_to_get_memory)
+      : context(in), options(wanted), how_to_get_memory_(how_to_get_memory) {}
 
   const typename Device::context context;
   const allocate_options options;

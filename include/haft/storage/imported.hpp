@@ -20,8 +20,8 @@ struct imported {
     using source = typename Device::source;
 
     holder() = default;
-    explicit holder(typename Device::context context)
-        : detail::root_holder<Device>(std::move(context), {}, "call bind() on its root") {}
+    explicit holder(const typename Device::context& context)
+        : detail::root_holder<Device>(context, {}, "call bind() on its root") {}
 
     /// Foreign memory need not have the padding.
     result<void> refit(const detail::footprint& from, const detail::footprint& to) {

@@ -33,8 +33,8 @@ struct owned {
     using slot = typename detail::root_holder<Device>::slot;
 
     holder() = default;
-    holder(typename Device::context context, const allocate_options& options)
-        : detail::root_holder<Device>(std::move(context), options, "call allocate() on its root") {}
+    holder(const typename Device::context& context, const allocate_options& options)
+        : detail::root_holder<Device>(context, options, "call allocate() on its root") {}
 
     result<void> allocate(const detail::footprint& needs) const {
       HAFT_TRY(this->check_live());

@@ -50,9 +50,9 @@ struct root_holder : sub_view::holder<Device> {
   using slot = typename control_block<Device>::slot;
 
   root_holder() = default;
-  root_holder(typename Device::context context, const allocate_options& options, std::string_view how_to_get_memory)
-      : sub_view::holder<Device>{
-            std::make_shared<control_block<Device>>(std::move(context), options, how_to_get_memory)} {}
+  root_holder(const typename Device::context& context, const allocate_options& options,
+              std::string_view how_to_get_memory)
+      : sub_view::holder<Device>{std::make_shared<control_block<Device>>(context, options, how_to_get_memory)} {}
   root_holder(root_holder&&) = default;
   root_holder& operator=(root_holder&&) = default;
   ~root_holder() = default;

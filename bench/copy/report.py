@@ -110,7 +110,8 @@ def targets(groups):
         return {"": geometric_mean(values.values())} if values else {}
 
     rows = groups.get("headline", {})
-    best = {case: min((row[peer] for peer in peers_in(rows) if peer in row), default=None) for case, row in rows.items()}
+    peers = peers_in(rows)
+    best = {case: min((row[peer] for peer in peers if peer in row), default=None) for case, row in rows.items()}
     hold("Headline copies, geometric mean", 1.5, mean(of("headline")))
     hold("Each headline copy", 2.2, of("headline", wanted=lambda case: IN_CACHE not in case))
     hold("The one that fits in the cache", 3, of("headline", wanted=lambda case: IN_CACHE in case))

@@ -1,5 +1,6 @@
 // Plain moves, against a plain index loop and between guard pages.
 #include <array>
+#include <memory>
 #include <string>
 
 #include "engine_checks.hpp"
@@ -132,6 +133,31 @@ std::string check_distant_moves() {
   return {};
 }
 
+/// Schedules for tensors of any size, which need no memory: a tile must fit the buffers and tables that it uses.
+std::string check_tiles_fit(int rounds) {
+  dice random{8};
+  const auto plan = std::make_unique<engine::schedule>();
+  for (int round = 0; round < rounds; ++round) {
+    const auto size = static_cast<std::ptrdiff_t>(element_sizes[random.below(element_sizes.size())]);
+    const layout_pair layouts = random_layouts(random, std::int64_t{1} << random.between(8, 19));
+    const bool converts = random.one_in(2);
+    engine::copy_traits traits = move_jobs(layouts, static_cast<std::size_t>(size)).back().traits;
+    for (std::size_t skip = random.below(3); skip > 0 && traits.kernels->narrower != nullptr; --skip) {
+      traits.kernels = traits.kernels->narrower;
+    }
+    traits = {size, converts ? std::ptrdiff_t{1} << random.below(4) : size, converts, random.one_in(2), traits.kernels};
+    engine::make_schedule(*plan, {layouts.from(), layouts.to(), std::nullopt}, traits);
+    const std::int64_t cells =
+        std::int64_t{plan->from.rows.count} * plan->to.rows.count * plan->loops[plan->layer_loop].chunk;
+    bool fits = (!plan->gathers && !plan->is_buffered()) || cells * plan->cell <= engine::schedule::buffer_bytes;
+    for (const engine::schedule::side& side : {plan->from, plan->to}) {
+      fits = fits && (!side.is_listed() || side.rows.count <= engine::schedule::max_table_rows);
+    }
+    if (!fits) return detail::join(layouts.describe(), " has too large a tile for elements of ", size, " bytes");
+  }
+  return {};
+}
+
 /// Source and destination in one block of memory, against a copy from a snapshot of it.
 std::string check_overlapping_moves(int rounds) {
   dice random{7};
@@ -162,6 +188,7 @@ std::vector<engine_check> move_checks() {
           {"large matrices are transposed", check_large_transpositions},
           {"copies beyond the cache move as a plain loop does", check_distant_moves},
           {"nothing between rows is touched", [] { return check_guards_between_rows(300); }},
+          {"tiles fit their buffers and tables", [] { return check_tiles_fit(20'000); }},
           {"overlapping tensors move as through a temporary", [] { return check_overlapping_moves(400); }}};
 }
 

@@ -116,9 +116,10 @@ inline std::ptrdiff_t row_index(const schedule& plan, std::ptrdiff_t row) noexce
 
 /// Hands each cell to the writer from where it is in the source.
 inline void write_cells(const schedule& plan, const tile& work, std::ptrdiff_t index, run_writer writer) noexcept {
+  constexpr std::ptrdiff_t within = 2048;  // a long cell prefetches from itself
   const bool is_long = plan.cell > schedule::near_bytes;
-  const std::ptrdiff_t source_ahead = is_long ? 2048 : work.from.ahead;
-  const std::ptrdiff_t destination_ahead = is_long ? 2048 : work.to.ahead;
+  const std::ptrdiff_t source_ahead = is_long ? within : work.from.ahead;
+  const std::ptrdiff_t destination_ahead = is_long ? within : work.to.ahead;
   for (std::ptrdiff_t j = 0; j < work.to.count; ++j) {
     for (std::ptrdiff_t i = 0; i < work.from.count; ++i) {
       const element_run run{work.source + work.from[i] + (j * work.from.step),

@@ -71,7 +71,7 @@ TEST_CASE("10,000 imports, half of them too large, leak no fd") {
 }
 
 TEST_CASE("a reused fd number is another buffer") {
-  unique_fd first = memfd_of(bytes(4, 0x11));
+  const unique_fd first = memfd_of(bytes(4, 0x11));
   const unique_fd second = memfd_of(bytes(4, 0x22));
   const auto old_tensor = import_bytes(buffer::share(first.get()).value(), 4).value();
   REQUIRE(dup2(second.get(), first.get()) == first.get());

@@ -62,7 +62,7 @@ class heap {
   result<detail::sys::unique_fd> create_dma_buf(std::size_t bytes) const {
     if (name_.empty() || name_.find('/') != std::string::npos) {
       return detail::fail(errc::invalid_argument, "\"", name_,
-                          "\" is not the name of a heap; give one such as \"system\"");
+                          R"(" is not the name of a heap; give one such as "system")");
     }
     const std::string path = "/dev/dma_heap/" + name_;
     const detail::sys::unique_fd device(::open(path.c_str(), O_RDONLY | O_CLOEXEC));

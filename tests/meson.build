@@ -27,13 +27,6 @@ if opencl_dep.found()
     include_directories: include_directories('../examples'),
     dependencies: [test_dep, haft_opencl_dep, layer_dep],
   )
-  # The environment of a test under the layer, by mode.
-  under_layer = {}
-  foreach mode : layer_modes
-    under_layer += {
-      mode: {'OPENCL_LAYERS': layer_module.full_path(), 'HAFT_TEST_DRIVER': mode},
-    }
-  endforeach
 endif
 
 # Each folder is a suite, and mirrors a folder of include/haft.

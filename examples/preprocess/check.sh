@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: check.sh PREPROCESS SCRATCH_DIR. Runs the example as a user would, on good input and bad.
 set -euo pipefail
-preprocess=$1
+preprocess=$(realpath "$1")
 cd "$2"
 
 # refuses PHRASE ARGUMENT...: it must exit with 1 and print one line, which has the phrase.

@@ -84,7 +84,7 @@ struct remote_device {
     }
     in.writing_maps += writes(request.mode) ? 1 : 0;
     std::byte* const first = in.staged.get().data + memory.native_offset();
-    if (request.discard) std::fill_n(first, memory.info.where.bytes, std::byte{0xEE});
+    if (request.discard && in.maps == 1) std::fill_n(first, memory.info.where.bytes, std::byte{0xEE});
     return first;
   }
 

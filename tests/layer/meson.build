@@ -1,6 +1,5 @@
 layer_modes = ['strict', 'discrete', 'intel', 'arm', 'arm-1.0', 'khr', 'qcom']
 
-# A test runs under the layer with OPENCL_LAYERS=layer_module.full_path() and HAFT_TEST_DRIVER set to a mode.
 layer_module = shared_module(
   'haft_test_layer',
   'layer.cpp',
@@ -8,6 +7,21 @@ layer_module = shared_module(
   gnu_symbol_visibility: 'hidden',
   override_options: ['optimization=0', 'cpp_eh=default'],
 )
+
+# The environment of a test that needs PoCL, on a machine that may have other drivers too.
+on_pocl = {
+  'HAFT_TEST_DEVICE': '',
+  'LSAN_OPTIONS': 'print_suppressions=0:suppressions=' + meson.current_source_dir() / 'lsan.supp',
+}
+if import('fs').exists('/etc/OpenCL/vendors/pocl.icd')
+  on_pocl += {'OCL_ICD_VENDORS': '/etc/OpenCL/vendors/pocl.icd', 'OCL_ICD_FILENAMES': ''}
+endif
+
+# The environment of a test under the layer, by mode.
+under_layer = {}
+foreach mode : layer_modes
+  under_layer += {mode: on_pocl + {'OPENCL_LAYERS': layer_module.full_path(), 'HAFT_TEST_DRIVER': mode}}
+endforeach
 
 # For #include "layer/control.hpp".
 layer_dep = declare_dependency(include_directories: include_directories('..'), dependencies: opencl_dep)
@@ -23,11 +37,7 @@ foreach mode : layer_modes
     'layer-' + mode,
     layer_tests,
     args: '[core],[@0@]'.format(mode),
-    env: {
-      'OPENCL_LAYERS': layer_module.full_path(),
-      'HAFT_TEST_DRIVER': mode,
-      'LSAN_OPTIONS': 'print_suppressions=0:suppressions=' + meson.current_source_dir() / 'lsan.supp',
-    },
+    env: under_layer[mode],
     depends: layer_module,
     suite: 'layer',
     timeout: 120,

@@ -19,10 +19,19 @@ inline opencl::context open_device() {
   return opencl::context::open(name != nullptr ? name : "").value();
 }
 
+/// The layer, or null if this run is without it.
+inline layer::control* find_layer() {
+  layer::control* const found = layer::find();
+  if (found == nullptr && std::getenv("HAFT_TEST_DRIVER") != nullptr) {
+    FAIL("the test layer did not load: it needs PoCL, and an ICD loader that knows OPENCL_LAYERS, such as ocl-icd 2.3");
+  }
+  return found;
+}
+
 /// A context for one test. Under the layer, the test must end with no rule broken and no object or map left behind.
 class opencl_fixture {
  public:
-  layer::control* const layer = layer::find();
+  layer::control* const layer = find_layer();
   const opencl::context gpu = open_device();
 
   opencl_fixture() {

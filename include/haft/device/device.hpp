@@ -103,7 +103,7 @@ struct import_request {
 
 struct map_request {
   access_mode mode = access_mode::read;
-  bool discard = false;  ///< The whole block is about to be overwritten.
+  bool discard = false;  ///< The whole block is about to be overwritten. An open mapping must still keep its values.
 };
 
 /// What an arena must respect.

@@ -9,7 +9,7 @@ import_tests = executable(
   override_options: unoptimised,
 )
 
-test('imports', import_tests, args: '[pocl]', suite: 'opencl', timeout: 120)
+test('imports', import_tests, args: '[pocl]', env: on_pocl, suite: 'opencl', timeout: 120)
 
 # [host] and [fd] are for drivers that share host memory and dma-bufs.
 import_tags = {

@@ -83,8 +83,8 @@ TEST_CASE("a use of a view, or a pin, keeps the root's values") {
 
 TEST_CASE("lifetimes can be marked in program order") {
   memory_group group;
-  std::vector<kilobyte> t;
-  for (int i = 0; i < 4; ++i) t.push_back(group.add<float>(dense<256>{}).value());
+  std::vector<kilobyte> t(4);
+  for (kilobyte& one : t) one = group.add<float>(dense<256>{}).value();
   group.start(t[0]).value();
   group.start(t[1]).value();
   group.end(t[0]).value();
@@ -198,6 +198,55 @@ TEST_CASE("an arena may be the caller's plain memory") {
   CHECK(succeeds(one.group.acquire(borrow(memory, dense<512>{}).value())));
   map(one.b, access::write).value()(3) = 42;
   CHECK(memory[(one.group.plan().value().offsets[1] / 4) + 3] == 42);
+}
+
+TEST_CASE("the caller's arena stays in place until release, even where the group has no use for it") {
+  auto arena = allocate<std::uint8_t>(dense<2048>{}).value();
+  chain debugged({.separate = true});
+  memory_group empty;
+  for (memory_group<>* group : {&debugged.group, &empty}) {
+    group->acquire(arena).value();
+    CHECK(fails(arena.free(), errc::busy));
+    group->release().value();
+  }
+  CHECK(succeeds(arena.free()));
+}
+
+TEST_CASE("a release that is refused takes no memory from another thread, even for a moment") {
+  memory_group group;
+  std::vector<kilobyte> t(1000);
+  for (kilobyte& one : t) one = group.add<float>(dense<256>{}, lifetime{0, 1}).value();
+  group.acquire().value();
+  const auto in_the_way = map(t.back(), access::read).value();
+
+  std::atomic<int> tries = 0;
+  std::atomic<bool> done = false;
+  std::thread releasing([&] {
+    for (; !done; ++tries) static_cast<void>(group.release());
+  });
+  int lost = 0;
+  for (int round = 0; round < 100'000 || tries < 100; ++round) lost += t.front().has_memory() ? 0 : 1;
+  done = true;
+  releasing.join();
+  CHECK(lost == 0);
+}
+
+TEST_CASE("a group that was moved from holds no memory") {
+  chain one;
+  one.group.acquire().value();
+  memory_group other = std::move(one.group);
+  CHECK_FALSE(one.group.is_acquired());  // NOLINT(bugprone-use-after-move): that state is what is tested
+  CHECK(other.is_acquired());
+  CHECK(succeeds(other.release()));
+  CHECK_FALSE(one.a.has_memory());
+}
+
+TEST_CASE("a tensor or a view tells its root's place in the plan") {
+  chain one;
+  CHECK(one.group.index_of(one.c).value() == 2);
+  one.group.acquire().value();
+  CHECK(one.group.index_of(slice<0, 10, 5>(one.b)).value() == 1);
+  CHECK(fails(one.group.index_of(chain().a), errc::invalid_argument, {"not of this"}));
 }
 
 TEST_CASE("after acquiring, running allocates nothing") {

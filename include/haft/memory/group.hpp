@@ -80,15 +80,14 @@ class memory_group {
   // Lifetimes in program order: start an operation's outputs, then end the inputs that nothing later reads. A second
   // start or end is an error, and a lifetime that is not ended lasts to the end.
 
-  template <class T, class Layout>
-  result<void> start(const tensor<T, Layout, pooled, Device>& root) {
-    return find(root).and_then([&](std::size_t index) { return book_.start(index); });
+  result<void> start(const handle auto& root) {
+    return find_root(root).and_then([&](std::size_t index) { return book_.start(index); });
   }
-  template <class T, class Layout>
-  result<void> end(const tensor<T, Layout, pooled, Device>& root) {
-    return find(root).and_then([&](std::size_t index) { return book_.end(index); });
+  result<void> end(const handle auto& root) {
+    return find_root(root).and_then([&](std::size_t index) { return book_.end(index); });
   }
-  /// Extends the root's lifetime to this point of the program, even after its `end`.
+  /// Extends the root's lifetime to this point of the program, even after its `end`. For an operation's input, call it
+  /// after starting the outputs.
   result<void> used_now(const handle auto& which) {
     return find(which).and_then([&](std::size_t index) { return book_.touch(index); });
   }
@@ -96,6 +95,17 @@ class memory_group {
   /// The root shares its memory with nothing, so it keeps its values from one run to the next, until `release`.
   result<void> pin(const handle auto& which) {
     return find(which).transform([&](std::size_t index) { book_.pin(index); });
+  }
+
+  /// The number by which errors, `requests` and a plan's `offsets` know a tensor of the group, or the root of a view.
+  template <handle Tensor>
+  result<std::size_t> index_of(const Tensor& which) const {
+    static_assert(std::same_as<typename Tensor::storage_type::view, sub_view> &&
+                      std::same_as<typename Tensor::device_type, Device>,
+                  "haft: only a tensor from this group's add(), or a view of one, has a lifetime in it");
+    const auto found = indices_.find(which.root());
+    if (found == indices_.end()) return detail::fail(errc::invalid_argument, "the tensor is not of this memory group");
+    return found->second;
   }
 
   /// What the planner is asked, in the order of `add`. Fails if a tensor has no lifetime.
@@ -179,15 +189,17 @@ class memory_group {
     return holder;
   }
 
-  template <handle Tensor>
-  result<std::size_t> find(const Tensor& which) const {
-    static_assert(std::same_as<typename Tensor::storage_type::view, sub_view> &&
-                      std::same_as<typename Tensor::device_type, Device>,
-                  "haft: only a tensor from this group's add(), or a view of one, has a lifetime in it");
+  /// The index of a tensor about which something is being declared.
+  result<std::size_t> find(const handle auto& which) const {
     HAFT_TRY(check_unplanned());
-    const auto found = indices_.find(which.root());
-    if (found == indices_.end()) return detail::fail(errc::invalid_argument, "the tensor is not of this memory group");
-    return found->second;
+    return index_of(which);
+  }
+
+  template <handle Tensor>
+  result<std::size_t> find_root(const Tensor& root) const {
+    static_assert(!std::same_as<typename Tensor::storage_type, sub_view>,
+                  "haft: only the tensor that add() gave starts and ends; declare a use of a view with used_now");
+    return find(root);
   }
 
   result<void> check_unplanned() const {
@@ -229,25 +241,28 @@ class memory_group {
     return acquired;
   }
 
+  bool needs_arena() const noexcept { return !options_.separate && plan_->arena_bytes != 0; }
+
   result<void> allocate_arena() {
-    if (options_.separate || plan_->arena_bytes == 0) return pool_.bind_separately(context_, options_.allocator);
+    if (!needs_arena()) return pool_.bind_separately(context_, options_.allocator);
     auto arena = Device::allocate(context_, {plan_->arena_bytes, plan_->alignment, options_.allocator});
     HAFT_TRY(arena);
     const auto kept = std::make_shared<typename Device::owner>(std::move(*arena));
     return pool_.bind_pieces(*plan_, kept->get(), 0, kept);
   }
 
+  /// The debugging mode checks and holds the arena too, so that it hides no mistake.
   result<void> take_arena(detail::lease<Device> held, std::size_t bytes) {
-    if (plan_->arena_bytes == 0) return allocate_arena();
     if (bytes < plan_->arena_bytes) {
       return detail::fail(errc::too_small, "the arena needs ", plan_->arena_bytes, " bytes, got ", bytes);
     }
     const auto offset = static_cast<std::size_t>(held.offset);
-    if (const std::size_t found = detail::alignment_at(held.memory.info.alignment, offset); found < plan_->alignment) {
+    const std::size_t found = detail::alignment_at(held.memory.info.alignment, offset);
+    if (plan_->arena_bytes != 0 && found < plan_->alignment) {
       return detail::fail(errc::misaligned, "the arena needs an alignment of ", plan_->alignment, " bytes, got ",
                           found);
     }
-    if (options_.separate) return allocate_arena();
+    if (!needs_arena()) return pool_.bind_separately(context_, options_.allocator, std::move(held));
     const auto kept = std::make_shared<detail::lease<Device>>(std::move(held));
     return pool_.bind_pieces(*plan_, kept->memory, offset, kept);
   }

@@ -21,7 +21,7 @@ class pool {
   };
 
   void add(member one) { members_.push_back(std::move(one)); }
-  bool is_bound() const noexcept { return is_bound_; }
+  bool is_bound() const noexcept { return kept_ != nullptr; }
 
   /// Carves each root out of the arena, which starts at `offset` in its block, and which each piece keeps through
   /// `keep`.
@@ -32,30 +32,39 @@ class pool {
     });
   }
 
-  result<void> bind_separately(const typename Device::context& context, allocator from) {
-    return bind_all(nullptr, [&](std::size_t index) {
+  /// Gives each root an allocation of its own. `unused` is the caller's arena, if there is one, which is only held.
+  result<void> bind_separately(const typename Device::context& context, allocator from, lease<Device> unused = {}) {
+    return bind_all(std::make_shared<lease<Device>>(std::move(unused)), [&](std::size_t index) {
       return Device::allocate(context, {members_[index].bytes, members_[index].block->options.alignment, from});
     });
   }
 
+  /// It looks before it takes anything, so that other threads lose no memory to a call that fails. A lease that starts
+  /// between the two passes still makes it put everything back.
   result<void> unbind() {
+    for (std::size_t index = 0; index < members_.size(); ++index) {
+      if (members_[index].block->leases != 0) return busy(index);
+    }
     std::vector<slot> taken;
     taken.reserve(members_.size());
     for (const member& one : members_) {
       auto old = one.block->take_binding();
       if (!old) {
         install(taken);
-        return fail(errc::busy, "tensor ", taken.size(),
-                    " of the group, or a view of it, is mapped or in use; end that first");
+        return busy(taken.size());
       }
       taken.push_back(std::move(*old));
     }
-    is_bound_ = false;
+    kept_.reset();
     return {};
   }
 
  private:
   using slot = typename control_block<Device>::slot;
+
+  static error busy(std::size_t index) {
+    return fail(errc::busy, "tensor ", index, " of the group, or a view of it, is mapped or in use; end that first");
+  }
 
   template <class Make>
   result<void> bind_all(const std::shared_ptr<const void>& keep, Make make_memory) {
@@ -71,8 +80,8 @@ class pool {
       }
       made.emplace_back(std::move(piece));
     }
+    kept_ = keep;
     install(made);
-    is_bound_ = true;
     return {};
   }
 
@@ -85,7 +94,7 @@ class pool {
   }
 
   std::vector<member> members_;
-  bool is_bound_ = false;
+  std::shared_ptr<const void> kept_;  // null unless bound
 };
 
 }  // namespace haft::detail

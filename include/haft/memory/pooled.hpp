@@ -16,8 +16,8 @@ struct pooled {
   struct holder : detail::root_holder<Device> {
     holder() = default;
     /// `options.capacity` is the room that the plan reserves.
-    holder(typename Device::context context, const allocate_options& options)
-        : detail::root_holder<Device>(std::move(context), options, "call acquire() on its memory group") {}
+    holder(const typename Device::context& context, const allocate_options& options)
+        : detail::root_holder<Device>(context, options, "call acquire() on its memory group") {}
 
     /// The room is known even while the memory is released.
     result<void> refit(const detail::footprint& from, const detail::footprint& to) {

@@ -2,6 +2,7 @@ example_dep = declare_dependency(include_directories: include_directories('.'), 
 
 # Each example checks its own result, so each is also a test, in the suite 'examples'.
 if opencl_dep.found()
+  subdir('backend')
   subdir('camera')
   subdir('devices')
   subdir('preprocess')

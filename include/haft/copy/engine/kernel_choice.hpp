@@ -28,7 +28,7 @@ class kernel_choice {
     made_.path = route::direct;
     if (traits_.converts) {
       made_.path = loops_.rank() == 0 || made_.cell_elements >= 64 ? route::straight : route::staged;
-    } else if (traits_.streams && (gapless || cell >= 1024)) {
+    } else if (traits_.streams && (gapless || cell >= 1024) && unbroken_bytes() >= 8 * cache_line) {
       made_.path = cell >= 1024 ? route::straight : route::staged;
     }
 
@@ -40,6 +40,13 @@ class kernel_choice {
  private:
   /// Below this many bytes, a copy is over before a pattern is compiled or a buffer has paid.
   static constexpr std::ptrdiff_t effort_worthy = 4096;
+
+  /// How many bytes of the destination lie side by side. Only whole lines can be streamed.
+  std::ptrdiff_t unbroken_bytes() const noexcept {
+    std::ptrdiff_t bytes = made_.destination_cell;
+    for (std::size_t k = 0; k < loops_.rank() && loops_[k].step.destination == bytes; ++k) bytes *= loops_[k].extent;
+    return bytes;
+  }
 
   bool take_repetition() noexcept {
     const loop& row = loops_[0];

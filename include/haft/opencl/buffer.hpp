@@ -74,7 +74,7 @@ static_assert(device<buffer>);
 /// A `cl_mem` of its own over the span of a tensor that is in use, for a kernel that takes no offset. Release it with
 /// the use. Fails as misaligned unless the span starts at a multiple of `device_info::buffer_alignment`.
 template <class T, class Layout, class Device>
-  requires std::same_as<typename Device::context, context>
+  requires std::derived_from<typename Device::context, context>
 result<object<cl_mem>> sub_buffer(const context& in, const device_use<T, Layout, Device>& used) {
   if (used.native() == nullptr) return object<cl_mem>{};
   const detail::reach span = detail::byte_span(detail::axes_of(used.layout()).view(), sizeof(T));

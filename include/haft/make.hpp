@@ -15,7 +15,7 @@ result<tensor<T, Layout, passthrough>> borrow_bytes(host_bytes bytes, const Layo
   const auto needs = requirement_of<T>(of, origin);
   HAFT_TRY(needs);
   HAFT_TRY(needs->check(bytes.size(), alignment_of(bytes.data())));
-  return handles::make<tensor<T, Layout, passthrough>>({bytes.data() + needs->origin.value}, of);
+  return handles::make<tensor<T, Layout, passthrough>>({bytes.data() + (needs->empty() ? 0 : needs->origin.value)}, of);
 }
 
 }  // namespace detail
@@ -72,6 +72,11 @@ result<tensor<T, Layout, passthrough, Device>> borrow(const typename Device::con
   return detail::handles::make<tensor<T, Layout, passthrough, Device>>({*memory, needs->origin.value}, of);
 }
 
+template <class T, device Device, class... Rest>
+void borrow(typename Device::context&& /*context*/, const Rest&... /*rest*/) {
+  static_assert(!device<Device>, "haft: a passthrough does not keep its context alive; keep the context in a variable");
+}
+
 /// An `imported` tensor with no memory yet. Views of it can be taken at once; they follow each `bind()`.
 template <class T, device Device, layout Layout>
 result<tensor<T, Layout, imported, Device>> unbound(const typename Device::context& context, const Layout& of) {
@@ -106,6 +111,12 @@ auto import_memory(const typename Device::context& context, Range&& memory, cons
 template <class Range, layout Layout>
 auto import_memory(Range&& memory, const Layout& of, import_options options = {}) {
   return import_memory<host>({}, std::forward<Range>(memory), of, std::move(options));
+}
+
+/// On the host, to add `const`: `import_memory<const float>(weights, layout)`.
+template <element T, class Range, layout Layout>
+result<tensor<T, Layout, imported>> import_memory(Range&& memory, const Layout& of, import_options options = {}) {
+  return import_memory<T, host>({}, std::forward<Range>(memory), of, std::move(options));
 }
 
 }  // namespace haft

@@ -119,7 +119,8 @@ class tensor {
 
   /// What is known of the memory, and whether it was shared or copied. Fails as unbound if there is none.
   result<haft::memory_info> memory_info() const {
-    const auto now = holder_.take_lease(detail::byte_span(detail::axes_of(layout_).view(), sizeof(T)));
+    const auto now =
+        holder_.take_lease(detail::byte_span(detail::axes_of(layout_).view(), sizeof(T)), detail::hold::look);
     HAFT_TRY(now);
     const block_info& block = now->memory.info;
     return haft::memory_info{

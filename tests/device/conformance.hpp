@@ -18,6 +18,7 @@
 #include <array>
 #include <atomic>
 #include <numeric>
+#include <random>
 #include <thread>
 #include <vector>
 

@@ -156,6 +156,31 @@ TEMPLATE_TEST_CASE("pooled tensors share an arena, and have memory only while it
   }
 }
 
+TEMPLATE_TEST_CASE("pieces that partly overlap can go in any order, with their group or after it", "", HAFT_KITS) {
+  TestType kit;
+  if (!usable(kit)) return;
+  std::mt19937 random(7);
+  for (int round = 0; round < 6; ++round) {
+    std::vector<tensor<float, dense_nd<2>, pooled, typename TestType::device>> pieces(12);
+    memory_group<typename TestType::device> group(kit.context);
+    std::int64_t step = 0;
+    for (auto& piece : pieces) {
+      piece = group.template add<float>(dense_nd<2>{1 + (random() % 6), 256}, lifetime{step, step + 2}).value();
+      ++step;
+    }
+    group.acquire().value();
+    for (const auto& piece : pieces) {
+      const auto corner = slice(piece, {0, 0}, {1, 2}).value();
+      write_ramp(corner, round);
+      kit.add_one(use(corner, access::read_write).value());
+      CHECK(values_of(corner).front() == static_cast<float>(round + 1));
+    }
+    if (round % 2 == 0) group.release().value();
+    group = memory_group<typename TestType::device>(kit.context);
+    std::shuffle(pieces.begin(), pieces.end(), random);
+  }
+}
+
 TEMPLATE_TEST_CASE("a group runs in the caller's arena, which stays in place until it is released", "", HAFT_KITS) {
   using device = typename TestType::device;
   TestType kit;

@@ -36,6 +36,8 @@ static_assert(strided_nd<1>{{3}, {-1}}.stride(0) == -1);
 // A layout converts to one that fixes less, and never the other way.
 static_assert(std::convertible_to<dense<2, 3>, dense<dynamic, 3>> && std::convertible_to<dense<2, 3>, strided_nd<2>>);
 static_assert(std::convertible_to<padded_nd<2>, strided_nd<2>>);
+static_assert(padded_nd<1>(padded<extents<4>, padding<1>, padding<2>>{}).after() == list<1>{2});
+static_assert(strided_nd<0>{{}, {}} == dense<>{});
 static_assert(std::convertible_to<dense<dynamic, 3>, strided<extents<dynamic, 3>, strides<3, 1>>>);
 static_assert(!std::convertible_to<dense_nd<2>, dense<2, 3>> && !std::convertible_to<strided_nd<2>, dense_nd<2>>);
 static_assert(!std::convertible_to<dense<2, 3>, dense<dynamic, 4>> && !std::convertible_to<dense<6>, strided_nd<2>>);

@@ -52,6 +52,12 @@ void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, im
 #ifdef a_view_of_a_temporary_mapping  // keep the mapping in a variable
   (void)map(root, access::read).value().view();
 #endif
+#ifdef an_arrow_on_a_temporary_mapping  // would outlive this mapping or use
+  (void)map(root, access::read)->view();
+#endif
+#ifdef reinterpreting_part_of_an_element  // no whole number of the new elements
+  (void)reinterpret<double>(root);
+#endif
 #ifdef too_few_indices  // exactly one value for each axis
   borrowed(0) = 1;
 #endif
@@ -112,6 +118,9 @@ void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, im
 #ifdef broadcasting_a_longer_axis  // must be 1 or stay the same
   (void)broadcast(root, dense<2, 6>{});
 #endif
+#ifdef starting_a_view  // declare a use of a view with used_now
+  (void)memory_group<>().start(view(root));
+#endif
 #ifdef a_lifetime_for_a_passthrough  // from this group's add()
   (void)memory_group<>().pin(borrowed);
 #endif
@@ -124,6 +133,9 @@ void on_opencl(const opencl::context& gpu, matrix<float, imported, opencl::prote
 #endif
 #ifdef a_passthrough_of_a_dma_buf  // does not offer this storage
   (void)sizeof(matrix<float, passthrough, dma_buf::memory>);
+#endif
+#ifdef borrowing_in_a_temporary_context  // keep the context in a variable
+  (void)borrow<float, opencl::buffer>(opencl::context(gpu), cl_mem{}, dense<6>{});
 #endif
 #ifdef allocating_protected_memory  // does not offer this storage
   (void)allocate<float, opencl::protected_dma_buf>(gpu, dense<6>{});

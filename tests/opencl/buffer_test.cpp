@@ -289,3 +289,82 @@ TEST_CASE_METHOD(fixture, "host memory is shared where that is known, and else r
   CHECK(fails(use(root, access::read_write), errc::read_only));
   CHECK(fails(fill(root, 0), errc::read_only));
 }
+
+TEST_CASE_METHOD(fixture, "a copy that is allowed also makes up for a missed alignment") {
+  alignas(4096) std::array<float, 1024> memory{1, 2, 3};
+  const auto rest = std::span{memory}.subspan(1);
+  CHECK(fails(import_memory<opencl::imported_host>(gpu, rest, dense_nd<1>{2}, {.alignment = 16}), errc::misaligned));
+  const auto root =
+      import_memory<opencl::imported_host>(gpu, rest, dense_nd<1>{2}, {.alignment = 16, .allow_copy = true}).value();
+  CHECK(root.memory_info().value().sharing == sharing::copied);
+  CHECK(values_of(root) == floats{2, 3});
+}
+
+TEST_CASE_METHOD(fixture, "a writer that joins a reader of shared memory leaves the caller's other bytes alone") {
+  alignas(4096) std::array<float, 1024> memory{};
+  const auto root = import_memory<opencl::imported_host>(gpu, memory, dense_nd<1>{16});
+  REQUIRE(root.has_value() == gpu.route(memory_source::host).has_value());
+  if (!root) return;
+  auto reader = map(*root, access::read).value();
+  fill(slice(*root, {0}, {4}).value(), 5).value();
+  memory[512] = 7;
+  reader.end().value();
+  gpu.finish().value();
+  CHECK(memory[3] == 5);
+  CHECK(memory[512] == 7);
+}
+
+TEST_CASE_METHOD(fixture, "finish sees out the release callback of a binding that has ended") {
+  alignas(4096) std::array<float, 1024> memory{};
+  const auto destination = new_tensor(4);
+  std::atomic<int> calls = 0;
+  int late = 0;
+  for (int round = 1; round <= 100; ++round) {
+    const auto slowly = [&] {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+      ++calls;
+    };
+    copy(import_memory<opencl::imported_host>(gpu, memory, dense_nd<1>{4}, {.allow_copy = true, .on_release = slowly})
+             .value(),
+         destination)
+        .value();
+    gpu.finish().value();
+    late += calls == round ? 0 : 1;
+  }
+  CHECK(late == 0);
+}
+
+TEST_CASE_METHOD(fixture, "failed work on another queue is reported once, to its own memory, and hides no other work") {
+  const auto failing = [&](const auto& of, auto&& meanwhile) {
+    const auto doomed = opencl::object<cl_event>::create("clCreateUserEvent", clCreateUserEvent, gpu.native()).value();
+    use(of, access::read).value().end(opencl::event::share(doomed.get()).value()).value();
+    meanwhile();
+    clSetUserEventStatus(doomed.get(), CL_OUT_OF_RESOURCES);
+  };
+  const auto root = new_tensor(4);
+  failing(root, [] {});
+  CHECK(fails(fill(root, 1), errc::driver, {"another queue"}));
+  CHECK(succeeds(fill(root, 1)));
+
+  int refused = 0;
+  for (int round = 0; round < 20; ++round) {  // a new buffer often gets the handle of the last
+    failing(new_tensor(4), [] {});
+    refused += fill(new_tensor(4), 1) ? 0 : 1;
+  }
+  CHECK(refused == 0);
+
+  std::atomic<bool> released = false;
+  test::gate running(gpu, nullptr);
+  {
+    const auto shared = import_memory<float, opencl::buffer>(gpu, ramp_buffer(16).get(), dense_nd<1>{4},
+                                                             {.on_release = [&] { released = true; }})
+                            .value();
+    auto second = use(shared, access::read).value();
+    failing(shared, [&] { second.end(running.event()).value(); });
+  }
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  CHECK_FALSE(released);
+  running.open();
+  gpu.finish().value();
+  CHECK(released);
+}

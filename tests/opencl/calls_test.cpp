@@ -146,3 +146,30 @@ TEST_CASE_METHOD(fixture, "each call of a scenario may fail, and then it is an e
   }
   CHECK(failures > 30);
 }
+
+TEST_CASE_METHOD(fixture, "an arena's sub-buffers are released newest first, and reused until then", "[layer]") {
+  const auto arena = allocate<float, opencl::buffer>(gpu, dense_nd<1>{1024}).value();
+  memory_group<opencl::buffer> older(gpu);
+  memory_group<opencl::buffer> newer(gpu);
+  for (const int count : {100, 200}) {
+    older.add<float>(dense_nd<1>{count}, lifetime{0, 1}).value();
+    newer.add<float>(dense_nd<1>{count + 150}, lifetime{0, 1}).value();
+  }
+  older.acquire(arena).value();
+  newer.acquire(arena).value();
+  older.release().value();
+  older.acquire(arena).value();
+  older.release().value();
+  newer.release().value();
+
+  std::vector<cl_mem> made;
+  std::vector<cl_mem> released;  // by the last release of each
+  for (const auto& call : layer->log()) {
+    if (call.function == "clCreateSubBuffer") made.insert(made.begin(), call.buffer);
+    if (call.function != "clReleaseMemObject") continue;
+    std::erase(released, call.buffer);
+    released.push_back(call.buffer);
+  }
+  CHECK(made.size() == 4);
+  CHECK(released == made);
+}

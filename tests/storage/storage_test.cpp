@@ -6,8 +6,11 @@
 #include <haft/haft.hpp>
 
 #include <array>
+#include <atomic>
 #include <cstring>
+#include <functional>
 #include <numeric>
+#include <thread>
 #include <vector>
 
 namespace {
@@ -39,8 +42,8 @@ static_assert(!std::constructible_from<of<passthrough>, of<owned>&> &&
 
 // Nothing hands out a writable pointer to const elements, or for reading.
 static_assert(std::same_as<decltype(std::declval<of<passthrough, const float>>().data()), const float*>);
-static_assert(std::same_as<decltype(map(of<owned>{}, access::read)->data()), const float*>);
-static_assert(std::same_as<decltype(use(of<owned>{}, access::read)->native()), const float*>);
+static_assert(std::same_as<decltype(map(of<owned>{}, access::read).value().data()), const float*>);
+static_assert(std::same_as<decltype(use(of<owned>{}, access::read).value().native()), const float*>);
 static_assert(std::same_as<decltype(reinterpret<int>(of<owned, const float>{}))::value_type::element_type, const int>);
 
 struct counting_resource {
@@ -211,4 +214,44 @@ TEST_CASE("a view that its root's new memory no longer covers is refused") {
   CHECK(succeeds(map(tail, access::read)));
   CHECK(succeeds(root.bind(small)));
   CHECK(fails(map(tail, access::read), errc::too_small, {"32", "8"}));
+}
+
+TEST_CASE("an import that starts empty keeps its origin and its alignment for a resize") {
+  alignas(64) std::array<float, 16> memory{};
+  memory[8] = 8;
+  auto root = import_memory<const float>(memory, dense_nd<1>{0}, {.origin = 8}).value();
+  CHECK(succeeds(root.resize(dense_nd<1>{1})));
+  CHECK(values_of(root) == floats{8});
+  CHECK(fails(root.resize(dense_nd<1>{9}), errc::too_small));
+  CHECK(fails(import_memory(memory, dense_nd<1>{0}, {.origin = 1, .alignment = 64}), errc::misaligned));
+  CHECK(fails(import_memory(memory, dense_nd<1>{0}, {.origin = INT64_MAX}).value().resize(dense_nd<1>{1}),
+              errc::too_small));
+}
+
+TEST_CASE("an empty function or a null pointer is no release callback") {
+  CHECK_FALSE(release_callback(std::function<void()>{}));
+  CHECK_FALSE(release_callback(static_cast<void (*)()>(nullptr)));
+  CHECK(release_callback(std::function<void()>([] {})));
+}
+
+TEST_CASE("asking about a view's memory never makes its root busy") {
+  floats memory(4);
+  auto root = import_memory(memory, dense<4>{}).value();
+  std::atomic<bool> stop = false;
+  std::thread asker([&stop, part = view(root)] {
+    while (!stop) static_cast<void>(reinterpret<int>(part));
+  });
+  int refused = 0;
+  for (int round = 0; round < 20'000; ++round) refused += root.bind(memory) ? 0 : 1;
+  stop = true;
+  asker.join();
+  CHECK(refused == 0);
+}
+
+TEST_CASE("fill casts its value as copy does") {
+  const auto bytes = allocate<std::uint8_t>(dense<1>{}).value();
+  fill(bytes, 300).value();
+  CHECK(values_of(bytes) == std::vector<std::uint8_t>{255});
+  fill(bytes, 2.5).value();
+  CHECK(values_of(bytes) == std::vector<std::uint8_t>{2});
 }

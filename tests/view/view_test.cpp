@@ -60,6 +60,7 @@ TEST_CASE("slices take ranges, steps and static boxes") {
   CHECK(values_of(slice<1, 3, 1>(grid)) == ints{3, 8, 13, 18});
   CHECK(values_of(slice<0, 0, 2, 3>(index<1, 1>(grid)).value()) == ints{1, 16});
   CHECK(index<0, 2>(index<0, 3>(grid).value())() == 17);
+  CHECK(slice(borrow(memory, dense<>{}, 3).value(), {}, {}).value()() == 3);
   CHECK(slice(grid, {4, 5}, {0, 0}).value().empty());
 }
 

@@ -54,6 +54,9 @@ class [[nodiscard]] mapping {
   [[no_unique_address]] Layout layout_;
 };
 
+template <class T, class Layout, class Device>
+inline constexpr bool detail::is_scope<mapping<T, Layout, Device>> = true;
+
 /// Waits for the device's queued work, and gives the host the tensor's elements: const ones for `access::read`. Any
 /// number of mappings of one root can be open at once.
 ///

@@ -53,7 +53,7 @@ template <class Device, class Holder>
 result<leased_region<Device>> lease_region(const Holder& holder, geometry of, std::size_t element_bytes,
                                            std::size_t element_alignment, access_mode mode) {
   const reach span = byte_span(of, element_bytes);
-  auto held = holder.take_lease(span);
+  auto held = holder.take_lease(span, hold::pinned);
   HAFT_TRY(held);
   const block_info& block = held->memory.info;
   HAFT_TRY(check_access(block, {.origin = held->offset, .span = span, .alignment = element_alignment}, mode));

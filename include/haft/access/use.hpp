@@ -70,6 +70,9 @@ class [[nodiscard]] device_use {
   [[no_unique_address]] Layout layout_;
 };
 
+template <class T, class Layout, class Device>
+inline constexpr bool detail::is_scope<device_use<T, Layout, Device>> = true;
+
 /// Makes the tensor ready for work that the caller queues on the context's queue. It does not wait for that queue.
 ///
 /// Fails as unbound if there is no memory, and as busy where the device cannot allow it beside an open mapping.

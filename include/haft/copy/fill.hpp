@@ -8,13 +8,14 @@
 
 namespace haft {
 
-/// Writes the destination's own elements, and no padding or neighbour. On a device the work may still be queued when it
-/// returns. It fails as `copy` does.
+/// Casts the value as `copy` would, and writes it to the destination's own elements, and to no padding or neighbour. On
+/// a device the work may still be queued when it returns. It fails as `copy` does.
 template <handle Destination>
-result<void> fill(const Destination& destination, typename Destination::value_type value) {
+result<void> fill(const Destination& destination, element auto given) {
   using device_type = typename Destination::device_type;
   using written = typename detail::accessed<typename Destination::element_type, access_mode::write>::type;
 
+  const auto value = detail::element_cast<written>(given);
   const auto to = detail::axes_of(destination.layout());
   const detail::axes<Destination::rank()> from{to.extents, {}};
   HAFT_TRY(detail::check_copy<written, written>(from.view(), to.view(), detail::cast{}));

@@ -121,17 +121,4 @@ result<void> with_host_memory(const Source& source, const Destination& destinati
   }
 }
 
-/// The whole of a copy: the checks, then a device's hook or the host's engine.
-template <handle Source, handle Destination, class Conversion>
-result<void> transfer(const Source& source, const Destination& destination, const Conversion& conversion) {
-  using read = typename Source::value_type;
-  using written = typename Destination::value_type;
-  HAFT_TRY(
-      check_copy<read, written>(axes_of(source.layout()).view(), axes_of(destination.layout()).view(), conversion));
-  constexpr bool is_plain = std::same_as<read, written> && std::same_as<Conversion, cast>;
-  return with_host_memory<is_plain>(source, destination, [&](const read* in, geometry from, written* out, geometry to) {
-    return host_copy(in, from, out, to, conversion);
-  });
-}
-
 }  // namespace haft::detail

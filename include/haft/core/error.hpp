@@ -32,7 +32,7 @@ enum class errc {
 
 class error {
  public:
-  error(errc code, std::string message, std::int64_t driver_code = 0) noexcept
+  constexpr error(errc code, std::string message, std::int64_t driver_code = 0) noexcept
       : message_(std::move(message)), driver_code_(driver_code), code_(code) {}
 
   errc code() const noexcept { return code_; }

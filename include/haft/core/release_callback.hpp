@@ -8,16 +8,21 @@
 
 namespace haft {
 
-/// Holds any callable that takes no arguments, move-only ones too. It must not throw.
+/// Holds any callable that takes no arguments, move-only ones too. It must not throw. A null pointer or an empty
+/// `std::function` is no callback.
 class release_callback {
  public:
   release_callback() = default;
 
   template <class Function>
     requires(!std::same_as<Function, release_callback> && std::invocable<Function&>)
-  release_callback(Function function)
-      : function_(new Function(std::move(function)), [](void* self) { delete static_cast<Function*>(self); }),
-        call_([](void* self) { static_cast<void>((*static_cast<Function*>(self))()); }) {}
+  release_callback(Function function) {
+    if constexpr (std::is_pointer_v<Function> || requires { function.operator bool(); }) {
+      if (!function) return;
+    }
+    function_ = {new Function(std::move(function)), [](void* self) { delete static_cast<Function*>(self); }};
+    call_ = [](void* self) { static_cast<void>((*static_cast<Function*>(self))()); };
+  }
 
   explicit operator bool() const noexcept { return function_ != nullptr; }
 

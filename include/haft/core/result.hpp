@@ -124,6 +124,10 @@ class result_base {
   bool has_value_ = false;
 };
 
+/// True of a type that hands out what is good only while it lives.
+template <class T>
+inline constexpr bool is_scope = false;
+
 template <class T>
 inline constexpr bool is_result = false;
 template <class T>
@@ -170,13 +174,18 @@ class [[nodiscard]] result : public detail::result_base<T> {
   HAFT_FAILURE_ABI constexpr T value() && { return std::move(value()); }
 
   /// The value, unchecked. There must be one.
-  constexpr T* operator->() noexcept {
+  constexpr T* operator->() & noexcept {
     assert(*this && "this result holds an error");
     return std::addressof(this->success);
   }
-  constexpr const T* operator->() const noexcept {
+  constexpr const T* operator->() const& noexcept {
     assert(*this && "this result holds an error");
     return std::addressof(this->success);
+  }
+  constexpr T* operator->() && noexcept {
+    static_assert(!detail::is_scope<T>,
+                  "haft: what it gives would outlive this mapping or use; keep that in a variable");
+    return operator->();
   }
   constexpr T& operator*() & noexcept { return *operator->(); }
   constexpr const T& operator*() const& noexcept { return *operator->(); }

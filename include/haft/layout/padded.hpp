@@ -36,6 +36,14 @@ class padded {
                    const per_axis<After::dynamic_count>& dynamic_after) noexcept
       : extents_(dynamic_extents), before_(dynamic_before), after_(dynamic_after) {}
 
+  /// From a padded layout that fixes at least as much.
+  template <class OtherExtents, class OtherBefore, class OtherAfter>
+    requires(OtherExtents::rank == Extents::rank && detail::generalises(Extents::known, OtherExtents::known) &&
+             detail::generalises(Before::known, OtherBefore::known) &&
+             detail::generalises(After::known, OtherAfter::known))
+  constexpr padded(const padded<OtherExtents, OtherBefore, OtherAfter>& other) noexcept
+      : padded(detail::from_all{}, other.extents(), other.before(), other.after()) {}
+
   constexpr padded(detail::from_all tag, const values& lengths, const values& before, const values& after) noexcept
       : extents_(tag, lengths), before_(tag, before), after_(tag, after) {}
 

@@ -37,7 +37,7 @@ class strided<extents<Extents...>, strides<Strides...>> {
              detail::generalises(stride_list::known, Other::static_strides))
   constexpr strided(const Other& other) noexcept : strided(detail::from_all{}, detail::axes_of(other)) {}
 
-  constexpr strided(detail::from_all tag, const detail::axes<extent_list::rank>& all) noexcept
+  constexpr strided(std::same_as<detail::from_all> auto tag, const detail::axes<extent_list::rank>& all) noexcept
       : extents_(tag, all.extents), strides_(tag, all.strides) {}
 
   constexpr std::array<std::int64_t, extent_list::rank> extents() const noexcept { return extents_.all(); }

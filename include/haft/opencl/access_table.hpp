@@ -14,7 +14,8 @@
 namespace haft::detail::cl {
 
 /// It is kept by buffer object and not by handle, so the rules also hold between a root and a passthrough of one
-/// `cl_mem`, and between a buffer and its sub-buffers. It never waits for the device while it holds its lock.
+/// `cl_mem`, and between a buffer and its sub-buffers. Unless the driver refuses a callback, it does not wait for the
+/// device while it holds its lock.
 class access_table {
  public:
   access_table(cl_context context, cl_command_queue queue, const extension_functions& functions)
@@ -49,7 +50,9 @@ class access_table {
       // A kernel may not take two objects over one host range, nor write one of two that overlap.
       const bool by_address = memory.info.where.space == 0 || (memory.flags & CL_MEM_USE_HOST_PTR) != 0;
       if (other.aliases(memory) && (by_address ? other.device.any() : other.device.exclude(mode))) {
-        return fail(errc::busy, "another buffer over the same bytes is in use; take views of one tensor instead");
+        return fail(errc::busy,
+                    "another buffer over the same bytes is in use; take views of one tensor instead, or for pooled "
+                    "tensors check their lifetimes");
       }
     }
     HAFT_TRY(foreign_.put_before(queue_, memory.guard));
@@ -99,12 +102,28 @@ class access_table {
     return true;
   }
 
-  /// For a buffer that is about to be released. With `ordered`, the queue is made to wait for the work on it elsewhere,
-  /// and this gives whether there was any.
-  bool forget(const reference& memory, bool ordered) {
+  // The rest is for a buffer that is about to be released.
+
+  /// Tries once more whatever failed to unmap or release.
+  void tidy(const reference& memory) {
     const std::lock_guard lock(mutex_);
     static_cast<void>(settle(memory));
-    return ordered && foreign_.put_before(queue_, memory.guard).value_or(true);
+  }
+
+  /// For memory that goes with the buffer, whose handle the driver may then give to another.
+  void forget_work_elsewhere(const reference& memory) {
+    const std::lock_guard lock(mutex_);
+    foreign_.take(memory.guard);
+  }
+
+  /// Makes the queue wait for work on other queues, or failing that waits for it here. Gives whether there was any.
+  bool follow_work_elsewhere(const reference& memory) {
+    std::unique_lock lock(mutex_);
+    const bool any = foreign_.put_before(queue_, memory.guard).value_or(true);
+    const std::vector<opencl::event> left = foreign_.take(memory.guard);
+    lock.unlock();
+    for (const opencl::event& done : left) static_cast<void>(done.wait());
+    return any;
   }
 
  private:
@@ -155,7 +174,9 @@ class access_table {
                     " memory that the device is using; end the uses of the tensor and its views first");
       }
       if (other.host_has() && other.aliases(memory) && (other.host_writes() || writes(request.mode))) {
-        return fail(errc::busy, "another buffer over the same bytes is mapped; end that mapping first");
+        return fail(errc::busy,
+                    "another buffer over the same bytes is mapped; end that mapping first, or for pooled tensors "
+                    "check their lifetimes");
       }
     }
     HAFT_TRY(foreign_.put_before(queue_, memory.guard));

@@ -78,8 +78,9 @@ template <class T, class Layout, class Device>
 result<object<cl_mem>> sub_buffer(const context& in, const device_use<T, Layout, Device>& used) {
   if (used.native() == nullptr) return object<cl_mem>{};
   const detail::reach span = detail::byte_span(detail::axes_of(used.layout()).view(), sizeof(T));
-  return detail::cl::create_sub_buffer(used.native(), static_cast<std::size_t>(used.byte_offset() + span.begin),
-                                       static_cast<std::size_t>(span.end - span.begin), in.device().buffer_alignment);
+  return detail::cl::plan_cut(used.native(), static_cast<std::size_t>(used.byte_offset() + span.begin),
+                              static_cast<std::size_t>(span.end - span.begin), in.device().buffer_alignment)
+      .and_then(detail::cl::create_sub_buffer);
 }
 
 }  // namespace haft::opencl

@@ -3,38 +3,16 @@
 
 #include <haft/opencl/access_table.hpp>
 #include <haft/opencl/devices.hpp>
+#include <haft/opencl/due_callbacks.hpp>
 #include <haft/opencl/event.hpp>
 #include <haft/opencl/routes.hpp>
+#include <haft/opencl/sub_buffers.hpp>
 
 #include <atomic>
-#include <condition_variable>
 #include <memory>
-#include <mutex>
 #include <string_view>
 
 namespace haft::detail::cl {
-
-/// Counts the release callbacks that wait in the queue, so that `finish` can see them out.
-class due_callbacks {
- public:
-  void add() {
-    const std::lock_guard lock(mutex_);
-    ++count_;
-  }
-  void remove() {
-    const std::lock_guard lock(mutex_);
-    if (--count_ == 0) none_.notify_all();
-  }
-  void wait() {
-    std::unique_lock lock(mutex_);
-    none_.wait(lock, [this] { return count_ == 0; });
-  }
-
- private:
-  std::mutex mutex_;
-  std::condition_variable none_;
-  std::size_t count_ = 0;
-};
 
 class context_state : public std::enable_shared_from_this<context_state> {
  public:
@@ -47,7 +25,8 @@ class context_state : public std::enable_shared_from_this<context_state> {
   const opencl::object<cl_command_queue> queue;
   const bool profiling;
   const extension_functions functions{device};
-  const std::shared_ptr<due_callbacks> due = std::make_shared<due_callbacks>();
+  due_callbacks due;
+  piece_stack pieces;
   std::atomic<memory_source> allowed{memory_source::all};
   access_table table{native.get(), queue.get(), functions};
 };
@@ -138,10 +117,11 @@ class context {
   /// An event for all that is in the queue now. Work on another queue waits for it after `use`. It flushes the queue.
   result<event> mark() const { return detail::cl::mark(queue()); }
 
-  /// Blocks until the queue is empty.
+  /// Blocks until the queue is empty, and the release callbacks of bindings that have ended have run.
   result<void> finish() const {
+    const auto callbacks = state_->due.now();
     HAFT_TRY(check(clFinish(queue()), "clFinish"));
-    state_->due->wait();
+    state_->due.wait_for(callbacks);
     return {};
   }
 

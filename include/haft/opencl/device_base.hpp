@@ -25,14 +25,14 @@ struct device_base {
       return fail(writes(request.mode) ? errc::read_only : errc::unsupported,
                   "the buffer's CL_MEM_HOST_... flags forbid this access by the host");
     }
-    auto address = block.context->table.begin_host(block, request);
+    auto address = block.context->table.begin_host(block, {driver_mode(block, request.mode), request.discard});
     if (!address || !block.direct) return address;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the placement of host memory is its address
     return reinterpret_cast<std::byte*>(static_cast<std::uintptr_t>(block.info.where.start));
   }
 
   static result<void> unmap(const reference& block, access_mode mode) {
-    return block.context->table.end_host(block, mode);
+    return block.context->table.end_host(block, driver_mode(block, mode));
   }
 
   static result<void> begin_use(const reference& block, access_mode mode) {
@@ -58,6 +58,15 @@ struct device_base {
   }
   static result<bool> fill(const region<reference>& destination, std::span<const std::byte> pattern) {
     return cl::fill(destination, pattern);
+  }
+
+ protected:
+  // A driver's mapping for reading cannot be made writable, so a later writer gets a staged copy. In memory that others
+  // can reach, they would not see that, and writing it back would undo their own writes. So it is mapped for both.
+  static access_mode driver_mode(const reference& block, access_mode mode) noexcept {
+    const bool others_reach_it = block.file != nullptr || block.info.where.space == 0;
+    const bool may_be_written = block.info.writable && block.host_may(access_mode::read_write);
+    return others_reach_it && may_be_written && !block.direct ? access_mode::read_write : mode;
   }
 };
 

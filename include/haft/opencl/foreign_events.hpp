@@ -4,6 +4,7 @@
 #include <haft/opencl/event.hpp>
 #include <haft/opencl/reference.hpp>
 
+#include <algorithm>
 #include <vector>
 
 namespace haft::detail::cl {
@@ -30,27 +31,36 @@ class foreign_events {
     return its_queue != nullptr && status == CL_QUEUED ? check(clFlush(its_queue), "clFlush") : result<void>{};
   }
 
-  /// Makes the queue wait for the events on this memory, and gives whether there were any.
+  /// Makes the queue wait for the events on this memory, and gives whether there were any. One that has failed is
+  /// reported once and dropped, since to wait for it would break the whole queue. The others are still waited for.
   result<bool> put_before(cl_command_queue queue, const placement& memory) {
     bool any = false;
-    for (auto entry = pending_.begin(); entry != pending_.end();) {
-      if (!entry->memory.overlaps(memory)) {
-        ++entry;
-        continue;
-      }
-      // One that failed is reported once. To wait for it would break the whole queue.
-      const result<bool> complete = entry->done.is_complete();
-      cl_event done = entry->done.get();
-      if (complete && !*complete) {
-        HAFT_TRY(check(clEnqueueBarrierWithWaitList(queue, 1, &done, nullptr), "clEnqueueBarrierWithWaitList"));
+    result<void> trouble;
+    std::erase_if(pending_, [&](const pending& entry) {
+      if (!entry.memory.overlaps(memory)) return false;
+      inquiry ask(clGetEventInfo, entry.done.get());
+      const auto status = ask.value<cl_int>(CL_EVENT_COMMAND_EXECUTION_STATUS);
+      result<void> step = ask.outcome("clGetEventInfo");
+      if (step && status > CL_COMPLETE) {
+        cl_event done = entry.done.get();
+        step = check(clEnqueueBarrierWithWaitList(queue, 1, &done, nullptr), "clEnqueueBarrierWithWaitList");
         any = true;
-      } else if (!complete) {
-        static_cast<void>(entry->done.wait());  // in case it was the question that failed, and not the command
       }
-      entry = pending_.erase(entry);
-      HAFT_TRY(complete);
-    }
+      trouble = first_error(trouble, step ? check(std::min(status, CL_COMPLETE), "work on another queue") : step);
+      return step.has_value();
+    });
+    HAFT_TRY(trouble);
     return any;
+  }
+
+  /// Removes the events on this memory.
+  std::vector<opencl::event> take(const placement& memory) {
+    std::vector<opencl::event> taken;
+    for (pending& entry : pending_) {
+      if (entry.memory.overlaps(memory)) taken.push_back(std::move(entry.done));
+    }
+    std::erase_if(pending_, [](const pending& entry) { return !entry.done; });
+    return taken;
   }
 
  private:

@@ -69,12 +69,6 @@ struct imported_dma_buf : detail::cl::dma_buf_device_base {
 
  private:
   using access_table = detail::cl::access_table;
-
-  // A driver's mapping for reading cannot be made writable, and a later writer would get a staged copy, which the
-  // dma-buf's other users do not see. So writable memory is mapped for both from the start.
-  static access_mode driver_mode(const reference& block, access_mode mode) noexcept {
-    return block.file != nullptr && !block.direct && block.info.writable ? access_mode::read_write : mode;
-  }
 };
 
 /// A dma-buf from a secure heap, which only kernels can reach: `map`, `copy` and `fill` do not compile, and it is never

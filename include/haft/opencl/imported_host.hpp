@@ -82,7 +82,7 @@ struct imported_host : detail::cl::device_base {
   static result<owner> allocate(const context& in, const allocation_request& request) {
     constexpr std::size_t page = 4096;  // whole pages, since some drivers refuse two imports that share one
     const auto route = in.route(memory_source::host);
-    HAFT_TRY(route);
+    if (!route) return error(route.error().code(), route.error().message() + "; allocate or clone on opencl::buffer");
     HAFT_TRY(detail::cl::check_size(detail::cl::contexts::state(in), request.bytes));
     auto pages = host::allocate(
         {}, {detail::align_up(request.bytes, page), std::max(request.alignment, page), request.allocator});
@@ -101,9 +101,11 @@ struct imported_host : detail::cl::device_base {
   }
 
   static result<owner> import_from(const context& in, host_bytes bytes, const import_request& request) {
-    auto shared = detail::cl::share_host(in, bytes, request, sharing::shared);
-    if (shared) return shared;
-    if (!request.allow_copy) return detail::cl::not_shared(shared.error());
+    if (!request.must_copy) {
+      auto shared = detail::cl::share_host(in, bytes, request, sharing::shared);
+      if (shared) return shared;
+      if (!request.allow_copy) return detail::cl::not_shared(shared.error());
+    }
     return detail::cl::create_buffer(detail::cl::contexts::state(in), request.bytes, sharing::copied,
                                      request.trial ? nullptr : bytes.data());
   }

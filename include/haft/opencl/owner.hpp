@@ -29,6 +29,7 @@ class owner {
   /// Whose the bytes are, which decides how a binding ends.
   enum class backing {
     own,     ///< The driver's, or kept by the buffer. Nobody has to be told.
+    piece,   ///< An arena's. The context's `piece_stack` has the buffer too, and releases it last.
     object,  ///< The caller's `cl_mem`, which lives on. A callback waits for the queue.
     caller,  ///< The caller's memory. A callback waits for the buffer's end; without one, the destructor waits.
   };
@@ -46,6 +47,7 @@ class owner {
     std::swap(kind_, other.kind_);
     std::swap(ending_, other.ending_);
     std::swap(callback_, other.callback_);
+    std::swap(progress_, other.progress_);
     return *this;
   }
   ~owner() {
@@ -58,13 +60,18 @@ class owner {
   result<void> on_release(release_callback callback) {
     if (!callback) {
       if (kind_ == backing::caller) wait_on_release({});
-    } else if (kind_ == backing::caller) {
+      return {};
+    }
+    auto progress = std::make_shared<callback_progress>();
+    callback = callback_progress::tracked(std::move(callback), progress);
+    if (kind_ == backing::caller) {
       HAFT_TRY(when_destroyed(buffer_.get(), std::move(callback)));
       ending_ = ending::flush;
     } else {
       callback_ = std::move(callback);
       ending_ = ending::after_queue;
     }
+    progress_ = std::move(progress);
     return {};
   }
 
@@ -78,20 +85,30 @@ class owner {
   enum class ending { at_once, wait, flush, after_queue };
 
   void release() noexcept {
+    access_table& table = context_->table;
+    table.tidy(reference_);
+    if (kind_ == backing::piece) {  // work elsewhere stays on record, for whoever has these bytes next
+      buffer_ = {};
+      context_->pieces.give_back(reference_.buffer);
+      return;
+    }
+    if (kind_ == backing::own && ending_ == ending::at_once) {
+      table.forget_work_elsewhere(reference_);
+      return;
+    }
+
     cl_command_queue queue = context_->queue.get();
-    const bool work_elsewhere = context_->table.forget(reference_, ending_ != ending::at_once);
+    const bool work_elsewhere = table.follow_work_elsewhere(reference_);
+    if (progress_) context_->due.add(progress_);
     if (ending_ == ending::wait) {
       clFinish(queue);
       buffer_ = {};
       callback_.run_once();
-    } else if (ending_ == ending::after_queue || work_elsewhere) {
-      context_->due->add();
-      after_queued_work(queue,
-                        [buffer = std::move(buffer_), callback = std::move(callback_), due = context_->due]() mutable {
-                          buffer = {};
-                          callback.run_once();
-                          due->remove();
-                        });
+    } else if (ending_ == ending::after_queue || (ending_ == ending::flush && work_elsewhere)) {
+      after_queued_work(queue, [buffer = std::move(buffer_), callback = std::move(callback_)]() mutable {
+        buffer = {};
+        callback.run_once();
+      });
     } else if (ending_ == ending::flush) {
       clFlush(queue);
     }
@@ -103,6 +120,7 @@ class owner {
   backing kind_;
   ending ending_ = ending::at_once;
   release_callback callback_;
+  std::shared_ptr<callback_progress> progress_;
 };
 
 inline reference describe(context_state& context, cl_mem buffer, cl_mem_flags flags, block_info info) noexcept {
@@ -137,33 +155,22 @@ inline result<owner> create_buffer(context_state& context, std::size_t bytes, sh
   return owner(std::move(*buffer), described);
 }
 
-/// A sub-buffer. They cannot nest, so one of a sub-buffer is cut from the parent.
-inline result<opencl::object<cl_mem>> create_sub_buffer(cl_mem of, std::size_t offset, std::size_t bytes,
-                                                        std::size_t alignment) {
-  inquiry ask(clGetMemObjectInfo, of);
-  auto* const parent = ask.value<cl_mem>(CL_MEM_ASSOCIATED_MEMOBJECT);
-  const cl_buffer_region piece{ask.value<std::size_t>(CL_MEM_OFFSET) + offset, bytes};
-  const auto flags = ask.value<cl_mem_flags>(CL_MEM_FLAGS);
-  HAFT_TRY(ask.outcome("clGetMemObjectInfo"));
-  if (piece.origin % alignment != 0) {  // some drivers accept it, and then misbehave
-    return fail(errc::misaligned, "a sub-buffer must start at a multiple of ", alignment, " bytes, got ", piece.origin);
-  }
-  constexpr cl_mem_flags access = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS |
-                                  CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY;
-  return opencl::object<cl_mem>::create("clCreateSubBuffer", clCreateSubBuffer, parent != nullptr ? parent : of,
-                                        parent != nullptr ? flags & access : 0,
-                                        cl_buffer_create_type{CL_BUFFER_CREATE_TYPE_REGION}, &piece);
-}
-
 /// A piece of an arena, as a sub-buffer: the host may map one while a kernel uses another.
 inline result<owner> carve(const reference& arena, std::size_t offset, std::size_t bytes) {
-  auto buffer = create_sub_buffer(arena.buffer, offset, bytes, arena.context->device.buffer_alignment);
+  context_state& context = *arena.context;
+  const auto taken =
+      plan_cut(arena.buffer, offset, bytes, context.device.buffer_alignment).and_then([&](const cut& where) {
+        return context.pieces.take(where);
+      });
+  HAFT_TRY(taken);
+  auto buffer = opencl::object<cl_mem>::share(*taken);
+  if (!buffer) context.pieces.give_back(*taken);
   HAFT_TRY(buffer);
   reference piece = arena;
   piece.buffer = buffer->get();
   piece.info = arena.info.piece(offset, bytes);
   if (!arena.direct) piece.guard = piece.info.where;
-  return owner(std::move(*buffer), piece);
+  return owner(std::move(*buffer), piece, owner::backing::piece);
 }
 
 }  // namespace haft::detail::cl

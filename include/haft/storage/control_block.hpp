@@ -44,6 +44,9 @@ class pin {
   std::shared_ptr<lease_count> root_;
 };
 
+/// A lease that is just for a look at `memory.info` pins nothing, so it makes nobody else fail as busy.
+enum class hold { pinned, look };
+
 /// A handle's memory, good for as long as this lives. Every mapping, use and copy holds one.
 template <class Device>
 struct lease {
@@ -80,11 +83,13 @@ class control_block : public lease_count {
     return binding_.has_value();
   }
 
-  static result<lease<Device>> take_lease(const std::shared_ptr<control_block>& self, std::int64_t offset) {
+  static result<lease<Device>> take_lease(const std::shared_ptr<control_block>& self, std::int64_t offset, hold how) {
     const std::lock_guard lock(self->mutex_);
     const slot& bound = self->binding_;
     if (!bound) return fail(errc::unbound, "the tensor has no memory; ", self->how_to_get_memory_);
-    lease<Device> taken{.offset = bound->base + offset, .tail_slack = bound->tail_slack, .pin = pin(self)};
+    lease<Device> taken{.offset = bound->base + offset,
+                        .tail_slack = bound->tail_slack,
+                        .pin = how == hold::pinned ? pin(self) : pin()};
     if (bound->memory) taken.memory = bound->memory->get();
     return taken;
   }

@@ -6,6 +6,7 @@
 #include <haft/device/device.hpp>
 #include <haft/layout/sizes.hpp>
 
+#include <algorithm>
 #include <bit>
 #include <optional>
 
@@ -55,6 +56,10 @@ struct requirement {
   result<void> check(std::size_t block_bytes, std::size_t block_alignment) const {
     if (empty()) return {};
     HAFT_TRY(check_bounds(block_bytes));
+    return check_alignment(block_alignment);
+  }
+
+  result<void> check_alignment(std::size_t block_alignment) const {
     return check_aligned(alignment_at(block_alignment, static_cast<std::uint64_t>(origin.value)), alignment);
   }
 };
@@ -64,7 +69,10 @@ template <class T, layout L>
 result<requirement> requirement_of(const L& of, std::optional<std::int64_t> origin) {
   const auto needs = measure<T>(of);
   HAFT_TRY(needs);
-  if (needs->logical == 0) return requirement{};
+  if (needs->logical == 0) {  // any origin will do, but `resize` may yet need it
+    constexpr std::int64_t far = PTRDIFF_MAX / 2 / sizeof(T);
+    return requirement{.origin = std::clamp(origin.value_or(0), -far, far) * std::int64_t{sizeof(T)}, .span = {}};
+  }
   return requirement{.origin = origin ? checked(*origin) * std::int64_t{sizeof(T)} : default_origin<L>(*needs),
                      .span = needs->span,
                      .alignment = alignof(T)};

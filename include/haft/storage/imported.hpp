@@ -67,7 +67,10 @@ struct imported {
                                                   import_request request) const {
       // What needs no device is checked before one pins or copies anything.
       if constexpr (std::same_as<source, host_bytes>) {
-        HAFT_TRY(needs.check(from.size(), detail::alignment_of(from.data())));
+        HAFT_TRY(needs.check_bounds(from.size()));
+        const result<void> aligned = needs.check_alignment(detail::alignment_of(from.data()));
+        request.must_copy = !aligned && request.allow_copy && !Device::capabilities.addressable;
+        if (!request.must_copy && !from.empty()) HAFT_TRY(aligned);
       } else {
         HAFT_TRY(needs.check_bounds(PTRDIFF_MAX));
       }

@@ -27,7 +27,8 @@ struct import_options {
   bool allow_copy =
       false;  ///< Where a device other than the host cannot share the memory, take a read-only snapshot of it.
   /// Runs once, after the binding has ended and the last mapping, use and queued command is done with the memory. If
-  /// the import fails, it is destroyed without being run.
+  /// the import fails, it is destroyed without being run. On OpenCL it may run, and be destroyed, on a thread of the
+  /// driver, where nothing may wait for the device.
   release_callback on_release{};
 };
 

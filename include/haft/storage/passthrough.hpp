@@ -16,7 +16,7 @@ struct pointer_holder {
   static bool has_memory() noexcept { return true; }
   static result<host::context> context() noexcept { return host::context{}; }
 
-  result<lease<host>> take_lease(reach span) const noexcept {
+  result<lease<host>> take_lease(reach span, hold /*how*/) const noexcept {
     std::byte* const lowest = data + span.begin;
     const host_bytes bytes(lowest, static_cast<std::size_t>(span.end - span.begin));
     return lease<host>{.memory = host::describe(bytes, alignment_of(lowest), sharing::shared), .offset = -span.begin};
@@ -31,7 +31,9 @@ struct reference_holder {
   reference_holder at(std::int64_t bytes) const noexcept { return {memory, offset + bytes}; }
   static bool has_memory() noexcept { return true; }
   result<typename Device::context> context() const { return Device::context_of(memory); }
-  result<lease<Device>> take_lease(reach /*span*/) const { return lease<Device>{.memory = memory, .offset = offset}; }
+  result<lease<Device>> take_lease(reach /*span*/, hold /*how*/) const {
+    return lease<Device>{.memory = memory, .offset = offset};
+  }
 };
 
 }  // namespace detail

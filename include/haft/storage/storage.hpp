@@ -15,7 +15,7 @@ template <class S>
 concept storage = requires(const typename S::template holder<host>& holder, std::int64_t offset) {
   { S::works_on(device_capabilities{}) } -> std::same_as<bool>;
   { S::is_root } -> std::convertible_to<bool>;
-  { holder.take_lease(detail::reach{}) } -> std::same_as<result<detail::lease<host>>>;
+  { holder.take_lease(detail::reach{}, detail::hold::pinned) } -> std::same_as<result<detail::lease<host>>>;
   { holder.at(offset) } -> std::same_as<typename S::view::template holder<host>>;
   { holder.context() } -> std::same_as<result<host::context>>;
   { holder.has_memory() } -> std::same_as<bool>;

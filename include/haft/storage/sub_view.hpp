@@ -33,9 +33,9 @@ struct sub_view {
       return block->context;
     }
 
-    result<detail::lease<Device>> take_lease(detail::reach /*span*/) const {
+    result<detail::lease<Device>> take_lease(detail::reach /*span*/, detail::hold how) const {
       HAFT_TRY(check_live());
-      return detail::control_block<Device>::take_lease(block, offset);
+      return detail::control_block<Device>::take_lease(block, offset, how);
     }
   };
 };
@@ -76,7 +76,7 @@ struct root_holder : sub_view::holder<Device> {
     HAFT_TRY(this->check_live());
     const std::int64_t shift = to.origin - from.origin;
     if (to.logical != 0 && this->has_memory()) {
-      const auto now = this->take_lease({});
+      const auto now = this->take_lease({}, hold::look);
       HAFT_TRY(now);
       HAFT_TRY(check_span(now->memory.info.where.bytes, checked(now->offset) + shift, room, now->tail_slack));
     }

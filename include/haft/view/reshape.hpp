@@ -107,6 +107,9 @@ auto reinterpret(const Parent& parent) {
     return aligned(detail::handles::make<same>(detail::handles::holder(parent).at(0), parent.layout()));
   } else {
     static_assert(Parent::rank() != 0, "haft: a rank-0 tensor has no axis to rescale; reshape it to dense<1> first");
+    constexpr std::int64_t row_bytes = detail::static_times(from::static_extents.back(), sizeof(old_element));
+    static_assert(row_bytes == dynamic || row_bytes % std::int64_t{sizeof(U)} == 0,
+                  "haft: the innermost axis is no whole number of the new elements; slice or reshape it first");
     constexpr auto known = detail::rescaled(detail::static_axes<from>, sizeof(old_element), sizeof(U));
     using to = std::conditional_t<detail::is_dense_type<from>, detail::list_of<dense, known.extents>,
                                   detail::strided_of<known>>;

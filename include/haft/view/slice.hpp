@@ -73,6 +73,7 @@ auto slice(const Parent& parent, const per_axis<Parent::rank()>& origin, const p
 
 /// A box of static size at a moving origin: `slice(image, {top, left, 0}, extents<224, 224, 3>{})`.
 template <handle Parent, std::int64_t... Lengths>
+  requires(sizeof...(Lengths) != 0)
 auto slice(const Parent& parent, const per_axis<Parent::rank()>& origin, extents<Lengths...> /*lengths*/) {
   static_assert(sizeof...(Lengths) == Parent::rank() && ((Lengths >= 0) && ...),
                 "haft: give one static extent for each axis, or give them all as a braced list");

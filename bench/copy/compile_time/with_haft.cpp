@@ -3,6 +3,7 @@
 
 using shape = std::array<std::int64_t, 4>;
 
+// NOLINTNEXTLINE(misc-use-internal-linkage): with internal linkage it would not be compiled
 void permute(std::span<const ELEMENT> source, std::span<ELEMENT> destination, const shape& extents,
              const shape& order) {
   const auto from = haft::permute(haft::borrow(source, haft::dense_nd<4>{extents}).value(), order).value();

@@ -14,7 +14,7 @@
 #include <memory>
 
 /// Defined in a unit that is compiled without exceptions.
-int value_without_exceptions(haft::result<int> outcome);
+int value_without_exceptions(haft::result<int> outcome);  // NOLINT(misc-use-internal-linkage): see above
 
 namespace {
 

@@ -54,7 +54,9 @@ struct remote_device {
   };
 
   static source make_block(std::size_t bytes) {
-    return source(new block{host::allocate({}, {.bytes = bytes, .alignment = 256}).value()});
+    auto made = std::make_shared<block>();
+    made->bytes = host::allocate({}, {.bytes = bytes, .alignment = 256}).value();
+    return made;
   }
 
   static owner whole(const source& of, sharing kind) {

@@ -1,7 +1,9 @@
 // Each #ifdef is a mistake that must not compile. Its comment is a phrase that the compiler's first error must have.
 #include "prelude.hpp"
 
-// NOLINTBEGIN(misc-unused-parameters, misc-use-internal-linkage): nothing is left of these with no case defined
+// With no case defined, nothing is left of these functions.
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+// NOLINTBEGIN(misc-unused-parameters, misc-use-internal-linkage)
 using namespace haft;
 
 void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, imported>& bound,

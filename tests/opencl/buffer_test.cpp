@@ -230,7 +230,7 @@ TEST_CASE_METHOD(fixture, "work on another queue is waited for by its own memory
 TEMPLATE_TEST_CASE("a release callback waits for a queued copy, and for the event that a use ended with", "",
                    opencl::buffer, opencl::imported_host) {
   const fixture here;
-  alignas(4096) std::array<float, 1024> memory{0, 1, 2, 3};
+  alignas(4096) const std::array<float, 1024> memory{0, 1, 2, 3};
   const mem buffer = here.ramp_buffer(16);
   const auto calls = std::make_shared<std::atomic<int>>(0);
   const auto imported = [&] {

@@ -20,7 +20,8 @@ class release_callback {
     if constexpr (std::is_pointer_v<Function> || requires { function.operator bool(); }) {
       if (!function) return;
     }
-    function_ = {new Function(std::move(function)), [](void* self) { delete static_cast<Function*>(self); }};
+    function_ = {static_cast<void*>(new Function(std::move(function))),
+                 [](void* self) { delete static_cast<Function*>(self); }};
     call_ = [](void* self) { static_cast<void>((*static_cast<Function*>(self))()); };
   }
 

@@ -16,4 +16,6 @@ void run(const std::vector<haft::test::engine_check>& checks) {
 
 TEST_CASE("moves are right at every vector level", "[moves]") { run(haft::test::move_checks()); }
 
+TEST_CASE("gaps in the source are left alone", "[gaps]") { run(haft::test::gap_checks()); }
+
 TEST_CASE("conversions are right at every vector level", "[conversions]") { run(haft::test::conversion_checks()); }

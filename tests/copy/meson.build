@@ -2,10 +2,11 @@ engine_test = executable(
   'copy_engine_test',
   'engine_test.cpp',
   'move_checks.cpp',
+  'gap_checks.cpp',
   'conversion_checks.cpp',
   dependencies: test_dep,
 )
-foreach part : ['moves', 'conversions']
+foreach part : ['moves', 'gaps', 'conversions']
   test('engine ' + part, engine_test, args: ['[' + part + ']'], suite: 'copy', timeout: 600)
 endforeach
 

@@ -1,13 +1,16 @@
-// Runs the engine's checks where there is no Catch2 for the target. The argument is "moves" or "conversions".
+// Runs the engine's checks where there is no Catch2 for the target. The argument is "moves", "gaps" or "conversions".
 #include <cstdio>
 #include <string_view>
 
 #include "../engine_checks.hpp"
 
 int main(int argc, char** argv) {
-  const bool moves = argc > 1 && std::string_view{argv[1]} == "moves";
+  const std::string_view part = argc > 1 ? argv[1] : "";
+  const auto checks = part == "moves"  ? haft::test::move_checks
+                      : part == "gaps" ? haft::test::gap_checks
+                                       : haft::test::conversion_checks;
   int failed = 0;
-  for (const haft::test::engine_check& check : moves ? haft::test::move_checks() : haft::test::conversion_checks()) {
+  for (const haft::test::engine_check& check : checks()) {
     const std::string fault = check.run();
     std::printf("%s: %s %s\n", check.behaviour, fault.empty() ? "ok" : "FAILED", fault.c_str());
     failed += fault.empty() ? 0 : 1;

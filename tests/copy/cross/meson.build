@@ -10,10 +10,11 @@ checks = executable(
   'copy_checks',
   'main.cpp',
   '../move_checks.cpp',
+  '../gap_checks.cpp',
   '../conversion_checks.cpp',
   include_directories: include_directories('../../../include'),
   cpp_args: ['-Wconversion', '-Wsign-conversion', '-Wshadow', '-Wold-style-cast', '-fno-exceptions', '-fno-rtti'],
 )
-foreach part : ['moves', 'conversions']
+foreach part : ['moves', 'gaps', 'conversions']
   test(part, checks, args: [part], timeout: 600)
 endforeach

@@ -92,7 +92,9 @@ inline void run_spread(const copy_job& job, const std::byte* source, std::byte* 
     if (merit(job.nest.loops[k]) > merit(job.nest.loops[best])) best = k;
   }
   const std::ptrdiff_t extent = job.nest.loops[best].extent;
-  tasks = std::min(tasks, extent / 2);
+  // A piece spans more than a lane of the source, or a row could be mistaken for a pixel and its padding be read.
+  const std::ptrdiff_t pace = magnitude(job.nest.loops[best].step.source) * job.traits.source_size;
+  tasks = std::clamp<std::ptrdiff_t>(extent / (pace == 0 ? 2 : 2 + ((lane_bytes - 1) / pace)), 1, tasks);
   const std::ptrdiff_t grain = extent / tasks >= 16 * cache_line ? cache_line : 1;
   const auto bound = [&](std::size_t task) {
     const auto k = static_cast<std::ptrdiff_t>(task);

@@ -68,9 +68,14 @@ class kernel_choice {
       ++most;
     }
     const std::size_t finest = loops_.finest_in_source();
-    for (std::size_t repeater = most + 1; repeater-- > finest;) {
+    if (finest > most) return false;
+    // A window reads whatever lies between the cells of a period, so a period keeps to one row of the source.
+    const std::ptrdiff_t longest = loops_.longest_step_in_row(made_.cell);
+    std::size_t in_row = 0;
+    while (in_row <= most && magnitude(loops_[in_row].step.source) <= longest) ++in_row;
+    for (std::size_t repeater = std::min(most, in_row) + 1; repeater-- > finest;) {
       for (const kernel_set* set = traits_.kernels; set != nullptr; set = set->narrower) {
-        if (set->follow == nullptr || !compile_pattern(repeater, set->width)) continue;
+        if (set->follow == nullptr || !compile_pattern(repeater, set->width, repeater < in_row)) continue;
         made_.kernel = set->follow;
         made_.set_cell(loops_[repeater].step.index, traits_);
         loops_.take_in_order(repeater);
@@ -81,7 +86,8 @@ class kernel_choice {
     return false;
   }
 
-  [[gnu::cold]] bool compile_pattern(std::size_t repeater, std::ptrdiff_t width) noexcept {
+  /// `may_span` is whether a period may hold several steps of the repeater.
+  [[gnu::cold]] bool compile_pattern(std::size_t repeater, std::ptrdiff_t width, bool may_span) noexcept {
     // A period of whole vectors wastes no shuffle. Failing that, take the shortest that is long enough.
     const loop& outer = loops_[repeater];
     const std::ptrdiff_t block = outer.step.index * traits_.source_size;
@@ -89,13 +95,13 @@ class kernel_choice {
     const std::ptrdiff_t pitch = std::max<std::ptrdiff_t>(magnitude(outer.step.source), 1);
     const std::ptrdiff_t fewest = std::max((width + block - 1) / block, (lane_bytes + pitch - 1) / pitch);
     for (const std::ptrdiff_t rows : {(fewest + whole - 1) / whole * whole, fewest}) {
-      if (rows > outer.extent || rows * block > pattern::max_bytes) continue;
+      if (rows > (may_span ? outer.extent : 1) || rows * block > pattern::max_bytes) continue;
       if (bytes_ / made_.cell < 16 * rows * block) continue;  // compiling a byte costs as much as moving 16 cells
       const loop period{rows, outer.step};
       loop_group group;
       for (std::size_t k = 0; k < repeater; ++k) group.add(loops_[k]);
       group.add(period);
-      if (!group.is_one_source_row(made_.cell)) continue;
+      if (!group.is_compact(made_.cell)) continue;
       group.tabulate(made_.source_offsets.data(), group.count, &position::source);
       made_.shuffles.rows = rows;
       const auto cells = std::span{made_.source_offsets}.first(static_cast<std::size_t>(group.count));
@@ -156,7 +162,11 @@ class kernel_choice {
     const loop_group& down = loops_.down;
     const loop_group& across = loops_.across;
     windowed_side source{cell, across.count, across.first().step.source, down.last().step.source, down.inner};
-    if (made_.gathers) source = {cell, across.count, cell, across.count * cell, 1};
+    if (made_.gathers) {
+      source = {cell, across.count, cell, across.count * cell, 1};
+    } else if (across.count * cell < lane_bytes && magnitude(source.pitch) > loops_.longest_step_in_row(cell)) {
+      source.pitch = 0;
+    }
     windowed_side destination{cell, down.count, cell, across.first().step.destination, 1};
     if (made_.is_buffered()) destination.pitch = (destination.pitch < 0 ? -cell : cell) * down.count;
 

@@ -44,7 +44,7 @@ struct loop_group {
   }
 
   /// Whether the group's cells leave no gap of a lane or more in the source.
-  bool is_one_source_row(std::ptrdiff_t cell) const noexcept {
+  bool is_compact(std::ptrdiff_t cell) const noexcept {
     std::ptrdiff_t reach = cell;
     unsigned joined = 0;
     for (std::size_t round = 0; round < size; ++round) {
@@ -98,6 +98,29 @@ class tile_loops {
       if (pace != 0 && (finest == rank_ || pace < magnitude(loops_[finest].step.source))) finest = k;
     }
     return finest;
+  }
+
+  /// The longest step through the source that stays within a row, of which every byte may be read. A row has no gaps
+  /// but those of its pixels: less than a lane, after less than a lane, and alike from end to end.
+  [[gnu::noinline]] std::ptrdiff_t longest_step_in_row(std::ptrdiff_t cell) const noexcept {
+    std::ptrdiff_t longest = 0;
+    std::ptrdiff_t reach = cell;
+    std::int64_t sequel = 0;  // where the last loop would go next
+    while (true) {
+      std::ptrdiff_t pace = PTRDIFF_MAX;
+      std::ptrdiff_t steps = 0;
+      for (std::size_t k = 0; k < rank_; ++k) {
+        const std::ptrdiff_t other = magnitude(loops_[k].step.source);
+        if (other <= longest || other > pace) continue;
+        steps = (other == pace ? steps : 0) + loops_[k].extent - 1;
+        pace = other;
+      }
+      const bool is_pixel = reach < lane_bytes && pace - reach < lane_bytes;
+      if (steps == 0 || (pace > reach && pace != sequel && !is_pixel)) return longest;
+      longest = pace;
+      reach += steps * pace;
+      sequel = std::int64_t{steps + 1} * pace;
+    }
   }
 
   /// Takes the innermost loop of each side, and then lengthens the shorter row for as long as a loop continues it.

@@ -9,7 +9,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 
 namespace haft::detail::engine {
 
@@ -53,7 +52,7 @@ class converter {
   static constexpr std::ptrdiff_t table_words = 1024;
   /// From so many elements of one channel in a row, a call of the kernel for each channel is cheaper than a table.
   static constexpr std::ptrdiff_t long_run = 48;
-  using table = std::array<std::uint32_t, table_words + 3>;  // it is filled four words at a time
+  using table = std::array<std::uint32_t, table_words + long_run>;  // the last channel is filled whole
 
   std::ptrdiff_t channel_at(std::ptrdiff_t phase) const noexcept {
     const std::ptrdiff_t nth = phase / channels_.run;
@@ -93,14 +92,24 @@ class converter {
 
   void spread(table& words, const parameter& all) const noexcept {
     if (!all.varies) return;
-    std::ptrdiff_t channel = channel_at(table_phase_);
-    std::ptrdiff_t left = channels_.run - (table_phase_ % channels_.run);
-    for (std::ptrdiff_t at = 0; at < table_size_; at += std::exchange(left, channels_.run)) {
-      const auto four = all.at<std::uint32_t>(channel) + vec<std::uint32_t, 4>{};
-      const std::ptrdiff_t end = std::min(at + left, table_size_);
-      for (std::ptrdiff_t word = at; word < end; word += 4) store(words.data() + word, four);
-      channel += channels_.reversed ? -1 : 1;
-      if (channel < 0 || channel == channels_.count) channel = channels_.reversed ? channels_.count - 1 : 0;
+    // The stores could change any member, for all the compiler knows.
+    const std::ptrdiff_t run = channels_.run;
+    const std::ptrdiff_t count = channels_.count;
+    const std::ptrdiff_t size = table_size_;
+    const std::ptrdiff_t step = channels_.reversed ? -4 : 4;
+    const std::byte* const first = all.words + (channels_.reversed ? 4 * (count - 1) : 0);
+    std::ptrdiff_t nth = table_phase_ / run;
+    for (std::ptrdiff_t at = 0, end = run - (table_phase_ % run); at < size; at = end, end += run) {
+      std::uint32_t word = 0;
+      load(word, first + (nth * step));
+      nth = nth + 1 == count ? 0 : nth + 1;
+      const auto four = word + vec<std::uint32_t, 4>{};
+      std::uint32_t* const to = words.data() + at;
+      store(to, four);
+      if (run <= 4) continue;
+      store(to + 4, four);
+      store(to + 8, four);
+      for (std::ptrdiff_t more = 12; more < run; more += 4) store(to + more, four);
     }
   }
 

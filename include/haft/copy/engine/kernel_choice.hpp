@@ -34,7 +34,9 @@ class kernel_choice {
 
     const bool has_choice = gapless && made_.path != route::straight;
     if (has_choice && (take_repetition() || take_pattern())) return;
-    if (loops_.take_transposition(cell, made_.origin) && has_choice) choose_transposing_kernel();
+    if (!loops_.take_transposition(cell, made_.origin) || !has_choice) return;
+    if (!traits_.converts && longest_run() < 2 * cache_line) made_.path = route::direct;  // too few whole lines to stream
+    choose_transposing_kernel();
   }
 
  private:
@@ -46,6 +48,16 @@ class kernel_choice {
     std::ptrdiff_t bytes = made_.destination_cell;
     for (std::size_t k = 0; k < loops_.rank() && loops_[k].step.destination == bytes; ++k) bytes *= loops_[k].extent;
     return bytes;
+  }
+
+  /// How many bytes of a transposition's tile can lie side by side in the destination.
+  std::ptrdiff_t longest_run() const noexcept {
+    const std::ptrdiff_t row = loops_.down.count * made_.cell;
+    const std::size_t next = loops_.down.size;
+    if (next == loops_.rank() || loops_[next].step.destination != row) {
+      return magnitude(loops_.across.first().step.destination) == row ? row * loops_.across.first().extent : row;
+    }
+    return loops_.is_free(next) || &loops_[next] == &loops_.across.first() ? row * loops_[next].extent : row;
   }
 
   bool take_repetition() noexcept {
@@ -69,6 +81,9 @@ class kernel_choice {
     }
     const std::size_t finest = loops_.finest_in_source();
     if (finest > most) return false;
+    // A matrix of this size would take a window for every few cells.
+    const bool is_matrix = finest > 0 && 8 % made_.cell == 0 && loops_[finest].step.source == made_.cell;
+    if (is_matrix && loops_[0].extent > 8 && loops_[finest].extent >= 8) return false;
     // A window reads whatever lies between the cells of a period, so a period keeps to one row of the source.
     const std::ptrdiff_t longest = loops_.longest_step_in_row(made_.cell);
     std::size_t in_row = 0;
@@ -137,6 +152,7 @@ class kernel_choice {
       made_.kernel = small_cell_kernel(cell < 4 ? 4 : 8);  // one wider move, which spills into the next cell
       made_.from.spare = made_.to.spare = 1;
       loops_.down.least = loops_.across.least = 2;
+      if (cell == 3) take_triples();
       return;
     }
     if (dense && can_stream_directly()) {
@@ -146,6 +162,11 @@ class kernel_choice {
       made_.gathers = dense && source_rows_collide();
     }
     if (choose_vector_kernel()) return;
+    if (dense && cell <= 2 && std::min(loops_.down.count, loops_.across.count) * cell >= half_lane) {
+      made_.kernel = traits_.kernels->halves[cell == 1 ? 0 : 1];
+      loops_.down.least = loops_.across.least = half_lane / cell;
+      return;
+    }
 
     const route path = made_.path;
     const auto is_short = [cell](const loop_group& row) { return row.count > 2 && row.count * cell < lane_bytes; };
@@ -154,6 +175,16 @@ class kernel_choice {
     if (bytes_ >= effort_worthy && choose_vector_kernel()) return;
     made_.gathers = false;
     made_.path = path;
+  }
+
+  void take_triples() noexcept {
+    const kernel_set* set = traits_.kernels;
+    while (set->narrower != nullptr) set = set->narrower;
+    constexpr std::ptrdiff_t least = transpose_triples::ways + transpose_triples::spare;
+    if (set->triples == nullptr) return;
+    made_.kernel = set->triples;
+    made_.from.spare = made_.to.spare = transpose_triples::spare;
+    loops_.down.least = loops_.across.least = least;
   }
 
   /// Takes the widest kernel that the tile is large enough for.

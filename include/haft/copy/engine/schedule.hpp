@@ -84,6 +84,9 @@ struct schedule {
   std::ptrdiff_t rows_per_run;  ///< How many rows follow on from each other in the destination; negative if backwards.
   bool layers_extend_rows;      ///< Whether each row goes on in the next layer.
 
+  /// Where the source is gathered, how many of its rows follow on from each other.
+  std::ptrdiff_t source_rows_per_run;
+
   position origin;
   std::array<tile_loop, max_rank + 3> loops;  ///< Innermost first.
   std::size_t rank;

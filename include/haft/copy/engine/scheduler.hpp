@@ -32,12 +32,18 @@ inline void size_tile(schedule& made, tile_loops& loops, std::ptrdiff_t room) no
   };
   const tile_loop& down = made.loops[0] = cut(loops.down, share(std::min(loops.across.count, loops.width)));
   const std::ptrdiff_t height = down.chunk * loops.down.inner;
-  const tile_loop& across = made.loops[1] = cut(loops.across, share(height));
+  std::size_t next = 0;
+  while (next < loops.rank() && !loops.is_free(next)) ++next;
+  // Where layers go on from short destination rows, leave room for enough of them to fill a few lines.
+  std::ptrdiff_t depth = 1;
+  if (loops.width > 1 && next < loops.rank() && loops[next].step.destination < 2 * cache_line) {
+    depth = std::min(loops[next].extent, 4 * cache_line / loops[next].step.destination);
+  }
+  const tile_loop& across = made.loops[1] = cut(loops.across, share(height * depth));
   const std::ptrdiff_t width = across.chunk * loops.across.inner;
 
   const std::ptrdiff_t most_layers = made.path == route::straight ? 1 : share(height * width);
-  std::size_t next = 0;
-  while (next < loops.rank() && (most_layers == 1 || !loops.is_free(next))) ++next;
+  if (most_layers == 1) next = loops.rank();
   loops.take(loops.layers, next);
   const tile_loop& layers = made.loops[2] = cut(loops.layers, most_layers);
   assert((!made.gathers && !made.is_buffered()) || height * width * layers.chunk * made.cell <= schedule::buffer_bytes);
@@ -132,6 +138,11 @@ inline void make_schedule(schedule& made, const loop_nest& nest, const copy_trai
   size_tile(made, loops, room);
   list_rows(made, loops);
   if (made.is_buffered()) lay_out_buffer(made, loops);
+  if (made.gathers) {
+    const loop& rows = loops.down.first();
+    const bool go_on = made.to.rows.count == loops.across.count && rows.step.source == loops.across.count * made.cell;
+    made.source_rows_per_run = go_on ? rows.extent : 1;
+  }
 
   made.rank = 3;
   made.from.loop = 0;

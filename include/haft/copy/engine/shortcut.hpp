@@ -4,6 +4,7 @@
 #include <haft/copy/engine/loop_nest.hpp>
 #include <haft/copy/kernels/kernel_set.hpp>
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstring>
@@ -36,12 +37,16 @@ inline bool take_shortcut(const loop_nest& nest, std::ptrdiff_t size, const kern
   if (layers.step.source == cell) std::swap(across, layers);
 
   tile_kernel kernel = cell >= 8 || nest.count <= 64 || together ? kernels.for_cells(cell) : nullptr;
-  if (!together && size <= 8 && down.step.destination == size && across.step.source == size &&
-      across.extent * size >= lane_bytes) {
-    const kernel_set* set = &kernels;
-    while (set != nullptr && down.extent * size < set->width) set = set->narrower;
-    if (set != nullptr)
-      kernel = set->transpose[static_cast<std::size_t>(3 - std::countr_zero(static_cast<unsigned>(size)))];
+  if (!together && size <= 8 && down.step.destination == size && across.step.source == size) {
+    const std::ptrdiff_t shorter = std::min(down.extent, across.extent) * size;
+    const auto shift = static_cast<std::size_t>(std::countr_zero(static_cast<unsigned>(size)));
+    if (shorter >= lane_bytes) {
+      const kernel_set* set = &kernels;
+      while (set != nullptr && down.extent * size < set->width) set = set->narrower;
+      if (set != nullptr) kernel = set->transpose[3 - shift];
+    } else if (shorter >= half_lane && size <= 2) {
+      kernel = kernels.halves[shift];
+    }
   }
   if (kernel == nullptr) return false;
   kernel({source,

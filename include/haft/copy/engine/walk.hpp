@@ -69,17 +69,7 @@ struct run_writer {
   void* state;
 };
 
-/// Moves the few rows that the kernel left. With many layers, it runs through those innermost.
-inline void move_spare(const schedule& plan, tile rest) noexcept {
-  if (rest.from.offsets == nullptr && rest.layers > std::max(rest.from.count, rest.to.count)) {
-    std::swap(rest.from.count, rest.layers);
-    std::swap(rest.from.pitch, rest.from.layer);
-    std::swap(rest.to.step, rest.to.layer);
-  }
-  plan.spare_kernel(rest);
-}
-
-inline void run_kernel(const schedule& plan, const tile& work) noexcept {
+[[gnu::noinline]] inline void run_kernel(const schedule& plan, const tile& work) noexcept {
   if (plan.from.spare == 0 && plan.to.spare == 0) {
     plan.kernel(work);
     return;
@@ -89,8 +79,23 @@ inline void run_kernel(const schedule& plan, const tile& work) noexcept {
   most.to.count -= plan.to.spare;
   plan.kernel(most);
   most.to.count = work.to.count;
-  if (plan.to.spare != 0) move_spare(plan, most.without(0, work.to.count - plan.to.spare));
-  if (plan.from.spare != 0) move_spare(plan, work.without(most.from.count, 0));
+  if (plan.to.spare != 0) plan.spare_kernel(most.without(0, work.to.count - plan.to.spare));
+  if (plan.from.spare != 0) plan.spare_kernel(work.without(most.from.count, 0));
+}
+
+/// Copies a tile's rows, as the cells of `rows`, into a buffer if `gathers` and else out of one. Where they are listed,
+/// each `run` of them lies side by side in the tensor, and moves as one.
+[[gnu::noinline]] inline void move_rows(const schedule& plan, tile rows, bool gathers, std::ptrdiff_t run) noexcept {
+  std::array<std::ptrdiff_t, schedule::max_table_rows / 2> starts;
+  tile_rows& apart = gathers ? rows.from : rows.to;
+  if (run > 1 && apart.offsets != nullptr) {
+    apart.count /= run;
+    for (std::ptrdiff_t k = 0; k < apart.count; ++k) starts[static_cast<std::size_t>(k)] = apart.offsets[k * run];
+    apart.offsets = starts.data();
+    (gathers ? rows.to : rows.from).step *= run;
+    rows.cell *= run;
+  }
+  plan.kernels->for_cells(rows.cell)(rows);
 }
 
 /// Copies the source's rows side by side into a buffer, and runs the kernel on that.
@@ -98,8 +103,8 @@ inline void run_kernel(const schedule& plan, const tile& work) noexcept {
   alignas(cache_line) std::array<std::byte, schedule::buffer_bytes> buffer;
   const std::ptrdiff_t row = work.to.count * work.cell;
   const std::ptrdiff_t layer = row * work.from.count;
-  plan.kernels->for_cells(row)(
-      {work.source, buffer.data(), work.from, {1, row, 0, nullptr, layer, 0}, row, work.layers});
+  move_rows(plan, {work.source, buffer.data(), work.from, {1, row, 0, nullptr, layer, 0}, row, work.layers}, true,
+            plan.source_rows_per_run);
   tile gathered = work;
   gathered.source = buffer.data();
   gathered.from = {work.from.count, work.cell, row, nullptr, layer, 0};
@@ -166,7 +171,7 @@ inline void write_cells(const schedule& plan, const tile& work, std::ptrdiff_t i
   if (plan.path == route::scattered) {
     const std::ptrdiff_t row = work.from.count * work.cell;
     const tile_rows one{1, staged.to.pitch, 0, nullptr, staged.to.layer, 0};
-    plan.kernels->for_cells(row)({staged.destination, work.destination, one, work.to, row, work.layers});
+    move_rows(plan, {staged.destination, work.destination, one, work.to, row, work.layers}, false, plan.rows_per_run);
     return;
   }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 
@@ -19,32 +20,71 @@ HAFT_INLINE void move_cell(std::byte* to, const std::byte* from, std::ptrdiff_t 
   if constexpr (!Exact) std::memcpy(to + cell - Move, from + cell - Move, Move);
 }
 
-/// Moves small cells one at a time. The inner loop runs along the destination's rows, unless they are very short.
+/// One of a tile's three loops. On one side at most, its places are in a table, and its step there is 0.
+struct cell_loop {
+  std::ptrdiff_t count;
+  std::ptrdiff_t source_step;
+  std::ptrdiff_t destination_step;
+  const std::ptrdiff_t* sources;
+  const std::ptrdiff_t* destinations;
+
+  HAFT_INLINE std::ptrdiff_t source(std::ptrdiff_t k) const noexcept {
+    return sources != nullptr ? sources[k] : k * source_step;
+  }
+  HAFT_INLINE std::ptrdiff_t destination(std::ptrdiff_t k) const noexcept {
+    return destinations != nullptr ? destinations[k] : k * destination_step;
+  }
+};
+
 template <std::size_t Move, bool Exact>
-[[gnu::noinline]] void move_small_cells(const tile& work) noexcept {
-  const bool across = work.to.offsets == nullptr && work.from.count < 16 && work.to.count > 2 * work.from.count;
-  const std::ptrdiff_t rows = across ? work.from.count : work.to.count;
-  const std::ptrdiff_t count = across ? work.to.count : work.from.count;
-  const std::ptrdiff_t source_step = across ? work.from.step : work.from.pitch;
-  const std::ptrdiff_t destination_step = across ? work.to.pitch : work.to.step;
-  const std::ptrdiff_t* listed = across ? nullptr : work.from.offsets;
-  const std::ptrdiff_t cell = work.cell;
-  for (std::ptrdiff_t layer = 0; layer < work.layers; ++layer) {
-    for (std::ptrdiff_t row = 0; row < rows; ++row) {
-      const std::byte* from =
-          work.source + (layer * work.from.layer) + (across ? work.from[row] : row * work.from.step);
-      std::byte* to = work.destination + (layer * work.to.layer) + (across ? row * work.to.step : work.to[row]);
-      if (listed != nullptr) {
-        for (std::ptrdiff_t k = 0; k < count; ++k)
-          move_cell<Move, Exact>(to + (k * destination_step), from + listed[k], cell);
-        continue;
+[[gnu::noinline]] void move_plane(const std::byte* source, std::byte* destination, std::ptrdiff_t cell,
+                                  const cell_loop& shared_inner, const cell_loop& shared_outer) noexcept {
+  const cell_loop inner = shared_inner;  // a store of bytes could change the originals, for all the compiler knows
+  const cell_loop outer = shared_outer;
+  for (std::ptrdiff_t row = 0; row < outer.count; ++row) {
+    const std::byte* from = source + outer.source(row);
+    std::byte* to = destination + outer.destination(row);
+    if (inner.sources != nullptr) {
+      for (std::ptrdiff_t k = 0; k < inner.count; ++k) {
+        move_cell<Move, Exact>(to + (k * inner.destination_step), from + inner.sources[k], cell);
       }
-      HAFT_UNROLL(2)
-      for (std::ptrdiff_t k = 0; k < count; ++k) {
-        move_cell<Move, Exact>(to + (k * destination_step), from + (k * source_step), cell);
+      continue;
+    }
+    if (inner.destinations != nullptr) {
+      for (std::ptrdiff_t k = 0; k < inner.count; ++k) {
+        move_cell<Move, Exact>(to + inner.destinations[k], from + (k * inner.source_step), cell);
       }
+      continue;
+    }
+    HAFT_UNROLL(2)
+    for (std::ptrdiff_t k = 0; k < inner.count; ++k) {
+      move_cell<Move, Exact>(to + (k * inner.destination_step), from + (k * inner.source_step), cell);
     }
   }
+}
+
+/// Runs a tile's loops in the destination's order, except that the innermost should not be a very short one.
+[[gnu::noinline]] inline void move_planes(const tile& work, decltype(move_plane<1, true>)& move) noexcept {
+  const cell_loop down{work.from.count, work.from.pitch, work.to.step, work.from.offsets, nullptr};
+  const cell_loop across{work.to.count, work.from.step, work.to.pitch, nullptr, work.to.offsets};
+  const cell_loop layers{work.layers, work.from.layer, work.to.layer, nullptr, nullptr};
+  const cell_loop* inner = &down;
+  const cell_loop* middle = &across;
+  const cell_loop* outer = &layers;
+  const std::ptrdiff_t pitch = work.to.offsets != nullptr && across.count > 1 ? work.to.offsets[1] : work.to.pitch;
+  if (layers.count > 1 && (across.count == 1 || std::abs(work.to.layer) < std::abs(pitch))) std::swap(middle, outer);
+  if (inner->count < 16 && middle->count > 2 * inner->count) std::swap(inner, middle);
+  if (inner->count < 4 && outer->count > 2 * inner->count) std::swap(inner, outer);
+  if (middle->count == 1) std::swap(middle, outer);
+  for (std::ptrdiff_t k = 0; k < outer->count; ++k) {
+    move(work.source + outer->source(k), work.destination + outer->destination(k), work.cell, *inner, *middle);
+  }
+}
+
+/// Moves small cells one at a time. Within a destination row it goes upwards.
+template <std::size_t Move, bool Exact>
+void move_small_cells(const tile& work) noexcept {
+  move_planes(work, move_plane<Move, Exact>);
 }
 
 /// The kernel for cells of less than a cache line.
@@ -70,16 +110,18 @@ HAFT_INLINE void move_line(std::byte* to, const std::byte* from) noexcept {
 
 /// Moves cells of a cache line or more.
 struct move_large_cells {
-  /// From this size on the C library knows best, and the hardware prefetches.
+  /// From this size on the C library knows best, and the hardware prefetches. But its string instruction can be five
+  /// times slower where the two sides are not aligned alike.
   static constexpr std::ptrdiff_t library_bytes = 8192;
 
   template <class Isa>
   HAFT_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
     for (std::ptrdiff_t j = 0; j < work.to.count; ++j) {
+      std::byte* const row = destination + work.to[j];
       for (std::ptrdiff_t i = 0; i < work.from.count; ++i) {
         const std::byte* from = source + work.from[i] + (j * work.from.step);
-        std::byte* to = destination + work.to[j] + (i * work.to.step);
-        if (work.cell >= library_bytes) {
+        std::byte* to = row + (i * work.to.step);
+        if (work.cell >= library_bytes && bytes_to_boundary(to, cache_line) == bytes_to_boundary(from, cache_line)) {
           std::memcpy(to, from, static_cast<std::size_t>(work.cell));
           continue;
         }

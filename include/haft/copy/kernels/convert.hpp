@@ -169,16 +169,24 @@ struct convert_in_vectors {
   template <class Isa, bool Streams, std::ptrdiff_t Count>
   HAFT_INLINE static void convert(const element_run& run, std::ptrdiff_t at, const std::byte* scales,
                                   const std::byte* offsets) noexcept {
+    constexpr std::ptrdiff_t count = Isa::width / 4;
+    constexpr bool packs = Isa::packs && Count == 4 * count && sizeof(D) == 1 && !std::same_as<D, bool>;
+    std::byte* const to = run.destination + (at * std::ptrdiff_t{sizeof(D)});
+    [[maybe_unused]] typename Isa::integers wide[4];  // NOLINT(modernize-avoid-c-arrays): as in vector_block
     HAFT_UNROLL(4)
-    for (std::ptrdiff_t k = 0; k < Count; k += std::ptrdiff_t{Isa::width / 4}) {
-      convert_vector<Isa, Streams>(run.destination + ((at + k) * std::ptrdiff_t{sizeof(D)}),
-                                   run.source + ((at + k) * std::ptrdiff_t{sizeof(S)}), scales + (4 * k),
-                                   offsets + (4 * k));
+    for (std::ptrdiff_t k = 0; k < Count; k += count) {
+      const std::byte* from = run.source + ((at + k) * std::ptrdiff_t{sizeof(S)});
+      if constexpr (packs) {
+        convert_vector<Isa, Streams>(&wide[k / count], from, scales + (4 * k), offsets + (4 * k));
+      } else {
+        convert_vector<Isa, Streams>(to + (k * std::ptrdiff_t{sizeof(D)}), from, scales + (4 * k), offsets + (4 * k));
+      }
     }
+    if constexpr (packs) Isa::template store_bytes<std::is_signed_v<D>>(to, wide);
   }
 
   template <class Isa, bool Streams>
-  HAFT_INLINE static void convert_vector(std::byte* to, const std::byte* from, const std::byte* scales,
+  HAFT_INLINE static void convert_vector(auto* to, const std::byte* from, const std::byte* scales,
                                          const std::byte* offsets) noexcept {
     using steps = conversion_steps<Isa>;
     using reals = std::conditional_t<(sizeof(S) > 4 || sizeof(D) > 4), typename steps::doubles, typename steps::floats>;

@@ -95,8 +95,14 @@ struct conversion_steps {
     }
   }
 
+  /// Leaves the narrowing to the caller, which does several vectors at once.
+  template <std::integral D, bool Streams>
+  HAFT_INLINE static void write(integers* to, const integers& values) noexcept {
+    *to = values;
+  }
+
   template <class D, bool Streams>
-  HAFT_INLINE static void write(std::byte* to, const floats& values) noexcept {
+  HAFT_INLINE static void write(auto* to, const floats& values) noexcept {
     if constexpr (std::same_as<D, f16>) {
       Isa::store_f16(to, values);
     } else if constexpr (std::same_as<D, float>) {
@@ -110,13 +116,17 @@ struct conversion_steps {
       write<D, Streams>(to, reinterpret_cast<integers>(values) & INT32_MAX);
     } else {
       integers whole;
-      Isa::round_to_even(whole, values);
+      if constexpr (short_integer<D> && std::is_unsigned_v<D> && Isa::packs) {
+        Isa::round_for_unsigned(whole, values);
+      } else {
+        Isa::round_to_even(whole, values);
+      }
       write<D, Streams>(to, whole);
     }
   }
 
   template <class D, bool Streams>
-  HAFT_INLINE static void write(std::byte* to, const doubles& values) noexcept {
+  HAFT_INLINE static void write(auto* to, const doubles& values) noexcept {
     if constexpr (std::same_as<D, double>) {
       put<Streams>(to, values.low);
       put<Streams>(to + Isa::width, values.high);

@@ -6,6 +6,7 @@
 #include <haft/copy/kernels/pattern.hpp>
 #include <haft/copy/kernels/tile.hpp>
 #include <haft/copy/kernels/transpose.hpp>
+#include <haft/copy/kernels/transpose_narrow.hpp>
 
 #include <algorithm>
 #include <array>
@@ -23,6 +24,8 @@ struct kernel_set {
   kernel_family transpose;
   kernel_family split;
   kernel_family merge;
+  std::array<tile_kernel, 2> halves;  ///< For cells of 1 and 2 bytes.
+  tile_kernel triples;
   tile_kernel follow;
   tile_kernel large_cells;
   void (*stream)(const element_run&) noexcept;
@@ -62,6 +65,9 @@ constexpr kernel_set make_kernel_set(const kernel_set* narrower) noexcept {
           make_family<Plain, transpose_rows, ways>(),
           make_family<Isa, split_rows, shuffled_ways>(),
           make_family<Isa, merge_rows, is_widest ? 0 : shuffled_ways>(),
+          {entry_if<baseline_isa, transpose_halves<1>, Size == 1>(),
+           entry_if<baseline_isa, transpose_halves<2>, Size <= 2>()},
+          entry_if<Isa, each_layer<transpose_triples>, (Isa::shuffles && Isa::width == lane_bytes && Size == 1)>(),
           entry_if<Isa, each_layer<follow_pattern>, (Isa::shuffles && !is_widest)>(),
           entry_if<Plain, each_layer<move_large_cells>>(),
           entry_if<Plain, stream_bytes, Isa::streams, element_run>()};

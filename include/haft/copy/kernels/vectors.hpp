@@ -122,6 +122,8 @@ struct portable {
   /// Whether `shuffle` is worth using, and whether `stream` is more than a store.
   static constexpr bool shuffles = false;
   static constexpr bool streams = false;
+  /// Whether there are `round_for_unsigned` and `store_bytes`, which shorten the way to narrow integers.
+  static constexpr bool packs = false;
 
   using vector = bits<Width>;
   using floats = vec<float, Width / 4>;

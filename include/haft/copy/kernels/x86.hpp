@@ -111,6 +111,7 @@ struct ssse3 : sse2 {
   if constexpr (std::is_same_v<Narrow, std::int16_t>) HAFT_UNARY("vpmovsxwd", wide, narrow)
 
 struct avx2 : portable<32> {
+  static constexpr bool packs = true;
   static constexpr bool shuffles = true;
   static constexpr bool streams = true;
 
@@ -163,6 +164,22 @@ struct avx2 : portable<32> {
     sse2::integers high;
     asm("vextracti128 {$1, %1, %0|%0, %1, 1}" : "=x"(high) : "x"(wide));
     sse2::store_packed<Narrow, 8>(to, __builtin_shufflevector(wide, wide, 0, 1, 2, 3), high);
+  }
+
+  /// As `round_to_even`, for what will saturate to an unsigned short integer: NaN gives a negative number.
+  HAFT_AVX2 static void round_for_unsigned(integers& whole, const floats& values) noexcept {
+    const floats capped = __builtin_ia32_minps256(floats{} + 0x1p16F, values);
+    HAFT_UNARY("vcvtps2dq", whole, capped);
+  }
+
+  /// Stores four vectors as bytes, saturating.
+  template <bool Signed>
+  HAFT_AVX2 static void store_bytes(std::byte* to, const integers* four) noexcept {
+    const auto low = __builtin_ia32_packssdw256(four[0], four[1]);
+    const auto high = __builtin_ia32_packssdw256(four[2], four[3]);
+    const auto quads = reinterpret_cast<integers>(Signed ? __builtin_ia32_packsswb256(low, high)
+                                                         : __builtin_ia32_packuswb256(low, high));
+    store(to, integers{__builtin_shufflevector(quads, quads, 0, 4, 1, 5, 2, 6, 3, 7)});
   }
 
   HAFT_AVX2 static void load_f16(floats& values, const std::byte* from) noexcept {

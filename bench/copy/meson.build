@@ -20,11 +20,19 @@ foreach name, peer : copy_peers
   endif
 endforeach
 
+indexing_bench = static_library(
+  'indexing_bench',
+  'indexing_bench.cpp',
+  dependencies: [haft_dep, benchmark_dep],
+  cpp_args: ['-DNDEBUG', '-falign-loops=64'],
+)
+
 copy_bench = executable(
   'copy_bench',
   copy_bench_sources,
   include_directories: include_directories('../../tests'),
   dependencies: copy_bench_deps,
+  link_whole: indexing_bench,
   cpp_args: '-DNDEBUG',
 )
 benchmark('copy', copy_bench, env: {'OMP_NUM_THREADS': '1'}, suite: 'copy', timeout: 1200)

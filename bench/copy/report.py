@@ -118,7 +118,7 @@ def targets(groups):
     hold("Each over its best peer", 1.1, {case: rows[case]["haft"] / peer for case, peer in best.items() if peer})
     hold("Normalising a 1080p frame", 1.5, of("preprocessing", wanted=lambda case: "1080x1920" in case))
     hold("Random sweep, geometric mean", 2, mean(of("sweep")))
-    for element in ["f32", "u8"]:
+    for element in ["u8", "u16", "f32", "f64"]:
         hold(f"Small {element} permute, ns", 300, of("small", "ns copy", lambda case: case.startswith(element)))
     hold("Indexing over a raw pointer", 1.03, of("indexing"))
     hold("Compile time over Eigen's", 1.5, of("compiling", "ratio"))

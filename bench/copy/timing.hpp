@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <ctime>
 #include <vector>
 
@@ -24,6 +25,12 @@ double seconds_for(const Work& work) {
     for (int call = 0; call < calls; ++call) work();
     if (const double spent = thread_seconds() - start; spent >= 1e-3) return spent / calls;
   }
+}
+
+/// Hides a value from the optimiser. With g++ 12, `benchmark::DoNotOptimize` on a variable can lose its value.
+inline std::int64_t at_run_time(std::int64_t value) {
+  const volatile std::int64_t hidden = value;
+  return hidden;
 }
 
 inline double median(std::vector<double> values) {

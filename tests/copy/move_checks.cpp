@@ -75,6 +75,27 @@ std::string check_channel_moves() {
   return {};
 }
 
+/// Permutations of small matrices of bytes, pairs and triples, with and without padding, alone and in layers.
+std::string check_short_rows() {
+  dice random{10};
+  for (std::int64_t rows = 3; rows <= 18; ++rows) {
+    for (std::int64_t columns = 3; columns <= 18; ++columns) {
+      for (const std::int64_t cell : {1, 2, 3}) {
+        const int64s extents{random.one_in(2) ? 2 : 40, random.between(1, 5), rows, columns, cell};
+        const auto strides = [&](int64s order) {
+          int64s padded = extents;
+          padded[static_cast<std::size_t>(order.back())] += random.one_in(2) ? random.between(1, 3) : 0;
+          order.push_back(4);
+          return packed_strides(padded, order);
+        };
+        const layout_pair layouts{extents, strides(identity_order(4)), strides(random.order(4))};
+        if (std::string fault = check_move(layouts, 1, random); !fault.empty()) return fault;
+      }
+    }
+  }
+  return {};
+}
+
 /// Gives each row of one side a page of its own, between guards, and puts the row against one of them. A kernel that
 /// reads or writes between rows faults.
 std::string check_guards_between_rows(int rounds) {
@@ -185,6 +206,7 @@ std::string check_overlapping_moves(int rounds) {
 std::vector<engine_check> move_checks() {
   return {{"random layouts move as a plain loop does", [] { return check_random_moves(1, 2500); }},
           {"channels are split, merged, reversed and dropped", check_channel_moves},
+          {"short rows are transposed", check_short_rows},
           {"large matrices are transposed", check_large_transpositions},
           {"copies beyond the cache move as a plain loop does", check_distant_moves},
           {"nothing between rows is touched", [] { return check_guards_between_rows(300); }},

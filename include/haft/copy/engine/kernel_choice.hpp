@@ -214,7 +214,7 @@ class kernel_choice {
     return false;
   }
 
-  bool adopt(const kernel_family& family, std::ptrdiff_t width, const windowed_side& side, window_use use) noexcept {
+  [[gnu::noinline]] bool adopt(const kernel_family& family, std::ptrdiff_t width, const windowed_side& side, window_use use) noexcept {
     const bool writes = use == window_use::write;
     loop_group& windowed = writes ? loops_.across : loops_.down;
     loop_group& whole = writes ? loops_.down : loops_.across;

@@ -15,7 +15,7 @@
 namespace haft::detail::engine {
 
 /// Cuts the last loop of a group so that a tile has about `wanted` of the group's cells.
-inline tile_loop cut(const loop_group& group, std::ptrdiff_t wanted) noexcept {
+[[gnu::noinline]] inline tile_loop cut(const loop_group& group, std::ptrdiff_t wanted) noexcept {
   const loop& last = group.last();
   if (group.size > 1) wanted = std::min(wanted, schedule::max_table_rows);
   if (wanted >= group.count) return {last.extent, last.step, last.extent, 1};

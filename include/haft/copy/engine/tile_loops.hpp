@@ -30,7 +30,7 @@ struct loop_group {
   }
 
   /// Lists where the group's first `rows` places are, by one of their coordinates.
-  void tabulate(std::ptrdiff_t* table, std::ptrdiff_t rows, std::ptrdiff_t position::* coordinate) const noexcept {
+  [[gnu::noinline]] void tabulate(std::ptrdiff_t* table, std::ptrdiff_t rows, std::ptrdiff_t position::* coordinate) const noexcept {
     table[0] = 0;
     std::ptrdiff_t done = 1;
     for (const loop* member : std::span{members}.first(size)) {
@@ -91,7 +91,7 @@ class tile_loops {
   }
 
   /// The loop that takes the shortest steps through the source, or the rank if none moves there.
-  std::size_t finest_in_source() const noexcept {
+  [[gnu::noinline]] std::size_t finest_in_source() const noexcept {
     std::size_t finest = rank_;
     for (std::size_t k = 0; k < rank_; ++k) {
       const std::ptrdiff_t pace = magnitude(loops_[k].step.source);
@@ -153,12 +153,12 @@ class tile_loops {
  private:
   static constexpr loop once{1, {0, 0, 0}};
 
-  void take_across(std::size_t which, position& origin) noexcept {
+  [[gnu::noinline]] void take_across(std::size_t which, position& origin) noexcept {
     if (loops_[which].step.source < 0) loops_[which].reverse(origin);
     take(across, which);
   }
 
-  bool lengthen_down() noexcept {
+  [[gnu::noinline]] bool lengthen_down() noexcept {
     const std::size_t next = down.size;
     const std::int64_t end = std::int64_t{down.count} * down.first().step.destination;
     if (!is_free(next) || loops_[next].step.destination != end) return false;

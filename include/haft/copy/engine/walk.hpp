@@ -22,7 +22,7 @@ class tile_cursor {
   }
 
   /// Where the tile starts.
-  position place() const noexcept {
+  [[gnu::noinline]] position place() const noexcept {
     position sum = plan_.origin;
     for (std::size_t k = 0; k < plan_.rank; ++k) sum = sum + plan_.loops[k].step * start(k);
     return sum;
@@ -34,7 +34,7 @@ class tile_cursor {
   }
 
   /// Goes to the next tile. After the last, it returns false and is at the first again.
-  bool advance() noexcept {
+  [[gnu::noinline]] bool advance() noexcept {
     if (step(0) && at_[0] - strip_ < plan_.strip) return true;
     at_[0] = strip_;
     if (step(1)) return true;

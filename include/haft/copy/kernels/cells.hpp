@@ -87,8 +87,8 @@ void move_small_cells(const tile& work) noexcept {
   move_planes(work, move_plane<Move, Exact>);
 }
 
-/// The kernel for cells of less than a cache line.
-inline tile_kernel small_cell_kernel(std::ptrdiff_t cell) noexcept {
+/// The kernel for cells of up to a cache line.
+[[gnu::noinline]] inline tile_kernel small_cell_kernel(std::ptrdiff_t cell) noexcept {
   if (cell > 32) return move_small_cells<32, false>;
   if (cell > 16) return move_small_cells<16, false>;
   if (cell > 8) return move_small_cells<8, false>;

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <type_traits>
 
 namespace haft::detail::engine {
 
@@ -42,16 +43,18 @@ constexpr auto entry_if() noexcept -> void (*)(const Arguments&) noexcept {
   return nullptr;
 }
 
-template <class Isa, template <std::size_t> class Kernel, std::size_t MostWays>
+/// The kernel with the most ways comes from `Isa`, and those with fewer from `Lesser`.
+template <class Isa, template <std::size_t> class Kernel, std::size_t MostWays, class Lesser = Isa>
 constexpr kernel_family make_family() noexcept {
-  return {entry_if<Isa, each_layer<Kernel<2>>, (MostWays >= 2)>(),
-          entry_if<Isa, each_layer<Kernel<4>>, (MostWays >= 4)>(),
-          entry_if<Isa, each_layer<Kernel<8>>, (MostWays >= 8)>(),
+  return {entry_if<std::conditional_t<MostWays == 2, Isa, Lesser>, each_layer<Kernel<2>>, (MostWays >= 2)>(),
+          entry_if<std::conditional_t<MostWays == 4, Isa, Lesser>, each_layer<Kernel<4>>, (MostWays >= 4)>(),
+          entry_if<std::conditional_t<MostWays == 8, Isa, Lesser>, each_layer<Kernel<8>>, (MostWays >= 8)>(),
           entry_if<Isa, each_layer<Kernel<16>>, (MostWays >= 16)>()};
 }
 
-/// Instantiates only what elements of `Size` bytes can need. The kernels that shuffle no bytes come from `Plain`.
-template <class Isa, std::size_t Size, class Plain = Isa>
+/// Instantiates only what elements of `Size` bytes can need. The kernels that shuffle no bytes come from `Plain`,
+/// except that those for the rare transpositions of cells wider than an element come from `Rare`.
+template <class Isa, std::size_t Size, class Plain = Isa, class Rare = Plain>
 constexpr kernel_set make_kernel_set(const kernel_set* narrower) noexcept {
   constexpr std::size_t ways = lane_bytes / Size;
   // Wider vectors do little for these, which are rare at 16 ways or bound by their stores, and they are dear to
@@ -62,7 +65,7 @@ constexpr kernel_set make_kernel_set(const kernel_set* narrower) noexcept {
   constexpr bool is_widest = Isa::width > 2 * lane_bytes;
   return {Isa::width,
           narrower,
-          make_family<Plain, transpose_rows, ways>(),
+          make_family<Plain, transpose_rows, ways, Rare>(),
           make_family<Isa, split_rows, shuffled_ways>(),
           make_family<Isa, merge_rows, is_widest ? 0 : shuffled_ways>(),
           {entry_if<baseline_isa, transpose_halves<1>, Size == 1>(),
@@ -80,7 +83,7 @@ const kernel_set& kernels_at([[maybe_unused]] vector_level level) noexcept {
 #if defined(HAFT_X86_64)
   static constexpr kernel_set narrow = make_kernel_set<ssse3, Size, sse2>(nullptr);
   static constexpr kernel_set wide = make_kernel_set<avx2, Size>(&narrow);
-  static constexpr kernel_set widest = make_kernel_set<avx512, Size>(&wide);
+  static constexpr kernel_set widest = make_kernel_set<avx512, Size, avx512, avx2>(&wide);
   if (level == vector_level::avx512) return widest;
   if (level == vector_level::avx2) return wide;
   if (level == vector_level::ssse3) return narrow;

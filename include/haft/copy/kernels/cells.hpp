@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 namespace haft::detail::engine {
@@ -16,8 +17,19 @@ namespace haft::detail::engine {
 /// Moves a cell of `Move` bytes, or if not `Exact`, of up to twice that, as two moves that overlap.
 template <std::size_t Move, bool Exact>
 HAFT_INLINE void move_cell(std::byte* to, const std::byte* from, std::ptrdiff_t cell) noexcept {
-  std::memcpy(to, from, Move);
-  if constexpr (!Exact) std::memcpy(to + cell - Move, from + cell - Move, Move);
+  if constexpr (Exact) {
+    std::memcpy(to, from, Move);
+  } else if constexpr (Move > lane_bytes) {
+    std::memcpy(to, from, Move);
+    std::memcpy(to + cell - Move, from + cell - Move, Move);
+  } else {  // both loads first, so that neither waits for a store
+    std::conditional_t<Move == lane_bytes, lane, unsigned_of<Move>> head;
+    auto tail = decltype(head){};
+    load(head, from);
+    load(tail, from + cell - Move);
+    store(to, head);
+    store(to + cell - Move, tail);
+  }
 }
 
 /// One of a tile's three loops. On one side at most, its places are in a table, and its step there is 0.

@@ -2,6 +2,8 @@
 #include <benchmark/benchmark.h>
 
 #include <array>
+#include <cstdint>
+#include <cstdlib>
 #include <string>
 #include <vector>
 
@@ -85,7 +87,9 @@ void add_all() {
   for (const workload& work : preprocessing_workloads()) add("preprocessing", work, 21);
   for (const workload& work : conversion_workloads()) add("conversions", work, 11);
   for (const workload& work : awkward_workloads()) add("awkward", work, 11);
-  for (const workload& work : sweep_workloads(1, 120)) add("sweep", work, 5);
+  const char* const chosen = std::getenv("HAFT_SWEEP_SEED");
+  const std::uint64_t seed = chosen != nullptr ? std::strtoull(chosen, nullptr, 10) : 1;
+  for (const workload& work : sweep_workloads(seed, 120)) add("sweep", work, 5);
 }
 
 }  // namespace

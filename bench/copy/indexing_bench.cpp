@@ -1,7 +1,7 @@
 // Indexing through a mapping against a raw pointer.
 //
-// The two inner loops are the same five instructions, so where they lie decides the ratio: one that straddles a block of
-// 32 bytes is slower. This file is therefore compiled with every loop on a cache line.
+// The two inner loops are the same five instructions, so where they lie decides the ratio: one that straddles a block
+// of 32 bytes is slower. This file is therefore compiled with every loop on a cache line.
 #include <benchmark/benchmark.h>
 #include <haft/haft.hpp>
 
@@ -16,8 +16,8 @@ namespace {
 
 constexpr int rounds = 31;
 
-[[gnu::noinline]] std::uint32_t sum_raw(const std::uint32_t* data, std::int64_t planes,
-                                                          std::int64_t rows, std::int64_t columns) {
+[[gnu::noinline]] std::uint32_t sum_raw(const std::uint32_t* data, std::int64_t planes, std::int64_t rows,
+                                        std::int64_t columns) {
   std::uint32_t sum = 0;
   for (std::int64_t c = 0; c < planes; ++c) {
     for (std::int64_t y = 0; y < rows; ++y) {

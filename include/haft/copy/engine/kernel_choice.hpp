@@ -35,7 +35,8 @@ class kernel_choice {
     const bool has_choice = gapless && made_.path != route::straight;
     if (has_choice && (take_repetition() || take_pattern())) return;
     if (!loops_.take_transposition(cell, made_.origin) || !has_choice) return;
-    if (!traits_.converts && longest_run() < 2 * cache_line) made_.path = route::direct;  // too few whole lines to stream
+    if (!traits_.converts && longest_run() < 2 * cache_line)
+      made_.path = route::direct;  // too few whole lines to stream
     choose_transposing_kernel();
   }
 
@@ -214,7 +215,8 @@ class kernel_choice {
     return false;
   }
 
-  [[gnu::noinline]] bool adopt(const kernel_family& family, std::ptrdiff_t width, const windowed_side& side, window_use use) noexcept {
+  [[gnu::noinline]] bool adopt(const kernel_family& family, std::ptrdiff_t width, const windowed_side& side,
+                               window_use use) noexcept {
     const bool writes = use == window_use::write;
     loop_group& windowed = writes ? loops_.across : loops_.down;
     loop_group& whole = writes ? loops_.down : loops_.across;

@@ -155,7 +155,15 @@ inline void make_schedule(schedule& made, const loop_nest& nest, const copy_trai
                      made.to.rows.count == loops.across.count && made.loops[2].chunk == loops.layers.count;
   made.strip = PTRDIFF_MAX;
   made.lookahead = 0;
-  if (std::int64_t{nest.count} * std::max(traits.source_size, traits.destination_size) >= schedule::distant_bytes) {
+  // Pixels and a few planes are streams that the hardware follows, and a band of them is too small to pay for a hint.
+  const auto are_pixels = [&made](const tile_rows& channels, const tile_rows& pixels) {
+    return channels.count <= 8 && magnitude(pixels.pitch) == channels.count * made.cell &&
+           magnitude(pixels.pitch) <= cache_line;
+  };
+  const bool is_followed = !traits.converts && loops.width > 1 &&
+                           (are_pixels(made.to.rows, made.from.rows) || are_pixels(made.from.rows, made.to.rows));
+  if (!is_followed &&
+      std::int64_t{nest.count} * std::max(traits.source_size, traits.destination_size) >= schedule::distant_bytes) {
     const std::ptrdiff_t cells = made.from.rows.count * made.to.rows.count * made.loops[2].chunk;
     made.lookahead = std::clamp<std::ptrdiff_t>(4096 / made.cell / cells, 1, 16);
   }

@@ -30,7 +30,8 @@ struct loop_group {
   }
 
   /// Lists where the group's first `rows` places are, by one of their coordinates.
-  [[gnu::noinline]] void tabulate(std::ptrdiff_t* table, std::ptrdiff_t rows, std::ptrdiff_t position::* coordinate) const noexcept {
+  [[gnu::noinline]] void tabulate(std::ptrdiff_t* table, std::ptrdiff_t rows,
+                                  std::ptrdiff_t position::* coordinate) const noexcept {
     table[0] = 0;
     std::ptrdiff_t done = 1;
     for (const loop* member : std::span{members}.first(size)) {

@@ -21,8 +21,8 @@ struct windowed_side {
   std::ptrdiff_t period;  ///< 1 unless the windows are read unshuffled.
 };
 
-/// A window may reach past the cells that it is for, but only towards other cells of the tile, and not over the end of a
-/// row of the tensor. So the last few rows, or the last cell of each row, may have to be moved one by one.
+/// A window may reach past the cells that it is for, but only towards other cells of the tile, and not over the end of
+/// a row of the tensor. So the last few rows, or the last cell of each row, may have to be moved one by one.
 struct window_fit {
   std::ptrdiff_t ways = 0;  ///< 0 where windows cannot be used.
   std::ptrdiff_t spare_rows = 0;

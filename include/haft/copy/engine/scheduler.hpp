@@ -38,6 +38,11 @@ inline void size_tile(schedule& made, tile_loops& loops, std::ptrdiff_t room) no
   std::ptrdiff_t depth = 1;
   if (loops.width > 1 && next < loops.rank() && loops[next].step.destination < 2 * cache_line) {
     depth = std::min(loops[next].extent, 4 * cache_line / loops[next].step.destination);
+  } else if (loops.width > 1 && loops.across.count * made.cell < cache_line) {
+    // Short source rows share their lines with the next layer, if there is a loop that steps so little.
+    for (std::size_t k = next; k < loops.rank(); ++k) {
+      if (loops.is_free(k) && loops[k].step.source != 0 && magnitude(loops[k].step.source) < cache_line) next = k;
+    }
   }
   const tile_loop& across = made.loops[1] = cut(loops.across, share(height * depth));
   const std::ptrdiff_t width = across.chunk * loops.across.inner;

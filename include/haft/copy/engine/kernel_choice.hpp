@@ -34,7 +34,10 @@ class kernel_choice {
 
     const bool has_choice = gapless && made_.path != route::straight;
     if (has_choice && (take_repetition() || take_pattern())) return;
-    if (loops_.take_transposition(cell, made_.origin) && has_choice) choose_transposing_kernel();
+    if (!loops_.take_transposition(cell, made_.origin) || !has_choice) return;
+    if (!traits_.converts && longest_run() < 2 * cache_line)
+      made_.path = route::direct;  // too few whole lines to stream
+    choose_transposing_kernel();
   }
 
  private:
@@ -46,6 +49,16 @@ class kernel_choice {
     std::ptrdiff_t bytes = made_.destination_cell;
     for (std::size_t k = 0; k < loops_.rank() && loops_[k].step.destination == bytes; ++k) bytes *= loops_[k].extent;
     return bytes;
+  }
+
+  /// How many bytes of a transposition's tile can lie side by side in the destination.
+  std::ptrdiff_t longest_run() const noexcept {
+    const std::ptrdiff_t row = loops_.down.count * made_.cell;
+    const std::size_t next = loops_.down.size;
+    if (next == loops_.rank() || loops_[next].step.destination != row) {
+      return magnitude(loops_.across.first().step.destination) == row ? row * loops_.across.first().extent : row;
+    }
+    return loops_.is_free(next) || &loops_[next] == &loops_.across.first() ? row * loops_[next].extent : row;
   }
 
   bool take_repetition() noexcept {
@@ -68,9 +81,17 @@ class kernel_choice {
       ++most;
     }
     const std::size_t finest = loops_.finest_in_source();
-    for (std::size_t repeater = most + 1; repeater-- > finest;) {
+    if (finest > most) return false;
+    // A matrix of this size would take a window for every few cells.
+    const bool is_matrix = finest > 0 && 8 % made_.cell == 0 && loops_[finest].step.source == made_.cell;
+    if (is_matrix && loops_[0].extent > 8 && loops_[finest].extent >= 8) return false;
+    // A window reads whatever lies between the cells of a period, so a period keeps to one row of the source.
+    const std::ptrdiff_t longest = loops_.longest_step_in_row(made_.cell);
+    std::size_t in_row = 0;
+    while (in_row <= most && magnitude(loops_[in_row].step.source) <= longest) ++in_row;
+    for (std::size_t repeater = std::min(most, in_row) + 1; repeater-- > finest;) {
       for (const kernel_set* set = traits_.kernels; set != nullptr; set = set->narrower) {
-        if (set->follow == nullptr || !compile_pattern(repeater, set->width)) continue;
+        if (set->follow == nullptr || !compile_pattern(repeater, set->width, repeater < in_row)) continue;
         made_.kernel = set->follow;
         made_.set_cell(loops_[repeater].step.index, traits_);
         loops_.take_in_order(repeater);
@@ -81,7 +102,8 @@ class kernel_choice {
     return false;
   }
 
-  [[gnu::cold]] bool compile_pattern(std::size_t repeater, std::ptrdiff_t width) noexcept {
+  /// `may_span` is whether a period may hold several steps of the repeater.
+  [[gnu::cold]] bool compile_pattern(std::size_t repeater, std::ptrdiff_t width, bool may_span) noexcept {
     // A period of whole vectors wastes no shuffle. Failing that, take the shortest that is long enough.
     const loop& outer = loops_[repeater];
     const std::ptrdiff_t block = outer.step.index * traits_.source_size;
@@ -89,13 +111,13 @@ class kernel_choice {
     const std::ptrdiff_t pitch = std::max<std::ptrdiff_t>(magnitude(outer.step.source), 1);
     const std::ptrdiff_t fewest = std::max((width + block - 1) / block, (lane_bytes + pitch - 1) / pitch);
     for (const std::ptrdiff_t rows : {(fewest + whole - 1) / whole * whole, fewest}) {
-      if (rows > outer.extent || rows * block > pattern::max_bytes) continue;
+      if (rows > (may_span ? outer.extent : 1) || rows * block > pattern::max_bytes) continue;
       if (bytes_ / made_.cell < 16 * rows * block) continue;  // compiling a byte costs as much as moving 16 cells
       const loop period{rows, outer.step};
       loop_group group;
       for (std::size_t k = 0; k < repeater; ++k) group.add(loops_[k]);
       group.add(period);
-      if (!group.is_one_source_row(made_.cell)) continue;
+      if (!group.is_compact(made_.cell)) continue;
       group.tabulate(made_.source_offsets.data(), group.count, &position::source);
       made_.shuffles.rows = rows;
       const auto cells = std::span{made_.source_offsets}.first(static_cast<std::size_t>(group.count));
@@ -131,6 +153,7 @@ class kernel_choice {
       made_.kernel = small_cell_kernel(cell < 4 ? 4 : 8);  // one wider move, which spills into the next cell
       made_.from.spare = made_.to.spare = 1;
       loops_.down.least = loops_.across.least = 2;
+      if (cell == 3) take_triples();
       return;
     }
     if (dense && can_stream_directly()) {
@@ -140,6 +163,11 @@ class kernel_choice {
       made_.gathers = dense && source_rows_collide();
     }
     if (choose_vector_kernel()) return;
+    if (dense && cell <= 2 && std::min(loops_.down.count, loops_.across.count) * cell >= half_lane) {
+      made_.kernel = traits_.kernels->halves[cell == 1 ? 0 : 1];
+      loops_.down.least = loops_.across.least = half_lane / cell;
+      return;
+    }
 
     const route path = made_.path;
     const auto is_short = [cell](const loop_group& row) { return row.count > 2 && row.count * cell < lane_bytes; };
@@ -150,13 +178,27 @@ class kernel_choice {
     made_.path = path;
   }
 
+  void take_triples() noexcept {
+    const kernel_set* set = traits_.kernels;
+    while (set->narrower != nullptr) set = set->narrower;
+    constexpr std::ptrdiff_t least = transpose_triples::ways + transpose_triples::spare;
+    if (set->triples == nullptr) return;
+    made_.kernel = set->triples;
+    made_.from.spare = made_.to.spare = transpose_triples::spare;
+    loops_.down.least = loops_.across.least = least;
+  }
+
   /// Takes the widest kernel that the tile is large enough for.
   bool choose_vector_kernel() noexcept {
     const std::ptrdiff_t cell = made_.cell;
     const loop_group& down = loops_.down;
     const loop_group& across = loops_.across;
     windowed_side source{cell, across.count, across.first().step.source, down.last().step.source, down.inner};
-    if (made_.gathers) source = {cell, across.count, cell, across.count * cell, 1};
+    if (made_.gathers) {
+      source = {cell, across.count, cell, across.count * cell, 1};
+    } else if (across.count * cell < lane_bytes && magnitude(source.pitch) > loops_.longest_step_in_row(cell)) {
+      source.pitch = 0;
+    }
     windowed_side destination{cell, down.count, cell, across.first().step.destination, 1};
     if (made_.is_buffered()) destination.pitch = (destination.pitch < 0 ? -cell : cell) * down.count;
 
@@ -173,7 +215,8 @@ class kernel_choice {
     return false;
   }
 
-  bool adopt(const kernel_family& family, std::ptrdiff_t width, const windowed_side& side, window_use use) noexcept {
+  [[gnu::noinline]] bool adopt(const kernel_family& family, std::ptrdiff_t width, const windowed_side& side,
+                               window_use use) noexcept {
     const bool writes = use == window_use::write;
     loop_group& windowed = writes ? loops_.across : loops_.down;
     loop_group& whole = writes ? loops_.down : loops_.across;

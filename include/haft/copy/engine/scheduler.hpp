@@ -15,7 +15,7 @@
 namespace haft::detail::engine {
 
 /// Cuts the last loop of a group so that a tile has about `wanted` of the group's cells.
-inline tile_loop cut(const loop_group& group, std::ptrdiff_t wanted) noexcept {
+[[gnu::noinline]] inline tile_loop cut(const loop_group& group, std::ptrdiff_t wanted) noexcept {
   const loop& last = group.last();
   if (group.size > 1) wanted = std::min(wanted, schedule::max_table_rows);
   if (wanted >= group.count) return {last.extent, last.step, last.extent, 1};
@@ -32,12 +32,23 @@ inline void size_tile(schedule& made, tile_loops& loops, std::ptrdiff_t room) no
   };
   const tile_loop& down = made.loops[0] = cut(loops.down, share(std::min(loops.across.count, loops.width)));
   const std::ptrdiff_t height = down.chunk * loops.down.inner;
-  const tile_loop& across = made.loops[1] = cut(loops.across, share(height));
+  std::size_t next = 0;
+  while (next < loops.rank() && !loops.is_free(next)) ++next;
+  // Where layers go on from short destination rows, leave room for enough of them to fill a few lines.
+  std::ptrdiff_t depth = 1;
+  if (loops.width > 1 && next < loops.rank() && loops[next].step.destination < 2 * cache_line) {
+    depth = std::min(loops[next].extent, 4 * cache_line / loops[next].step.destination);
+  } else if (loops.width > 1 && loops.across.count * made.cell < cache_line) {
+    // Short source rows share their lines with the next layer, if there is a loop that steps so little.
+    for (std::size_t k = next; k < loops.rank(); ++k) {
+      if (loops.is_free(k) && loops[k].step.source != 0 && magnitude(loops[k].step.source) < cache_line) next = k;
+    }
+  }
+  const tile_loop& across = made.loops[1] = cut(loops.across, share(height * depth));
   const std::ptrdiff_t width = across.chunk * loops.across.inner;
 
   const std::ptrdiff_t most_layers = made.path == route::straight ? 1 : share(height * width);
-  std::size_t next = 0;
-  while (next < loops.rank() && (most_layers == 1 || !loops.is_free(next))) ++next;
+  if (most_layers == 1) next = loops.rank();
   loops.take(loops.layers, next);
   const tile_loop& layers = made.loops[2] = cut(loops.layers, most_layers);
   assert((!made.gathers && !made.is_buffered()) || height * width * layers.chunk * made.cell <= schedule::buffer_bytes);
@@ -132,6 +143,11 @@ inline void make_schedule(schedule& made, const loop_nest& nest, const copy_trai
   size_tile(made, loops, room);
   list_rows(made, loops);
   if (made.is_buffered()) lay_out_buffer(made, loops);
+  if (made.gathers) {
+    const loop& rows = loops.down.first();
+    const bool go_on = made.to.rows.count == loops.across.count && rows.step.source == loops.across.count * made.cell;
+    made.source_rows_per_run = go_on ? rows.extent : 1;
+  }
 
   made.rank = 3;
   made.from.loop = 0;
@@ -144,7 +160,15 @@ inline void make_schedule(schedule& made, const loop_nest& nest, const copy_trai
                      made.to.rows.count == loops.across.count && made.loops[2].chunk == loops.layers.count;
   made.strip = PTRDIFF_MAX;
   made.lookahead = 0;
-  if (std::int64_t{nest.count} * std::max(traits.source_size, traits.destination_size) >= schedule::distant_bytes) {
+  // Pixels and a few planes are streams that the hardware follows, and a band of them is too small to pay for a hint.
+  const auto are_pixels = [&made](const tile_rows& channels, const tile_rows& pixels) {
+    return channels.count <= 8 && magnitude(pixels.pitch) == channels.count * made.cell &&
+           magnitude(pixels.pitch) <= cache_line;
+  };
+  const bool is_followed = !traits.converts && loops.width > 1 &&
+                           (are_pixels(made.to.rows, made.from.rows) || are_pixels(made.from.rows, made.to.rows));
+  if (!is_followed &&
+      std::int64_t{nest.count} * std::max(traits.source_size, traits.destination_size) >= schedule::distant_bytes) {
     const std::ptrdiff_t cells = made.from.rows.count * made.to.rows.count * made.loops[2].chunk;
     made.lookahead = std::clamp<std::ptrdiff_t>(4096 / made.cell / cells, 1, 16);
   }

@@ -30,7 +30,8 @@ struct loop_group {
   }
 
   /// Lists where the group's first `rows` places are, by one of their coordinates.
-  void tabulate(std::ptrdiff_t* table, std::ptrdiff_t rows, std::ptrdiff_t position::* coordinate) const noexcept {
+  [[gnu::noinline]] void tabulate(std::ptrdiff_t* table, std::ptrdiff_t rows,
+                                  std::ptrdiff_t position::* coordinate) const noexcept {
     table[0] = 0;
     std::ptrdiff_t done = 1;
     for (const loop* member : std::span{members}.first(size)) {
@@ -44,7 +45,7 @@ struct loop_group {
   }
 
   /// Whether the group's cells leave no gap of a lane or more in the source.
-  bool is_one_source_row(std::ptrdiff_t cell) const noexcept {
+  bool is_compact(std::ptrdiff_t cell) const noexcept {
     std::ptrdiff_t reach = cell;
     unsigned joined = 0;
     for (std::size_t round = 0; round < size; ++round) {
@@ -91,13 +92,36 @@ class tile_loops {
   }
 
   /// The loop that takes the shortest steps through the source, or the rank if none moves there.
-  std::size_t finest_in_source() const noexcept {
+  [[gnu::noinline]] std::size_t finest_in_source() const noexcept {
     std::size_t finest = rank_;
     for (std::size_t k = 0; k < rank_; ++k) {
       const std::ptrdiff_t pace = magnitude(loops_[k].step.source);
       if (pace != 0 && (finest == rank_ || pace < magnitude(loops_[finest].step.source))) finest = k;
     }
     return finest;
+  }
+
+  /// The longest step through the source that stays within a row, of which every byte may be read. A row has no gaps
+  /// but those of its pixels: less than a lane, after less than a lane, and alike from end to end.
+  [[gnu::noinline]] std::ptrdiff_t longest_step_in_row(std::ptrdiff_t cell) const noexcept {
+    std::ptrdiff_t longest = 0;
+    std::ptrdiff_t reach = cell;
+    std::int64_t sequel = 0;  // where the last loop would go next
+    while (true) {
+      std::ptrdiff_t pace = PTRDIFF_MAX;
+      std::ptrdiff_t steps = 0;
+      for (std::size_t k = 0; k < rank_; ++k) {
+        const std::ptrdiff_t other = magnitude(loops_[k].step.source);
+        if (other <= longest || other > pace) continue;
+        steps = (other == pace ? steps : 0) + loops_[k].extent - 1;
+        pace = other;
+      }
+      const bool is_pixel = reach < lane_bytes && pace - reach < lane_bytes;
+      if (steps == 0 || (pace > reach && pace != sequel && !is_pixel)) return longest;
+      longest = pace;
+      reach += steps * pace;
+      sequel = std::int64_t{steps + 1} * pace;
+    }
   }
 
   /// Takes the innermost loop of each side, and then lengthens the shorter row for as long as a loop continues it.
@@ -130,12 +154,12 @@ class tile_loops {
  private:
   static constexpr loop once{1, {0, 0, 0}};
 
-  void take_across(std::size_t which, position& origin) noexcept {
+  [[gnu::noinline]] void take_across(std::size_t which, position& origin) noexcept {
     if (loops_[which].step.source < 0) loops_[which].reverse(origin);
     take(across, which);
   }
 
-  bool lengthen_down() noexcept {
+  [[gnu::noinline]] bool lengthen_down() noexcept {
     const std::size_t next = down.size;
     const std::int64_t end = std::int64_t{down.count} * down.first().step.destination;
     if (!is_free(next) || loops_[next].step.destination != end) return false;

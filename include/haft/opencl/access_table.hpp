@@ -20,8 +20,7 @@ class access_table {
  public:
   access_table(cl_context context, cl_command_queue queue, const extension_functions& functions)
       : context_(context), queue_(queue), functions_(functions) {
-    entries_.reserve(
-        32);  // buffers that are mapped or in use at one time; with no more than this, access never allocates
+    entries_.reserve(32);  // with no more buffers than this open at once, access never allocates
   }
 
   /// Waits until the host may touch the memory. Gives its mapped address, or null for `direct` memory.

@@ -33,11 +33,11 @@ constexpr bool is_same_block(const From& a, const To& b) noexcept {
 }
 
 template <class From, class To>
-result<mapped_pair<From, To>> map_pair(leased_region<From> source, leased_region<To> destination, access_mode mode) {
+result<mapped_pair<From, To>> map_pair(leased_region<From> source, leased_region<To> destination) {
   const bool aliased = source.memory().info.where.overlaps(destination.memory().info.where);
   const bool same_block = is_same_block(source.memory(), destination.memory());
   const reach span = source.span;
-  if (aliased) mode = access_mode::read_write;
+  const access_mode mode = aliased ? access_mode::read_write : access_mode::write;
 
   // The source goes first, since mapping the destination may discard its values and a failure must change nothing. In
   // one block nothing is discarded, and the writer goes first so that the reader can share its mapping.
@@ -84,13 +84,12 @@ inline constexpr bool is_host_pointer =
     std::same_as<typename Tensor::storage_type, passthrough> && Tensor::device_type::capabilities.addressable;
 
 /// Calls `work(const S* source, geometry from, D* destination, geometry to)`, which returns `result<void>`, with both
-/// tensors on the host. The pointers are to the elements at (0, ..., 0), and may overlap. With `access_mode::write`,
-/// `work` must write every element of the destination. If either tensor is empty it does nothing.
+/// tensors on the host. The pointers are to the elements at (0, ..., 0), and may overlap. `work` must
+/// write every element of the destination. If either tensor is empty it does nothing.
 ///
 /// `IsPlain` says that `work` is a plain move between equal extents, which a device may do in its place.
 template <bool IsPlain = false, handle Source, handle Destination, class Work>
-result<void> with_host_memory(const Source& source, const Destination& destination, Work&& work,
-                              access_mode mode = access_mode::write) {
+result<void> with_host_memory(const Source& source, const Destination& destination, Work&& work) {
   using source_device = typename Source::device_type;
   using destination_device = typename Destination::device_type;
   using read = const typename Source::value_type;
@@ -104,7 +103,7 @@ result<void> with_host_memory(const Source& source, const Destination& destinati
   } else {
     auto in = lease_region(source, access_mode::read);
     HAFT_TRY(in);
-    auto out = lease_region(destination, mode);
+    auto out = lease_region(destination, access_mode::write);
     HAFT_TRY(out);
     if constexpr (IsPlain) {
       const auto taken =
@@ -113,7 +112,7 @@ result<void> with_host_memory(const Source& source, const Destination& destinati
       HAFT_TRY(taken);
       if (*taken) return {};
     }
-    auto pair = map_pair(std::move(*in), std::move(*out), mode);
+    auto pair = map_pair(std::move(*in), std::move(*out));
     HAFT_TRY(pair);
     HAFT_TRY(work(reinterpret_cast<read*>(pair->source_data), from.view(),
                   reinterpret_cast<written*>(pair->destination.data()), to.view()));

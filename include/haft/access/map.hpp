@@ -66,7 +66,8 @@ auto map(const tensor<T, Layout, Storage, Device>& of, access_tag<Mode> /*mode*/
     -> result<mapping<std::conditional_t<writes(Mode), T, const T>, Layout, Device>> {
   using mapped = mapping<typename detail::accessed<T, Mode>::type, Layout, Device>;
   if (of.empty()) return mapped({}, of.layout());
-  auto region = detail::lease_region(of, Mode);
+  const auto layout = detail::axes_of(of.layout());
+  auto region = detail::lease_region(of, layout.view(), Mode);
   HAFT_TRY(region);
   auto scope = detail::host_scope<Device>::open(std::move(*region), Mode);
   HAFT_TRY(scope);

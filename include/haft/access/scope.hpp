@@ -39,14 +39,30 @@ inline result<void> check_access(const block_info& block, const requirement& nee
                                    : "the memory is read-only");
 }
 
-/// A lease on the memory of a tensor that is not empty, with the place of its elements in it.
+/// A lease on the memory of a tensor that is not empty, with the place of its elements in it. It borrows the layout.
 template <class Device>
 struct leased_region {
   lease<Device> held;
-  reach span;     // in bytes
-  bool is_whole;  // the elements are every byte of the block
+  geometry layout;
+  std::size_t element_bytes;
 
   const typename Device::reference& memory() const noexcept { return held.memory; }
+  region<typename Device::reference> elements() const noexcept {
+    return {{held.offset, layout, element_bytes}, held.memory};
+  }
+  /// In bytes.
+  reach span() const noexcept { return byte_span(layout, element_bytes); }
+
+  /// Other elements of the same memory, for as long as this lease lasts. The shift is in elements.
+  leased_region part(std::int64_t shift, geometry of) const noexcept {
+    return {{.memory = held.memory, .offset = held.offset + (shift * to_index(element_bytes))}, of, element_bytes};
+  }
+
+  map_request request(access_mode mode) const noexcept {
+    const bool is_whole = !Device::capabilities.addressable && mode == access_mode::write &&
+                          std::cmp_equal(span().end - span().begin, memory().info.where.bytes) && layout.is_gapless();
+    return {mode, is_whole, {held.offset, layout, element_bytes}};
+  }
 };
 
 template <class Device, class Holder>
@@ -55,21 +71,19 @@ result<leased_region<Device>> lease_region(const Holder& holder, geometry of, st
   const reach span = byte_span(of, element_bytes);
   auto held = holder.take_lease(span, hold::pinned);
   HAFT_TRY(held);
-  const block_info& block = held->memory.info;
-  HAFT_TRY(check_access(block, {.origin = held->offset, .span = span, .alignment = element_alignment}, mode));
-  const bool is_whole = !Device::capabilities.addressable && mode == access_mode::write &&
-                        std::cmp_equal(span.end - span.begin, block.where.bytes) && of.is_gapless();
-  return leased_region<Device>{std::move(*held), span, is_whole};
+  HAFT_TRY(
+      check_access(held->memory.info, {.origin = held->offset, .span = span, .alignment = element_alignment}, mode));
+  return leased_region<Device>{std::move(*held), of, element_bytes};
 }
 
+/// `layout` is the tensor's own.
 template <handle Tensor>
-result<leased_region<typename Tensor::device_type>> lease_region(const Tensor& of, access_mode mode) {
+result<leased_region<typename Tensor::device_type>> lease_region(const Tensor& of, geometry layout, access_mode mode) {
   using element_type = typename Tensor::element_type;
   using device_type = typename Tensor::device_type;
   // As a view's holder, so that all roots and views of a device share one instantiation.
   const typename Tensor::storage_type::view::template holder<device_type>& holder = handles::holder(of);
-  return lease_region<device_type>(holder, axes_of(of.layout()).view(), sizeof(element_type), alignof(element_type),
-                                   mode);
+  return lease_region<device_type>(holder, layout, sizeof(element_type), alignof(element_type), mode);
 }
 
 /// An open mapping of a block: it holds the lease, and unmaps once.
@@ -83,14 +97,14 @@ class host_scope {
   host_scope() = default;
 
   static result<host_scope> open(leased_region<Device> region, access_mode mode) {
-    const auto base = Device::map(region.memory(), {.mode = mode, .discard = region.is_whole && !reads(mode)});
+    const auto base = Device::map(region.memory(), region.request(mode));
     HAFT_TRY(base);
-    host_scope scope;
-    scope.data_ = *base + region.held.offset;
-    scope.lease_ = std::move(region.held);
-    scope.mode_ = mode;
-    return scope;
+    return host_scope(std::move(region.held), *base, mode);
   }
+
+  /// Takes over a mapping that the device has made, of the block that starts at `base`.
+  host_scope(lease<Device> held, std::byte* base, access_mode mode) noexcept
+      : lease_(std::move(held)), data_(base + lease_.offset), mode_(mode) {}
 
   [[gnu::always_inline]] host_scope(host_scope&& other) noexcept
       : lease_(std::move(other.lease_)), data_(std::exchange(other.data_, nullptr)), mode_(other.mode_) {}
@@ -104,6 +118,7 @@ class host_scope {
 
   /// The element at (0, ..., 0), or null once it has ended.
   std::byte* data() const noexcept { return data_; }
+  const typename Device::reference& memory() const noexcept { return lease_.memory; }
 
   // Inlined, and passing the lease by value, so that the address of a mapping does not escape. If it did, the compiler
   // would have to load the pointer and the strides again after each byte that a loop stores.

@@ -81,7 +81,8 @@ auto use(const tensor<T, Layout, Storage, Device>& of, access_tag<Mode> /*mode*/
     -> result<device_use<std::conditional_t<writes(Mode), T, const T>, Layout, Device>> {
   using used = device_use<typename detail::accessed<T, Mode>::type, Layout, Device>;
   if (of.empty()) return used(std::nullopt, Mode, of.layout());
-  auto region = detail::lease_region(of, Mode);
+  const auto layout = detail::axes_of(of.layout());
+  auto region = detail::lease_region(of, layout.view(), Mode);
   HAFT_TRY(region);
   const std::int64_t offset = detail::native_offset(region->held);
   if (!Device::capabilities.addressable && offset % std::int64_t{sizeof(T)} != 0) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <haft/copy/copy.hpp>
+#include <haft/copy/fill.hpp>
 
 #include <algorithm>
 #include <array>
@@ -62,92 +63,78 @@ class block_range {
 };
 
 /// Whether a conversion's lists run along this axis.
-template <class Conversion>
-bool runs_along([[maybe_unused]] const Conversion& conversion, [[maybe_unused]] std::size_t axis) noexcept {
-  if constexpr (!std::same_as<Conversion, cast>) return conversion.axis == static_cast<std::int64_t>(axis);
-  return false;
-}
-
-/// The conversion of the channels from `first` on.
-template <class Conversion>
-Conversion from_channel(const Conversion& conversion, [[maybe_unused]] std::int64_t first) noexcept {
-  if constexpr (std::same_as<Conversion, cast>) {
-    return conversion;
-  } else {
-    const auto rest = [first]<class T>(const axis_values<T>& all) {
-      return all.is_list() ? axis_values<T>{all.values().subspan(static_cast<std::size_t>(first))} : all;
-    };
-    const auto& [axis, scale, offset] = conversion;
-    return {axis, rest(scale), rest(offset)};
-  }
+inline bool runs_along(const element_conversion& conversion, std::size_t axis) noexcept {
+  return conversion.has_lists() && conversion.axis == static_cast<std::int64_t>(axis);
 }
 
 /// Copies the channels between a plain and a blocked tensor that do not overlap.
-template <bool Packs, class S, class D, class Conversion>
-result<void> copy_blocks(const S* source, geometry from, D* destination, geometry to, std::size_t axis,
-                         const Conversion& conversion) {
-  const geometry plain = Packs ? from : to;
-  const geometry blocked = Packs ? to : from;
+template <class From, class To>
+result<void> copy_blocks(const leased_region<From>& source, const leased_region<To>& destination, std::size_t axis,
+                         const copy_request& request) {
+  const bool packs = source.layout.rank() < destination.layout.rank();
+  const geometry plain = packs ? source.layout : destination.layout;
+  const geometry blocked = packs ? destination.layout : source.layout;
   const std::int64_t channels = plain.extents[axis];
   const std::int64_t lanes = blocked.extents.back();
-  const bool per_channel = runs_along(conversion, axis);
+  const bool per_channel = runs_along(request.conversion, axis);
+  copy_request piece = request;
   for (std::int64_t first = 0; first < channels;) {
     const std::int64_t blocks = per_channel ? 1 : std::max<std::int64_t>((channels - first) / lanes, 1);
     const std::int64_t used = std::min(channels - first, lanes);
     const block_range part{plain, blocked, axis, blocks, used};
     const std::int64_t in_plain = first * plain.strides[axis];
     const std::int64_t in_blocked = first / lanes * blocked.strides[axis];
-    HAFT_TRY(host_copy(source + (Packs ? in_plain : in_blocked), Packs ? part.plain() : part.blocked(),
-                       destination + (Packs ? in_blocked : in_plain), Packs ? part.blocked() : part.plain(),
-                       from_channel(conversion, per_channel ? first : 0)));
+    if (per_channel) piece.conversion = request.conversion.for_channels(first, used);
+    HAFT_TRY(route_copy(source.part(packs ? in_plain : in_blocked, packs ? part.plain() : part.blocked()),
+                        destination.part(packs ? in_blocked : in_plain, packs ? part.blocked() : part.plain()), piece));
     first += blocks * used;
   }
   return {};
 }
 
+template <class Device>
+placement placement_of(const leased_region<Device>& elements) noexcept {
+  const reach span = elements.span();
+  return elements.memory().info.where.piece(static_cast<std::size_t>(elements.held.offset + span.begin),
+                                            static_cast<std::size_t>(span.end - span.begin));
+}
+
 /// As above for any two tensors: it takes several copies, so the source is set aside first if they could change it.
-template <bool Packs, class S, class D, class Conversion>
-result<void> copy_blocks_safely(const S* source, geometry from, D* destination, geometry to, std::size_t axis,
-                                const Conversion& conversion) {
-  const auto address = [](const auto* origin, std::int64_t offset) {
-    return reinterpret_cast<std::uintptr_t>(origin + offset);
-  };
-  const reach read = from.span();
-  const reach written = to.span();
-  if (address(source, read.end) <= address(destination, written.begin) ||
-      address(destination, written.end) <= address(source, read.begin)) {
-    return copy_blocks<Packs>(source, from, destination, to, axis, conversion);
-  }
-  const auto aside = engine::make_temporary(static_cast<std::ptrdiff_t>(read.end - read.begin), sizeof(S));
+template <class S, class From, class To>
+result<void> copy_blocks_safely(const leased_region<From>& source, const leased_region<To>& destination,
+                                std::size_t axis, const copy_request& request) {
+  if (!placement_of(source).overlaps(placement_of(destination))) return copy_blocks(source, destination, axis, request);
+  const auto aside = engine::make_temporary(static_cast<std::ptrdiff_t>(source.layout.count()), sizeof(S));
   HAFT_TRY(aside);
-  S* origin = reinterpret_cast<S*>(aside->get()) - read.begin;
-  // The temporary has the source's own strides. Unless they nest, that takes the whole span.
-  if (from.nests()) {
-    HAFT_TRY(host_copy(source, from, origin, from, cast{}));
-  } else {
-    std::copy(source + read.begin, source + read.end, origin + read.begin);
-  }
-  return copy_blocks<Packs>(static_cast<const S*>(origin), from, destination, to, axis, conversion);
+  std::array<std::int64_t, max_rank> strides{};
+  std::int64_t step = 1;
+  for (std::size_t k = source.layout.rank(); k-- > 0; step *= source.layout.extents[k]) strides[k] = step;
+  const leased_region<host> kept =
+      host_region(aside->get(), {source.layout.extents, {strides.data(), source.layout.rank()}}, sizeof(S));
+  HAFT_TRY(route_copy(source.part(0, source.layout), kept.part(0, kept.layout), make_request<S, S>(cast{})));
+  return copy_blocks(kept, destination, axis, request);
 }
 
 /// Writes the lanes of the last block that no channel fills.
-template <class S, class D, class Conversion>
-result<void> fill_spare_lanes(geometry plain, D* destination, geometry blocked, std::size_t axis,
-                              [[maybe_unused]] const Conversion& conversion, std::optional<D> value) {
+template <class D, class Device>
+result<void> fill_spare_lanes(geometry plain, const leased_region<Device>& destination, std::size_t axis,
+                              const copy_request& request, std::optional<D> value) {
+  const geometry blocked = destination.layout;
   const std::int64_t lanes = blocked.extents.back();
   const std::int64_t used = plain.extents[axis] % lanes;
   if (used == 0) return {};
   const block_range spare{plain, blocked, axis, 1, lanes - used};
-  D* first = destination + ((blocked.extents[axis] - 1) * blocked.strides[axis]) + (used * blocked.strides.back());
-  if constexpr (std::same_as<Conversion, quantize>) {
-    if (!value && !(runs_along(conversion, axis) && conversion.zero_point.is_list())) {
-      const S zero{};
-      const quantize to_zero_point{.axis = conversion.axis, .zero_point = conversion.zero_point};
-      return host_copy(&zero, spare.broadcast(), first, spare.blocked(), to_zero_point);
-    }
+  auto lanes_left = destination.part(
+      ((blocked.extents[axis] - 1) * blocked.strides[axis]) + (used * blocked.strides.back()), spare.blocked());
+  const element_conversion& given = request.conversion;
+  if (!value && given.kind == conversion_kind::quantize && !(runs_along(given, axis) && given.zero_point.is_list())) {
+    alignas(long double) std::array<std::byte, sizeof(long double)> zero{};
+    copy_request to_zero_point = request;
+    to_zero_point.conversion.scale = 1.F;
+    return route_copy(host_region(zero.data(), spare.broadcast(), size_of(given.source)), std::move(lanes_left),
+                      to_zero_point);
   }
-  const D constant = value.value_or(D{});
-  return host_copy(&constant, spare.broadcast(), first, spare.blocked(), cast{});
+  return fill_region(std::move(lanes_left), value.value_or(D{}));
 }
 
 template <std::size_t Axis, class S, class D, std::size_t PlainRank, std::size_t BlockedRank, class Conversion>
@@ -176,11 +163,11 @@ result<void> pack_channels(const Source& source, const Destination& destination,
   const auto blocked = detail::axes_of(destination.layout());
   HAFT_TRY(detail::check_block_copy<Axis, read, written>(detail::axes_of(source.layout()), blocked, blocked.view(),
                                                          conversion));
-  const auto on_host = [&](const read* in, detail::geometry from, written* out, detail::geometry to) -> result<void> {
-    HAFT_TRY(detail::copy_blocks_safely<true>(in, from, out, to, Axis, conversion));
-    return detail::fill_spare_lanes<read>(from, out, to, Axis, conversion, spare);
-  };
-  return detail::with_host_memory(source, destination, on_host);
+  const copy_request request = detail::make_request<read, written>(conversion);
+  return detail::with_regions(source, destination, [&](const auto& in, const auto& out) -> result<void> {
+    HAFT_TRY(detail::copy_blocks_safely<read>(in, out, Axis, request));
+    return detail::fill_spare_lanes(in.layout, out, Axis, request, spare);
+  });
 }
 
 /// The way back from `pack_channels`. The spare lanes are ignored.
@@ -191,10 +178,9 @@ result<void> unpack_channels(const Source& source, const Destination& destinatio
   const auto plain = detail::axes_of(destination.layout());
   HAFT_TRY(
       detail::check_block_copy<Axis, read, written>(plain, detail::axes_of(source.layout()), plain.view(), conversion));
-  const auto on_host = [&](const read* in, detail::geometry from, written* out, detail::geometry to) {
-    return detail::copy_blocks_safely<false>(in, from, out, to, Axis, conversion);
-  };
-  return detail::with_host_memory(source, destination, on_host);
+  return detail::with_regions(source, destination, [&](const auto& in, const auto& out) {
+    return detail::copy_blocks_safely<read>(in, out, Axis, detail::make_request<read, written>(conversion));
+  });
 }
 
 }  // namespace haft

@@ -39,22 +39,27 @@ result<void> copy(const Source& source, const Destination& destination, const Co
   using from_layout = typename Source::layout_type;
   using to_layout = typename Destination::layout_type;
   detail::assert_equal_extents<Source, Destination>();
-  constexpr bool is_small = std::same_as<Conversion, detail::cast> && detail::is_small_copy<from_layout, to_layout>();
+  constexpr bool is_small = detail::are_on_host<Source, Destination> && std::same_as<Conversion, detail::cast> &&
+                            detail::is_small_copy<from_layout, to_layout>();
   if constexpr (!is_small) {
     HAFT_TRY(detail::check_copy<read, written>(detail::axes_of(source.layout()).view(),
                                                detail::axes_of(destination.layout()).view(), conversion));
   }
-  const auto on_host = [&](const read* in, [[maybe_unused]] detail::geometry from, written* out,
-                           [[maybe_unused]] detail::geometry to) {
-    if constexpr (is_small) {
-      constexpr auto count = static_cast<std::size_t>(detail::static_axes<to_layout>.view().count());
-      detail::small_copy<from_layout, to_layout>(in, out, std::make_index_sequence<count>{});
-      return result<void>{};
-    } else {
-      return detail::host_copy(in, from, out, to, conversion, threads);
-    }
-  };
-  return detail::with_host_memory<detail::is_plain_move<read, written, Conversion>>(source, destination, on_host);
+  if constexpr (detail::are_on_host<Source, Destination>) {
+    const auto on_host = [&](const read* in, [[maybe_unused]] detail::geometry from, written* out,
+                             [[maybe_unused]] detail::geometry to) {
+      if constexpr (is_small) {
+        constexpr auto count = static_cast<std::size_t>(detail::static_axes<to_layout>.view().count());
+        detail::small_copy<from_layout, to_layout>(in, out, std::make_index_sequence<count>{});
+        return result<void>{};
+      } else {
+        return detail::host_copy(in, from, out, to, conversion, threads);
+      }
+    };
+    return detail::with_host_memory(source, destination, on_host);
+  } else {
+    return detail::copy_between(source, destination, detail::make_request<read, written>(conversion, threads));
+  }
 }
 
 /// As above, with no conversion but the cast.

@@ -17,21 +17,22 @@ namespace detail {
 /// What a `copy_plan` keeps, without the types. It never changes once made.
 class kept_copy {
  public:
-  /// An empty copy has no job.
-  kept_copy(geometry from, geometry to, const std::optional<engine::copy_job>& job)
+  kept_copy(geometry from, geometry to, const element_conversion& conversion, const host_kernels& kernels)
       : extents_(to.extents.begin(), to.extents.end()),
         source_strides_(from.strides.begin(), from.strides.end()),
         destination_strides_(to.strides.begin(), to.strides.end()),
-        job_(job) {
-    if (!job_) return;
-    keep(job_->conversion.scale, scales_);
-    keep(job_->conversion.offset, offsets_);
+        request_{conversion, {}, kernels} {
+    keep(request_.conversion.scale, scales_);
+    keep(request_.conversion.bias, biases_);
+    keep(request_.conversion.zero_point, zero_points_);
+    if (to.empty()) return;
+    job_ = request_.host_job(from, to);
     engine::make_schedule(schedule_, job_->nest, job_->traits);
   }
-  kept_copy(const kept_copy&) = delete;  // the job points at the lists
+  kept_copy(const kept_copy&) = delete;  // the request and the job point at the lists
   kept_copy& operator=(const kept_copy&) = delete;
 
-  bool converts() const noexcept { return job_ && job_->traits.converts; }
+  const copy_request& request() const noexcept { return request_; }
 
   result<void> check(geometry from, geometry to) const {
     HAFT_TRY(check_side("source", from, source_strides_));
@@ -47,10 +48,11 @@ class kept_copy {
   }
 
  private:
-  void keep(engine::parameter& borrowed, std::vector<std::byte>& words) const {
-    if (borrowed.words == nullptr) return;
-    words.assign(borrowed.words, borrowed.words + (4 * (borrowed.varies ? job_->nest.channels.count : 1)));
-    borrowed.words = words.data();
+  template <class T>
+  static void keep(axis_values<T>& borrowed, std::vector<T>& list) {
+    if (!borrowed.is_list()) return;
+    list.assign(borrowed.values().begin(), borrowed.values().end());
+    borrowed = list;
   }
 
   /// A stride that is never stepped along may differ.
@@ -67,9 +69,11 @@ class kept_copy {
   std::vector<std::int64_t> extents_;
   std::vector<std::int64_t> source_strides_;
   std::vector<std::int64_t> destination_strides_;
-  std::vector<std::byte> scales_;
-  std::vector<std::byte> offsets_;
-  std::optional<engine::copy_job> job_;
+  std::vector<float> scales_;
+  std::vector<float> biases_;
+  std::vector<std::int32_t> zero_points_;
+  copy_request request_;
+  std::optional<engine::copy_job> job_;  // none for an empty copy
   engine::schedule schedule_;
 };
 
@@ -94,13 +98,17 @@ class copy_plan {
     static_assert(std::same_as<typename Source::value_type, S> && std::same_as<typename Destination::value_type, D>,
                   "haft: this copy was planned for other element types; make another with haft::plan_copy");
     HAFT_TRY(kept_->check(detail::axes_of(source.layout()).view(), detail::axes_of(destination.layout()).view()));
-    const auto on_host = [&](const S* in, detail::geometry /*from*/, D* out, detail::geometry /*to*/) {
-      return kept_->run(reinterpret_cast<const std::byte*>(in), reinterpret_cast<std::byte*>(out), threads);
-    };
-    if constexpr (std::same_as<S, D>) {
-      if (!kept_->converts()) return detail::with_host_memory<true>(source, destination, on_host);
+    if constexpr (detail::are_on_host<Source, Destination>) {
+      return detail::with_host_memory(
+          source, destination, [&](const S* in, detail::geometry /*from*/, D* out, detail::geometry /*to*/) {
+            return kept_->run(reinterpret_cast<const std::byte*>(in), reinterpret_cast<std::byte*>(out), threads);
+          });
+    } else {
+      copy_request request = kept_->request();
+      request.threads = threads;
+      request.kernels.narrow_moves = detail::narrow_move_kernels<S, D>();
+      return detail::copy_between(source, destination, request);
     }
-    return detail::with_host_memory(source, destination, on_host);
   }
 
  private:
@@ -118,9 +126,9 @@ result<copy_plan<typename Source::value_type, typename Destination::value_type>>
   const auto from = detail::axes_of(source.layout());
   const auto to = detail::axes_of(destination.layout());
   HAFT_TRY(detail::check_copy<read, written>(from.view(), to.view(), conversion));
-  std::optional<detail::engine::copy_job> job;
-  if (!destination.empty()) job = detail::make_job<read, written>(from.view(), to.view(), conversion);
-  return copy_plan<read, written>{std::make_shared<const detail::kept_copy>(from.view(), to.view(), job)};
+  return copy_plan<read, written>{std::make_shared<const detail::kept_copy>(
+      from.view(), to.view(), detail::erase_conversion<read, written>(conversion),
+      detail::converting_kernels<read, written, Conversion>())};
 }
 
 }  // namespace haft

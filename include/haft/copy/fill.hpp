@@ -2,39 +2,51 @@
 #pragma once
 
 #include <haft/access/scope.hpp>
-#include <haft/copy/host_copy.hpp>
+#include <haft/copy/request.hpp>
 
+#include <array>
 #include <span>
 
 namespace haft {
+namespace detail {
+
+/// By the device's hook, or else through a mapping. `move` is the request for a plain move of such elements, and
+/// `pattern` is aligned as they are.
+template <class Device>
+result<void> fill_region(leased_region<Device> destination, std::span<const std::byte> pattern,
+                         const copy_request& move) {
+  if constexpr (requires { Device::fill(destination.elements(), pattern); }) {
+    const result<bool> taken = Device::fill(destination.elements(), pattern);
+    HAFT_TRY(taken);
+    if (*taken) return {};
+  }
+  constexpr std::array<std::int64_t, max_rank> zeros{};
+  const geometry to = destination.layout;
+  auto mapped = host_scope<Device>::open(std::move(destination), access_mode::write);
+  HAFT_TRY(mapped);
+  HAFT_TRY(move.run_on_host(pattern.data(), {to.extents, {zeros.data(), to.rank()}}, mapped->data(), to));
+  return mapped->end();
+}
+
+template <class Device, element T>
+result<void> fill_region(leased_region<Device> destination, const T& value) {
+  return fill_region(std::move(destination), std::as_bytes(std::span{&value, 1}), make_request<T, T>(cast{}));
+}
+
+}  // namespace detail
 
 /// Casts the value as `copy` would, and writes it to the destination's own elements, and to no padding or neighbour. On
 /// a device the work may still be queued when it returns. It fails as `copy` does.
 template <handle Destination>
 result<void> fill(const Destination& destination, element auto given) {
-  using device_type = typename Destination::device_type;
   using written = typename detail::accessed<typename Destination::element_type, access_mode::write>::type;
 
-  const auto value = detail::element_cast<written>(given);
   const auto to = detail::axes_of(destination.layout());
-  const detail::axes<Destination::rank()> from{to.extents, {}};
-  HAFT_TRY(detail::check_copy<written, written>(from.view(), to.view(), detail::cast{}));
+  HAFT_TRY(detail::check_geometries(to.view(), to.view()));
   if (destination.empty()) return {};
-  auto out = detail::lease_region(destination, access_mode::write);
+  auto out = detail::lease_region(destination, to.view(), access_mode::write);
   HAFT_TRY(out);
-
-  const region<typename device_type::reference> elements{out->memory(), out->held.offset, to.view(), sizeof(written)};
-  const std::span<const std::byte> pattern = std::as_bytes(std::span{&value, 1});
-  if constexpr (requires { device_type::fill(elements, pattern); }) {
-    const result<bool> taken = device_type::fill(elements, pattern);
-    HAFT_TRY(taken);
-    if (*taken) return {};
-  }
-  auto mapped = detail::host_scope<device_type>::open(std::move(*out), access_mode::write);
-  HAFT_TRY(mapped);
-  HAFT_TRY(
-      detail::host_copy(&value, from.view(), reinterpret_cast<written*>(mapped->data()), to.view(), detail::cast{}));
-  return mapped->end();
+  return detail::fill_region(std::move(*out), detail::element_cast<written>(given));
 }
 
 }  // namespace haft

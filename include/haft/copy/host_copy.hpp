@@ -65,20 +65,41 @@ engine::parameter parameter_of(const axis_values<T>& given) noexcept {
   return {reinterpret_cast<const std::byte*>(given.values().data()), given.is_list()};
 }
 
+/// Null for a plain move, which then does not compile the converter.
+template <class S, class D, class Conversion>
+constexpr engine::converting_walk walk_for() noexcept {
+  if constexpr (is_plain_move<S, D, Conversion>) {
+    return nullptr;
+  } else {
+    return engine::walk_converting;
+  }
+}
+
+/// A job that still lacks its conversion's parameters.
+[[gnu::always_inline]] inline engine::copy_job bare_job(geometry from, geometry to, std::optional<std::int64_t> axis,
+                                                        std::size_t source_size, std::size_t destination_size,
+                                                        const copy_kernels& kernels, engine::converting_walk walk,
+                                                        std::ptrdiff_t streaming_from = streaming_bytes) noexcept {
+  engine::copy_job job{{from, to, axis},
+                       {static_cast<std::ptrdiff_t>(source_size), static_cast<std::ptrdiff_t>(destination_size),
+                        walk != nullptr, false, kernels.moves},
+                       {kernels.conversions, {}, {}},
+                       walk};
+  job.traits.streams =
+      kernels.moves->stream != nullptr && job.nest.count * job.traits.destination_size >= streaming_from;
+  return job;
+}
+
 /// Erases the types of a copy that `check_copy` accepted and that is not empty. The job borrows from `conversion`.
 /// The last two arguments are for tests and benchmarks.
 template <class S, class D, class Conversion>
 engine::copy_job make_job(geometry from, geometry to, const Conversion& conversion,
                           const copy_kernels& kernels = copy_kernels_at<S, D, Conversion>(engine::best_vector_level()),
                           std::ptrdiff_t streaming_from = streaming_bytes) noexcept {
-  constexpr bool converts = !is_plain_move<S, D, Conversion>;
   std::optional<std::int64_t> axis;
   if constexpr (!std::same_as<Conversion, cast>) axis = conversion.axis;
-  engine::copy_job job{
-      {from, to, axis}, {sizeof(S), sizeof(D), converts, false, kernels.moves}, {kernels.conversions, {}, {}}, nullptr};
-  job.traits.streams =
-      kernels.moves->stream != nullptr && job.nest.count * job.traits.destination_size >= streaming_from;
-  if constexpr (converts) job.convert = engine::walk_converting;
+  engine::copy_job job =
+      bare_job(from, to, axis, sizeof(S), sizeof(D), kernels, walk_for<S, D, Conversion>(), streaming_from);
   if constexpr (!std::same_as<Conversion, cast>) job.conversion.scale = parameter_of(conversion.scale);
   if constexpr (std::same_as<Conversion, affine>) {
     job.conversion.offset = parameter_of(conversion.bias);

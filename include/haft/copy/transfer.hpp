@@ -2,7 +2,7 @@
 #pragma once
 
 #include <haft/access/scope.hpp>
-#include <haft/copy/host_copy.hpp>
+#include <haft/copy/request.hpp>
 
 #include <cstring>
 #include <utility>
@@ -36,7 +36,7 @@ template <class From, class To>
 result<mapped_pair<From, To>> map_pair(leased_region<From> source, leased_region<To> destination) {
   const bool aliased = source.memory().info.where.overlaps(destination.memory().info.where);
   const bool same_block = is_same_block(source.memory(), destination.memory());
-  const reach span = source.span;
+  const reach span = source.span();
   const access_mode mode = aliased ? access_mode::read_write : access_mode::write;
 
   // The source goes first, since mapping the destination may discard its values and a failure must change nothing. In
@@ -66,58 +66,117 @@ result<mapped_pair<From, To>> map_pair(leased_region<From> source, leased_region
   return pair;
 }
 
-/// Offers a plain copy to the destination's device, then to the source's. Gives whether one of them took it.
+template <class Device, class From, class To>
+concept has_copy_hook = requires(const region<typename From::reference>& source,
+                                 const region<typename To::reference>& destination, const copy_request& request) {
+  { Device::copy(source, destination, request) } -> std::same_as<result<bool>>;
+};
+
 template <class From, class To>
-result<bool> offer_copy(const region<typename From::reference>& source,
-                        const region<typename To::reference>& destination) {
-  if constexpr (requires { To::copy(source, destination); }) {
-    return To::copy(source, destination);
-  } else if constexpr (requires { From::copy(source, destination); }) {
-    return From::copy(source, destination);
-  } else {
-    return false;
+result<void> route_copy(leased_region<From> source, leased_region<To> destination, const copy_request& request);
+
+/// Host memory that needs no lease. `data` is the element at (0, ..., 0).
+inline leased_region<host> host_region(std::byte* data, geometry layout, std::size_t element_bytes) noexcept {
+  return {*pointer_holder{data}.take_lease(byte_span(layout, element_bytes), hold::look), layout, element_bytes};
+}
+
+/// Between two devices that do not know each other: maps one side, and lets the other's hook take it from there. If
+/// both have one, it maps the side of the narrower type, so that no more than that crosses either bus.
+template <class From, class To>
+result<void> relay_copy(const leased_region<From>& source, const leased_region<To>& destination,
+                        const copy_request& request) {
+  if (has_copy_hook<To, host, To> &&
+      (!has_copy_hook<From, From, host> || source.element_bytes <= destination.element_bytes)) {
+    auto mapped = host_scope<From>::open(source.part(0, source.layout), access_mode::read);
+    HAFT_TRY(mapped);
+    HAFT_TRY(route_copy(host_region(mapped->data(), source.layout, source.element_bytes),
+                        destination.part(0, destination.layout), request));
+    return mapped->end();
   }
+  // A mapping that discards would lose the values if the source then refused, so that is found out first.
+  constexpr std::int64_t one = 1;
+  HAFT_TRY(host_scope<From>::open(source.part(0, {{&one, 1}, {&one, 1}}), access_mode::read));
+  auto mapped = host_scope<To>::open(destination.part(0, destination.layout), access_mode::write);
+  HAFT_TRY(mapped);
+  HAFT_TRY(route_copy(source.part(0, source.layout),
+                      host_region(mapped->data(), destination.layout, destination.element_bytes), request));
+  return mapped->end();
+}
+
+/// Runs a copy that `check_copy` accepted: by the destination's hook or the source's, or else between two mappings.
+template <class From, class To>
+result<void> route_copy(leased_region<From> source, leased_region<To> destination, const copy_request& request) {
+  if constexpr (has_copy_hook<To, From, To> || has_copy_hook<From, From, To>) {
+    using hooked = std::conditional_t<has_copy_hook<To, From, To>, To, From>;
+    const result<bool> taken = hooked::copy(source.elements(), destination.elements(), request);
+    HAFT_TRY(taken);
+    if (*taken) return {};
+  }
+  if constexpr (!From::capabilities.addressable && !To::capabilities.addressable &&
+                (has_copy_hook<To, host, To> || has_copy_hook<From, From, host>)) {
+    if (!source.memory().info.where.overlaps(destination.memory().info.where)) {
+      return relay_copy(source, destination, request);
+    }
+  }
+  const geometry from = source.layout;
+  const geometry to = destination.layout;
+  auto pair = map_pair(std::move(source), std::move(destination));
+  HAFT_TRY(pair);
+  HAFT_TRY(request.run_on_host(pair->source_data, from, pair->destination.data(), to));
+  return pair->end();
 }
 
 template <handle Tensor>
 inline constexpr bool is_host_pointer =
     std::same_as<typename Tensor::storage_type, passthrough> && Tensor::device_type::capabilities.addressable;
 
-/// Calls `work(const S* source, geometry from, D* destination, geometry to)`, which returns `result<void>`, with both
-/// tensors on the host. The pointers are to the elements at (0, ..., 0), and may overlap. `work` must
-/// write every element of the destination. If either tensor is empty it does nothing.
-///
-/// `IsPlain` says that `work` is a plain move between equal extents, which a device may do in its place.
-template <bool IsPlain = false, handle Source, handle Destination, class Work>
-result<void> with_host_memory(const Source& source, const Destination& destination, Work&& work) {
-  using source_device = typename Source::device_type;
-  using destination_device = typename Destination::device_type;
-  using read = const typename Source::value_type;
-  using written = typename accessed<typename Destination::element_type, access_mode::write>::type;
+template <handle Source, handle Destination>
+inline constexpr bool are_on_host =
+    Source::device_type::capabilities.addressable && Destination::device_type::capabilities.addressable;
 
+/// Calls `work(source, destination)`, which returns `result<void>`, with a `leased_region` of each tensor. If either is
+/// empty it does nothing.
+template <handle Source, handle Destination, class Work>
+result<void> with_regions(const Source& source, const Destination& destination, Work&& work) {
+  static_assert(sizeof(typename accessed<typename Destination::element_type, access_mode::write>::type) != 0);
   if (source.empty() || destination.empty()) return {};
   const auto from = axes_of(source.layout());
   const auto to = axes_of(destination.layout());
+  auto in = lease_region(source, from.view(), access_mode::read);
+  HAFT_TRY(in);
+  auto out = lease_region(destination, to.view(), access_mode::write);
+  HAFT_TRY(out);
+  return work(std::move(*in), std::move(*out));
+}
+
+/// Calls `work(const S* source, geometry from, D* destination, geometry to)`, which returns `result<void>`, for two
+/// tensors of the host. The pointers are to the elements at (0, ..., 0), and may overlap. If either tensor is empty it
+/// does nothing.
+template <handle Source, handle Destination, class Work>
+  requires are_on_host<Source, Destination>
+result<void> with_host_memory(const Source& source, const Destination& destination, Work&& work) {
+  using read = const typename Source::value_type;
+  using written = typename accessed<typename Destination::element_type, access_mode::write>::type;
+
   if constexpr (is_host_pointer<Source> && is_host_pointer<Destination>) {
-    return work(static_cast<read*>(source.data()), from.view(), destination.data(), to.view());
+    if (source.empty() || destination.empty()) return {};
+    return work(static_cast<read*>(source.data()), axes_of(source.layout()).view(), destination.data(),
+                axes_of(destination.layout()).view());
   } else {
-    auto in = lease_region(source, access_mode::read);
-    HAFT_TRY(in);
-    auto out = lease_region(destination, access_mode::write);
-    HAFT_TRY(out);
-    if constexpr (IsPlain) {
-      const auto taken =
-          offer_copy<source_device, destination_device>({in->memory(), in->held.offset, from.view(), sizeof(read)},
-                                                        {out->memory(), out->held.offset, to.view(), sizeof(written)});
-      HAFT_TRY(taken);
-      if (*taken) return {};
-    }
-    auto pair = map_pair(std::move(*in), std::move(*out));
-    HAFT_TRY(pair);
-    HAFT_TRY(work(reinterpret_cast<read*>(pair->source_data), from.view(),
-                  reinterpret_cast<written*>(pair->destination.data()), to.view()));
-    return pair->end();
+    return with_regions(source, destination, [&](const auto& in, const auto& out) {
+      const auto first = [](const auto& side) {
+        return static_cast<std::byte*>(side.memory().native()) + side.held.offset;
+      };
+      return work(reinterpret_cast<read*>(first(in)), in.layout, reinterpret_cast<written*>(first(out)), out.layout);
+    });
   }
+}
+
+/// For any other two.
+template <handle Source, handle Destination>
+result<void> copy_between(const Source& source, const Destination& destination, const copy_request& request) {
+  return with_regions(source, destination,
+                      [&](auto in, auto out) { return route_copy(std::move(in), std::move(out), request); });
 }
 
 }  // namespace haft::detail

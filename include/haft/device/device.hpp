@@ -102,9 +102,19 @@ struct import_request {
   bool trial = false;      ///< The result will be dropped unused, so a snapshot need not be filled.
 };
 
+/// Where a tensor's elements lie in a block. It borrows the layout for one call.
+struct element_set {
+  std::int64_t offset = 0;  ///< In bytes, of the element at (0, ..., 0).
+  detail::geometry layout{};
+  std::size_t element_bytes = 1;
+};
+
 struct map_request {
   access_mode mode = access_mode::read;
   bool discard = false;  ///< The whole block is about to be overwritten. An open mapping must still keep its values.
+  /// The host touches no byte outside their span, and writes none but their own. So a device may move only those. With
+  /// `access_mode::write` their old values are not needed.
+  element_set elements{};
 };
 
 /// What an arena must respect.
@@ -121,11 +131,8 @@ struct no_event {};
 
 /// The elements of one tensor, as a device's own `copy` and `fill` hooks get them.
 template <class Reference>
-struct region {
+struct region : element_set {
   const Reference& memory;
-  std::int64_t offset;  ///< In bytes, of the element at (0, ..., 0).
-  detail::geometry layout;
-  std::size_t element_bytes;
 };
 
 namespace detail {

@@ -155,7 +155,8 @@ class memory_group {
     }
     detail::lease<Device> held;
     if (!arena.empty()) {
-      auto region = detail::lease_region(arena, access_mode::read_write);
+      const auto layout = detail::axes_of(arena.layout());
+      auto region = detail::lease_region(arena, layout.view(), access_mode::read_write);
       HAFT_TRY(region);
       held = std::move(region->held);
     }

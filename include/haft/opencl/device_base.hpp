@@ -1,6 +1,7 @@
 // What the OpenCL devices have in common: all but where their memory comes from.
 #pragma once
 
+#include <haft/copy/request.hpp>
 #include <haft/opencl/owner.hpp>
 #include <haft/opencl/transfers.hpp>
 
@@ -47,14 +48,17 @@ struct device_base {
     return block.context->table.end_use(block, mode, done);
   }
 
-  static result<bool> copy(const region<reference>& source, const region<reference>& destination) {
-    return cl::copy(source, destination);
+  static result<bool> copy(const region<reference>& source, const region<reference>& destination,
+                           const copy_request& request) {
+    return request.conversion.kind == conversion_kind::move ? cl::copy(source, destination) : false;
   }
-  static result<bool> copy(const region<host::reference>& source, const region<reference>& destination) {
-    return cl::copy(source, destination);
+  static result<bool> copy(const region<host::reference>& source, const region<reference>& destination,
+                           const copy_request& request) {
+    return request.conversion.kind == conversion_kind::move ? cl::copy(source, destination) : false;
   }
-  static result<bool> copy(const region<reference>& source, const region<host::reference>& destination) {
-    return cl::copy(source, destination);
+  static result<bool> copy(const region<reference>& source, const region<host::reference>& destination,
+                           const copy_request& request) {
+    return request.conversion.kind == conversion_kind::move ? cl::copy(source, destination) : false;
   }
   static result<bool> fill(const region<reference>& destination, std::span<const std::byte> pattern) {
     return cl::fill(destination, pattern);

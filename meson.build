@@ -16,6 +16,14 @@ if opencl_dep.found()
   meson.override_dependency('haft-opencl', haft_opencl_dep)
 endif
 
+egl_dep = dependency('egl', required: get_option('gles'))
+glesv2_dep = dependency('glesv2', required: get_option('gles'))
+has_gles = egl_dep.found() and glesv2_dep.found()
+if has_gles
+  haft_gles_dep = declare_dependency(dependencies: [haft_dep, egl_dep, glesv2_dep])
+  meson.override_dependency('haft-gles', haft_gles_dep)
+endif
+
 install_subdir('include/haft', install_dir: get_option('includedir'))
 
 # What follows is for work on haft itself. A project that uses haft as a subproject gets none of it unless it asks.

@@ -6,3 +6,6 @@ endif
 subdir('copy')
 subdir('dma_buf')
 subdir('memory')
+if opencl_dep.found()
+  subdir('opencl')
+endif

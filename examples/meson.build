@@ -7,3 +7,7 @@ if opencl_dep.found()
   subdir('devices')
   subdir('preprocess')
 endif
+if has_gles
+  subdir('gles')
+endif
+subdir('sample_backend')

@@ -45,3 +45,8 @@ endif
 if opencl_dep.found()
   subdir('opencl')
 endif
+if has_gles
+  subdir('gles')
+endif
+subdir('runtime')
+subdir('interop')

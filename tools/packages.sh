@@ -20,8 +20,9 @@ need_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# What any build of haft with its OpenCL backend and examples needs, with PoCL as a driver that runs anywhere.
-build_packages=(g++ meson ninja-build pkgconf opencl-headers ocl-icd-opencl-dev pocl-opencl-icd libstb-dev)
+# What any build of haft with its backends and examples needs, with PoCL and llvmpipe as drivers that run anywhere.
+build_packages=(g++ meson ninja-build pkgconf opencl-headers ocl-icd-opencl-dev pocl-opencl-icd libstb-dev
+  libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri)
 
 # configure DIR OPTION...: sets up a build folder, or brings an existing one to these options if they have changed.
 configure() {

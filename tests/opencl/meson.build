@@ -11,6 +11,5 @@ foreach mode : layer_modes
   test('opencl-' + mode, opencl_test, env: under_layer[mode], depends: layer_module, suite: 'opencl', timeout: 300)
 endforeach
 
-
-
 subdir('imports')
+subdir('kernels')

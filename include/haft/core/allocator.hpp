@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <memory>
 #include <new>
+#include <utility>
 
 namespace haft {
 
@@ -15,14 +16,20 @@ concept memory_resource = requires(Resource& resource, void* memory, std::size_t
   resource.deallocate(memory, bytes, alignment);
 };
 
-/// Refers to a memory resource, which must outlive the memory that it gave. By default, aligned `operator new`.
+/// Refers to a memory resource, which must outlive the memory that it gave, or shares one. By default, aligned
+/// `operator new`.
 class allocator {
  public:
   allocator() = default;
 
   template <class Resource>
     requires(!std::same_as<std::remove_const_t<Resource>, allocator>)
-  allocator(Resource& resource) noexcept : resource_(std::addressof(resource)) {
+  allocator(Resource& resource) noexcept
+      : allocator(std::shared_ptr<Resource>(std::shared_ptr<void>(), std::addressof(resource))) {}
+
+  /// Keeps the resource alive, as does all memory that haft takes from it.
+  template <class Resource>
+  allocator(std::shared_ptr<Resource> resource) noexcept : resource_(std::move(resource)) {
     static_assert(memory_resource<Resource>,
                   "haft: a memory resource has `void* allocate(bytes, alignment) noexcept`, which returns null on "
                   "failure, and `deallocate(memory, bytes, alignment)`; wrap a std::pmr one in haft::pmr_resource");
@@ -38,19 +45,19 @@ class allocator {
 
   void* allocate(std::size_t bytes, std::size_t alignment) const noexcept {
     return is_default() ? ::operator new(bytes, std::align_val_t{alignment}, std::nothrow)
-                        : allocate_(resource_, bytes, alignment);
+                        : allocate_(resource_.get(), bytes, alignment);
   }
 
   void deallocate(void* memory, std::size_t bytes, std::size_t alignment) const noexcept {
     if (is_default()) {
       ::operator delete(memory, std::align_val_t{alignment});
     } else {
-      deallocate_(resource_, memory, bytes, alignment);
+      deallocate_(resource_.get(), memory, bytes, alignment);
     }
   }
 
  private:
-  void* resource_ = nullptr;
+  std::shared_ptr<void> resource_;
   void* (*allocate_)(void*, std::size_t, std::size_t) noexcept = nullptr;
   void (*deallocate_)(void*, void*, std::size_t, std::size_t) noexcept = nullptr;
 };

@@ -33,7 +33,7 @@ struct host {
    public:
     owner() = default;
     explicit owner(const reference& foreign) noexcept : reference_(foreign) {}
-    owner(const reference& allocated, allocator from) noexcept
+    owner(const reference& allocated, const allocator& from) noexcept
         : reference_(allocated), owned_(allocated.data, {from, allocated.info.where.bytes, allocated.info.alignment}) {}
 
     const reference& get() const noexcept { return reference_; }

@@ -64,6 +64,7 @@ struct binding {
   release_guard released{};                        // the callback, where there is no `memory` to take it
   std::int64_t base = 0;                           // added to every handle's offset
   std::size_t tail_slack = 0;
+  bool is_shared = false;  // `arena` is all that owns the memory
 };
 
 template <class Device>
@@ -92,6 +93,21 @@ class control_block : public lease_count {
                         .pin = how == hold::pinned ? pin(self) : pin()};
     if (bound->memory) taken.memory = bound->memory->get();
     return taken;
+  }
+
+  /// Keeps the present memory alive, and its release callback waiting, without keeping the root from other memory. Only
+  /// during a lease.
+  std::shared_ptr<const void> share_memory()
+    requires(Device::capabilities.addressable)
+  {
+    const std::lock_guard lock(mutex_);
+    if (!binding_ || !binding_->memory) return nullptr;
+    if (!binding_->is_shared) {
+      const typename Device::reference memory = binding_->memory->get();
+      const auto kept = std::make_shared<binding<Device>>(std::move(*binding_));
+      binding_ = binding<Device>{kept, typename Device::owner(memory), {}, kept->base, kept->tail_slack, true};
+    }
+    return binding_->arena;
   }
 
   /// Puts what `make` returns in place of the present binding, unless that is leased or `make` fails. It returns the

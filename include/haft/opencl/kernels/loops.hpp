@@ -1,0 +1,131 @@
+// A copy as the fewest nested loops over the widest elements, in the destination's order.
+#pragma once
+
+#include <haft/copy/request.hpp>
+#include <haft/device/device.hpp>
+#include <haft/opencl/api.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace haft::detail::cl {
+
+struct kernel_operand : element_set {
+  cl_mem buffer = nullptr;
+  std::size_t buffer_bytes = 0;
+  std::size_t alignment = 1;  ///< Of the buffer's first byte.
+};
+
+/// The widest access that a kernel makes.
+inline constexpr std::int64_t vector_bytes = 16;
+
+/// One for each axis, and one over the parts of an element that is moved in several.
+inline constexpr std::size_t max_loops = max_rank + 1;
+
+struct loop {
+  std::int64_t extent = 1;
+  std::int64_t from = 0;     ///< The source's stride, in bytes.
+  std::int64_t to = 0;       ///< The destination's, which is positive.
+  std::int64_t channel = 0;  ///< The step through the conversion's lists.
+};
+
+/// Where an operand lies, in bytes from the start of its buffer.
+struct operand_bytes {
+  std::int64_t origin = 0;  ///< Of the element at which every loop starts.
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+  std::int64_t element = 1;
+  std::int64_t alignment = 1;  ///< Of the buffer, and at most `vector_bytes`.
+
+  static operand_bytes of(const kernel_operand& operand) noexcept {
+    const auto size = static_cast<std::int64_t>(operand.element_bytes);
+    const reach span = operand.layout.span();
+    return {operand.offset, operand.offset + span.begin * size, operand.offset + span.end * size, size,
+            static_cast<std::int64_t>(std::min<std::size_t>(operand.alignment, vector_bytes))};
+  }
+
+  /// What a kernel's offsets count from. It keeps them small, and as aligned as the addresses are.
+  std::int64_t base() const noexcept { return begin - begin % vector_bytes; }
+};
+
+constexpr std::int64_t lowest_bit(std::int64_t bits) noexcept { return bits & -bits; }
+constexpr std::int64_t divide_up(std::int64_t value, std::int64_t by) noexcept { return (value + by - 1) / by; }
+
+class copy_loops {
+ public:
+  operand_bytes source;
+  operand_bytes destination;
+  std::int64_t first_channel = 0;
+
+  /// `list_axis` is the axis that the conversion's lists run along, or -1. With `is_move`, elements are only bytes, and
+  /// are joined or split into the widest that the alignments allow.
+  copy_loops(const kernel_operand& from, const kernel_operand& to, std::int64_t list_axis, bool is_move) noexcept
+      : source(operand_bytes::of(from)), destination(operand_bytes::of(to)) {
+    if (is_move) insert({source.element, 1, 1, 0});
+    for (std::size_t axis = 0; axis < to.layout.rank(); ++axis) {
+      if (to.layout.extents[axis] == 1) continue;
+      insert({to.layout.extents[axis], from.layout.strides[axis] * source.element,
+              to.layout.strides[axis] * destination.element, static_cast<std::int64_t>(axis) == list_axis ? 1 : 0});
+    }
+    merge();
+    if (is_move) widen();
+    if (size_ == 0) loops_[size_++] = {1, source.element, destination.element, 0};
+  }
+
+  /// The innermost first. There is at least one.
+  std::span<const loop> all() const noexcept { return {loops_.data(), size_}; }
+
+  std::int64_t count() const noexcept {
+    std::int64_t product = 1;
+    for (const loop& each : all()) product *= each.extent;
+    return product;
+  }
+
+ private:
+  void insert(loop added) noexcept {
+    if (added.to < 0) {
+      source.origin += (added.extent - 1) * added.from;
+      destination.origin += (added.extent - 1) * added.to;
+      first_channel += (added.extent - 1) * added.channel;
+      added = {added.extent, -added.from, -added.to, -added.channel};
+    }
+    std::size_t place = size_++;
+    for (; place > 0 && loops_[place - 1].to > added.to; --place) loops_[place] = loops_[place - 1];
+    loops_[place] = added;
+  }
+
+  void merge() noexcept {
+    std::size_t kept = std::min<std::size_t>(size_, 1);
+    for (std::size_t i = 1; i < size_; ++i) {
+      loop& inner = loops_[kept - 1];
+      const loop& outer = loops_[i];
+      if (outer.from == inner.from * inner.extent && outer.to == inner.to * inner.extent &&
+          outer.channel == inner.channel * inner.extent) {
+        inner.extent *= outer.extent;
+      } else {
+        loops_[kept++] = outer;
+      }
+    }
+    size_ = kept;
+  }
+
+  /// The first loop runs over bytes.
+  void widen() noexcept {
+    std::int64_t bits =
+        source.alignment | source.origin | destination.alignment | destination.origin | loops_[0].extent;
+    for (const loop& outer : all().subspan(1)) bits |= outer.from | outer.to;
+    const std::int64_t width = source.element = destination.element = lowest_bit(bits);
+    loops_[0] = {loops_[0].extent / width, width, width, 0};
+    if (loops_[0].extent > 1) return;
+    for (std::size_t i = 1; i < size_; ++i) loops_[i - 1] = loops_[i];
+    --size_;
+  }
+
+  std::array<loop, max_loops> loops_{};
+  std::size_t size_ = 0;
+};
+
+}  // namespace haft::detail::cl

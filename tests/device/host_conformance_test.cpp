@@ -1,6 +1,7 @@
 // The conformance suite on the devices that need no GPU driver.
 #include "kits.hpp"
 #include "remote_device.hpp"
+#include "support/conformance.hpp"
 
 #ifdef __linux__
 #include <haft/dma_buf/dma_buf.hpp>
@@ -14,15 +15,12 @@ struct host_kit : haft::test::pages {
   using device = haft::host;
   device::context context;
 
-  static haft::result<void> available() { return {}; }
   static void add_one(const auto& used) { haft::test::add_one_at(used.native(), used); }
 };
 
 struct remote_kit {
   using device = haft::test::remote_device;
   device::context context;
-
-  static haft::result<void> available() { return {}; }
 
   template <class T>
   static device::source foreign(std::size_t count) {
@@ -37,11 +35,9 @@ struct dma_buf_kit {
   using device = haft::dma_buf::memory;
   device::context context = haft::dma_buf::heap::memfd();
 
-  static haft::result<void> available() { return {}; }
-
   template <class T>
-  haft::dma_buf::buffer foreign(std::size_t count) const {
-    return context.allocate(std::max<std::size_t>(count * sizeof(T), 1)).value();
+  haft::result<haft::dma_buf::buffer> foreign(std::size_t count) const {
+    return context.allocate(std::max<std::size_t>(count * sizeof(T), 1));
   }
 
   static void add_one(const auto& used) {
@@ -51,11 +47,17 @@ struct dma_buf_kit {
     munmap(other_side, bytes);
   }
 };
-#define HAFT_KITS host_kit, remote_kit, dma_buf_kit
-#else
-#define HAFT_KITS host_kit, remote_kit
 #endif
 
 }  // namespace
 
-#include "conformance.hpp"
+using haft::test::check_conformance;
+using haft::testing::status;
+
+TEST_CASE("the host conforms") { CHECK(check_conformance<host_kit>().count(status::skipped) == 0); }
+
+TEST_CASE("a device from outside the library conforms") { check_conformance<remote_kit>(); }
+
+#ifdef __linux__
+TEST_CASE("dma_buf::memory conforms") { check_conformance<dma_buf_kit>(); }
+#endif

@@ -1,7 +1,9 @@
 // The conformance suite on the OpenCL devices.
+#include "support/conformance.hpp"
 #include "common/kernel.hpp"
 #include "device/kits.hpp"
 #include "support/opencl.hpp"
+#include "support/values.hpp"
 
 #include <haft/dma_buf/dma_buf.hpp>
 #include <haft/opencl/imported_dma_buf.hpp>
@@ -39,8 +41,6 @@ class buffer_kit : public opencl_kit {
   using device = opencl::buffer;
   const device::context context = gpu;
 
-  static result<void> available() { return {}; }
-
   template <class T>
   cl_mem foreign(std::size_t count) {
     kept_.push_back(opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, gpu.native(),
@@ -75,8 +75,13 @@ struct imported_dma_buf_kit : opencl_kit {
 
 }  // namespace
 
-#define HAFT_KITS buffer_kit, imported_host_kit, imported_dma_buf_kit
-#include "device/conformance.hpp"
+TEST_CASE("opencl::buffer conforms") {
+  CHECK(test::check_conformance<buffer_kit>().count(testing::status::skipped) == 0);
+}
+
+TEST_CASE("opencl::imported_host conforms") { test::check_conformance<imported_host_kit>(); }
+
+TEST_CASE("opencl::imported_dma_buf conforms") { test::check_conformance<imported_dma_buf_kit>(); }
 
 TEST_CASE("protected memory is reached by kernels alone, through a root or a view") {
   imported_dma_buf_kit kit;
@@ -97,5 +102,5 @@ TEST_CASE("protected memory is reached by kernels alone, through a root or a vie
     CHECK(test::fails(root->unbind(), errc::busy));
   }
   CHECK(test::succeeds(root->unbind()));
-  CHECK(test::values_of(behind_its_back) == test::floats{1, 3, 3, 5});
+  CHECK(test::values_of(behind_its_back) == std::vector<float>{1, 3, 3, 5});
 }

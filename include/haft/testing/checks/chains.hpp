@@ -1,17 +1,16 @@
 // Random chains of views, each beside a model that is a plain list of the elements it should have.
 #pragma once
 
-#include "support/test.hpp"
-#include "support/values.hpp"
-
-#include <haft/haft.hpp>
+#include <haft/testing/maker.hpp>
+#include <haft/testing/probe.hpp>
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <random>
 #include <vector>
 
-namespace haft::test {
+namespace haft::detail::suite {
 
 template <class Storage, class Device>
 class view_chain {
@@ -19,8 +18,9 @@ class view_chain {
   using view_type = tensor<float, strided_nd<4>, Storage, Device>;
 
   /// `root` is dense, and holds a ramp.
-  view_chain(const view_type& root, std::uint32_t seed)
-      : view_(root),
+  view_chain(probe& expect, const view_type& root, std::uint32_t seed)
+      : expect_(expect),
+        view_(root),
         extents_(root.extents()),
         model_(ramp<float>(static_cast<std::size_t>(root.size()))),
         random_(seed) {}
@@ -33,11 +33,16 @@ class view_chain {
     const std::array steps{&view_chain::take_slice, &view_chain::take_permutation, &view_chain::take_flip,
                            &view_chain::take_index, &view_chain::take_reshape,     &view_chain::take_broadcast};
     (this->*steps[random_() % steps.size()])();
-    REQUIRE(view_.extents() == extents_);
+    expect_.same_axes(view_.extents(), extents_);
   }
 
  private:
   using index = std::array<std::int64_t, 4>;
+
+  template <class View>
+  void become(const result<View>& next, const std::source_location& at = std::source_location::current()) {
+    if (expect_.success(next, at)) view_ = *next;
+  }
 
   std::int64_t below(std::int64_t limit) {
     return static_cast<std::int64_t>(random_() % static_cast<std::uint32_t>(limit));
@@ -51,7 +56,7 @@ class view_chain {
       const index old = source(at);
       std::int64_t flat = 0;
       for (std::size_t axis = 0; axis < 4; ++axis) flat = (flat * extents_[axis]) + old[axis];
-      next.push_back(model_.at(static_cast<std::size_t>(flat)));
+      next.push_back(model_[static_cast<std::size_t>(flat)]);
     });
     model_ = next;
     extents_ = extents;
@@ -69,7 +74,7 @@ class view_chain {
       const std::int64_t most = ((extents_[axis] - margin - 1) / std::abs(steps[axis])) + 1;
       counts[axis] = below(60) == 0 ? 0 : most - below((most + 1) / 2);
     }
-    view_ = slice(view_, origin, counts, steps).value();
+    become(slice(view_, origin, counts, steps));
     remodel(counts, [&](index at) {
       for (std::size_t axis = 0; axis < 4; ++axis) at[axis] = origin[axis] + (at[axis] * steps[axis]);
       return at;
@@ -79,7 +84,7 @@ class view_chain {
   void take_permutation() {
     index order{0, 1, 2, 3};
     for (std::int64_t turns = below(24); turns > 0; --turns) std::next_permutation(order.begin(), order.end());
-    view_ = permute(view_, order).value();
+    become(permute(view_, order));
     index extents{};
     for (std::size_t axis = 0; axis < 4; ++axis) extents[axis] = extents_[static_cast<std::size_t>(order[axis])];
     remodel(extents, [&](const index& at) {
@@ -99,7 +104,8 @@ class view_chain {
     if (extents_[1] == 0) return;
     const std::int64_t position = below(extents_[1]);
     const index extents{1, extents_[0], extents_[2], extents_[3]};
-    view_ = broadcast<4>(haft::index<1>(view_, position).value(), extents).value();
+    const auto dropped = haft::index<1>(view_, position);
+    if (expect_.success(dropped)) become(broadcast<4>(*dropped, extents));
     remodel(extents, [&](const index& at) { return index{at[1], position, at[2], at[3]}; });
   }
 
@@ -108,7 +114,7 @@ class view_chain {
     if (extents_[axis] != 1) return;
     index extents = extents_;
     extents[axis] = 2 + below(2);
-    view_ = broadcast<4>(view_, extents).value();
+    become(broadcast<4>(view_, extents));
     repeats_ = true;
     remodel(extents, [&](index at) {
       at[axis] = 0;
@@ -140,12 +146,13 @@ class view_chain {
     from /= factor;
     extents[random_() % 4] *= factor;
     const auto reshaped = reshape<4>(view_, extents);
-    REQUIRE(reshaped.has_value() == model_has_strides(extents));
+    expect_.that(reshaped.has_value() == model_has_strides(extents), "a reshape succeeds just if strides exist for it");
     if (!reshaped) return;
     view_ = *reshaped;
     extents_ = extents;
   }
 
+  probe& expect_;
   view_type view_;
   index extents_;
   std::vector<float> model_;
@@ -154,26 +161,33 @@ class view_chain {
 };
 
 /// Reads each chain by a mapping and by a copy, then writes through it and checks that just its own elements changed.
-template <class Storage, class Device>
-void check_view_chains(const tensor<float, dense<4, 6, 5, 6>, Storage, Device>& root, std::uint32_t chains) {
-  for (std::uint32_t seed = 0; seed < chains; ++seed) {
-    INFO("seed " << seed);
-    std::vector<float> expected = ramp<float>(720);
-    copy(borrow(expected, root.layout()).value(), root).value();
-    view_chain<typename Storage::view, Device> chain(root, seed);
-    for (std::uint32_t length = 1 + (seed % 8); length > 0; --length) chain.step();
-    REQUIRE(values_of(chain.view()) == chain.model());
+struct random_chains {
+  static constexpr std::string_view name = "random chains of views read and write what an index loop says";
 
-    std::vector<float> packed(chain.model().size());
-    const auto on_host = borrow(packed, dense_nd<4>{chain.view().extents()}).value();
-    copy(chain.view(), on_host).value();
-    REQUIRE(packed == chain.model());
+  template <class Kit, class View>
+  static void run(probe& expect, const maker<Kit, View>& tensors) {
+    HAFT_NEED(memory, make<float, 1>(tensors, {720}));
+    const auto root = *reshape(memory, dense<4, 6, 5, 6>{});
+    const std::uint32_t chains = Kit::device::capabilities.addressable ? 1000 : 60;
+    for (std::uint32_t seed = 0; seed < chains && expect.is_clean(); ++seed) {
+      expect.during(join("seed ", seed));
+      floats expected = ramp<float>(720);
+      expect.success(copy(*borrow(expected, dense<4, 6, 5, 6>{}), root));
+      view_chain<View, typename Kit::device> chain(expect, root, seed);
+      for (std::uint32_t length = 1 + (seed % 8); length > 0 && expect.is_clean(); --length) chain.step();
+      if (!expect.is_clean() || !expect.values(chain.view(), chain.model())) return;
 
-    if (chain.repeats()) continue;
-    for (float& value : packed) value = expected[static_cast<std::size_t>(value)] = -1 - value;
-    copy(on_host, chain.view()).value();
-    REQUIRE(values_of(root) == expected);
+      floats packed(chain.model().size());
+      const auto outside = on_host<4>(packed, chain.view().extents());
+      expect.success(copy(chain.view(), outside));
+      if (!expect.same(packed, chain.model())) return;
+
+      if (chain.repeats()) continue;
+      for (float& value : packed) value = expected[static_cast<std::size_t>(value)] = -1 - value;
+      expect.success(copy(outside, chain.view()));
+      expect.values(memory, expected);
+    }
   }
-}
+};
 
-}  // namespace haft::test
+}  // namespace haft::detail::suite

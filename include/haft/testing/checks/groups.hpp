@@ -1,0 +1,114 @@
+// Checks of memory groups and their pooled tensors.
+#pragma once
+
+#include <haft/testing/maker.hpp>
+#include <haft/testing/probe.hpp>
+
+#include <algorithm>
+#include <array>
+#include <random>
+
+namespace haft::detail::suite {
+
+struct on_pooled {
+  static constexpr std::string_view storage = "pooled";
+  static constexpr device_capabilities needs{.allocates = true};
+};
+
+struct pooled_arena : on_pooled {
+  static constexpr std::string_view name = "pooled tensors share an arena, and have memory only while it is acquired";
+
+  template <class Kit>
+  static void run(probe& expect, Kit& kit) {
+    using line = view_of<float, 1, sub_view, typename Kit::device>;
+    memory_group<typename Kit::device> group(kit.context);
+    const dense_nd<1> layout{256};
+    HAFT_NEED(a, group.template add<float>(layout, lifetime{0, 2}));
+    HAFT_NEED(b, group.template add<float>(layout, lifetime{1, 3}));
+    HAFT_NEED(c, group.template add<float>(layout, lifetime{2, 4}));
+    const line tail = *slice(line(c), {254}, {2});
+    HAFT_NEED(plan, group.plan());
+    expect.equal(plan.arena_bytes, 2048);
+
+    for (int round = 0; round < 2; ++round) {
+      expect.refusal(map(tail, access::read), errc::unbound, {"acquire()"});
+      expect.success(group.acquire());
+      expect.success(write_ramp(a, round));
+      expect.success(copy(flip<0>(line(a)), line(b)));
+      expect.success(copy(b, c));
+      {
+        HAFT_NEED(mapped, map(tail, access::read));
+        expect.refusal(group.release(), errc::busy, {"tensor 2"});
+      }
+      expect.values(tail, {static_cast<float>(round + 1), static_cast<float>(round)});
+      HAFT_NEED(of_c, values_of(c));
+      expect.values(a, of_c);
+      expect.success(group.release());
+    }
+  }
+};
+
+struct overlapping_pieces : on_pooled {
+  static constexpr std::string_view name =
+      "pieces that partly overlap can go in any order, with their group or after it";
+
+  template <class Kit>
+  static void run(probe& expect, Kit& kit) {
+    using device = typename Kit::device;
+    std::mt19937 random(7);
+    for (int round = 0; round < 6 && expect.is_clean(); ++round) {
+      std::array<tensor<float, dense_nd<2>, pooled, device>, 12> pieces;
+      memory_group<device> group(kit.context);
+      std::int64_t step = 0;
+      for (auto& piece : pieces) {
+        HAFT_NEED(added, group.template add<float>(dense_nd<2>{1 + (random() % 6), 256}, lifetime{step, step + 2}));
+        piece = std::move(added);
+        ++step;
+      }
+      if (!expect.success(group.acquire())) return;
+      for (const view_of<float, 2, sub_view, device> piece : pieces) {
+        const auto corner = *slice(piece, {0, 0}, {1, 2});
+        expect.success(write_ramp(corner, round));
+        HAFT_NEED(used, use(corner, access::read_write));
+        expect.success(suite::add_one(kit, used));
+        expect.success(used.end());
+        if (!expect.values(corner, {static_cast<float>(round + 1), static_cast<float>(round + 2)})) return;
+      }
+      if (round % 2 == 0) expect.success(group.release());
+      group = memory_group<device>(kit.context);
+      std::shuffle(pieces.begin(), pieces.end(), random);
+    }
+  }
+};
+
+struct callers_arena : on_pooled {
+  static constexpr std::string_view name =
+      "a group runs in the caller's arena, which stays in place until it is released";
+  static constexpr device_capabilities needs{.allocates = true, .imports = true};
+
+  template <class Kit>
+  static void run(probe& expect, Kit& kit) {
+    using device = typename Kit::device;
+    memory_group<device> group(kit.context);
+    HAFT_NEED(first, group.template add<float>(dense_nd<1>{256}, lifetime{0, 1}));
+    HAFT_NEED(second, group.template add<float>(dense_nd<1>{256}, lifetime{0, 1}));
+    HAFT_NEED(plan, group.plan());
+    HAFT_NEED(memory, suite::foreign<float>(kit, 1024));
+    HAFT_NEED(arena, import_memory<float, device>(kit.context, memory, dense_nd<1>{1024}));
+
+    expect.refusal(group.acquire(*slice(arena, {0}, {511})), errc::too_small, {"2048", "2044"});
+    expect.refusal(group.acquire(*slice(arena, {1}, {512})), errc::misaligned, {"got 4"});
+    expect.success(group.acquire(*slice(arena, {512}, {512})));
+    expect.success(write_ramp(first, 0));
+    expect.success(write_ramp(second, 1000));
+    expect.refusal(arena.unbind(), errc::busy);
+    expect.success(group.release());
+    if (!expect.equal(plan.arena_bytes, 2048)) return;
+    HAFT_NEED(all, values_of(arena));
+    expect.equal(all[512 + (plan.offsets[0] / 4) + 5], 5);
+    expect.equal(all[512 + (plan.offsets[1] / 4) + 5], 1005);
+    expect.success(arena.unbind());
+  }
+};
+
+}  // namespace haft::detail::suite

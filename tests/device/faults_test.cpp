@@ -86,7 +86,7 @@ TEST_CASE("each fault is reported by the check that is about it, with the storag
            {fault::fetches_over_large_mapping, "overlapping mappings", "owned", "large.hpp", "expected {..., -2,"},
            {fault::releases_early, "release callback", "imported", "roots.hpp", "expected 0, got 1"},
            {fault::uses_while_mapped, "same memory at once", "owned", "access.hpp", "got success"},
-           {fault::carves_at_zero, "caller's arena", "pooled", "groups.hpp", "expected 5, got 1005"},
+           {fault::carves_at_zero, "caller's arena", "pooled", "groups.hpp", "expected 5, got -1"},
            {fault::ignores_lists, "widening", "owned", "conversions.hpp", "affine by column from a box"},
            {fault::ignores_lists, "planned copy", "owned", "conversions.hpp", "12 of 96 values differ"},
            {fault::drops_zero_point, "narrowing", "owned", "conversions.hpp", "quantize by column from a box"}}) {

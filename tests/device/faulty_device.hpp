@@ -3,6 +3,7 @@
 
 #include "remote_device.hpp"
 
+#include <haft/access/scope.hpp>
 #include <haft/copy/request.hpp>
 
 #include <stdexcept>

@@ -96,6 +96,7 @@ struct callers_arena : on_pooled {
     HAFT_NEED(memory, suite::foreign<float>(kit, 1024));
     HAFT_NEED(arena, import_memory<float, device>(kit.context, memory, dense_nd<1>{1024}));
 
+    expect.success(write_ramp(arena, -2000));
     expect.refusal(group.acquire(*slice(arena, {0}, {511})), errc::too_small, {"2048", "2044"});
     expect.refusal(group.acquire(*slice(arena, {1}, {512})), errc::misaligned, {"got 4"});
     expect.success(group.acquire(*slice(arena, {512}, {512})));

@@ -128,6 +128,19 @@ void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, im
 #endif
 }
 
+void with_a_kit() {
+#ifdef a_kit_with_no_device  // a kit needs `using device
+  (void)testing::run_checks<host>();
+#endif
+#ifdef a_kit_with_no_kernel  // a kit needs `add_one
+  struct kit {
+    using device = host;
+    device::context context;
+  };
+  (void)testing::run_checks<kit>();
+#endif
+}
+
 #ifdef WITH_OPENCL
 void on_opencl(const opencl::context& gpu, matrix<float, imported, opencl::protected_dma_buf>& secret) {
 #ifdef a_passthrough_of_imported_memory  // does not offer this storage

@@ -3,6 +3,7 @@
 
 #include <haft/haft.hpp>
 #include <haft/memory/group.hpp>
+#include <haft/testing/conformance.hpp>
 
 #ifdef WITH_OPENCL
 #include <haft/opencl/imported_dma_buf.hpp>

@@ -122,14 +122,7 @@ class tensor {
     const auto now =
         holder_.take_lease(detail::byte_span(detail::axes_of(layout_).view(), sizeof(T)), detail::hold::look);
     HAFT_TRY(now);
-    const block_info& block = now->memory.info;
-    return haft::memory_info{
-        .alignment = detail::alignment_at(block.alignment, static_cast<std::uint64_t>(now->offset)),
-        .tail_slack = Storage::is_root ? now->tail_slack : 0,
-        .capacity = block.where.bytes - std::min(block.where.bytes, now->tail_slack),
-        .writable = block.writable && !std::is_const_v<T>,
-        .sharing = block.sharing,
-        .route = block.route};
+    return now->describe(Storage::is_root, !std::is_const_v<T>);
   }
 
   root_id root() const noexcept {
@@ -147,6 +140,14 @@ class tensor {
   result<void> free() {
     static_assert(std::same_as<Storage, owned>, "haft: only an owned tensor frees; an imported one has unbind()");
     return holder_.drop_memory();
+  }
+
+  /// Frees an `owned` root's memory, or ends an `imported` one's binding, unless a view, a mapping or a use of it
+  /// exists: then it gives false. So each reader of a set of weights keeps a view for as long as it needs them.
+  result<bool> release_if_unused() {
+    static_assert(std::same_as<Storage, owned> || std::same_as<Storage, imported>,
+                  "haft: only an owned or imported root releases its memory; a pooled one's group has release()");
+    return holder_.drop_memory_if_unused();
   }
 
   /// Points an `imported` root and its views at `source`, which is what `import_memory` takes on this device, and
@@ -193,13 +194,7 @@ class tensor {
   tensor(holder_type holder, const Layout& of) noexcept : holder_(std::move(holder)), layout_(of) {}
 
   result<detail::requirement> import_needs(const import_options& options) const {
-    HAFT_TRY(detail::check_alignment_request(options.alignment));
-    auto needs = detail::requirement_of<T>(layout_, options.origin);
-    if (needs) {
-      needs->alignment = std::max(needs->alignment, options.alignment);
-      needs->tail_slack = options.tail_slack;
-    }
-    return needs;
+    return detail::with_options(detail::requirement_of<T>(layout_, options.origin), options);
   }
 
   template <class Source>

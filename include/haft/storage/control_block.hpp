@@ -5,6 +5,7 @@
 #include <haft/device/device.hpp>
 #include <haft/storage/options.hpp>
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -17,6 +18,7 @@ namespace haft::detail {
 /// Counts the leases on a root.
 struct lease_count {
   std::atomic<std::size_t> leases{0};
+  std::shared_ptr<const void> code;  // keeps loaded the plug-in that made the root, if one did
 
   result<void> check_idle() const {
     const std::size_t open = leases;
@@ -54,12 +56,22 @@ struct lease {
   std::int64_t offset = 0;  // in bytes, of the handle's element at (0, ..., 0)
   std::size_t tail_slack = 0;
   detail::pin pin{};
+
+  memory_info describe(bool is_root, bool may_write) const noexcept {
+    const block_info& block = memory.info;
+    return {.alignment = alignment_at(block.alignment, static_cast<std::uint64_t>(offset)),
+            .tail_slack = is_root ? tail_slack : 0,
+            .capacity = block.where.bytes - std::min(block.where.bytes, tail_slack),
+            .writable = block.writable && may_write,
+            .sharing = block.sharing,
+            .route = block.route};
+  }
 };
 
 /// The memory that a root has at one time. Members are destroyed last to first, so a piece goes before its arena.
 template <class Device>
 struct binding {
-  std::shared_ptr<const void> arena{};             // what `memory` was carved from, if it was
+  std::shared_ptr<const void> arena{};             // what `memory` was carved or imported from, if haft has that
   std::optional<typename Device::owner> memory{};  // none for an empty tensor
   release_guard released{};                        // the callback, where there is no `memory` to take it
   std::int64_t base = 0;                           // added to every handle's offset
@@ -84,15 +96,19 @@ class control_block : public lease_count {
     return binding_.has_value();
   }
 
-  static result<lease<Device>> take_lease(const std::shared_ptr<control_block>& self, std::int64_t offset, hold how) {
-    const std::lock_guard lock(self->mutex_);
-    const slot& bound = self->binding_;
-    if (!bound) return fail(errc::unbound, "the tensor has no memory; ", self->how_to_get_memory_);
-    lease<Device> taken{.offset = bound->base + offset,
-                        .tail_slack = bound->tail_slack,
-                        .pin = how == hold::pinned ? pin(self) : pin()};
-    if (bound->memory) taken.memory = bound->memory->get();
-    return taken;
+  /// `self` points to this block, and is what the lease shares.
+  template <class Self>
+  result<lease<Device>> take_lease(const std::shared_ptr<Self>& self, std::int64_t offset, hold how) const {
+    const std::lock_guard lock(mutex_);
+    if (!binding_) return fail(errc::unbound, "the tensor has no memory; ", how_to_get_memory_);
+    return lease<Device>{bound_memory(), binding_->base + offset, binding_->tail_slack,
+                         how == hold::pinned ? pin(self) : pin()};
+  }
+
+  /// Only for the holder of a pinned lease, which keeps the memory in place.
+  typename Device::reference leased_memory() const {
+    const std::lock_guard lock(mutex_);
+    return bound_memory();
   }
 
   /// Keeps the present memory alive, and its release callback waiting, without keeping the root from other memory. Only
@@ -104,8 +120,12 @@ class control_block : public lease_count {
     if (!binding_ || !binding_->memory) return nullptr;
     if (!binding_->is_shared) {
       const typename Device::reference memory = binding_->memory->get();
-      const auto kept = std::make_shared<binding<Device>>(std::move(*binding_));
-      binding_ = binding<Device>{kept, typename Device::owner(memory), {}, kept->base, kept->tail_slack, true};
+      struct shared {
+        std::shared_ptr<const void> code;  // goes last, since it may be what frees the memory
+        binding<Device> was;
+      };
+      const auto kept = std::make_shared<shared>(shared{code, std::move(*binding_)});
+      binding_ = binding<Device>{kept, typename Device::owner(memory), {}, kept->was.base, kept->was.tail_slack, true};
     }
     return binding_->arena;
   }
@@ -126,6 +146,11 @@ class control_block : public lease_count {
   }
 
  private:
+  typename Device::reference bound_memory() const {
+    if (binding_->memory) return binding_->memory->get();
+    return {};
+  }
+
   mutable std::mutex mutex_;
   slot binding_;
   std::string_view how_to_get_memory_;

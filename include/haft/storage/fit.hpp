@@ -5,6 +5,7 @@
 #include <haft/core/result.hpp>
 #include <haft/device/device.hpp>
 #include <haft/layout/sizes.hpp>
+#include <haft/storage/options.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -64,18 +65,33 @@ struct requirement {
   }
 };
 
-/// `origin` counts elements.
+/// `origin` counts elements. Without one it is `usual_origin`, which counts bytes.
+inline requirement requirement_of(const footprint& needs, std::int64_t element_bytes, std::size_t element_alignment,
+                                  std::optional<std::int64_t> origin, std::int64_t usual_origin) noexcept {
+  if (needs.logical == 0) {  // any origin will do, but `resize` may yet need it
+    const std::int64_t far = PTRDIFF_MAX / 2 / element_bytes;
+    return {.origin = std::clamp(origin.value_or(0), -far, far) * element_bytes, .span = {}};
+  }
+  return {.origin = origin ? checked(*origin) * element_bytes : usual_origin,
+          .span = needs.span,
+          .alignment = element_alignment};
+}
+
 template <class T, layout L>
 result<requirement> requirement_of(const L& of, std::optional<std::int64_t> origin) {
   const auto needs = measure<T>(of);
   HAFT_TRY(needs);
-  if (needs->logical == 0) {  // any origin will do, but `resize` may yet need it
-    constexpr std::int64_t far = PTRDIFF_MAX / 2 / sizeof(T);
-    return requirement{.origin = std::clamp(origin.value_or(0), -far, far) * std::int64_t{sizeof(T)}, .span = {}};
+  return requirement_of(*needs, sizeof(T), alignof(T), origin, default_origin<L>(*needs));
+}
+
+/// What the tensor asks, and what the caller of an import adds.
+inline result<requirement> with_options(result<requirement> needs, const import_options& options) {
+  HAFT_TRY(check_alignment_request(options.alignment));
+  if (needs) {
+    needs->alignment = std::max(needs->alignment, options.alignment);
+    needs->tail_slack = options.tail_slack;
   }
-  return requirement{.origin = origin ? checked(*origin) * std::int64_t{sizeof(T)} : default_origin<L>(*needs),
-                     .span = needs->span,
-                     .alignment = alignof(T)};
+  return needs;
 }
 
 /// The span in bytes of a layout that has been measured.

@@ -28,11 +28,12 @@ struct imported {
       return detail::root_holder<Device>::refit(from, to, to.span);
     }
 
-    result<void> bind(const source& from, const detail::requirement& needs, bool writable,
-                      import_options options) const {
+    /// `keep` is held until the device has let go of the memory.
+    result<void> bind(const source& from, const detail::requirement& needs, bool writable, import_options options,
+                      std::shared_ptr<const void> keep = {}) const {
       HAFT_TRY(this->check_live());
       return this->replace([&](const slot& /*present*/) -> result<slot> {
-        detail::binding<Device> made;
+        detail::binding<Device> made{.arena = std::move(keep)};
         if (skips_device(needs)) {
           made.released = detail::release_guard(std::move(options.on_release));
         } else {

@@ -35,7 +35,7 @@ struct sub_view {
 
     result<detail::lease<Device>> take_lease(detail::reach /*span*/, detail::hold how) const {
       HAFT_TRY(check_live());
-      return detail::control_block<Device>::take_lease(block, offset, how);
+      return block->take_lease(block, offset, how);
     }
   };
 };
@@ -68,6 +68,12 @@ struct root_holder : sub_view::holder<Device> {
     HAFT_TRY(this->check_live());
     HAFT_TRY(this->block->take_binding());
     return {};
+  }
+
+  /// Views and leases all share the block, so it is unused if the root alone has it.
+  result<bool> drop_memory_if_unused() const {
+    if (this->block.use_count() > 1) return false;
+    return drop_memory().transform([] { return true; });
   }
 
   /// Makes room for another layout in the same memory, whose allocation starts where the old one's did. `room` counts

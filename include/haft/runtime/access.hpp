@@ -1,0 +1,121 @@
+// `map` and `use` of an `any_tensor`.
+#pragma once
+
+#include <haft/access/use.hpp>
+#include <haft/runtime/make.hpp>
+
+namespace haft {
+
+/// An `any_tensor`'s elements on the host, until it is destroyed or ended. `Void` is `const void` for reading. It keeps
+/// the memory alive, even if every handle to it goes. Move-only.
+template <class Void>
+class [[nodiscard]] any_mapping {
+  using scope = detail::host_scope<detail::any_device<false>>;
+
+ public:
+  /// For `map`.
+  any_mapping(scope opened, tensor_info of) noexcept : scope_(std::move(opened)), info_(std::move(of)) {}
+
+  /// The address of the element at (0, ..., 0); null for an empty tensor, and once it has ended.
+  Void* data() const noexcept { return scope_.data(); }
+  const tensor_info& info() const noexcept { return info_; }
+
+  /// The elements as a host passthrough, which is good while the mapping is open. Fails as unbound if it has ended.
+  result<any_tensor> view() const& {
+    const detail::footprint needs = *detail::infos::measure(info_);
+    if (scope_.data() == nullptr && needs.logical != 0) return detail::fail(errc::unbound, "this mapping has ended");
+    const host_bytes bytes(scope_.data() + needs.span.begin,
+                           static_cast<std::size_t>(needs.span.end - needs.span.begin));
+    return detail::borrow_source({bytes, std::nullopt, !std::is_const_v<Void>}, info_,
+                                 -needs.span.begin / detail::to_index(size_of(info_.type())));
+  }
+  void view() const&& = delete;  // it would outlive the mapping
+
+  /// The same, typed, for indexing: `mapped.as<const float, strided_nd<3>>()`. Fails as `any_tensor::as` does.
+  template <element T, layout Layout>
+  result<tensor<T, Layout, passthrough>> as() const& {
+    static_assert(std::is_const_v<T> || !std::is_const_v<Void>, "haft: a mapping for reading gives const elements");
+    return view().and_then([](const any_tensor& whole) { return whole.as<tensor<T, Layout, passthrough>>(); });
+  }
+  template <element T, layout Layout>
+  void as() const&& = delete;  // as above
+
+  /// Ends the mapping now, to see an error that the destructor would drop.
+  result<void> end() { return scope_.end(); }
+
+ private:
+  scope scope_;
+  tensor_info info_;
+};
+
+template <class Void>
+inline constexpr bool detail::is_scope<any_mapping<Void>> = true;
+
+/// As `map` of a typed handle. It also fails as read_only, and as unsupported where the host cannot reach the memory.
+template <access_mode Mode>
+auto map(const any_tensor& of, access_tag<Mode> /*mode*/)
+    -> result<any_mapping<std::conditional_t<writes(Mode), void, const void>>> {
+  using mapped = any_mapping<std::conditional_t<writes(Mode), void, const void>>;
+  using erased = detail::any_device<false>;
+  HAFT_TRY(detail::any_handles::check_host_access(of, Mode));
+  if (of.empty()) return mapped({}, of.info());
+  auto region = detail::any_handles::lease(of, Mode);
+  HAFT_TRY(region);
+  auto scope = detail::host_scope<erased>::open(detail::region_on<erased>(std::move(*region)), Mode);
+  HAFT_TRY(scope);
+  return mapped(std::move(*scope), of.info());
+}
+
+/// An `any_tensor`'s native handle and offset, as `device_use` has them. The strides are the tensor's. Move-only.
+template <class Void, class Device>
+class [[nodiscard]] any_use {
+  using in_bytes =
+      device_use<std::conditional_t<std::is_const_v<Void>, const unsigned char, unsigned char>, dense<>, Device>;
+
+ public:
+  /// For `use`.
+  any_use(std::optional<detail::lease<Device>> held, access_mode mode, dtype type) noexcept
+      : use_(std::move(held), mode, {}), type_(type) {}
+
+  /// On the host it is a `Void*` to the element at (0, ..., 0).
+  auto native() const noexcept {
+    if constexpr (Device::capabilities.addressable) {
+      return static_cast<Void*>(use_.native());
+    } else {
+      return use_.native();
+    }
+  }
+  std::int64_t byte_offset() const noexcept { return use_.byte_offset(); }
+  std::int64_t offset() const noexcept { return byte_offset() / detail::to_index(size_of(type_)); }
+  result<void> end(const typename Device::event& done = {}) { return use_.end(done); }
+
+ private:
+  in_bytes use_;
+  dtype type_;
+};
+
+template <class Void, class Device>
+inline constexpr bool detail::is_scope<any_use<Void, Device>> = true;
+
+/// As `use` of a typed handle, for code that knows the device: `use<opencl::buffer>(tensor, access::read)`. It also
+/// fails as read_only, and if the tensor is on another device.
+template <device Device, access_mode Mode>
+auto use(const any_tensor& of, access_tag<Mode> /*mode*/)
+    -> result<any_use<std::conditional_t<writes(Mode), void, const void>, Device>> {
+  using used = any_use<std::conditional_t<writes(Mode), void, const void>, Device>;
+  HAFT_TRY(detail::any_handles::check_on<Device>(of));
+  HAFT_TRY(detail::any_handles::check_mode(of, Mode));
+  if (of.empty()) return used(std::nullopt, Mode, of.type());
+  auto leased = detail::any_handles::lease(of, Mode);
+  HAFT_TRY(leased);
+  auto region = detail::region_on<Device>(std::move(*leased));
+  const std::int64_t offset = detail::native_offset(region.held);
+  if (!Device::capabilities.addressable && offset % detail::to_index(region.element_bytes) != 0) {
+    return detail::fail(errc::misaligned, "an offset of ", offset, " bytes is no whole number of ",
+                        region.element_bytes, "-byte elements");
+  }
+  HAFT_TRY(Device::begin_use(region.memory(), Mode));
+  return used(std::move(region.held), Mode, of.type());
+}
+
+}  // namespace haft

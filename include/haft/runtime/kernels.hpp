@@ -1,0 +1,166 @@
+// Defines `copy` and `fill` of an `any_tensor`, with the kernels for all element types. Include it in exactly one
+// source file of a program, and of each plug-in that copies. Give that file nothing else to do: it is slow to compile.
+#pragma once
+
+#include <haft/copy/fill.hpp>
+#include <haft/runtime/copy.hpp>
+#include <haft/runtime/kernel_table.hpp>
+#include <haft/runtime/views.hpp>
+
+namespace haft::detail::include_haft_runtime_kernels_hpp_in_one_source_file {
+
+/// Calls `work` with the region on the typed device that has the same hooks.
+template <class Work>
+result<void> with_device(leased_region<any_memory> region, bool has_host_hook, const Work& work) {
+  if (region.memory().table->capabilities.addressable) return work(region_on<host>(std::move(region)));
+  if (has_host_hook) return work(region_on<any_device<true>>(std::move(region)));
+  return work(region_on<any_device<false>>(std::move(region)));
+}
+
+/// For a copy that has been checked and is not empty.
+inline result<void> run(const any_tensor& source, const any_tensor& destination, const element_conversion& conversion,
+                        const executor& threads) {
+  const copy_request request{conversion, threads, kernel_table::kernels_for(conversion)};
+  auto in = any_handles::lease(source, access_mode::read);
+  HAFT_TRY(in);
+  auto out = any_handles::lease(destination, access_mode::write);
+  HAFT_TRY(out);
+  const device_table& from = any_handles::table(source);
+  const device_table& to = any_handles::table(destination);
+  if (from.capabilities.addressable && to.capabilities.addressable) {
+    return request.run_on_host(fetch<host::reference>(in->memory()).data + in->held.offset, in->layout,
+                               fetch<host::reference>(out->memory()).data + out->held.offset, out->layout);
+  }
+  return with_device(std::move(*in), from.download != nullptr, [&](auto read) {
+    return with_device(std::move(*out), to.upload != nullptr,
+                       [&](auto written) { return route_copy(std::move(read), std::move(written), request); });
+  });
+}
+
+inline element_conversion cast_between(dtype from, dtype to) noexcept {
+  return {from, to, from == to ? conversion_kind::move : conversion_kind::cast};
+}
+
+inline element_conversion by_quantization(dtype from, dtype to, conversion_kind kind,
+                                          const quantization& given) noexcept {
+  const quantize lists = borrowed(given);
+  return {from, to, kind, lists.axis, lists.scale, 0.F, lists.zero_point};
+}
+
+/// The caller's conversion with the tensors' types, after the checks of a typed copy.
+inline result<element_conversion> checked_conversion(element_conversion given, const tensor_info& from,
+                                                     const tensor_info& to) {
+  if (from.quantization() != nullptr || to.quantization() != nullptr) {
+    return fail(errc::invalid_argument, "a copy of ", from.to_string(), " to ", to.to_string(),
+                " takes no conversion, as a quantization is one; for the integers use haft::without_quantization");
+  }
+  given.source = from.type();
+  given.destination = to.type();
+  if (given.kind == conversion_kind::cast) return cast_between(from.type(), to.type());
+  if (given.kind == conversion_kind::affine) {
+    HAFT_TRY((check_conversion<float, float>(affine{given.axis, given.scale, given.bias}, to.extents())));
+    return given;
+  }
+  const bool quantizes = given.kind == conversion_kind::quantize;
+  const dtype integers = quantizes ? to.type() : from.type();
+  if (!is_quantizable(integers) || !is_real(quantizes ? from.type() : to.type())) {
+    return fail(errc::invalid_argument, quantizes ? "cannot quantize " : "cannot dequantize ", name_of(from.type()),
+                " to ", name_of(to.type()), ": that is between floating point and an integer of up to 32 bits");
+  }
+  HAFT_TRY(check_quantization({given.axis, given.scale, given.zero_point}, to.extents(), integers));
+  return given;
+}
+
+/// The conversion that keeps the values, or none where that takes two.
+inline result<std::optional<element_conversion>> implied_conversion(const tensor_info& from, const tensor_info& to) {
+  const quantization* const read = from.quantization();
+  const quantization* const written = to.quantization();
+  if (read == nullptr && written == nullptr) return cast_between(from.type(), to.type());
+  if (is_real(to.type())) return by_quantization(from.type(), to.type(), conversion_kind::dequantize, *read);
+  if (is_real(from.type())) return by_quantization(from.type(), to.type(), conversion_kind::quantize, *written);
+  if (read == nullptr || written == nullptr) {
+    return fail(errc::invalid_argument, "cannot tell what a copy of ", from.to_string(), " to ", to.to_string(),
+                " means; use haft::with_quantization or haft::without_quantization on one of them");
+  }
+  if (*read == *written) return cast_between(from.type(), to.type());
+  const bool is_shift = read->axis == written->axis && read->scales == written->scales &&
+                        read->zero_points.size() == 1 && written->zero_points.size() == 1 &&
+                        size_of(from.type()) <= 2 && size_of(to.type()) <= 2;  // a float holds these exactly
+  if (!is_shift) return std::nullopt;
+  const auto shift = static_cast<float>(written->zero_points[0] - read->zero_points[0]);
+  return element_conversion{from.type(), to.type(), conversion_kind::affine, std::nullopt, 1.F, shift};
+}
+
+/// Through a temporary of floats on the host.
+inline result<void> requantize(const any_tensor& source, const any_tensor& destination, const executor& threads) {
+  const auto reals = tensor_info::make(dtype::f32, source.extents()).and_then([](const tensor_info& info) {
+    return haft::allocate(info);
+  });
+  HAFT_TRY(reals);
+  HAFT_TRY(run(source, *reals, **implied_conversion(source.info(), reals->info()), threads));
+  return run(*reals, destination, **implied_conversion(reals->info(), destination.info()), threads);
+}
+
+inline result<void> copy_by_position(const any_tensor& source, const any_tensor& destination,
+                                     const element_conversion* given, const executor& threads) {
+  HAFT_TRY(check_geometries(infos::axes(source.info()).view(), infos::axes(destination.info()).view()));
+  if (given != nullptr) {
+    const auto conversion = checked_conversion(*given, source.info(), destination.info());
+    HAFT_TRY(conversion);
+    return source.empty() ? result<void>{} : run(source, destination, *conversion, threads);
+  }
+  const auto conversion = implied_conversion(source.info(), destination.info());
+  HAFT_TRY(conversion);
+  if (source.empty()) return {};
+  return *conversion ? run(source, destination, **conversion, threads) : requantize(source, destination, threads);
+}
+
+// NOLINTBEGIN(misc-definitions-in-headers): that is what this header is for
+
+result<void> copy_any(const any_tensor& source, const any_tensor& destination, const element_conversion* given,
+                      const executor& threads) {
+  HAFT_TRY(any_handles::check_host_access(source, access_mode::read));
+  HAFT_TRY(any_handles::check_host_access(destination, access_mode::write));
+  const std::string_view from = source.info().order();
+  const std::string_view to = destination.info().order();
+  if (from.empty() || to.empty() || from == to) return copy_by_position(source, destination, given, threads);
+  const auto matched = reorder(source, to);
+  HAFT_TRY(matched);
+  return copy_by_position(*matched, destination, given, threads);
+}
+
+result<void> fill_any(const any_tensor& destination, dtype type, const void* value) {
+  HAFT_TRY(any_handles::check_host_access(destination, access_mode::write));
+  const geometry to = infos::axes(destination.info()).view();
+  HAFT_TRY(check_geometries(to, to));
+  if (destination.empty()) return {};
+
+  alignas(long double) std::array<std::byte, sizeof(long double)> pattern{};
+  const auto convert = [&](const element_conversion& conversion, const void* one) {
+    const copy_request request{conversion, {}, kernel_table::kernels_for(conversion)};
+    return request.run_on_host(static_cast<const std::byte*>(one), {}, pattern.data(), {});
+  };
+  const quantization* const quantized = destination.info().quantization();
+  HAFT_TRY(convert(cast_between(type, quantized != nullptr ? dtype::f32 : destination.type()), value));
+  if (quantized != nullptr) {
+    std::array<float, 1> real{};
+    std::memcpy(real.data(), pattern.data(), sizeof(float));
+    if (quantized->axis) {  // each channel has another pattern
+      const auto repeated = broadcast(*haft::borrow(real, tensor_info{}), destination.extents());
+      HAFT_TRY(repeated);
+      return copy_by_position(*repeated, destination, nullptr, {});
+    }
+    HAFT_TRY(
+        convert(by_quantization(dtype::f32, destination.type(), conversion_kind::quantize, *quantized), real.data()));
+  }
+
+  auto out = any_handles::lease(destination, access_mode::write);
+  HAFT_TRY(out);
+  const auto move = element_conversion::move_of(destination.type());
+  return fill_region(region_on<any_device<false>>(std::move(*out)), std::span(pattern).first(size_of(move.source)),
+                     {move, {}, kernel_table::kernels_for(move)});
+}
+
+// NOLINTEND(misc-definitions-in-headers)
+
+}  // namespace haft::detail::include_haft_runtime_kernels_hpp_in_one_source_file

@@ -1,0 +1,54 @@
+// Keeps a plug-in's code loaded for as long as something needs it.
+#pragma once
+
+#include <haft/core/release_callback.hpp>
+
+#include <memory>
+#include <utility>
+
+namespace haft {
+namespace detail {
+
+/// The functions are the loader's, and so is the deleter of this state. An object that held its own library directly
+/// would unload the code that is destroying it.
+struct library_state {
+  using pointer = std::shared_ptr<library_state>;
+
+  std::shared_ptr<const void> (*tie)(const pointer& self, std::shared_ptr<const void> object);
+  release_callback (*guard)(const pointer& self, release_callback callback);
+};
+
+}  // namespace detail
+
+/// A share in a loaded plug-in, which is unloaded when the last one goes. One made by default stands for the program
+/// itself.
+class library {
+ public:
+  library() = default;
+  /// For the loader.
+  explicit library(detail::library_state::pointer state) noexcept : state_(std::move(state)) {}
+
+  explicit operator bool() const noexcept { return state_ != nullptr; }
+
+  /// This share, without its type.
+  std::shared_ptr<const void> share() const noexcept { return state_; }
+
+  /// The same object, by a pointer that keeps the library loaded until the object has been destroyed. A plug-in passes
+  /// through this whatever it hands out of its own making. For a tensor there is `any_tensor::keep`.
+  template <class T>
+  std::shared_ptr<T> keep(std::shared_ptr<T> object) const {
+    if (!state_ || !object) return object;
+    T* const address = object.get();
+    return {state_->tie(state_, std::move(object)), address};
+  }
+
+  /// The same callback, which keeps the library loaded while it is pending.
+  release_callback keep(release_callback callback) const {
+    return state_ && callback ? state_->guard(state_, std::move(callback)) : std::move(callback);
+  }
+
+ private:
+  detail::library_state::pointer state_;
+};
+
+}  // namespace haft

@@ -1,0 +1,113 @@
+// The functions that make an `any_tensor` from an info, as those of <haft/make.hpp> make a typed handle from a layout.
+// Each fails while an extent is unknown.
+#pragma once
+
+#include <haft/runtime/any_tensor.hpp>
+
+namespace haft {
+namespace detail {
+
+/// A device and a context on it, with their types erased. It borrows the context.
+struct any_place {
+  const device_table& table;
+  const void* context;
+  library code{};
+
+  result<any_tensor> unallocated(const tensor_info& info, const allocate_options& options) const {
+    if (!table.capabilities.allocates) return fail(errc::unsupported, table.name, " cannot allocate");
+    const auto needs = infos::measure(info);
+    HAFT_TRY(needs);
+    HAFT_TRY(bytes_to_allocate(*needs, options));
+    return any_handles::make(table, table.make_root(context, storage_kind::owned, options), info, true, code);
+  }
+
+  result<any_tensor> allocate(const tensor_info& info, const allocate_options& options) const {
+    auto made = unallocated(info, options);
+    if (made) HAFT_TRY(made->allocate());
+    return made;
+  }
+
+  result<any_tensor> unbound(const tensor_info& info, access_mode mode) const {
+    if (!table.capabilities.imports) return fail(errc::unsupported, table.name, " cannot import");
+    HAFT_TRY(infos::measure(info));
+    return any_handles::make(table, table.make_root(context, storage_kind::imported, {}), info, writes(mode), code);
+  }
+};
+
+}  // namespace detail
+
+template <device Device>
+result<any_tensor> unallocated(const typename Device::context& context, const tensor_info& info,
+                               const allocate_options& options = {}) {
+  return detail::any_place{detail::table_of<Device>, &context}.unallocated(info, options);
+}
+
+inline result<any_tensor> unallocated(const tensor_info& info, const allocate_options& options = {}) {
+  return unallocated<host>({}, info, options);
+}
+
+/// `allocate<opencl::buffer>(gpu, info)`
+template <device Device>
+result<any_tensor> allocate(const typename Device::context& context, const tensor_info& info,
+                            const allocate_options& options = {}) {
+  return detail::any_place{detail::table_of<Device>, &context}.allocate(info, options);
+}
+
+inline result<any_tensor> allocate(const tensor_info& info, const allocate_options& options = {}) {
+  return allocate<host>({}, info, options);
+}
+
+/// With `access_mode::read` it is read-only, as a typed handle with const elements is.
+template <device Device>
+result<any_tensor> unbound(const typename Device::context& context, const tensor_info& info,
+                           access_mode mode = access_mode::read_write) {
+  return detail::any_place{detail::table_of<Device>, &context}.unbound(info, mode);
+}
+
+inline result<any_tensor> unbound(const tensor_info& info, access_mode mode = access_mode::read_write) {
+  return unbound<host>({}, info, mode);
+}
+
+/// `source` is what `any_tensor::bind` takes. Const memory gives a read-only tensor.
+template <device Device, class Source>
+result<any_tensor> import_memory(const typename Device::context& context, Source&& source, const tensor_info& info,
+                                 import_options options = {}) {
+  access_mode mode = access_mode::read_write;
+  if constexpr (detail::contiguous<Source>) {
+    if constexpr (std::is_const_v<detail::element_of<Source>>) mode = access_mode::read;
+  }
+  auto made = unbound<Device>(context, info, mode);
+  if (made) HAFT_TRY(made->bind(std::forward<Source>(source), std::move(options)));
+  return made;
+}
+
+template <class Range>
+result<any_tensor> import_memory(Range&& memory, const tensor_info& info, import_options options = {}) {
+  return import_memory<host>({}, std::forward<Range>(memory), info, std::move(options));
+}
+
+namespace detail {
+
+inline result<any_tensor> borrow_source(const host_source& source, const tensor_info& info,
+                                        std::optional<std::int64_t> origin) {
+  HAFT_TRY(source.check(info));
+  const auto needs = infos::requirement_of(info, origin);
+  HAFT_TRY(needs);
+  const std::size_t alignment = alignment_of(source.bytes.data());
+  HAFT_TRY(needs->check(source.bytes.size(), alignment));
+  any_holder holder{
+      std::make_shared<borrowed_block<host::reference>>(host::describe(source.bytes, alignment, sharing::shared)),
+      needs->empty() ? 0 : needs->origin.value, storage_kind::passthrough};
+  return any_handles::make(table_of<host>, std::move(holder), info, source.writable, {});
+}
+
+}  // namespace detail
+
+/// A passthrough over a span, vector or array of the tensor's elements or of `std::byte`, which must outlive it.
+/// `origin` counts the tensor's elements.
+template <class Range>
+result<any_tensor> borrow(Range&& memory, const tensor_info& info, std::optional<std::int64_t> origin = {}) {
+  return detail::borrow_source(detail::host_source::of(std::forward<Range>(memory)), info, origin);
+}
+
+}  // namespace haft

@@ -1,0 +1,77 @@
+// A tensor's quantization as a value that owns its lists.
+#pragma once
+
+#include <haft/core/dtype.hpp>
+#include <haft/core/quantization.hpp>
+#include <haft/layout/axis_values.hpp>
+#include <haft/layout/geometry.hpp>
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+namespace haft {
+
+/// real = (integer - zero_point) * scale
+///
+///     haft::quantization{.scales = {0.5F}, .zero_points = {128}}
+///     haft::quantization{.axis = 0, .scales = scales}
+struct quantization {
+  std::optional<std::int64_t> axis{};
+  std::vector<float> scales{};              ///< One, or with an axis one for each index along it.
+  std::vector<std::int32_t> zero_points{};  ///< None for 0, one for all, or one for each scale.
+
+  friend bool operator==(const quantization&, const quantization&) = default;
+};
+
+namespace detail {
+
+constexpr bool is_real(dtype type) noexcept { return type >= dtype::f16 && type <= dtype::long_double; }
+constexpr bool is_quantizable(dtype type) noexcept { return type >= dtype::i8 && type <= dtype::u32; }
+
+/// As `copy` takes it, borrowing the lists. There is at least one zero point, and without an axis one scale.
+inline quantize borrowed(const quantization& of) noexcept {
+  return {of.axis, of.axis ? axis_values<float>(of.scales) : of.scales[0],
+          of.zero_points.size() == 1 ? of.zero_points[0] : axis_values<std::int32_t>(of.zero_points)};
+}
+
+inline result<void> check_quantization(const quantize& given, std::span<const std::int64_t> extents, dtype type) {
+  const std::int64_t count = std::int64_t{1} << (8 * size_of(type));
+  const bool is_signed = type == dtype::i8 || type == dtype::i16 || type == dtype::i32;
+  const std::int64_t lowest = is_signed ? -count / 2 : 0;
+  return check_quantization(given, extents, lowest, lowest + count - 1);
+}
+
+/// Checks it against a tensor, and gives it in one form: equal zero points become one. An extent that is not known yet
+/// may be any.
+inline result<quantization> checked_quantization(quantization given, dtype type,
+                                                 std::span<const std::int64_t> extents) {
+  if (!is_quantizable(type)) {
+    return fail(errc::invalid_argument, "only integers of up to 32 bits can be quantized, not ", name_of(type));
+  }
+  if (!given.axis && given.scales.size() != 1) {
+    return fail(errc::invalid_argument, "a quantization without an axis has one scale, got ", given.scales.size());
+  }
+  std::vector<std::int32_t>& zeros = given.zero_points;
+  if (zeros.empty()) zeros.push_back(0);
+  values<max_rank> assumed{};
+  std::replace_copy(extents.begin(), extents.end(), assumed.begin(), dynamic, to_index(given.scales.size()));
+  HAFT_TRY(check_quantization(borrowed(given), {assumed.data(), extents.size()}, type));
+  if (std::count(zeros.begin(), zeros.end(), zeros[0]) == std::ssize(zeros)) zeros.resize(1);
+  return given;
+}
+
+/// For `count` indices along the axis, from `first` on and `step` apart.
+inline quantization channels_of(const quantization& whole, std::int64_t first, std::int64_t count, std::int64_t step) {
+  const quantize lists = borrowed(whole);
+  quantization part{whole.axis};
+  for (std::int64_t k = 0; k < count; ++k) {
+    const auto channel = static_cast<std::size_t>(first + (k * step));
+    part.scales.push_back(lists.scale[channel]);
+    part.zero_points.push_back(lists.zero_point[channel]);
+  }
+  return part;
+}
+
+}  // namespace detail
+}  // namespace haft

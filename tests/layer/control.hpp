@@ -47,6 +47,17 @@ struct call {
   std::string reason;                    ///< Why the layer refused the call.
 };
 
+/// What a driver with memory of its own would send over the bus, in reads, writes, maps and unmaps.
+struct bus_bytes {
+  std::size_t up = 0;
+  std::size_t down = 0;
+
+  friend bool operator==(const bus_bytes&, const bus_bytes&) = default;
+  friend std::ostream& operator<<(std::ostream& out, const bus_bytes& moved) {
+    return out << moved.up << " bytes up, " << moved.down << " down";
+  }
+};
+
 /// A mapping whose unmap has not been enqueued.
 struct active_map {
   cl_mem buffer;
@@ -71,6 +82,8 @@ class [[gnu::visibility("default")]] control {
   virtual std::size_t total_calls() const = 0;
   /// The last 1024 calls since `forget_calls`, in the order in which they returned.
   virtual std::vector<call> log() const = 0;
+  /// Since `forget_calls`. A `CL_MEM_ALLOC_HOST_PTR` buffer is mapped for nothing.
+  virtual bus_bytes traffic() const = 0;
   virtual void forget_calls() = 0;
 
   /// The rules broken since this was last called, each as "function: what was wrong".

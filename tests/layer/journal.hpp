@@ -61,8 +61,19 @@ class journal {
     return {log_.begin(), log_.end()};
   }
 
+  void add_traffic(bool is_upload, std::size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    (is_upload ? traffic_.up : traffic_.down) += bytes;
+  }
+
+  bus_bytes traffic() const {
+    const std::scoped_lock lock(mutex_);
+    return traffic_;
+  }
+
   void forget_calls() {
     const std::scoped_lock lock(mutex_);
+    traffic_ = {};
     for (auto& [function, count] : counts_) count = 0;
     log_.clear();
   }
@@ -97,6 +108,7 @@ class journal {
   mutable std::mutex mutex_;
   std::map<std::string_view, std::size_t> counts_;
   std::deque<call> log_;
+  bus_bytes traffic_;
   std::vector<std::string> violations_;
   std::string_view failing_function_;
   std::size_t calls_to_failure_ = 0;

@@ -35,6 +35,7 @@ class live_control final : public control {
   std::size_t calls(std::string_view function) const override { return records().calls(function); }
   std::size_t total_calls() const override { return records().total_calls(); }
   std::vector<call> log() const override { return records().log(); }
+  bus_bytes traffic() const override { return records().traffic(); }
   void forget_calls() override { records().forget_calls(); }
   std::vector<std::string> take_violations() override { return records().take_violations(); }
   void fail_call(std::string_view function, std::size_t nth, cl_int code) override {

@@ -117,11 +117,16 @@ inline void* enqueue_map(chain& steps, mapping_state& mapping) {
   return address;
 }
 
+inline void count_traffic(const active_map& mapped, bool is_upload) {
+  if ((locked()->at(mapped.buffer).flags & CL_MEM_ALLOC_HOST_PTR) == 0) records().add_traffic(is_upload, mapped.size);
+}
+
 inline void* map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map_flags flags, std::size_t offset,
                         std::size_t size, cl_uint wait_count, const cl_event* wait_list, cl_event* event, cl_int*) {
   log_arguments(flags, {offset, size});
   const auto mapping = reserve_mapping({buffer, flags, offset, size, nullptr});
   const use used{buffer, access_kind::mapping, mapping->writes(), mapping->part()};
+  if (flags != CL_MAP_WRITE_INVALIDATE_REGION) count_traffic(mapping->shown, false);
   void* address = nullptr;
   try {
     submit({queue, wait_count, wait_list, event, {used}, blocking != CL_FALSE, CL_COMMAND_MAP_BUFFER},
@@ -168,6 +173,7 @@ inline cl_int unmap(cl_command_queue queue, cl_mem buffer, void* address, cl_uin
   const auto mapping = claim_mapping(buffer, address);
   log_arguments(mapping->shown.flags, mapping->part());
   const use used{buffer, access_kind::mapping, mapping->writes(), mapping->part()};
+  if (mapping->writes()) count_traffic(mapping->shown, true);
   try {
     submit({queue, wait_count, wait_list, event, {used}, false, CL_COMMAND_UNMAP_MEM_OBJECT},
            [&](chain& steps) { enqueue_unmap(steps, mapping, address); });

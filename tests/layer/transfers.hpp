@@ -16,6 +16,7 @@ cl_int transfer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, std::si
                 Host* host, cl_uint wait_count, const cl_event* wait_list, cl_event* event) {
   log_arguments(0, {offset, size});
   const use used = checked_use(buffer, access_kind::host_transfer, std::is_const_v<Host>, {offset, size});
+  records().add_traffic(std::is_const_v<Host>, size);
   return submit_call({queue, wait_count, wait_list, event, {used}, blocking != CL_FALSE}, driver.*Enqueue, buffer,
                      cl_bool{CL_FALSE}, offset, size, host);
 }
@@ -66,6 +67,7 @@ cl_int transfer_rect(cl_command_queue queue, cl_mem buffer, cl_bool blocking, co
   log_arguments(0, span);
   require_inside(locked()->at(buffer), span);
   const use used{buffer, access_kind::host_transfer, std::is_const_v<Host>};
+  records().add_traffic(std::is_const_v<Host>, region[0] * region[1] * region[2]);
   return submit_call({queue, wait_count, wait_list, event, {used}, blocking != CL_FALSE}, driver.*Enqueue, buffer,
                      cl_bool{CL_FALSE}, origin, host_origin, region, row, slice, host_row, host_slice, host);
 }

@@ -251,13 +251,7 @@ TEMPLATE_TEST_CASE("a release callback waits for a queued copy, and for the even
 
   const auto destination = here.new_tensor(4);
   test::gate queue_gate(here.gpu);
-  if (const auto source = imported(); source.memory_info().value().route != "cl_arm_import_memory_host") {
-    copy(source, destination).value();
-  } else {  // no copy command may touch it, so haft's copy would wait at the gate
-    queue_gate.open();
-    copy(source, destination).value();
-    return;
-  }
+  copy(imported(), destination).value();
   held_until_open(queue_gate, 0);
   CHECK(values_of(destination) == floats{0, 1, 2, 3});
 

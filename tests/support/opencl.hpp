@@ -28,16 +28,36 @@ inline layer::control* find_layer() {
   return found;
 }
 
-/// A context for one test. Under the layer, the test must end with no rule broken and no object or map left behind.
-class opencl_fixture {
+/// Under the layer, no rule may be broken while this lives, and no object or map be left behind.
+class layer_watch {
  public:
   layer::control* const layer = find_layer();
+
+  layer_watch() {
+    if (layer != nullptr) before_ = layer->live();
+  }
+  layer_watch(const layer_watch&) = delete;
+  layer_watch& operator=(const layer_watch&) = delete;
+
+  ~layer_watch() {
+    if (layer == nullptr) return;
+    eventually([&] { return layer->live() == before_; });
+    CHECK(layer->live() == before_);
+    if (before_ == layer::object_counts{}) CHECK(layer->maps().empty());
+    for (const std::string& violation : layer->take_violations()) FAIL_CHECK(violation);
+  }
+
+ private:
+  layer::object_counts before_;
+};
+
+/// A context for one test, which is watched to its end.
+class opencl_fixture : public layer_watch {
+ public:
   const opencl::context gpu = open_device();
 
   opencl_fixture() {
-    if (layer == nullptr) return;
-    before_ = layer->live();
-    layer->forget_calls();
+    if (layer != nullptr) layer->forget_calls();
   }
   opencl_fixture(const opencl_fixture&) = delete;
   opencl_fixture& operator=(const opencl_fixture&) = delete;
@@ -45,15 +65,10 @@ class opencl_fixture {
   ~opencl_fixture() {
     if (layer != nullptr) layer->cancel_failure();
     CHECK(succeeds(gpu.finish()));
-    if (layer == nullptr) return;
-    eventually([&] { return layer->live() == before_; });
-    CHECK(layer->live() == before_);
-    CHECK(layer->maps().empty());
-    for (const std::string& violation : layer->take_violations()) FAIL_CHECK(violation);
   }
 
- private:
-  layer::object_counts before_;
+  /// Makes transfers go in boxes of so many bytes, so that small tensors take several.
+  void set_chunk_bytes(std::size_t most) const { detail::cl::contexts::state(gpu).stages.chunk_bytes = most; }
 };
 
 /// Holds back all that is queued after it, until it is opened or destroyed.

@@ -4,6 +4,14 @@
 #include <haft/access/scope.hpp>
 
 namespace haft {
+namespace detail {
+
+/// The way in for a backend's own functions on mappings.
+struct mappings {
+  static const auto& scope(const auto& of) noexcept { return of.scope_; }
+};
+
+}  // namespace detail
 
 /// A tensor's elements on the host, until it is destroyed or ended. It keeps the memory alive, even if every handle to
 /// it goes. Move-only.
@@ -50,6 +58,8 @@ class [[nodiscard]] mapping {
   [[gnu::always_inline]] result<void> end() { return scope_.end(); }
 
  private:
+  friend detail::mappings;
+
   detail::host_scope<Device> scope_;
   [[no_unique_address]] Layout layout_;
 };

@@ -98,7 +98,7 @@ engine::copy_job make_job(geometry from, geometry to, const Conversion& conversi
                           std::ptrdiff_t streaming_from = streaming_bytes) noexcept {
   std::optional<std::int64_t> axis;
   if constexpr (!std::same_as<Conversion, cast>) axis = conversion.axis;
-  engine::copy_job job =
+  engine::copy_job job =  // NOLINT(misc-const-correctness): only a cast leaves it as it is
       bare_job(from, to, axis, sizeof(S), sizeof(D), kernels, walk_for<S, D, Conversion>(), streaming_from);
   if constexpr (!std::same_as<Conversion, cast>) job.conversion.scale = parameter_of(conversion.scale);
   if constexpr (std::same_as<Conversion, affine>) {

@@ -127,12 +127,13 @@ result<void> route_copy(leased_region<From> source, leased_region<To> destinatio
 }
 
 template <handle Tensor>
-inline constexpr bool is_host_pointer =
-    std::same_as<typename Tensor::storage_type, passthrough> && Tensor::device_type::capabilities.addressable;
+inline constexpr bool is_on_host = Tensor::device_type::capabilities.addressable;
+
+template <handle Tensor>
+inline constexpr bool is_host_pointer = std::same_as<typename Tensor::storage_type, passthrough> && is_on_host<Tensor>;
 
 template <handle Source, handle Destination>
-inline constexpr bool are_on_host =
-    Source::device_type::capabilities.addressable && Destination::device_type::capabilities.addressable;
+inline constexpr bool are_on_host = is_on_host<Source> && is_on_host<Destination>;
 
 /// Calls `work(source, destination)`, which returns `result<void>`, with a `leased_region` of each tensor. If either is
 /// empty it does nothing.

@@ -13,6 +13,7 @@
 #include <sys/vfs.h>
 
 #include <atomic>
+#include <condition_variable>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -145,6 +146,17 @@ class dma_buf_file {
     return attached;
   }
 
+  /// Around the queueing of one of haft's own commands. It is a use that the host waits out, and does not fail on.
+  result<void> begin_command(access_mode mode) {
+    HAFT_TRY(wait(mode));
+    return enter(commands_, host_, mode, "mapped");
+  }
+
+  void end_command(access_mode mode) {
+    leave(commands_, mode);
+    command_ended_.notify_all();
+  }
+
   /// Blocks until the work that uses left running has ended.
   void wait_for_own_work() const {
     if (has_own_fences_) static_cast<void>(wait(access_mode::write));
@@ -163,7 +175,8 @@ class dma_buf_file {
 
   // Cache maintenance covers the whole buffer, so the CPU and a device can share it only for reading.
   result<void> enter(users& mine, const users& others, access_mode mode, std::string_view state) {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
+    if (&mine == &host_) command_ended_.wait(lock, [&] { return !commands_.exclude(mode); });
     if (others.exclude(mode)) return fail(errc::busy, "the dma-buf is ", state, ", and one of the two would write");
     mine.enter(mode);
     return {};
@@ -179,6 +192,8 @@ class dma_buf_file {
   std::unique_ptr<std::byte, unmap> mapping_;
   users host_;
   users device_;
+  users commands_;
+  std::condition_variable command_ended_;
   cpu_access cpu_;
   std::atomic<bool> has_own_fences_ = false;
 };

@@ -3,12 +3,13 @@
 
 #include <haft/device/users.hpp>
 #include <haft/opencl/foreign_events.hpp>
+#include <haft/opencl/mirror.hpp>
 #include <haft/opencl/routes.hpp>
 #include <haft/opencl/shared_map.hpp>
 
 #include <algorithm>
-#include <initializer_list>
 #include <mutex>
+#include <span>
 #include <vector>
 
 namespace haft::detail::cl {
@@ -18,17 +19,42 @@ namespace haft::detail::cl {
 /// device while it holds its lock.
 class access_table {
  public:
-  access_table(cl_context context, cl_command_queue queue, const extension_functions& functions)
-      : context_(context), queue_(queue), functions_(functions) {
+  access_table(cl_context context, cl_command_queue queue, const extension_functions& functions, bool is_across_a_bus)
+      : context_(context), queue_(queue), functions_(functions), is_across_a_bus_(is_across_a_bus) {
     entries_.reserve(32);  // with no more buffers than this open at once, access never allocates
   }
 
-  /// Waits until the host may touch the memory. Gives its mapped address, or null for `direct` memory.
-  result<std::byte*> begin_host(const reference& memory, map_request request) {
-    const auto ready = enter_host(memory, request);
-    HAFT_TRY(ready);
-    auto address = ready->wait().and_then([&] { return address_for(memory, request.mode); });
-    if (!address) static_cast<void>(end_host(memory, request.mode));
+  /// Counts the host in, and gives the event that it must wait for. Does not block.
+  result<opencl::event> begin_host(const reference& memory, const map_request& request) {
+    const std::lock_guard lock(mutex_);
+    HAFT_TRY(settle(memory));
+    for (const entry& other : entries_) {
+      if (other.keeps_host_from(memory, request.mode)) {
+        return fail(errc::busy, "the host cannot ", writes(request.mode) ? "write" : "read",
+                    " memory that the device is using; end the uses of the tensor and its views first");
+      }
+      if (other.host_has() && other.aliases(memory) && (other.host_writes() || writes(request.mode))) {
+        return fail(errc::busy,
+                    "another buffer over the same bytes is mapped; end that mapping first, or for pooled tensors "
+                    "check their lifetimes");
+      }
+    }
+    HAFT_TRY(foreign_.put_before(queue_, memory.guard));
+    entry& mine = find(memory);
+    auto ready = memory.direct ? mark(queue_) : bring(mine, request);
+    if (ready) {
+      mine.host.enter(request.mode);
+    } else {
+      static_cast<void>(settle(memory));
+    }
+    return ready;
+  }
+
+  /// Waits until the host may touch the memory. Gives its mapped address, or null for `direct` memory. If it fails, the
+  /// host is counted out again.
+  result<std::byte*> await_host(const reference& memory, access_mode mode, const opencl::event& ready) {
+    auto address = ready.wait().and_then([&] { return address_for(memory, mode); });
+    if (!address) static_cast<void>(end_host(memory, mode));
     return address;
   }
 
@@ -55,13 +81,8 @@ class access_table {
       }
     }
     HAFT_TRY(foreign_.put_before(queue_, memory.guard));
-    if (memory.external != nullptr && !is_acquired(memory.external)) {
-      HAFT_TRY(check(functions_.acquire_khr(queue_, 1, &memory.external, 0, nullptr, nullptr),
-                     "clEnqueueAcquireExternalMemObjectsKHR"));
-    }
-    entry& mine = find(memory);
-    mine.device.enter(mode);
-    mine.acquired = memory.external != nullptr;
+    HAFT_TRY(acquire(memory));
+    find(memory).device.enter(mode);
     return {};
   }
 
@@ -87,18 +108,24 @@ class access_table {
   /// Calls `command(queue)`, which enqueues without blocking and returns `result<void>`, unless the host has one of the
   /// operands. Gives whether it did.
   template <class Command>
-  result<bool> try_enqueue(std::initializer_list<operand> operands, Command command) {
+  result<bool> try_enqueue(std::span<const operand> operands, Command command) {
     const std::lock_guard lock(mutex_);
     for (const operand& one : operands) {
-      if (one.memory.direct || one.memory.file != nullptr) return false;
       HAFT_TRY(settle(one.memory));
       for (const entry& other : entries_) {
         if (other.keeps_device_from(one.memory, one.mode)) return false;
       }
       HAFT_TRY(foreign_.put_before(queue_, one.memory.guard));
     }
-    HAFT_TRY(command(queue_));
-    return true;
+    result<void> outcome;
+    for (const operand& one : operands) {
+      if (outcome) outcome = acquire(one.memory);
+    }
+    if (outcome) outcome = command(queue_);
+    for (const operand& one : operands) {
+      if (one.memory.external != nullptr) outcome = first_error(outcome, settle(one.memory));
+    }
+    return outcome.transform([] { return true; });
   }
 
   // The rest is for a buffer that is about to be released.
@@ -131,11 +158,12 @@ class access_table {
     users host{};
     users device{};
     shared_map map{};
+    mirror part{};  // in place of `map`
     bool acquired = false;
     opencl::object<cl_mem> kept{};  // held after a failure to unmap or release, for the next try
 
-    bool host_has() const noexcept { return host.any() || map.is_open(); }
-    bool host_writes() const noexcept { return host.writers != 0 || map.is_writable(); }
+    bool host_has() const noexcept { return host.any() || map.is_open() || part.is_open(); }
+    bool host_writes() const noexcept { return host.writers != 0 || map.is_writable() || part.is_written(); }
     bool aliases(const reference& other) const noexcept {
       return memory.buffer != other.buffer && memory.info.where.overlaps(other.info.where);
     }
@@ -163,50 +191,46 @@ class access_table {
     });
   }
 
-  /// Counts the host in, and gives the event that it must wait for.
-  result<opencl::event> enter_host(const reference& memory, map_request request) {
-    const std::lock_guard lock(mutex_);
-    HAFT_TRY(settle(memory));
-    for (const entry& other : entries_) {
-      if (other.keeps_host_from(memory, request.mode)) {
-        return fail(errc::busy, "the host cannot ", writes(request.mode) ? "write" : "read",
-                    " memory that the device is using; end the uses of the tensor and its views first");
-      }
-      if (other.host_has() && other.aliases(memory) && (other.host_writes() || writes(request.mode))) {
-        return fail(errc::busy,
-                    "another buffer over the same bytes is mapped; end that mapping first, or for pooled tensors "
-                    "check their lifetimes");
-      }
+  /// External memory stays acquired until it is settled with no use open.
+  result<void> acquire(const reference& memory) {
+    if (memory.external == nullptr) return {};
+    if (!is_acquired(memory.external)) {
+      HAFT_TRY(check(functions_.acquire_khr(queue_, 1, &memory.external, 0, nullptr, nullptr),
+                     "clEnqueueAcquireExternalMemObjectsKHR"));
     }
-    HAFT_TRY(foreign_.put_before(queue_, memory.guard));
-    entry& mine = find(memory);
-    auto ready = [&]() -> result<opencl::event> {
-      if (memory.direct) return mark(queue_);
-      if (!mine.map.is_open()) {
-        HAFT_TRY(mine.map.open(queue_, memory, request));
-      } else if (writes(request.mode) && !mine.map.is_writable()) {
-        return mark(queue_);  // kernels that read may have been queued since the map
-      }
-      return opencl::event::share(mine.map.ready().get());
-    }();
-    if (ready) {
-      mine.host.enter(request.mode);
-    } else {
-      static_cast<void>(settle(memory));
+    find(memory).acquired = true;
+    return {};
+  }
+
+  /// Queues whatever a mapping still needs. The first mapping of a buffer decides how all that join it are served.
+  result<opencl::event> bring(entry& one, const map_request& request) {
+    const bool is_first = !one.map.is_open() && !one.part.is_open();
+    if (one.part.is_open() || (is_first && is_across_a_bus_ && mirror::pays(one.memory, request.elements))) {
+      HAFT_TRY(one.part.add(queue_, one.memory, request));
+      return one.part.ready().share();
     }
-    return ready;
+    if (is_first) {
+      HAFT_TRY(one.map.open(queue_, one.memory, request));
+    } else if (writes(request.mode) && !one.map.is_writable()) {
+      return mark(queue_);  // kernels that read may have been queued since the map
+    }
+    return one.map.ready().share();
   }
 
   result<std::byte*> address_for(const reference& memory, access_mode mode) {
     const std::lock_guard lock(mutex_);
-    shared_map& map = find(memory).map;
-    if (!memory.direct && writes(mode)) HAFT_TRY(map.make_writable(memory));
-    return map.data();
+    entry& mine = find(memory);
+    if (mine.part.is_open()) return mine.part.data();
+    if (!memory.direct && writes(mode)) HAFT_TRY(mine.map.make_writable(memory));
+    return mine.map.data();
   }
 
   /// Unmaps or releases the entry if its users have gone.
   result<void> give_back(entry& one) {
-    if (!one.host.any()) HAFT_TRY(one.map.close(queue_, one.memory));
+    if (!one.host.any()) {
+      HAFT_TRY(one.map.close(queue_, one.memory));
+      HAFT_TRY(one.part.close(queue_, one.memory));
+    }
     if (one.acquired && !one.device.any()) {
       if (!is_acquired(one.memory.external, &one)) {
         HAFT_TRY(foreign_.put_before(queue_, one.memory.guard));
@@ -235,6 +259,7 @@ class access_table {
   cl_context context_;
   cl_command_queue queue_;
   extension_functions functions_;
+  bool is_across_a_bus_;
   std::mutex mutex_;
   std::vector<entry> entries_;
   foreign_events foreign_;

@@ -5,40 +5,55 @@
 #include <haft/opencl/devices.hpp>
 #include <haft/opencl/due_callbacks.hpp>
 #include <haft/opencl/event.hpp>
+#include <haft/opencl/kernels/kernel_cache.hpp>
 #include <haft/opencl/routes.hpp>
+#include <haft/opencl/staging.hpp>
 #include <haft/opencl/sub_buffers.hpp>
+#include <haft/opencl/wait_list.hpp>
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 namespace haft::detail::cl {
 
 class context_state : public std::enable_shared_from_this<context_state> {
  public:
   context_state(opencl::device_info of, opencl::object<cl_context> in, opencl::object<cl_command_queue> through,
-                bool is_profiling)
-      : device(std::move(of)), native(std::move(in)), queue(std::move(through)), profiling(is_profiling) {}
+                bool is_profiling, std::shared_ptr<pinned_pool> pinned_memory)
+      : device(std::move(of)),
+        native(std::move(in)),
+        queue(std::move(through)),
+        profiling(is_profiling),
+        pinned(std::move(pinned_memory)) {}
+  context_state(const context_state&) = delete;
+  context_state& operator=(const context_state&) = delete;
+
+  /// It sees out the transfers that hold host memory, so that no thread of the driver is left to release the context.
+  ~context_state() {
+    const auto open = transfers.now();
+    if (std::ranges::any_of(open, [](const auto& one) { return !one->has_started(); })) clFinish(queue.get());
+    transfers.wait_for(open);
+  }
 
   const opencl::device_info device;
   const opencl::object<cl_context> native;
   const opencl::object<cl_command_queue> queue;
   const bool profiling;
   const extension_functions functions{device};
+  const std::shared_ptr<pinned_pool> pinned;
+  stage_pool stages{native.get(), pinned};
+  kernel_cache kernels{native.get(), device};
   due_callbacks due;
+  due_callbacks transfers;  // each lets go of an asynchronous copy's host memory
   piece_stack pieces;
   std::atomic<memory_source> allowed{memory_source::all};
-  access_table table{native.get(), queue.get(), functions};
+  access_table table{native.get(), queue.get(), functions, !device.unified_memory};
 };
 
 struct contexts;
-
-inline cl_command_queue create_queue(cl_context context, cl_device_id device, cl_int* status) noexcept {
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // its successor needs OpenCL 2.0
-  return clCreateCommandQueue(context, device, 0, status);
-#pragma GCC diagnostic pop
-}
 
 }  // namespace haft::detail::cl
 
@@ -100,9 +115,12 @@ class context {
     HAFT_TRY(held_context);
     auto held_queue = object<cl_command_queue>::share(queue);
     HAFT_TRY(held_queue);
-    return context(std::make_shared<detail::cl::context_state>(std::move(*device), std::move(*held_context),
-                                                               std::move(*held_queue),
-                                                               (properties & CL_QUEUE_PROFILING_ENABLE) != 0));
+    auto pinning_context = object<cl_context>::share(native);
+    HAFT_TRY(pinning_context);
+    return context(std::make_shared<detail::cl::context_state>(
+        std::move(*device), std::move(*held_context), std::move(*held_queue),
+        (properties & CL_QUEUE_PROFILING_ENABLE) != 0,
+        std::make_shared<detail::cl::pinned_pool>(std::move(*pinning_context), its_device)));
   }
 
   // There is no move, so that a context is never left without a state.
@@ -117,11 +135,27 @@ class context {
   /// An event for all that is in the queue now. Work on another queue waits for it after `use`. It flushes the queue.
   result<event> mark() const { return detail::cl::mark(queue()); }
 
+  /// Makes all that is queued from now on wait for these events, of any queue of the same `cl_context`. It does not
+  /// block. It fails, and queues nothing, if one of them has failed already.
+  result<void> barrier(const wait_list& after) const {
+    std::vector<cl_event> pending;
+    for (cl_event one : after.handles()) {
+      const result<bool> is_pending = detail::cl::is_pending_elsewhere(native(), queue(), one);
+      HAFT_TRY(is_pending);
+      if (*is_pending) pending.push_back(one);
+    }
+    if (pending.empty()) return {};
+    return check(clEnqueueBarrierWithWaitList(queue(), static_cast<cl_uint>(pending.size()), pending.data(), nullptr),
+                 "clEnqueueBarrierWithWaitList");
+  }
+
   /// Blocks until the queue is empty, and the release callbacks of bindings that have ended have run.
   result<void> finish() const {
     const auto callbacks = state_->due.now();
+    const auto transfers = state_->transfers.now();
     HAFT_TRY(check(clFinish(queue()), "clFinish"));
     state_->due.wait_for(callbacks);
+    state_->transfers.wait_for(transfers);
     return {};
   }
 

@@ -3,7 +3,7 @@
 
 #include <haft/copy/request.hpp>
 #include <haft/opencl/owner.hpp>
-#include <haft/opencl/transfers.hpp>
+#include <haft/opencl/transfer.hpp>
 
 namespace haft::detail::cl {
 
@@ -21,16 +21,30 @@ struct device_base {
     return {.piece_alignment = of.device().buffer_alignment, .max_bytes = of.device().max_allocation};
   }
 
-  static result<std::byte*> map(const reference& block, map_request request) {
+  static result<std::byte*> map(const reference& block, const map_request& request) {
+    return begin_map(block, request).and_then([&](const event& ready) {
+      return finish_map(block, request.mode, ready);
+    });
+  }
+
+  /// The half of `map` that does not block. One of the next two has to follow.
+  static result<event> begin_map(const reference& block, const map_request& request) {
     if (!block.host_may(request.mode)) {
       return fail(writes(request.mode) ? errc::read_only : errc::unsupported,
                   "the buffer's CL_MEM_HOST_... flags forbid this access by the host");
     }
-    auto address = block.context->table.begin_host(block, {driver_mode(block, request.mode), request.discard});
+    const bool discard = request.discard && block.file == nullptr;  // a dma-buf's fences may yet fail the mapping
+    return block.context->table.begin_host(block, {driver_mode(block, request.mode), discard, request.elements});
+  }
+
+  static result<std::byte*> finish_map(const reference& block, access_mode mode, const event& ready) {
+    auto address = block.context->table.await_host(block, driver_mode(block, mode), ready);
     if (!address || !block.direct) return address;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the placement of host memory is its address
     return reinterpret_cast<std::byte*>(static_cast<std::uintptr_t>(block.info.where.start));
   }
+
+  static void abandon_map(const reference& block, access_mode mode) { static_cast<void>(unmap(block, mode)); }
 
   static result<void> unmap(const reference& block, access_mode mode) {
     return block.context->table.end_host(block, driver_mode(block, mode));
@@ -50,27 +64,26 @@ struct device_base {
 
   static result<bool> copy(const region<reference>& source, const region<reference>& destination,
                            const copy_request& request) {
-    return request.conversion.kind == conversion_kind::move ? cl::copy(source, destination) : false;
+    return copy_on_device(source, destination, request.conversion);
   }
   static result<bool> copy(const region<host::reference>& source, const region<reference>& destination,
                            const copy_request& request) {
-    return request.conversion.kind == conversion_kind::move ? cl::copy(source, destination) : false;
+    return transfer::run({direction::upload, source, destination, request, true});
   }
   static result<bool> copy(const region<reference>& source, const region<host::reference>& destination,
                            const copy_request& request) {
-    return request.conversion.kind == conversion_kind::move ? cl::copy(source, destination) : false;
+    return transfer::run({direction::download, destination, source, request, true});
   }
   static result<bool> fill(const region<reference>& destination, std::span<const std::byte> pattern) {
-    return cl::fill(destination, pattern);
+    return fill_on_device(destination, pattern);
   }
 
  protected:
   // A driver's mapping for reading cannot be made writable, so a later writer gets a staged copy. In memory that others
   // can reach, they would not see that, and writing it back would undo their own writes. So it is mapped for both.
   static access_mode driver_mode(const reference& block, access_mode mode) noexcept {
-    const bool others_reach_it = block.file != nullptr || block.info.where.space == 0;
     const bool may_be_written = block.info.writable && block.host_may(access_mode::read_write);
-    return others_reach_it && may_be_written && !block.direct ? access_mode::read_write : mode;
+    return block.is_foreign_memory() && may_be_written && !block.direct ? access_mode::read_write : mode;
   }
 };
 

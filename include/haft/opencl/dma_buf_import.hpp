@@ -58,6 +58,27 @@ inline result<mem> import_by(const opencl::import_route& route, const context_st
   return mem::create("clCreateBuffer", clCreateBuffer, context.native.get(), flags, bytes, *address);
 }
 
+/// A kernel that runs on the CPU is CPU access, so the bracket has to enclose it.
+inline result<void> end_kernels_on_cpu(const reference& block, access_mode mode, const opencl::event& done = {}) {
+  if (!block.runs_on_cpu || !block.file->facts.is_dma_buf) return {};
+  const result<void> waited = done.wait();
+  const result<void> finished = first_error(waited, check(clFinish(block.context->queue.get()), "clFinish"));
+  return first_error(finished, block.file->end_cpu(mode));
+}
+
+inline constexpr command_bracket dma_buf_bracket{[](const reference& block, access_mode mode) -> result<void> {
+                                                   HAFT_TRY(block.file->begin_command(mode));
+                                                   auto begun =
+                                                       block.runs_on_cpu ? block.file->begin_cpu(mode) : result<void>{};
+                                                   if (!begun) block.file->end_command(mode);
+                                                   return begun;
+                                                 },
+                                                 [](const reference& block, access_mode mode) {
+                                                   auto ended = end_kernels_on_cpu(block, mode);
+                                                   block.file->end_command(mode);
+                                                   return ended;
+                                                 }};
+
 /// Shares at most `limit` bytes from the start of the buffer, or says why not.
 inline result<owner> share_dma_buf(const opencl::context& in, const dma_buf::buffer& source, memory_source as,
                                    const import_request& request, sharing kind, std::size_t limit = SIZE_MAX) {
@@ -92,6 +113,7 @@ inline result<owner> share_dma_buf(const opencl::context& in, const dma_buf::buf
                                   .sharing = kind,
                                   .route = route->name});
   described.file = file.get();
+  described.bracket = &dma_buf_bracket;
   described.direct = route->by != route->qcom_host_ptr;
   described.runs_on_cpu = route->by == route->use_host_ptr;
   if (route->by == route->khr_external) described.external = buffer->get();
@@ -117,11 +139,7 @@ struct dma_buf_device_base : device_base {
   static result<void> end_use(const reference& block, access_mode mode, const event& done) {
     result<void> ended = device_base::end_use(block, mode, done);
     if (block.file == nullptr) return ended;
-    if (block.runs_on_cpu && block.file->facts.is_dma_buf) {  // the kernel is CPU access, so the bracket encloses it
-      ended = first_error(ended, done.wait());
-      ended = first_error(ended, check(clFinish(block.context->queue.get()), "clFinish"));
-      ended = first_error(ended, block.file->end_cpu(mode));
-    }
+    ended = first_error(ended, end_kernels_on_cpu(block, mode, done));
     return first_error(ended, block.file->end_device(mode));
   }
 };

@@ -24,6 +24,11 @@ class callback_progress {
     };
   }
 
+  bool has_started() const {
+    const std::lock_guard lock(mutex_);
+    return stage_ != stage::waiting;
+  }
+
   bool has_ended() const {
     const std::lock_guard lock(mutex_);
     return stage_ == stage::ended;

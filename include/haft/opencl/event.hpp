@@ -6,6 +6,19 @@
 
 #include <memory>
 
+namespace haft::detail::cl {
+
+/// `CL_COMPLETE`, which a null event is too, more while the command has yet to end, or less if it failed.
+inline result<cl_int> status_of(cl_event command) {
+  if (command == nullptr) return CL_COMPLETE;
+  inquiry ask(clGetEventInfo, command);
+  const auto status = ask.value<cl_int>(CL_EVENT_COMMAND_EXECUTION_STATUS);
+  HAFT_TRY(ask.outcome("clGetEventInfo"));
+  return status;
+}
+
+}  // namespace haft::detail::cl
+
 namespace haft::opencl {
 
 /// Holds a `cl_event`. A null one counts as complete. Move-only.
@@ -21,6 +34,9 @@ class event {
     return object<cl_event>::share(handle).transform([](object<cl_event> held) { return event(std::move(held)); });
   }
 
+  /// Another reference to the same event, or null if this is.
+  result<event> share() const { return held_ ? share(get()) : event{}; }
+
   cl_event get() const noexcept { return held_.get(); }
   explicit operator bool() const noexcept { return static_cast<bool>(held_); }
 
@@ -32,12 +48,10 @@ class event {
 
   /// Does not block. Fails if the command did.
   result<bool> is_complete() const {
-    if (!held_) return true;
-    detail::cl::inquiry ask(clGetEventInfo, get());
-    const auto status = ask.value<cl_int>(CL_EVENT_COMMAND_EXECUTION_STATUS);
-    HAFT_TRY(ask.outcome("clGetEventInfo"));
-    if (status < 0) HAFT_TRY(check(status, "a queued command"));
-    return status == CL_COMPLETE;
+    const result<cl_int> status = detail::cl::status_of(get());
+    HAFT_TRY(status);
+    if (*status < 0) HAFT_TRY(check(*status, "a queued command"));
+    return *status == CL_COMPLETE;
   }
 
   /// Runs `callback` once the command has ended, well or badly: perhaps at once, perhaps on a thread of the driver,

@@ -9,26 +9,34 @@
 
 namespace haft::detail::cl {
 
+/// Checks an event that `queue` is to wait for, and gives whether it has to.
+inline result<bool> is_pending_elsewhere(cl_context context, cl_command_queue queue, cl_event done) {
+  inquiry ask(clGetEventInfo, done);
+  auto* const its_context = ask.value<cl_context>(CL_EVENT_CONTEXT);
+  auto* const its_queue = ask.value<cl_command_queue>(CL_EVENT_COMMAND_QUEUE);
+  const auto status = ask.value<cl_int>(CL_EVENT_COMMAND_EXECUTION_STATUS);
+  HAFT_TRY(ask.outcome("clGetEventInfo"));
+  if (status < 0) HAFT_TRY(check(status, "the command to wait for"));
+  if (its_queue == queue || status == CL_COMPLETE) return false;
+  if (its_context != context) return fail(errc::invalid_argument, "the event belongs to another OpenCL context");
+  // Waiting for an event of another queue is defined only once that queue is flushed.
+  if (its_queue != nullptr && status == CL_QUEUED) HAFT_TRY(check(clFlush(its_queue), "clFlush"));
+  return true;
+}
+
 /// The events that uses ended with, each beside the memory that its work touches. The queue waits for one only when
 /// that memory is next needed, so work on other memory goes on meanwhile.
 class foreign_events {
  public:
   result<void> add(cl_context context, cl_command_queue queue, const placement& memory, const opencl::event& done) {
-    inquiry ask(clGetEventInfo, done.get());
-    auto* const its_context = ask.value<cl_context>(CL_EVENT_CONTEXT);
-    auto* const its_queue = ask.value<cl_command_queue>(CL_EVENT_COMMAND_QUEUE);
-    const auto status = ask.value<cl_int>(CL_EVENT_COMMAND_EXECUTION_STATUS);
-    HAFT_TRY(ask.outcome("clGetEventInfo"));
-    if (its_queue == queue || status == CL_COMPLETE) return {};
-    if (its_context != context) return fail(errc::invalid_argument, "the event belongs to another OpenCL context");
-    if (status < 0) return check(status, "the command that the use ended with");
-
-    auto held = opencl::event::share(done.get());
+    const result<bool> is_pending = is_pending_elsewhere(context, queue, done.get());
+    HAFT_TRY(is_pending);
+    if (!*is_pending) return {};
+    auto held = done.share();
     HAFT_TRY(held);
     std::erase_if(pending_, [](const pending& old) { return old.done.is_complete().value_or(false); });
     pending_.push_back({memory, std::move(*held)});
-    // Waiting for an event of another queue is defined only once that queue is flushed.
-    return its_queue != nullptr && status == CL_QUEUED ? check(clFlush(its_queue), "clFlush") : result<void>{};
+    return {};
   }
 
   /// Makes the queue wait for the events on this memory, and gives whether there were any. One that has failed is

@@ -49,14 +49,19 @@ struct imported_dma_buf : detail::cl::dma_buf_device_base {
     return snapshot;
   }
 
-  static result<std::byte*> map(const reference& block, map_request request) {
-    if (block.file == nullptr) return device_base::map(block, request);
-    access_table& table = block.context->table;
-    const auto by_driver = table.begin_host(block, {.mode = driver_mode(block, request.mode)});
+  static result<std::byte*> map(const reference& block, const map_request& request) {
+    return begin_map(block, request).and_then([&](const event& ready) {
+      return finish_map(block, request.mode, ready);
+    });
+  }
+
+  static result<std::byte*> finish_map(const reference& block, access_mode mode, const event& ready) {
+    if (block.file == nullptr) return device_base::finish_map(block, mode, ready);
+    const auto by_driver = block.context->table.await_host(block, driver_mode(block, mode), ready);
     HAFT_TRY(by_driver);
-    const auto whole = block.file->begin_host(request.mode);
+    const auto whole = block.file->begin_host(mode);
     if (!whole) {
-      static_cast<void>(table.end_host(block, driver_mode(block, request.mode)));
+      abandon_map(block, mode);
       return whole.error();
     }
     return block.direct ? *whole + block.info.where.start : *by_driver;
@@ -64,11 +69,8 @@ struct imported_dma_buf : detail::cl::dma_buf_device_base {
 
   static result<void> unmap(const reference& block, access_mode mode) {
     const result<void> synced = block.file != nullptr ? block.file->end_host(mode) : result<void>{};
-    return detail::first_error(synced, device_base::unmap(block, driver_mode(block, mode)));
+    return detail::first_error(synced, device_base::unmap(block, mode));
   }
-
- private:
-  using access_table = detail::cl::access_table;
 };
 
 /// A dma-buf from a secure heap, which only kernels can reach: `map`, `copy` and `fill` do not compile, and it is never

@@ -24,6 +24,13 @@ struct release {
   void operator()(cl_kernel handle) const noexcept { clReleaseKernel(handle); }
 };
 
+inline cl_command_queue create_queue(cl_context context, cl_device_id device, cl_int* status) noexcept {
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // its successor needs OpenCL 2.0
+  return clCreateCommandQueue(context, device, 0, status);
+#pragma GCC diagnostic pop
+}
+
 }  // namespace haft::detail::cl
 
 namespace haft::opencl {

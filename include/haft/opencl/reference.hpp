@@ -11,6 +11,13 @@ class dma_buf_file;
 namespace haft::detail::cl {
 
 class context_state;
+struct reference;
+
+/// What surrounds a command of haft's own on a dma-buf. Pointers, so that only the dma-buf's header needs Linux.
+struct command_bracket {
+  result<void> (*begin)(const reference&, access_mode);
+  result<void> (*end)(const reference&, access_mode);
+};
 
 struct reference {
   context_state* context = nullptr;
@@ -25,11 +32,15 @@ struct reference {
   cl_mem external = nullptr;
   /// The dma-buf that it is, if any. The buffer object keeps it open.
   dma_buf_file* file = nullptr;
+  const command_bracket* bracket = nullptr;
   /// Kernels reach that dma-buf through the host's mapping.
   bool runs_on_cpu = false;
 
   cl_mem native() const noexcept { return buffer; }
   friend bool operator==(const reference&, const reference&) = default;
+
+  /// Whether the bytes are the host's or a dma-buf's, and so can be reached by other ways than this buffer.
+  bool is_foreign_memory() const noexcept { return file != nullptr || info.where.space == 0; }
 
   bool host_may(access_mode mode) const noexcept {
     const cl_mem_flags forbidding =

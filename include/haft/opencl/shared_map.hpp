@@ -23,7 +23,7 @@ class shared_map {
   const opencl::event& ready() const noexcept { return ready_; }
 
   /// Does not block.
-  result<void> open(cl_command_queue queue, const reference& memory, map_request request) {
+  result<void> open(cl_command_queue queue, const reference& memory, const map_request& request) {
     const cl_map_flags reading = memory.host_may(access_mode::read) ? CL_MAP_READ : 0;
     const cl_map_flags flags =
         request.discard ? CL_MAP_WRITE_INVALIDATE_REGION : reading | (writes(request.mode) ? CL_MAP_WRITE : 0);

@@ -1,0 +1,160 @@
+// Copies and fills that wait for events and give one, and never wait for the device.
+#pragma once
+
+#include <haft/copy/copy.hpp>
+#include <haft/opencl/device_base.hpp>
+
+#include <memory>
+
+namespace haft::detail::cl {
+
+template <class Tensor>
+concept on_opencl = std::derived_from<typename Tensor::device_type, device_base>;
+
+/// Puts `work`, which returns `result<void>`, between a barrier and a marker. An empty tensor has no work, and still
+/// passes on the events that it was given.
+template <on_opencl Tensor, class Work>
+result<opencl::event> between_events(const Tensor& on, const opencl::wait_list& after, Work work) {
+  if (on.empty() && after.handles().empty()) return opencl::event{};
+  const auto context = on.context();
+  HAFT_TRY(context);
+  const opencl::context& gpu = *context;
+  HAFT_TRY(gpu.barrier(after));
+  HAFT_TRY(work(gpu));
+  return gpu.mark();
+}
+
+/// Says why the queue cannot do what a blocking call would do through a mapping.
+inline result<void> or_explained(const result<bool>& taken, const reference& memory, access_mode mode,
+                                 const element_conversion& conversion) {
+  HAFT_TRY(taken);
+  if (*taken) return {};
+  if (!memory.context->kernels.can_convert(conversion)) {
+    return fail(errc::unsupported, memory.context->device.name, " cannot convert ", name_of(conversion.source), " to ",
+                name_of(conversion.destination), " as the host does; use haft::copy");
+  }
+  if (!memory.kernels_may(mode) || !memory.host_may(mode)) {
+    return fail(errc::unsupported, "the cl_mem's access flags forbid the commands that this needs");
+  }
+  return fail(errc::busy,
+              "the queue cannot reach memory that is mapped, or that two tensors import; end the mappings, or use the "
+              "blocking call");
+}
+
+inline result<void> enqueue_copy(const region<reference>& source, const region<reference>& destination,
+                                 const copy_request& request) {
+  if (source.memory.context != destination.memory.context) {
+    return fail(errc::unsupported, "an event cannot span two contexts; copy to a host tensor and from there");
+  }
+  const result<bool> taken = copy_on_device(source, destination, request.conversion);
+  return source.memory.kernels_may(access_mode::read)
+             ? or_explained(taken, destination.memory, access_mode::write, request.conversion)
+             : or_explained(taken, source.memory, access_mode::read, request.conversion);
+}
+
+inline result<void> enqueue_copy(const region<host::reference>& source, const region<reference>& destination,
+                                 const copy_request& request) {
+  return or_explained(transfer::run({direction::upload, source, destination, request, false}), destination.memory,
+                      access_mode::write, request.conversion);
+}
+
+inline result<void> enqueue_copy(const region<reference>& source, const region<host::reference>& destination,
+                                 const copy_request& request) {
+  return or_explained(transfer::run({direction::download, destination, source, request, false}), source.memory,
+                      access_mode::read, request.conversion);
+}
+
+/// What owns a host tensor's memory. A buffer needs no such thing, since the driver keeps it for its commands.
+template <handle Tensor>
+std::shared_ptr<const void> memory_to_keep([[maybe_unused]] const Tensor& of) {
+  if constexpr (is_on_host<Tensor> && !is_host_pointer<Tensor>) return handles::holder(of).block->share_memory();
+  return nullptr;
+}
+
+/// Lets go of host memory when the commands that use it have ended. Without an event it can only wait for them.
+inline void keep_until(context_state& context, const result<opencl::event>& done, std::shared_ptr<const void> memory) {
+  if (done && memory == nullptr) return;
+  auto progress = std::make_shared<callback_progress>();
+  release_callback let_go = callback_progress::tracked([kept = std::move(memory)] {}, progress);
+  if (done && done->on_complete(std::move(let_go))) {
+    context.transfers.add(std::move(progress));
+  } else {
+    clFinish(context.queue.get());
+  }
+}
+
+}  // namespace haft::detail::cl
+
+namespace haft::opencl {
+
+/// Queues what `copy` does, behind `after`, and gives the event of its end. One tensor is on OpenCL, and the other in
+/// the same context or on the host. The conversion's lists are copied, and the device does all converting and
+/// reordering.
+///
+/// Leave the host's elements alone until the event is complete. Their memory lives until then, even if the tensor is
+/// freed or destroyed, unless it is a passthrough's. It fails as `copy` does, and as busy while the buffer is mapped.
+template <handle Source, handle Destination, detail::conversion Conversion>
+result<event> copy_async(const Source& source, const Destination& destination, const Conversion& conversion,
+                         const wait_list& after = {}) {
+  using namespace detail::cl;
+  using detail::is_on_host;
+  using read = typename Source::value_type;
+  using written = typename Destination::value_type;
+  static_assert((on_opencl<Source> && (on_opencl<Destination> || is_on_host<Destination>)) ||
+                    (is_on_host<Source> && on_opencl<Destination>),
+                "haft: copy_async goes between two OpenCL tensors, or one and the host; for others use haft::copy");
+  static_assert(Source::device_type::capabilities.maps && Destination::device_type::capabilities.maps,
+                "haft: protected memory cannot be copied; hand it to a kernel with haft::use");
+  detail::assert_equal_extents<Source, Destination>();
+  HAFT_TRY(detail::check_copy<read, written>(detail::axes_of(source.layout()).view(),
+                                             detail::axes_of(destination.layout()).view(), conversion));
+  const copy_request request{detail::erase_conversion<read, written>(conversion)};
+
+  context_state* uses_host_memory = nullptr;
+  std::shared_ptr<const void> kept;
+  const auto work = [&](const context& gpu) {
+    return detail::with_regions(source, destination, [&](const auto& in, const auto& out) -> result<void> {
+      kept = is_on_host<Source> ? memory_to_keep(source) : memory_to_keep(destination);
+      HAFT_TRY(enqueue_copy(in.elements(), out.elements(), request));
+      if (is_on_host<Source> || is_on_host<Destination>) uses_host_memory = &contexts::state(gpu);
+      return {};
+    });
+  };
+  auto done = [&] {
+    if constexpr (on_opencl<Destination>) {
+      return between_events(destination, after, work);
+    } else {
+      return between_events(source, after, work);
+    }
+  }();
+  if (uses_host_memory != nullptr) keep_until(*uses_host_memory, done, std::move(kept));
+  return done;
+}
+
+/// As above, with no conversion but the cast.
+template <handle Source, handle Destination>
+result<event> copy_async(const Source& source, const Destination& destination, const wait_list& after = {}) {
+  return copy_async(source, destination, detail::cast{}, after);
+}
+
+/// Queues what `fill` does, behind `after`, and gives the event of its end. It fails as `copy_async` does.
+template <handle Destination>
+result<event> fill_async(const Destination& destination, element auto given, const wait_list& after = {}) {
+  using written = typename detail::accessed<typename Destination::element_type, access_mode::write>::type;
+  static_assert(detail::cl::on_opencl<Destination>,
+                "haft: fill_async takes an OpenCL tensor; for others use haft::fill");
+  static_assert(Destination::device_type::capabilities.maps,
+                "haft: protected memory cannot be filled; hand it to a kernel with haft::use");
+  const auto to = detail::axes_of(destination.layout());
+  HAFT_TRY(detail::check_geometries(to.view(), to.view()));
+  return detail::cl::between_events(destination, after, [&](const context& /*gpu*/) -> result<void> {
+    if (destination.empty()) return {};
+    const auto out = detail::lease_region(destination, to.view(), access_mode::write);
+    HAFT_TRY(out);
+    const auto value = detail::element_cast<written>(given);
+    return detail::cl::or_explained(detail::cl::fill_on_device(out->elements(), std::as_bytes(std::span{&value, 1})),
+                                    out->memory(), access_mode::write, element_conversion::move_of(dtype_of<written>));
+  });
+}
+
+}  // namespace haft::opencl

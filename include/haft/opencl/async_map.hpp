@@ -1,0 +1,96 @@
+// Mappings that begin and end with events.
+#pragma once
+
+#include <haft/access/map.hpp>
+#include <haft/opencl/async.hpp>
+
+#include <optional>
+#include <utility>
+
+namespace haft::opencl {
+
+/// A mapping whose elements may not have arrived yet. It counts as a mapping already, and keeps the memory alive. To
+/// destroy it is to end it, which does not wait. Move-only.
+template <class T, class Layout, class Device>
+class [[nodiscard]] pending_mapping {
+ public:
+  /// For `map_async`. Without a lease, the tensor is empty.
+  pending_mapping(std::optional<detail::lease<Device>> held, access_mode mode, const Layout& of, event ready) noexcept
+      : lease_(std::move(held)), mode_(mode), layout_(of), ready_(std::move(ready)) {}
+  pending_mapping(pending_mapping&& other) noexcept
+      : pending_mapping(std::exchange(other.lease_, std::nullopt), other.mode_, other.layout_,
+                        std::move(other.ready_)) {}
+  pending_mapping& operator=(pending_mapping other) noexcept {
+    std::swap(lease_, other.lease_);
+    std::swap(mode_, other.mode_);
+    std::swap(layout_, other.layout_);
+    std::swap(ready_, other.ready_);
+    return *this;
+  }
+  ~pending_mapping() {
+    if (lease_) Device::abandon_map(lease_->memory, mode_);
+  }
+
+  /// Complete once the device's part is done.
+  const event& ready() const noexcept { return ready_; }
+
+  /// Blocks until then, and for a dma-buf's fences, and hands the mapping over. It can be called once.
+  result<mapping<T, Layout, Device>> wait() {
+    auto held = std::exchange(lease_, std::nullopt);
+    if (!held) {
+      if (!detail::axes_of(layout_).view().empty()) {
+        return detail::fail(errc::invalid_state, "this mapping was handed over already");
+      }
+      return ready_.wait().transform([&] { return mapping<T, Layout, Device>({}, layout_); });
+    }
+    const auto base = Device::finish_map(held->memory, mode_, ready_);
+    HAFT_TRY(base);
+    return mapping<T, Layout, Device>({std::move(*held), *base, mode_}, layout_);
+  }
+
+ private:
+  std::optional<detail::lease<Device>> lease_;
+  access_mode mode_;
+  [[no_unique_address]] Layout layout_;
+  event ready_;
+};
+
+/// Queues what `map` waits for, behind `after`. It fails as `map` does.
+template <class T, class Layout, class Storage, class Device, access_mode Mode>
+auto map_async(const tensor<T, Layout, Storage, Device>& of, access_tag<Mode> /*mode*/, const wait_list& after = {})
+    -> result<pending_mapping<std::conditional_t<writes(Mode), T, const T>, Layout, Device>> {
+  static_assert(std::derived_from<Device, detail::cl::device_base>,
+                "haft: map_async takes an OpenCL tensor; for others use haft::map");
+  static_assert(sizeof(detail::host_scope<Device>) != 0);  // has the message for memory that cannot be mapped
+  using pending = pending_mapping<typename detail::accessed<T, Mode>::type, Layout, Device>;
+  std::optional<detail::lease<Device>> held;
+  auto ready = detail::cl::between_events(of, after, [&](const context& /*gpu*/) -> result<void> {
+    if (of.empty()) return {};
+    const auto layout = detail::axes_of(of.layout());
+    auto region = detail::lease_region(of, layout.view(), Mode);
+    HAFT_TRY(region);
+    HAFT_TRY(Device::begin_map(region->memory(), region->request(Mode)));
+    held = std::move(region->held);
+    return {};
+  });
+  if (ready) return pending(std::move(held), Mode, of.layout(), std::move(*ready));
+  if (held) Device::abandon_map(held->memory, Mode);
+  return std::move(ready).error();
+}
+
+/// Ends a mapping, behind `after`, and gives the event after which the device has what was written; if other mappings
+/// of the buffer are open, that is the last one's. The mapping has ended even if this fails, unless `after` is refused.
+template <class T, class Layout, class Device>
+result<event> unmap_async(const context& in, mapping<T, Layout, Device>& mapped, const wait_list& after = {}) {
+  static_assert(std::derived_from<Device, detail::cl::device_base>,
+                "haft: unmap_async takes the mapping of an OpenCL tensor; for others call end()");
+  if (mapped.data() != nullptr &&
+      detail::mappings::scope(mapped).memory().context != &detail::cl::contexts::state(in)) {
+    return detail::fail(errc::invalid_argument, "the mapping belongs to another context");
+  }
+  HAFT_TRY(in.barrier(after));
+  HAFT_TRY(mapped.end());
+  return in.mark();
+}
+
+}  // namespace haft::opencl

@@ -1,0 +1,137 @@
+// Copies and fills that stay on the device. Each gives false where it cannot, and the caller maps instead.
+#pragma once
+
+#include <haft/copy/request.hpp>
+#include <haft/opencl/context.hpp>
+#include <haft/opencl/packing.hpp>
+#include <haft/opencl/rectangles.hpp>
+#include <haft/opencl/reference.hpp>
+
+#include <bit>
+#include <span>
+
+namespace haft::detail::cl {
+
+using operand = access_table::operand;
+
+/// Calls `command(queue)`, which enqueues without blocking and returns `result<void>`, unless the host has one of the
+/// operands. Gives whether it did.
+template <class Command>
+result<bool> run_on_device(std::span<const operand> operands, Command command) {
+  result<bool> taken = true;
+  std::size_t begun = 0;
+  for (; begun < operands.size(); ++begun) {
+    const auto& [memory, mode] = operands[begun];
+    const result<void> ready = memory.bracket != nullptr ? memory.bracket->begin(memory, mode) : result<void>{};
+    if (ready) continue;
+    taken = ready.error().code() == errc::busy ? result<bool>(false) : ready.error();
+    break;
+  }
+  if (begun == operands.size()) taken = operands.front().memory.context->table.try_enqueue(operands, command);
+  for (const auto& [memory, mode] : operands.first(begun)) {
+    const result<void> ended = memory.bracket != nullptr ? memory.bracket->end(memory, mode) : result<void>{};
+    if (taken && !ended) taken = ended.error();
+  }
+  return taken;
+}
+
+inline kernel_operand operand_of(const reference& memory, const element_set& elements) noexcept {
+  return {elements, memory.buffer, memory.info.where.bytes, memory.info.alignment};
+}
+
+/// A box in its packed form, at the start of a buffer of haft's own.
+inline kernel_operand packed_operand(const context_state& context, cl_mem buffer, const packed_box& box,
+                                     const axis_list& extents, std::size_t element_bytes) noexcept {
+  return {{box.first * to_index(element_bytes), {box.list(extents), box.list(box.strides)}, element_bytes},
+          buffer,
+          static_cast<std::size_t>(box.count) * element_bytes,
+          context.device.buffer_alignment};
+}
+
+/// The span of a region, counted from the start of its block.
+inline placement span_of(const element_set& elements) noexcept {
+  const reach span = byte_span(elements.layout, elements.element_bytes);
+  return {0, static_cast<std::uint64_t>(elements.offset + span.begin), static_cast<std::size_t>(span.end - span.begin)};
+}
+
+template <class A, class B>
+bool spans_meet(const region<A>& a, const region<B>& b) noexcept {
+  const auto place = [](const auto& of) {
+    const placement span = span_of(of);
+    return of.memory.info.where.piece(static_cast<std::size_t>(span.start), span.bytes);
+  };
+  return place(a).overlaps(place(b));
+}
+
+/// The source is packed into a temporary, and copied from there.
+inline result<bool> copy_through_temporary(std::span<const operand> operands, const region<reference>& source,
+                                           const region<reference>& destination, const element_conversion& conversion) {
+  context_state& context = *source.memory.context;
+  const packed_box box = packing(source.layout).box(0);
+  if (std::cmp_greater(box.count, context.device.max_allocation / source.element_bytes)) return false;
+  const std::size_t bytes = static_cast<std::size_t>(box.count) * source.element_bytes;
+  const stage_pool::loan kept = context.stages.take();
+  stage passing(context.native.get(), context.pinned);
+  const auto buffer = bytes <= context.stages.chunk_bytes ? kept->scratch(bytes) : passing.scratch(bytes, true);
+  HAFT_TRY(buffer);
+  const kernel_operand between = packed_operand(context, *buffer, box, box.extents, source.element_bytes);
+  const auto gather =
+      context.kernels.copy(operand_of(source.memory, source), between, element_conversion::move_of(conversion.source));
+  HAFT_TRY(gather);
+  const auto scatter = context.kernels.copy(between, operand_of(destination.memory, destination), conversion);
+  HAFT_TRY(scatter);
+  return run_on_device(operands, [&](cl_command_queue queue) {
+    return gather->enqueue(queue).and_then([&] { return scatter->enqueue(queue); });
+  });
+}
+
+inline result<bool> copy_on_device(const region<reference>& source, const region<reference>& destination,
+                                   const element_conversion& conversion) {
+  const reference& in = source.memory;
+  const reference& out = destination.memory;
+  if (in.context != out.context) return false;
+  // Commands on two buffers over one range of the host's memory are undefined, even one after the other.
+  const bool aliased = in.buffer != out.buffer && in.info.where.overlaps(out.info.where);
+  if (aliased && (in.is_foreign_memory() || out.is_foreign_memory())) return false;
+  const bool overlap = aliased || spans_meet(source, destination);
+  const std::array<operand, 2> operands{{{in, access_mode::read}, {out, access_mode::write}}};
+
+  if (conversion.kind == conversion_kind::move && !overlap && !in.direct && !out.direct &&
+      rectangles(source.layout, destination.layout, source.element_bytes).is_one_run()) {
+    return run_on_device(operands, [&](cl_command_queue queue) {
+      const placement from = span_of(source);
+      return check(
+          clEnqueueCopyBuffer(queue, in.buffer, out.buffer, static_cast<std::size_t>(from.start),
+                              static_cast<std::size_t>(span_of(destination).start), from.bytes, 0, nullptr, nullptr),
+          "clEnqueueCopyBuffer");
+    });
+  }
+  kernel_cache& kernels = in.context->kernels;
+  if (!in.kernels_may(access_mode::read) || !out.kernels_may(access_mode::write) || !kernels.can_convert(conversion)) {
+    return false;
+  }
+  if (overlap) return copy_through_temporary(operands, source, destination, conversion);
+  const auto launch = kernels.copy(operand_of(in, source), operand_of(out, destination), conversion);
+  HAFT_TRY(launch);
+  return run_on_device(operands, [&](cl_command_queue queue) { return launch->enqueue(queue); });
+}
+
+inline result<bool> fill_on_device(const region<reference>& destination, std::span<const std::byte> pattern) {
+  const reference& out = destination.memory;
+  const std::array<operand, 1> operands{{{out, access_mode::write}}};
+  const placement run = span_of(destination);
+  if (!out.direct && destination.layout.is_gapless() && std::has_single_bit(pattern.size()) &&
+      run.start % pattern.size() == 0) {
+    return run_on_device(operands, [&](cl_command_queue queue) {
+      return check(clEnqueueFillBuffer(queue, out.buffer, pattern.data(), pattern.size(),
+                                       static_cast<std::size_t>(run.start), run.bytes, 0, nullptr, nullptr),
+                   "clEnqueueFillBuffer");
+    });
+  }
+  if (!out.kernels_may(access_mode::write)) return false;
+  const auto launch = out.context->kernels.fill(operand_of(out, destination), pattern);
+  HAFT_TRY(launch);
+  return run_on_device(operands, [&](cl_command_queue queue) { return launch->enqueue(queue); });
+}
+
+}  // namespace haft::detail::cl

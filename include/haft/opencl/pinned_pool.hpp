@@ -1,0 +1,81 @@
+// Host memory that the driver has locked in place, so that the device reads and writes it directly.
+#pragma once
+
+#include <haft/core/alignment.hpp>
+#include <haft/opencl/object.hpp>
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+
+namespace haft::detail::cl {
+
+/// A memory resource. Each allocation is a `CL_MEM_ALLOC_HOST_PTR` buffer that stays mapped and that no command names.
+/// It maps on a queue of its own, so that allocating does not wait for the caller's work.
+class pinned_pool {
+ public:
+  pinned_pool(opencl::object<cl_context> context, cl_device_id device) noexcept
+      : context_(std::move(context)), device_(device) {}
+
+  result<void*> try_allocate(std::size_t bytes, std::size_t alignment) {
+    const std::lock_guard lock(mutex_);
+    if (!queue_) {
+      auto made =
+          opencl::object<cl_command_queue>::create("clCreateCommandQueue", create_queue, context_.get(), device_);
+      HAFT_TRY(made);
+      queue_ = std::move(*made);
+    }
+    const std::size_t padded = bytes + alignment - 1;
+    if (padded < bytes) return fail(errc::overflow, bytes, " bytes are more than can be addressed");
+    auto buffer =
+        opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, context_.get(),
+                                       cl_mem_flags{CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR}, padded, nullptr);
+    HAFT_TRY(buffer);
+    cl_int status = CL_SUCCESS;
+    auto* const mapped = static_cast<std::byte*>(clEnqueueMapBuffer(
+        queue_.get(), buffer->get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, padded, 0, nullptr, nullptr, &status));
+    HAFT_TRY(check(status, "clEnqueueMapBuffer"));
+    std::byte* const aligned = mapped + (align_up(address_of(mapped), alignment) - address_of(mapped));
+    blocks_.emplace(address_of(aligned) + bytes, block{std::move(*buffer), mapped});
+    return static_cast<void*>(aligned);
+  }
+
+  void* allocate(std::size_t bytes, std::size_t alignment) noexcept {
+    return try_allocate(bytes, alignment).value_or(nullptr);
+  }
+
+  /// Makes no blocking call, since a thread of the driver may be the last to hold the memory.
+  void deallocate(void* memory, std::size_t bytes, std::size_t /*alignment*/) noexcept {
+    std::unique_lock lock(mutex_);
+    const auto taken = blocks_.extract(address_of(memory) + bytes);
+    lock.unlock();
+    const auto unmap = [&] {
+      return clEnqueueUnmapMemObject(queue_.get(), taken.mapped().buffer.get(), taken.mapped().mapped, 0, nullptr,
+                                     nullptr);
+    };
+    if (unmap() != CL_SUCCESS) unmap();  // there is no later chance, and nobody to tell
+    clFlush(queue_.get());
+  }
+
+  bool holds(const void* memory) const {
+    const std::lock_guard lock(mutex_);
+    const auto found = blocks_.upper_bound(address_of(memory));
+    return found != blocks_.end() && address_of(found->second.mapped) <= address_of(memory);
+  }
+
+ private:
+  struct block {
+    opencl::object<cl_mem> buffer;
+    void* mapped;
+  };
+
+  static std::uintptr_t address_of(const void* memory) noexcept { return reinterpret_cast<std::uintptr_t>(memory); }
+
+  opencl::object<cl_context> context_;
+  cl_device_id device_;
+  opencl::object<cl_command_queue> queue_;
+  mutable std::mutex mutex_;
+  std::map<std::uintptr_t, block> blocks_;  // by the address of their end
+};
+
+}  // namespace haft::detail::cl

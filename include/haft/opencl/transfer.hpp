@@ -1,0 +1,143 @@
+// Runs a copy between the host and a buffer, a box at a time, so that the host, the bus and the device overlap.
+#pragma once
+
+#include <haft/opencl/transfer_plan.hpp>
+
+#include <array>
+#include <optional>
+
+namespace haft::detail::cl {
+
+class transfer {
+ public:
+  /// Gives false where the caller has to map instead. A task that blocks, or any that fails, is done with the host's
+  /// memory when it returns.
+  static result<bool> run(const transfer_task& task) {
+    const auto plan = plan_transfer(task);
+    if (!plan) return false;
+    transfer running(task, *plan);
+    auto taken = running.run_boxes();
+    if (!taken.value_or(false) && running.slots_[0].moved) clFinish(running.context_.queue.get());
+    return taken;
+  }
+
+ private:
+  struct slot {
+    std::byte* staged = nullptr;
+    opencl::event moved{};
+  };
+
+  transfer(const transfer_task& task, const transfer_plan& plan)
+      : task_(task), plan_(plan), context_(*task.on_device.memory.context) {}
+
+  result<void> take_stage() {
+    if (!plan_.host_pass && !plan_.device_pass) return {};
+    stage_ = context_.stages.take();
+    const std::size_t bytes = static_cast<std::size_t>(plan_.packed.box(0).count) * plan_.element_bytes;
+    for (std::int64_t nth = 0; plan_.host_pass && nth < std::min<std::int64_t>(plan_.packed.boxes(), 2); ++nth) {
+      const auto staged = stage_->slot(static_cast<std::size_t>(nth), bytes);
+      HAFT_TRY(staged);
+      slot_of(nth).staged = *staged;
+    }
+    return plan_.device_pass ? stage_->scratch(bytes).transform([&](cl_mem made) { scratch_ = made; }) : result<void>{};
+  }
+
+  result<bool> run_boxes() {
+    HAFT_TRY(take_stage());
+    const std::int64_t last = plan_.packed.boxes() - 1;
+    for (std::int64_t nth = 0; nth <= last; ++nth) {
+      if (plan_.host_pass && task_.uploads()) HAFT_TRY(pass_on_host(nth));
+      auto taken = enqueue(nth);
+      if (!taken.value_or(false)) return taken;
+      if (plan_.host_pass && last > 0) HAFT_TRY(check(clFlush(context_.queue.get()), "clFlush"));
+      if (plan_.host_pass && !task_.uploads() && nth > 0) HAFT_TRY(pass_on_host(nth - 1));
+    }
+    if (plan_.host_pass && !task_.uploads()) {
+      HAFT_TRY(pass_on_host(last));
+    } else if (task_.blocks) {
+      HAFT_TRY(slot_of(last).moved.wait());
+    }
+    return true;
+  }
+
+  slot& slot_of(std::int64_t nth) noexcept { return slots_[static_cast<std::size_t>(nth % 2)]; }
+
+  /// The pass at the source's side makes each distinct element, and the other makes all.
+  static const axis_list& extents_for(const packed_box& box, bool at_source) noexcept {
+    return at_source ? box.distinct : box.extents;
+  }
+
+  element_conversion conversion_of(const packed_box& box) const noexcept {
+    const element_conversion& all = task_.request.conversion;
+    if (!all.axis) return all;
+    const auto axis = static_cast<std::size_t>(*all.axis);
+    return all.for_channels(box.origin[axis], box.extents[axis]);
+  }
+
+  std::byte* host_first(const packed_box& box) const noexcept {
+    return task_.host_first() + (box.offset_in(task_.on_host.layout) * to_index(task_.on_host.element_bytes));
+  }
+
+  /// Between the host's tensor and the box's slot, once the bus is done with that.
+  result<void> pass_on_host(std::int64_t nth) {
+    HAFT_TRY(slot_of(nth).moved.wait());
+    const packed_box box = plan_.packed.box(nth);
+    copy_request request = task_.request;
+    request.conversion = conversion_of(box);
+    if (plan_.converts_on_device) request = request.narrow_move();
+    const auto extents = box.list(extents_for(box, task_.uploads()));
+    const geometry own{extents, task_.on_host.layout.strides};
+    const geometry packed{extents, box.list(box.strides)};
+    std::byte* const staged = slot_of(nth).staged + (box.first * to_index(plan_.element_bytes));
+    return task_.uploads() ? request.run_on_host(host_first(box), own, staged, packed)
+                           : request.run_on_host(staged, packed, host_first(box), own);
+  }
+
+  /// Between the scratch buffer and the device's tensor.
+  result<kernel_launch> pass_on_device(const packed_box& box, std::int64_t offset) const {
+    const element_conversion conversion = conversion_of(box);
+    const auto move = element_conversion::move_of(task_.uploads() ? conversion.destination : conversion.source);
+    const axis_list& extents = extents_for(box, !task_.uploads());
+    const kernel_operand packed = packed_operand(context_, scratch_, box, extents, plan_.element_bytes);
+    const kernel_operand own =
+        operand_of(task_.on_device.memory,
+                   {offset, {box.list(extents), task_.on_device.layout.strides}, task_.on_device.element_bytes});
+    return context_.kernels.copy(task_.uploads() ? packed : own, task_.uploads() ? own : packed,
+                                 plan_.converts_on_device ? conversion : move);
+  }
+
+  /// The box's commands on the bus, and its kernel.
+  result<bool> enqueue(std::int64_t nth) {
+    const packed_box box = plan_.packed.box(nth);
+    const region<reference>& device = task_.on_device;
+    const std::int64_t offset = device.offset + (box.offset_in(device.layout) * to_index(device.element_bytes));
+    std::optional<kernel_launch> kernel;
+    if (plan_.device_pass) {
+      auto prepared = pass_on_device(box, offset);
+      HAFT_TRY(prepared);
+      kernel.emplace(std::move(*prepared));
+    }
+    const auto side = [&](bool is_packed, geometry own) {
+      return geometry{box.list(box.distinct), is_packed ? box.list(box.strides) : own.strides};
+    };
+    const rectangles commands(side(plan_.host_pass, task_.on_host.layout), side(plan_.device_pass, device.layout),
+                              plan_.element_bytes);
+    const std::int64_t first = box.first * to_index(plan_.element_bytes);
+    const std::array<operand, 1> operands{{{device.memory, task_.mode()}}};
+    return run_on_device(operands, [&](cl_command_queue queue) -> result<void> {
+      if (kernel && !task_.uploads()) HAFT_TRY(kernel->enqueue(queue));
+      HAFT_TRY(commands.enqueue(queue, task_.way, plan_.host_pass ? slot_of(nth).staged + first : host_first(box),
+                                kernel ? scratch_ : device.memory.buffer, kernel ? first : offset, slot_of(nth).moved));
+      return kernel && task_.uploads() ? kernel->enqueue(queue) : result<void>{};
+    });
+  }
+
+  const transfer_task& task_;
+  const transfer_plan& plan_;
+  context_state& context_;
+  stage_pool::loan stage_;
+  cl_mem scratch_ = nullptr;
+  std::array<slot, 2> slots_{};
+};
+
+}  // namespace haft::detail::cl

@@ -1,0 +1,217 @@
+// Transfers and mappings that take events and give one.
+#include "support/opencl.hpp"
+#include "support/values.hpp"
+
+#include <haft/dma_buf/heap.hpp>
+#include <haft/memory/group.hpp>
+#include <haft/opencl/imported_dma_buf.hpp>
+
+#include <atomic>
+#include <optional>
+#include <vector>
+
+namespace {
+
+using namespace haft;
+using opencl::copy_async;
+using opencl::fill_async;
+using opencl::map_async;
+using test::eventually;
+using test::fails;
+using test::succeeds;
+using test::values_of;
+using floats = std::vector<float>;
+
+struct fixture : test::opencl_fixture {
+  auto new_tensor(std::int64_t count) const { return allocate<float, opencl::buffer>(gpu, dense_nd<1>{count}).value(); }
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(fixture, "a read that depends on a gated fill returns unfinished, and then gives its values") {
+  const auto there = new_tensor(4);
+  const auto here =
+      allocate<float>(dense<4>{}, {.allocator = GENERATE(true, false) ? opencl::pinned(gpu) : allocator{}}).value();
+  fill(here, 0).value();
+  test::gate gate(gpu, nullptr);
+  const opencl::event filled = fill_async(there, 7, gate.event()).value();
+  const opencl::event read = copy_async(there, here, filled).value();
+  CHECK_FALSE(filled.is_complete().value());
+  CHECK_FALSE(read.is_complete().value());
+  gate.open();
+  CHECK(succeeds(read.wait()));
+  CHECK(values_of(here) == floats{7, 7, 7, 7});
+}
+
+TEST_CASE_METHOD(fixture, "an upload reads the host's memory only after its events, and keeps its own scales") {
+  std::vector<std::uint8_t> pixels(6);
+  const auto planes = allocate<float, opencl::buffer>(gpu, dense<3, 2>{}).value();
+  const auto source = permute<1, 0>(borrow(pixels, dense<2, 3>{}).value());
+  std::vector<float> scale{1, 10, 100};
+  copy_async(source, planes, affine{.axis = 0, .scale = scale}).value().wait().value();  // loads the kernel
+
+  test::gate first(gpu, nullptr);
+  test::gate second(gpu, nullptr);
+  const auto done =
+      copy_async(source, planes, affine{.axis = 0, .scale = scale}, {first.event(), second.event()}).value();
+  scale.assign(3, 0);
+  first.open();
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  CHECK_FALSE(done.is_complete().value());
+  std::ranges::copy(test::ramp<std::uint8_t>(6), pixels.begin());
+  second.open();
+  CHECK(succeeds(done.wait()));
+  CHECK(values_of(planes) == floats{0, 3, 10, 40, 200, 500});
+}
+
+TEST_CASE_METHOD(fixture, "host memory lives until its transfer is done, though its tensor is freed or gone") {
+  const auto there = new_tensor(4);
+  floats frame{1, 2, 3, 4};
+  floats next_frame(4);
+  std::atomic<int> released = 0;
+  test::gate gate(gpu, nullptr);
+
+  auto input = import_memory(frame, dense<4>{}, {.on_release = [&] { ++released; }}).value();
+  copy_async(input, there, gate.event()).value();
+  copy_async(slice<0, 0, 2>(input), slice(there, {2}, {2}).value()).value();
+  CHECK(values_of(input) == frame);
+  CHECK(succeeds(input.bind(next_frame)));
+
+  auto owned_output = allocate<float>(dense<4>{}).value();
+  copy_async(there, owned_output).value();
+  CHECK(succeeds(owned_output.free()));
+  {
+    memory_group<host> group;
+    const auto pooled_output = group.add<float>(dense<4>{}, lifetime{0, 1}).value();
+    group.acquire().value();
+    copy_async(there, pooled_output).value();
+    CHECK(succeeds(group.release()));
+  }
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  CHECK(released == 0);
+  gate.open();
+  CHECK(eventually([&] { return released == 1; }));
+  CHECK(values_of(there) == floats{1, 2, 1, 2});
+}
+
+TEST_CASE_METHOD(fixture, "finish, and the end of a context, see out its transfers") {
+  for (int round = 0; round < 10; ++round) {
+    floats out(4);
+    bool released = false;
+    std::optional other = test::open_device();
+    {
+      const auto there = allocate<float, opencl::buffer>(*other, dense<4>{}).value();
+      fill(there, round).value();
+      copy_async(there, allocate<float>(dense<4>{}, {.allocator = opencl::pinned(*other)}).value()).value();
+      copy_async(there, import_memory(out, dense<4>{}, {.on_release = [&] { released = true; }}).value()).value();
+    }
+    if (round % 2 == 0) {
+      other->finish().value();
+    } else {
+      other.reset();
+    }
+    CHECK(released);
+    CHECK(out[3] == static_cast<float>(round));
+  }
+}
+
+TEST_CASE_METHOD(fixture, "a mapping begins and ends behind events, and keeps its memory") {
+  const std::int64_t count = GENERATE(4, 100'000);
+  std::optional root = new_tensor(count);
+  const auto head = slice(*root, {0}, {4}).value();
+  test::gate gate(gpu, nullptr);
+  const auto filled = fill_async(*root, 7, gate.event()).value();
+  auto pending = map_async(head, access::read_write, filled).value();
+  CHECK_FALSE(pending.ready().is_complete().value());
+  CHECK(fails(root->free(), errc::busy));
+  CHECK(fails(use(head, access::read), errc::busy));
+  root.reset();
+  gate.open();
+  auto mapped = pending.wait().value();
+  CHECK(fails(pending.wait(), errc::invalid_state));
+  CHECK(mapped(3) == 7);
+  mapped(0) = 1;
+
+  test::gate later(gpu, nullptr);
+  CHECK(fails(opencl::unmap_async(test::open_device(), mapped), errc::invalid_argument, {"another context"}));
+  const auto unmapped = opencl::unmap_async(gpu, mapped, later.event()).value();
+  CHECK(mapped.data() == nullptr);
+  CHECK_FALSE(unmapped.is_complete().value());
+  later.open();
+  CHECK(succeeds(unmapped.wait()));
+  CHECK(values_of(head) == floats{1, 7, 7, 7});
+}
+
+TEST_CASE_METHOD(fixture, "a pending mapping that is dropped waits for nothing and changes nothing") {
+  auto root = new_tensor(GENERATE(4, 100'000));
+  const auto head = slice(root, {0}, {4}).value();
+  test::write_ramp(head);
+  test::gate gate(gpu, nullptr);
+  static_cast<void>(map_async(head, access::read_write, gate.event()).value());
+  CHECK(succeeds(use(root, access::write)));
+  gate.open();
+  CHECK(values_of(head) == floats{0, 1, 2, 3});
+}
+
+TEST_CASE_METHOD(fixture, "what the queue cannot do is refused, and changes nothing") {
+  const auto a = new_tensor(4);
+  const auto b = new_tensor(4);
+  test::write_ramp(b);
+  const opencl::context other = test::open_device();
+  CHECK(fails(copy_async(a, new_tensor(5)), errc::shape_mismatch));
+  CHECK(fails(copy_async(a, allocate<float, opencl::buffer>(other, a.layout()).value()), errc::unsupported,
+              {"contexts"}));
+  CHECK(
+      fails(copy_async(a, b, test::gate(other, nullptr).event()), errc::invalid_argument, {"another OpenCL context"}));
+  const auto doomed = opencl::object<cl_event>::create("clCreateUserEvent", clCreateUserEvent, gpu.native()).value();
+  clSetUserEventStatus(doomed.get(), CL_OUT_OF_RESOURCES);
+  CHECK(fails(fill_async(b, 9, doomed.get()), errc::driver, {"CL_OUT_OF_RESOURCES"}));
+  {
+    const auto mapped = map(b, access::read).value();
+    CHECK(fails(copy_async(a, b), errc::busy, {"mapped"}));
+    CHECK(fails(fill_async(b, 9), errc::busy));
+    CHECK(fails(copy_async(allocate<float>(dense<4>{}).value(), b), errc::busy));
+  }
+  CHECK(values_of(b) == floats{0, 1, 2, 3});
+}
+
+TEST_CASE_METHOD(fixture, "an empty tensor passes its events on") {
+  const auto none = new_tensor(0);
+  CHECK_FALSE(copy_async(none, none).value());
+  test::gate gate(gpu, nullptr);
+  std::vector<opencl::event> events(2);
+  events[1] = gate.event();
+  CHECK_FALSE(fill_async(none, 1, events).value().is_complete().value());
+  auto pending = map_async(none, access::read, events).value();
+  gate.open();
+  CHECK(pending.wait().value().data() == nullptr);
+}
+
+TEMPLATE_TEST_CASE("imported memory takes asynchronous transfers and mappings, on every route", "[imports]",
+                   opencl::imported_host, opencl::imported_dma_buf) {
+  const fixture here;
+  const auto made = [&] {
+    if constexpr (std::same_as<TestType, opencl::imported_host>) {
+      return allocate<float, TestType>(here.gpu, dense_nd<1>{4});
+    } else {
+      return allocate<float, TestType>({here.gpu, dma_buf::heap::memfd()}, dense_nd<1>{4});
+    }
+  }();
+  if (!made) {
+    CHECK(fails(made, errc::unsupported));
+    return;
+  }
+  const floats in{1, 2, 3, 4};
+  floats out(4);
+  test::gate gate(here.gpu, nullptr);
+  copy_async(borrow(in, dense<4>{}).value(), *made, gate.event()).value();
+  fill_async(slice(*made, {1}, {2}).value(), 9).value();
+  const auto read = copy_async(flip<0>(*made), borrow(out, dense<4>{}).value()).value();
+  auto pending = map_async(*made, access::read).value();
+  CHECK_FALSE(read.is_complete().value());
+  gate.open();
+  const auto mapped = pending.wait().value();
+  CHECK(values_of(mapped.view()) == floats{1, 9, 9, 4});
+  CHECK(succeeds(read.wait()));
+  CHECK(out == floats{4, 9, 9, 1});
+}

@@ -1,0 +1,33 @@
+# The linker sends these calls through gl_calls.cpp.
+watched = [
+  'glBufferData',
+  'glBufferSubData',
+  'glCopyBufferSubData',
+  'glCreateShaderProgramv',
+  'glDeleteBuffers',
+  'glDeleteProgram',
+  'glDeleteSync',
+  'glDispatchCompute',
+  'glFenceSync',
+  'glFinish',
+  'glGenBuffers',
+  'glGetError',
+  'glGetInteger64v',
+  'glGetIntegerv',
+  'glMapBufferRange',
+  'glMemoryBarrier',
+  'glUnmapBuffer',
+  'glWaitSync',
+]
+
+gles_test = executable(
+  'gles_test',
+  ['access_test.cpp', 'conformance_test.cpp', 'context_test.cpp', 'copy_test.cpp', 'devices_test.cpp', 'gl_calls.cpp'],
+  cpp_args: opencl_dep.found() ? '-DHAFT_TEST_OPENCL' : [],
+  link_args: '-Wl,--wrap=' + ',--wrap='.join(watched),
+  dependencies: [test_dep, haft_gles_dep, opencl_dep.found() ? haft_opencl_dep : []],
+  override_options: unoptimised,
+)
+
+# On the first GPU, or else llvmpipe. HAFT_TEST_DEVICE picks a renderer by name.
+test('gles', gles_test, suite: 'gles', timeout: 300)

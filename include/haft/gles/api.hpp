@@ -1,0 +1,164 @@
+// GL's error flags as results, and scopes that put the caller's state back.
+#pragma once
+
+#include <haft/core/result.hpp>
+
+#include <GLES3/gl31.h>
+
+#include <array>
+#include <cstddef>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+namespace haft::detail::gl {
+
+// Values from the OpenGL ES registry that gl31.h lacks.
+inline constexpr GLenum context_lost = 0x0507;
+inline constexpr GLenum buffer_immutable_storage = 0x821F;
+inline constexpr GLint map_persistent_bit = 0x0040;
+
+inline GLint integer(GLenum name) noexcept {
+  GLint value = 0;
+  glGetIntegerv(name, &value);
+  return value;
+}
+
+/// Whether a list of names with spaces between, which may be null, has this one.
+inline bool lists(const char* names, std::string_view name) {
+  return names != nullptr && join(" ", names, " ").find(join(" ", name, " ")) != std::string::npos;
+}
+
+constexpr std::string_view error_name(GLenum code) noexcept {
+  switch (code) {
+    case GL_INVALID_ENUM:
+      return "GL_INVALID_ENUM";
+    case GL_INVALID_VALUE:
+      return "GL_INVALID_VALUE";
+    case GL_INVALID_OPERATION:
+      return "GL_INVALID_OPERATION";
+    case GL_OUT_OF_MEMORY:
+      return "GL_OUT_OF_MEMORY";
+    case context_lost:
+      return "GL_CONTEXT_LOST";
+    default:
+      return "an error";
+  }
+}
+
+[[gnu::cold]] inline error gl_error(GLenum code, std::string_view what) {
+  return {code == GL_OUT_OF_MEMORY ? errc::out_of_memory : errc::driver,
+          join(what, " failed with ", error_name(code), " (", code, ")"), code};
+}
+
+/// The error flags that were set, then zeros. A driver may have several, and a lost context may never run out.
+using error_flags = std::array<GLenum, 8>;
+
+inline error_flags take_errors() noexcept {
+  error_flags found{};
+  for (GLenum& flag : found) {
+    flag = glGetError();
+    if (flag == GL_NO_ERROR) break;
+  }
+  return found;
+}
+
+/// For the calls since the last check. It leaves no flag set.
+inline result<void> check(std::string_view what) {
+  const GLenum code = take_errors().front();
+  if (code == GL_NO_ERROR) return {};
+  return gl_error(code, what);
+}
+
+/// Puts back what one generic buffer binding was.
+class saved_binding {
+ public:
+  saved_binding(GLenum target, GLenum query) noexcept : target_(target), was_(static_cast<GLuint>(integer(query))) {}
+  saved_binding(const saved_binding&) = delete;
+  saved_binding& operator=(const saved_binding&) = delete;
+  ~saved_binding() { glBindBuffer(target_, was_); }
+
+ private:
+  GLenum target_;
+  GLuint was_;
+};
+
+/// Binds a buffer to one of the two copy targets, which mean nothing to drawing, for a scope.
+template <GLenum Target, GLenum Query>
+struct bound_to : saved_binding {
+  explicit bound_to(GLuint buffer) noexcept : saved_binding(Target, Query) { glBindBuffer(Target, buffer); }
+};
+using bound_to_read = bound_to<GL_COPY_READ_BUFFER, GL_COPY_READ_BUFFER_BINDING>;
+using bound_to_write = bound_to<GL_COPY_WRITE_BUFFER, GL_COPY_WRITE_BUFFER_BINDING>;
+
+/// What an indexed shader storage binding holds. A size of 0 stands for the whole buffer.
+struct storage_binding {
+  GLuint index = 0;
+  GLuint buffer = 0;
+  GLint64 start = 0;
+  GLint64 size = 0;
+
+  static storage_binding at(GLuint index) noexcept {
+    storage_binding found{index};
+    GLint name = 0;
+    glGetIntegeri_v(GL_SHADER_STORAGE_BUFFER_BINDING, index, &name);
+    glGetInteger64i_v(GL_SHADER_STORAGE_BUFFER_START, index, &found.start);
+    glGetInteger64i_v(GL_SHADER_STORAGE_BUFFER_SIZE, index, &found.size);
+    found.buffer = static_cast<GLuint>(name);
+    return found;
+  }
+
+  /// Leaves the generic binding alone, which GL would set too.
+  void apply() const noexcept {
+    const saved_binding generic(GL_SHADER_STORAGE_BUFFER, GL_SHADER_STORAGE_BUFFER_BINDING);
+    if (buffer == 0 || size == 0) {
+      glBindBufferBase(GL_SHADER_STORAGE_BUFFER, index, buffer);
+    } else {
+      glBindBufferRange(GL_SHADER_STORAGE_BUFFER, index, buffer, static_cast<GLintptr>(start),
+                        static_cast<GLsizeiptr>(size));
+    }
+  }
+
+  /// As `apply`, but to bind a name that has been deleted since would make a new buffer.
+  void restore() const noexcept { (glIsBuffer(buffer) == GL_TRUE ? *this : storage_binding{index}).apply(); }
+};
+
+/// GL has no call that sets an error flag, so this makes a mistake that does nothing else.
+inline void set_error(GLenum code) noexcept {
+  if (code == GL_INVALID_ENUM) {
+    glDisable(GL_NONE);
+  } else if (code == GL_INVALID_VALUE) {
+    glDeleteBuffers(-1, nullptr);
+  } else if (code == GL_INVALID_OPERATION) {
+    const bound_to_read nothing(0);
+    glUnmapBuffer(GL_COPY_READ_BUFFER);
+  } else if (code == GL_INVALID_FRAMEBUFFER_OPERATION) {
+    const auto was = static_cast<GLuint>(integer(GL_DRAW_FRAMEBUFFER_BINDING));
+    GLuint incomplete = 0;
+    glGenFramebuffers(1, &incomplete);
+    glBindFramebuffer(GL_DRAW_FRAMEBUFFER, incomplete);
+    glClear(GL_COLOR_BUFFER_BIT);
+    glBindFramebuffer(GL_DRAW_FRAMEBUFFER, was);
+    glDeleteFramebuffers(1, &incomplete);
+  }
+}
+
+/// Runs `work`, which returns a result, with no error flag set, and then sets the caller's again. One that cannot be
+/// set again, such as GL_OUT_OF_MEMORY, is returned instead of running `work`, so that it is not lost.
+template <class Work>
+std::invoke_result_t<Work&> with_own_errors(Work&& work) {
+  struct callers_flags {
+    error_flags flags = take_errors();
+    ~callers_flags() {
+      for (const GLenum code : flags) set_error(code);
+    }
+  } const callers;
+  for (const GLenum code : callers.flags) {
+    const bool can_be_set = code == GL_INVALID_ENUM || code == GL_INVALID_VALUE || code == GL_INVALID_OPERATION ||
+                            code == GL_INVALID_FRAMEBUFFER_OPERATION;
+    if (code != GL_NO_ERROR && !can_be_set) return gl_error(code, "a GL call before this one");
+  }
+  return work();
+}
+
+}  // namespace haft::detail::gl

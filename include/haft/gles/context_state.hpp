@@ -1,0 +1,160 @@
+// What the copies of a context share, and the work that has to wait until it is current.
+#pragma once
+
+#include <haft/core/release_callback.hpp>
+#include <haft/gles/access_table.hpp>
+#include <haft/gles/egl.hpp>
+#include <haft/gles/word_shader.hpp>
+
+#include <cstdio>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+namespace haft::detail::gl {
+
+/// What a handle leaves behind. GL ignores a deletion on a thread without the context, so it may have to wait.
+struct remains {
+  GLuint buffer = 0;  // one hold on it
+  GLsync sync = nullptr;
+  release_callback callback{};
+};
+
+/// A root's lock is held while it is given memory, and a release callback may call that root.
+enum class callbacks { run, keep };
+
+class context_state : public std::enable_shared_from_this<context_state> {
+ public:
+  /// `own` is the same context if haft made it, and else null.
+  context_state(EGLDisplay on, EGLContext context, own_context own, gles::device_info of)
+      : display(on), native(context), device(std::move(of)), own_(std::move(own)) {}
+  context_state(const context_state&) = delete;
+  context_state& operator=(const context_state&) = delete;
+
+  /// The caller's context is never made current here: its own thread might be about to do that, and would fail.
+  ~context_state() {
+    if (!own_) {
+      close();
+      return;
+    }
+    const bool was_current = is_current();
+    {
+      const auto switched = context_switch::to(display, native);
+      close();
+    }
+    if (was_current) eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
+  }
+
+  EGLDisplay display;
+  EGLContext native;
+  const gles::device_info device;
+  const bool has_buffer_storage = device.has_extension("GL_EXT_buffer_storage");
+  access_table table;
+  word_shader shader{device};
+
+  bool is_current() const noexcept { return eglGetCurrentContext() == native; }
+
+  result<void> check_current() const {
+    if (is_current()) return {};
+    return fail(errc::invalid_state,
+                eglGetCurrentContext() == EGL_NO_CONTEXT ? "no EGL context is current on this thread"
+                                                         : "another EGL context is current on this thread",
+                "; make this one current first, as with gles::context::make_current");
+  }
+
+  /// The way to GL for all of haft. `work` returns a result.
+  template <class Work>
+  std::invoke_result_t<Work&> run(Work&& work, callbacks waiting = callbacks::run) {
+    HAFT_TRY(check_current());
+    HAFT_TRY(catch_up(waiting));
+    return with_own_errors(work);
+  }
+
+  /// With the context current. A name can be adopted again while a binding has it, and goes with the last hold.
+  void hold(GLuint buffer) { ++holds_[buffer]; }
+
+  /// From any thread.
+  void discard(remains left) noexcept {
+    if (is_current() && !table.has_writes_due()) {
+      dispose(left);
+      return;
+    }
+    const std::lock_guard lock(mutex_);
+    waiting_.push_back(std::move(left));
+  }
+
+  /// False if a `gles::binding` has the index already.
+  bool take_index(GLuint index) {
+    const std::lock_guard lock(mutex_);
+    return indices_.insert(index).second;
+  }
+  void give_index_back(GLuint index) noexcept {
+    const std::lock_guard lock(mutex_);
+    indices_.erase(index);
+  }
+
+  void on_leak(std::function<void(const error&)> handler) {
+    const std::lock_guard lock(mutex_);
+    on_leak_.swap(handler);
+  }
+
+ private:
+  result<void> catch_up(callbacks waiting) {
+    result<void> written;
+    if (table.has_writes_due()) written = with_own_errors([this] { return table.write_back(); });
+    std::vector<remains> taken;
+    {
+      const std::lock_guard lock(mutex_);
+      for (remains& left : std::exchange(waiting_, {})) {
+        (left.callback && waiting == callbacks::keep ? waiting_ : taken).push_back(std::move(left));
+      }
+    }
+    for (remains& left : taken) dispose(left);
+    return written;
+  }
+
+  void dispose(remains& left) noexcept {
+    if (left.callback) glFinish();  // GL has no thread to call back from
+    if (left.sync != nullptr) glDeleteSync(left.sync);
+    if (left.buffer != 0 && --holds_[left.buffer] == 0) {
+      holds_.erase(left.buffer);
+      table.forget(left.buffer);
+      glDeleteBuffers(1, &left.buffer);
+    }
+    left.callback.run_once();
+  }
+
+  void close() noexcept {
+    if (is_current()) {
+      if (const result<void> done = catch_up(callbacks::run); !done) report(done.error());
+      shader.destroy();
+      return;
+    }
+    const auto count = [this](auto has) { return std::count_if(waiting_.begin(), waiting_.end(), has); };
+    const auto unrun = count([](const remains& left) { return static_cast<bool>(left.callback); });
+    const auto others = count([](const remains& left) { return left.sync != nullptr; }) + (shader.is_built() ? 1 : 0);
+    const bool leaks = !own_ && (!holds_.empty() || others != 0);  // haft's own context takes its objects with it
+    if (!leaks && unrun == 0 && !table.has_writes_due()) return;
+    report(fail(errc::invalid_state, "the last copy of a gles::context went while its EGL context was not current: ",
+                holds_.size(), " buffers and ", others, " other objects stay until that is destroyed, and ", unrun,
+                " release callbacks did not run", table.has_writes_due() ? "; a mapping's writes are lost" : ""));
+  }
+
+  void report(const error& what) const noexcept {
+    if (on_leak_) {
+      on_leak_(what);
+    } else {
+      std::fprintf(stderr, "haft: %s\n", what.message().c_str());
+    }
+  }
+
+  own_context own_;
+  std::map<GLuint, std::size_t> holds_;
+
+  std::mutex mutex_;  // for what follows
+  std::vector<remains> waiting_;
+  std::set<GLuint> indices_;
+  std::function<void(const error&)> on_leak_;
+};
+
+}  // namespace haft::detail::gl

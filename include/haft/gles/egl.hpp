@@ -1,0 +1,116 @@
+// Finds displays that need no window system, makes contexts on them, and switches the thread's current one.
+#pragma once
+
+#include <haft/gles/api.hpp>
+
+#include <EGL/egl.h>
+#include <EGL/eglext.h>
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+namespace haft::detail::gl {
+
+[[gnu::cold]] inline error egl_error(std::string_view what) {
+  const EGLint code = eglGetError();
+  if (code == EGL_BAD_ACCESS) return {errc::busy, join(what, " failed: the context is current on another thread"), code};
+  return {code == EGL_BAD_ALLOC ? errc::out_of_memory : errc::driver, join(what, " failed with EGL error ", code), code};
+}
+
+template <class Function>
+Function egl_function(const char* name) noexcept {
+  return reinterpret_cast<Function>(eglGetProcAddress(name));
+}
+
+/// One for each EGL device, then Mesa's surfaceless one. Where EGL has neither platform, as on Android, the default.
+inline std::vector<EGLDisplay> headless_displays() {
+  const char* const extensions = eglQueryString(EGL_NO_DISPLAY, EGL_EXTENSIONS);
+  std::vector<EGLDisplay> found;
+  if (lists(extensions, "EGL_EXT_platform_base")) {
+    const auto display_of = egl_function<PFNEGLGETPLATFORMDISPLAYEXTPROC>("eglGetPlatformDisplayEXT");
+    if (lists(extensions, "EGL_EXT_platform_device") &&
+        (lists(extensions, "EGL_EXT_device_enumeration") || lists(extensions, "EGL_EXT_device_base"))) {
+      const auto query = egl_function<PFNEGLQUERYDEVICESEXTPROC>("eglQueryDevicesEXT");
+      EGLint count = 0;
+      if (query(0, nullptr, &count) != EGL_TRUE) count = 0;
+      std::vector<EGLDeviceEXT> devices(static_cast<std::size_t>(count));
+      if (count != 0 && query(count, devices.data(), &count) != EGL_TRUE) count = 0;
+      devices.resize(static_cast<std::size_t>(count));
+      for (EGLDeviceEXT device : devices) found.push_back(display_of(EGL_PLATFORM_DEVICE_EXT, device, nullptr));
+    }
+    if (lists(extensions, "EGL_MESA_platform_surfaceless")) {
+      constexpr EGLenum surfaceless = 0x31DD;
+      found.push_back(display_of(surfaceless, nullptr, nullptr));
+    }
+  }
+  if (found.empty()) found.push_back(eglGetDisplay(EGL_DEFAULT_DISPLAY));
+  std::erase(found, EGL_NO_DISPLAY);
+  return found;
+}
+
+struct destroy_context {
+  EGLDisplay display = EGL_NO_DISPLAY;
+  void operator()(EGLContext context) const noexcept { eglDestroyContext(display, context); }
+};
+using own_context = std::unique_ptr<void, destroy_context>;
+
+/// The display stays initialised for good. The application may have the same one, and EGL does not count its users, so
+/// eglTerminate would take its contexts too.
+inline result<own_context> create_context(EGLDisplay display) {
+  if (eglInitialize(display, nullptr, nullptr) != EGL_TRUE) return egl_error("eglInitialize");
+  if (!lists(eglQueryString(display, EGL_EXTENSIONS), "EGL_KHR_surfaceless_context")) {
+    return fail(errc::unsupported, "the display lacks EGL_KHR_surfaceless_context; make a context and borrow it");
+  }
+  constexpr std::array<EGLint, 5> wanted{EGL_RENDERABLE_TYPE, EGL_OPENGL_ES3_BIT_KHR, EGL_SURFACE_TYPE, 0, EGL_NONE};
+  EGLConfig config = nullptr;
+  EGLint count = 0;
+  if (eglChooseConfig(display, wanted.data(), &config, 1, &count) != EGL_TRUE) return egl_error("eglChooseConfig");
+  if (count == 0) return fail(errc::unsupported, "the display has no configuration for OpenGL ES 3");
+
+  struct callers_api {
+    EGLenum api = eglQueryAPI();
+    ~callers_api() { eglBindAPI(api); }
+  } const callers;
+  constexpr std::array<EGLint, 5> version{EGL_CONTEXT_MAJOR_VERSION_KHR, 3, EGL_CONTEXT_MINOR_VERSION_KHR, 1, EGL_NONE};
+  if (eglBindAPI(EGL_OPENGL_ES_API) != EGL_TRUE) return egl_error("eglBindAPI");
+  own_context made(eglCreateContext(display, config, EGL_NO_CONTEXT, version.data()), {display});
+  if (!made) return egl_error("eglCreateContext for OpenGL ES 3.1");
+  return made;
+}
+
+/// Makes a context current, and at its end puts back the thread's earlier context and surfaces.
+class context_switch {
+ public:
+  /// If it is current already, nothing changes, so it keeps its surfaces.
+  static result<context_switch> to(EGLDisplay display, EGLContext context) {
+    context_switch made;
+    if (made.context_ == context) return made;
+    if (eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, context) != EGL_TRUE) return egl_error("eglMakeCurrent");
+    made.switched_on_ = display;
+    return made;
+  }
+
+  context_switch(context_switch&& other) noexcept
+      : display_(other.display_),
+        draw_(other.draw_),
+        read_(other.read_),
+        context_(other.context_),
+        switched_on_(std::exchange(other.switched_on_, EGL_NO_DISPLAY)) {}
+  ~context_switch() {
+    if (switched_on_ == EGL_NO_DISPLAY) return;
+    if (context_ != EGL_NO_CONTEXT && eglMakeCurrent(display_, draw_, read_, context_) == EGL_TRUE) return;
+    eglMakeCurrent(switched_on_, EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
+  }
+
+ private:
+  context_switch() = default;
+
+  EGLDisplay display_ = eglGetCurrentDisplay();
+  EGLSurface draw_ = eglGetCurrentSurface(EGL_DRAW);
+  EGLSurface read_ = eglGetCurrentSurface(EGL_READ);
+  EGLContext context_ = eglGetCurrentContext();
+  EGLDisplay switched_on_ = EGL_NO_DISPLAY;
+};
+
+}  // namespace haft::detail::gl

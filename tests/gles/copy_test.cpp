@@ -1,0 +1,146 @@
+// Copies and fills on the device: which way each takes, and that it is right within any limits.
+#include "fixture.hpp"
+#include "support/values.hpp"
+
+#include <algorithm>
+#include <random>
+
+using namespace haft;
+using test::succeeds;
+
+namespace {
+
+/// Where a view's elements are in its buffer.
+struct place {
+  strided_nd<3> layout;
+  std::int64_t origin;
+
+  std::size_t operator[](const std::array<std::int64_t, 3>& at) const {
+    std::int64_t offset = origin;
+    for (std::size_t axis = 0; axis < 3; ++axis) offset += at[axis] * layout.strides()[axis];
+    return static_cast<std::size_t>(offset);
+  }
+};
+
+constexpr std::size_t room = 1200;
+
+/// Axes in any order and direction, with gaps or without.
+place random_place(std::mt19937& random, const std::array<std::int64_t, 3>& extents) {
+  const auto below = [&](unsigned limit) { return static_cast<std::int64_t>(random() % limit); };
+  const std::int64_t unit = below(2) == 0 ? 1 : 4;  // so that narrow elements often come in whole words
+  std::array<std::size_t, 3> order{2, 1, 0};
+  if (unit == 1) std::shuffle(order.begin(), order.end(), random);
+  std::array<std::int64_t, 3> strides{};
+  std::int64_t origin = unit * below(20);
+  std::int64_t step = 1;
+  for (const std::size_t axis : order) {
+    const bool descends = below(4) == 0;
+    strides[axis] = descends ? -step : step;
+    if (descends) origin += step * (extents[axis] - 1);
+    step = (step * extents[axis]) + (unit * below(2));
+  }
+  return {{extents, strides}, origin};
+}
+
+}  // namespace
+
+TEMPLATE_TEST_CASE("copies and fills of any layout match an index loop, however small a block is", "", std::uint8_t,
+                   std::uint16_t, std::uint32_t, std::uint64_t) {
+  const GLint64 block = GENERATE(0, 320);
+  test::gles_fixture gl(block, block == 0 ? 0 : 256);
+  std::mt19937 random(11);
+  std::array<std::vector<TestType>, 2> models{std::vector<TestType>(room), std::vector<TestType>(room)};
+  for (auto& model : models) {
+    for (TestType& value : model) value = static_cast<TestType>(random() * 0x100000001ULL / 3);
+  }
+  const std::array names{gl.buffer_of(models[0]), gl.buffer_of(models[1])};
+  const auto view = [&](std::size_t which, const place& where) {
+    return borrow<TestType, gles::buffer>(gl.context, names[which], where.layout, where.origin).value();
+  };
+
+  for (int round = 0; round < 120; ++round) {
+    INFO("round " << round);
+    const auto extent = [&](unsigned most) { return static_cast<std::int64_t>(1 + (random() % most)); };
+    const std::array extents{extent(5), extent(5), extent(2) == 1 ? extent(9) : 4 * extent(6)};
+    const place from = random_place(random, extents);
+    const place to = random_place(random, extents);
+    const std::size_t source = random() % 2;  // in the same buffer, they mostly overlap
+    const std::vector<TestType> old = models[source];
+    if (round % 3 == 0) {
+      REQUIRE(succeeds(fill(view(0, to), old[0])));
+      test::for_each_index(extents, [&](const auto& at) { models[0][to[at]] = old[0]; });
+    } else {
+      REQUIRE(succeeds(copy(view(source, from), view(0, to))));
+      test::for_each_index(extents, [&](const auto& at) { models[0][to[at]] = old[from[at]]; });
+    }
+    REQUIRE(test::contents_of<TestType>(names[0], room) == models[0]);
+    if (round % 6 == 0) {  // or fills would leave little to tell apart
+      models[0] = models[1];
+      std::shuffle(models[0].begin(), models[0].end(), random);
+      copy(borrow(models[0], dense<1, 1, room>{}).value(), view(0, {{{1, 1, room}, {0, 0, 1}}, 0})).value();
+    }
+  }
+  CHECK(gl.watch.take().dispatches > 0);
+}
+
+TEST_CASE("a move between buffers stays on the device where it is words, or few or long runs") {
+  test::gles_fixture gl;
+  using way = std::array<std::size_t, 3>;  // commands, dispatches, maps
+  const auto way_of = [&](const auto& source) {
+    gl.watch.take();
+    const auto copied = clone(source).value();
+    const auto counts = gl.watch.take();
+    CHECK(test::values_of(copied) == test::values_of(source));
+    return way{counts.copy_commands, counts.dispatches, counts.maps};
+  };
+  const auto words = gl.make<float>(dense<40, 30>{});
+  const auto bytes = gl.make<std::uint8_t>(dense<20, 5000>{});
+  test::write_ramp(words);
+  test::write_ramp(bytes);
+  CHECK(way_of(words) == way{1, 0, 0});
+  CHECK(way_of(permute<1, 0>(words)) == way{0, 1, 0});
+  CHECK(way_of(broadcast<2>(slice(words, {3, 0}, {1, 30}).value(), {5, 30}).value()) == way{0, 1, 0});
+  CHECK(way_of(slice(bytes, {3, 1}, {1, 7}).value()) == way{1, 0, 0});
+  CHECK(way_of(slice(bytes, {0, 4}, {20, 8}).value()) == way{0, 1, 0});
+  CHECK(way_of(slice(bytes, {0, 1}, {3, 7}).value()) == way{3, 0, 0});
+  CHECK(way_of(slice(bytes, {0, 1}, {20, 4999}).value()) == way{20, 0, 0});
+  CHECK(way_of(slice(bytes, {0, 0}, {1, 50}, {1, 3}).value())[2] > 0);
+}
+
+TEST_CASE("a fill of narrow elements writes only its ragged ends from the host") {
+  test::gles_fixture gl;
+  std::vector<std::uint8_t> model(40);
+  const GLuint name = gl.buffer_of(model);
+  std::uint8_t value = 0;
+  for (std::int64_t first = 0; first < 5; ++first) {
+    for (const std::int64_t count : {1, 2, 3, 4, 7, 30}) {
+      const auto run = borrow<std::uint8_t, gles::buffer>(gl.context, name, dense_nd<1>{count}, first).value();
+      CHECK(succeeds(fill(run, ++value)));
+      CHECK(gl.watch.take().bytes_written <= 6);
+      std::fill_n(model.begin() + first, count, value);
+      CHECK(test::contents_of<std::uint8_t>(name, 40) == model);
+    }
+  }
+}
+
+TEST_CASE("a fill of more words than one dispatch can have reaches them all") {
+  test::gles_fixture gl;
+  constexpr std::int64_t count = (std::int64_t{65535} * 128 / 2) + 1;  // of two words each, so that a half ends within one
+  const auto line = gl.make<std::uint64_t>(dense_nd<1>{count});
+  constexpr std::uint64_t value = 0x0123456789ABCDEF;
+  CHECK(succeeds(fill(line, value)));
+  CHECK(gl.watch.take().dispatches == 2);
+  const auto mapped = map(line, access::read).value();
+  CHECK(std::count(mapped.data(), mapped.data() + count, value) == count);
+}
+
+TEST_CASE("a view that spans more than the smallest largest block is copied in parts") {
+  constexpr std::int64_t block = std::int64_t{1} << 27;
+  test::gles_fixture gl(block);
+  const auto whole = gl.make<float>(dense_nd<2>{3, (block / 8) + 100});
+  const auto corner = slice(whole, {0, 50}, {3, 2}).value();
+  test::write_ramp(corner);
+  CHECK(succeeds(copy(flip<0>(corner), corner)));
+  CHECK(gl.watch.take().dispatches == 4);
+  CHECK(test::values_of(corner) == std::vector<float>{4, 5, 2, 3, 0, 1});
+}

@@ -1,0 +1,53 @@
+// Watches the GL calls of a test, and holds them to rules of the specification that drivers do not enforce. The linker
+// sends them through gl_calls.cpp.
+#pragma once
+
+#include <GLES3/gl31.h>
+
+#include <cstddef>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace haft::test {
+
+/// One at a time, from before the context is made. It knows buffers by name, so it suits one share group.
+struct gl_watch {
+  gl_watch();
+  gl_watch(const gl_watch&) = delete;
+  gl_watch& operator=(const gl_watch&) = delete;
+  ~gl_watch();
+
+  /// What has happened since the last `take`.
+  struct tally {
+    std::size_t dispatches = 0;
+    std::size_t copy_commands = 0;
+    std::size_t maps = 0;
+    std::size_t bytes_read = 0;     ///< Mapped for reading.
+    std::size_t bytes_written = 0;  ///< Mapped for writing, or given to glBufferSubData.
+    std::size_t finishes = 0;
+    std::size_t server_waits = 0;
+  };
+  tally take();
+
+  /// A missing barrier, a dispatch on a mapped buffer or beyond a limit, a deletion with no context current.
+  std::vector<std::string> violations;
+
+  std::set<GLuint> buffers;
+  std::size_t other_objects = 0;  ///< Programs and sync objects.
+
+  /// The next call of this function raises GL_OUT_OF_MEMORY and does nothing. glUnmapBuffer unmaps, and gives false.
+  std::string fail_next;
+
+  /// Where they are not 0, the driver's limits are reported as these, and enforced.
+  GLint64 max_block_bytes = 0;
+  GLint offset_alignment = 0;
+
+  // For gl_calls.cpp.
+  tally counts;
+  bool out_of_memory = false;
+  std::map<GLuint, GLbitfield> barriers_owed;
+};
+
+}  // namespace haft::test

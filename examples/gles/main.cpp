@@ -26,7 +26,8 @@ haft::result<void> brighten(GLuint program, const haft::handle auto& image) {
   glUseProgram(program);
   glUniform4i(0, static_cast<GLint>(bound->offset()), static_cast<GLint>(bound->stride(0)),
               static_cast<GLint>(bound->extent(1)), static_cast<GLint>(bound->extent(0)));
-  glDispatchCompute(static_cast<GLuint>((bound->extent(1) + 7) / 8), static_cast<GLuint>((bound->extent(0) + 7) / 8), 1);
+  glDispatchCompute(static_cast<GLuint>((bound->extent(1) + 7) / 8), static_cast<GLuint>((bound->extent(0) + 7) / 8),
+                    1);
   return bound->end();
 }
 

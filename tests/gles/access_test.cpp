@@ -19,12 +19,14 @@ namespace {
 /// All of the context's state that haft has a reason to touch.
 std::vector<GLint64> callers_state() {
   std::vector<GLint64> state;
-  for (const GLenum name : std::to_array<GLenum>({GL_CURRENT_PROGRAM, GL_COPY_READ_BUFFER_BINDING, GL_COPY_WRITE_BUFFER_BINDING,
-                            GL_SHADER_STORAGE_BUFFER_BINDING, GL_DRAW_FRAMEBUFFER_BINDING})) {
+  for (const GLenum name :
+       std::to_array<GLenum>({GL_CURRENT_PROGRAM, GL_COPY_READ_BUFFER_BINDING, GL_COPY_WRITE_BUFFER_BINDING,
+                              GL_SHADER_STORAGE_BUFFER_BINDING, GL_DRAW_FRAMEBUFFER_BINDING})) {
     glGetInteger64v(name, &state.emplace_back());
   }
   for (GLuint index = 0; index < 3; ++index) {
-    for (const GLenum name : std::to_array<GLenum>({GL_SHADER_STORAGE_BUFFER_BINDING, GL_SHADER_STORAGE_BUFFER_START, GL_SHADER_STORAGE_BUFFER_SIZE})) {
+    for (const GLenum name : std::to_array<GLenum>(
+             {GL_SHADER_STORAGE_BUFFER_BINDING, GL_SHADER_STORAGE_BUFFER_START, GL_SHADER_STORAGE_BUFFER_SIZE})) {
       glGetInteger64i_v(name, index, &state.emplace_back());
     }
   }
@@ -96,7 +98,7 @@ TEST_CASE("the watch sees a missing barrier and a dispatch on a mapped buffer") 
   CHECK(gl.watch.violations.size() == 1);
   glDispatchCompute(0, 0, 0);
   glUnmapBuffer(GL_SHADER_STORAGE_BUFFER);
-  glGetError();  // a driver may refuse that dispatch too
+  glGetError();                                               // a driver may refuse that dispatch too
   CHECK(std::exchange(gl.watch.violations, {}).size() == 4);  // and a barrier is owed for each of the two buffers
 }
 
@@ -123,9 +125,32 @@ TEST_CASE("a program that was deleted while it is current survives a copy") {
   CHECK(glIsProgram(static_cast<GLuint>(before[0])) == GL_TRUE);
 }
 
+TEST_CASE("transform feedback, during which no program may be changed, survives a copy") {
+  test::gles_fixture gl;
+  const GLuint program = glCreateProgram();  // it goes with the context
+  for (const GLenum stage : std::to_array<GLenum>({GL_VERTEX_SHADER, GL_FRAGMENT_SHADER})) {
+    const char* const source = stage == GL_VERTEX_SHADER ? "#version 310 es\nvoid main() { gl_Position = vec4(0); }"
+                                                         : "#version 310 es\nvoid main() {}";
+    const GLuint shader = glCreateShader(stage);
+    glShaderSource(shader, 1, &source, nullptr);
+    glCompileShader(shader);
+    glAttachShader(program, shader);
+  }
+  const char* const captured = "gl_Position";
+  glTransformFeedbackVaryings(program, 1, &captured, GL_INTERLEAVED_ATTRIBS);
+  glLinkProgram(program);
+  glUseProgram(program);
+  glBindBufferBase(GL_TRANSFORM_FEEDBACK_BUFFER, 0, gl.keep(test::make_buffer(64)));
+  glBeginTransformFeedback(GL_POINTS);
+  exercise(gl);
+  glEndTransformFeedback();
+  CHECK(glGetError() == GL_NO_ERROR);
+}
+
 TEST_CASE("an error of the caller's fails no call, and is still there afterwards") {
   test::gles_fixture gl;
-  const GLenum expected = GENERATE(as<GLenum>{}, GL_INVALID_ENUM, GL_INVALID_VALUE, GL_INVALID_OPERATION, GL_INVALID_FRAMEBUFFER_OPERATION);
+  const GLenum expected =
+      GENERATE(as<GLenum>{}, GL_INVALID_ENUM, GL_INVALID_VALUE, GL_INVALID_OPERATION, GL_INVALID_FRAMEBUFFER_OPERATION);
   GLuint incomplete = 0;
   glGenFramebuffers(1, &incomplete);
   glBindFramebuffer(GL_DRAW_FRAMEBUFFER, incomplete);
@@ -162,7 +187,8 @@ TEST_CASE("a driver's failure is an error, leaves nothing open, and the next try
     CHECK(succeeds(use(line, access::write)));
     CHECK(succeeds(call()));
   };
-  fails_once("glBufferData", errc::out_of_memory, [&] { return allocate<float, gles::buffer>(gl.context, dense<4>{}); });
+  fails_once("glBufferData", errc::out_of_memory,
+             [&] { return allocate<float, gles::buffer>(gl.context, dense<4>{}); });
   fails_once("glBufferSubData", errc::out_of_memory, [&] { return copy(on_host, line); });
   fails_once("glMapBufferRange", errc::out_of_memory, [&] { return map(line, access::read_write); });
   fails_once("glUnmapBuffer", errc::driver, [&] { return map(line, access::read); });
@@ -178,7 +204,8 @@ TEST_CASE("a driver's failure is an error, leaves nothing open, and the next try
 
 TEST_CASE("what a buffer cannot be is refused") {
   test::gles_fixture gl;
-  CHECK(fails(allocate<float, gles::buffer>(gl.context, dense<4>{}, {.alignment = 512}), errc::unsupported, {"256", "512"}));
+  CHECK(fails(allocate<float, gles::buffer>(gl.context, dense<4>{}, {.alignment = 512}), errc::unsupported,
+              {"256", "512"}));
   CHECK(fails(allocate<std::uint8_t, gles::buffer>(gl.context, dense_nd<1>{PTRDIFF_MAX / 2}), errc::out_of_memory));
   const GLuint name = gl.keep(test::make_buffer(15));
   CHECK(fails(borrow<float, gles::buffer>(gl.context, name, dense<4>{}), errc::too_small, {"16", "15"}));
@@ -194,7 +221,8 @@ TEST_CASE("immutable storage that the host may not touch is reached through a te
   GLuint name = 0;
   glGenBuffers(1, &name);
   glBindBuffer(GL_COPY_READ_BUFFER, gl.keep(name));
-  reinterpret_cast<PFNGLBUFFERSTORAGEEXTPROC>(eglGetProcAddress("glBufferStorageEXT"))(GL_COPY_READ_BUFFER, 24, nullptr, 0);
+  reinterpret_cast<PFNGLBUFFERSTORAGEEXTPROC>(eglGetProcAddress("glBufferStorageEXT"))(GL_COPY_READ_BUFFER, 24, nullptr,
+                                                                                       0);
   const auto whole = borrow<float, gles::buffer>(gl.context, name, dense<2, 3>{}).value();
   test::write_ramp(whole);
   test::write_ramp(index<1>(whole, 1).value(), 10);
@@ -250,7 +278,9 @@ TEST_CASE("mappings that open and end in any order agree with each other and wit
   const GLuint name = gl.buffer_of(model);
   const auto whole = borrow<float, gles::buffer>(gl.context, name, dense_nd<2>{rows, columns}).value();
   std::mt19937 random(5);
-  const auto below = [&](std::int64_t limit) { return static_cast<std::int64_t>(random() % static_cast<unsigned>(limit)); };
+  const auto below = [&](std::int64_t limit) {
+    return static_cast<std::int64_t>(random() % static_cast<unsigned>(limit));
+  };
   struct open_view {
     mapping<float, strided_nd<2>, gles::buffer> mapped;
     std::int64_t first;
@@ -270,11 +300,14 @@ TEST_CASE("mappings that open and end in any order agree with each other and wit
       const tensor<float, strided_nd<2>, passthrough, gles::buffer> box =
           slice(whole, {y, x}, {1 + below(rows - y), 1 + below(7 - x)}).value();
       const bool overwrites = below(2) == 0;
-      open.push_back({(overwrites ? map(box, access::write) : map(box, access::read_write)).value(), (y * columns) + x});
-      if (overwrites) each_element(open.back(), [&](float& real, float& expected) { real = expected = static_cast<float>(-step); });
+      open.push_back(
+          {(overwrites ? map(box, access::write) : map(box, access::read_write)).value(), (y * columns) + x});
+      if (overwrites)
+        each_element(open.back(), [&](float& real, float& expected) { real = expected = static_cast<float>(-step); });
     }
     int wrong = 0;
-    for (const open_view& view : open) each_element(view, [&](float real, float expected) { wrong += real != expected ? 1 : 0; });
+    for (const open_view& view : open)
+      each_element(view, [&](float real, float expected) { wrong += real != expected ? 1 : 0; });
     REQUIRE(wrong == 0);
     if (open.empty()) REQUIRE(test::contents_of<float>(name, model.size()) == model);
   }
@@ -283,7 +316,8 @@ TEST_CASE("mappings that open and end in any order agree with each other and wit
 TEST_CASE("a mapping's writes leave the bytes between its elements as they are by then") {
   test::gles_fixture gl;
   const GLuint name = gl.buffer_of(floats{0, 0, 0});
-  auto ends = map(borrow<float, gles::buffer>(gl.context, name, strided_nd<1>{{2}, {2}}).value(), access::read_write).value();
+  auto ends =
+      map(borrow<float, gles::buffer>(gl.context, name, strided_nd<1>{{2}, {2}}).value(), access::read_write).value();
   const float between = 5;
   glBindBuffer(GL_COPY_READ_BUFFER, name);
   glBufferSubData(GL_COPY_READ_BUFFER, 4, 4, &between);
@@ -299,6 +333,7 @@ TEST_CASE("a small view of a large buffer moves only its own bytes") {
   const auto view = slice(whole, {100, 77}, {box[0], box[1]}).value();
   const auto moved = [&] {
     const auto counts = gl.watch.take();
+    CHECK(counts.largest_mapped_buffer <= 2400);
     return std::array{counts.bytes_read, counts.bytes_written};
   };
   using bytes = std::array<std::size_t, 2>;
@@ -308,9 +343,9 @@ TEST_CASE("a small view of a large buffer moves only its own bytes") {
   CHECK(moved() == bytes{2400, 0});
   const auto on_host = clone<host>({}, view).value();
   CHECK(moved() == bytes{2400, 0});
-  CHECK(succeeds(copy(on_host, view, affine{.bias = 1.F})));
+  CHECK(succeeds(copy(flip<1>(on_host), view)));
   CHECK(moved() == bytes{0, 2400});
-  CHECK(values_of(view).back() == 600);
+  CHECK(values_of(view).back() == static_cast<float>(600 - box[1]));
 }
 
 TEST_CASE("a view is bound from the last aligned offset, and the shader adds the rest") {

@@ -1,6 +1,6 @@
 // The conformance suite on gles::buffer.
-#include "fixture.hpp"
 #include "support/conformance.hpp"
+#include "fixture.hpp"
 
 #include <optional>
 

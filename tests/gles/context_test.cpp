@@ -20,7 +20,8 @@ void on_another_thread(auto work) { std::thread(work).join(); }
 class applications_context {
  public:
   applications_context(EGLDisplay display, EGLContext share_with = EGL_NO_CONTEXT) : display_(display) {
-    constexpr std::array<EGLint, 5> wanted{EGL_RENDERABLE_TYPE, EGL_OPENGL_ES3_BIT, EGL_SURFACE_TYPE, EGL_PBUFFER_BIT, EGL_NONE};
+    constexpr std::array<EGLint, 5> wanted{EGL_RENDERABLE_TYPE, EGL_OPENGL_ES3_BIT, EGL_SURFACE_TYPE, EGL_PBUFFER_BIT,
+                                           EGL_NONE};
     constexpr std::array<EGLint, 5> size{EGL_WIDTH, 1, EGL_HEIGHT, 1, EGL_NONE};
     constexpr std::array<EGLint, 3> version{EGL_CONTEXT_MAJOR_VERSION, 3, EGL_NONE};
     EGLConfig config = nullptr;
@@ -103,7 +104,8 @@ TEST_CASE("a borrowed context is the application's, and keeps its surface") {
     CHECK(test::contents_of<float>(use(sevens, access::read).value().native(), 2) == floats{7, 7});
 
     const gles::context again = gles::context::borrow_current().value();
-    CHECK(fails(copy(sevens, allocate<float, gles::buffer>(again, dense<2>{}).value()), errc::invalid_argument, {"once"}));
+    CHECK(fails(copy(sevens, allocate<float, gles::buffer>(again, dense<2>{}).value()), errc::invalid_argument,
+                {"once"}));
   }
   CHECK(theirs.is_current());
 }
@@ -119,7 +121,9 @@ TEST_CASE("every call that reaches GL is an error on a thread without the contex
 
   std::vector<test::verdict> found;
   on_another_thread([&] {
-    const auto refused = [&](const auto& outcome) { found.push_back(fails(outcome, errc::invalid_state, {"no EGL context"})); };
+    const auto refused = [&](const auto& outcome) {
+      found.push_back(fails(outcome, errc::invalid_state, {"no EGL context"}));
+    };
     refused(map(pair, access::read));
     refused(map(pair, access::write));
     refused(use(pair, access::read));
@@ -128,7 +132,6 @@ TEST_CASE("every call that reaches GL is an error on a thread without the contex
     refused(copy(pair, on_host));
     refused(copy(on_host, pair));
     refused(copy(other, pair));
-    refused(copy(other, pair, affine{.scale = 2.F}));
     refused(allocate<float, gles::buffer>(gl.context, dense<2>{}));
     refused(borrow<float, gles::buffer>(gl.context, name, dense<2>{}));
     refused(import_memory<float, gles::buffer>(gl.context, name, dense<2>{}));
@@ -176,7 +179,8 @@ TEST_CASE("what is destroyed on a thread without the context is deleted at the n
   int released = 0;
   auto own = gl.make<float>(dense<4>{});
   auto adopted = import_memory<float, gles::buffer>(gl.context, test::make_buffer(16), dense<4>{},
-                                                    {.on_release = [&] { ++released; }}).value();
+                                                    {.on_release = [&] { ++released; }})
+                     .value();
   gles::fence fence = gl.context.mark().value();
   on_another_thread([&] {
     own = {};

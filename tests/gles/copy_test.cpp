@@ -1,12 +1,20 @@
-// Copies and fills on the device: which way each takes, and that it is right within any limits.
+// Copies and fills: which way each takes, that it is right within any limits, and that it reaches every other device.
 #include "fixture.hpp"
 #include "support/values.hpp"
+
+#ifdef __linux__
+#include <haft/dma_buf/dma_buf.hpp>
+#endif
+#ifdef HAFT_TEST_OPENCL
+#include <haft/opencl/opencl.hpp>
+#endif
 
 #include <algorithm>
 #include <random>
 
 using namespace haft;
 using test::succeeds;
+using test::values_of;
 
 namespace {
 
@@ -40,6 +48,34 @@ place random_place(std::mt19937& random, const std::array<std::int64_t, 3>& exte
     step = (step * extents[axis]) + (unit * below(2));
   }
   return {{extents, strides}, origin};
+}
+
+using bytes = std::vector<std::uint8_t>;
+using floats = std::vector<float>;
+
+/// Each way: a plain move, a move that reorders, and conversions that widen and narrow.
+template <class Device>
+void check_copies(const test::gles_fixture& gl, const typename Device::context& context) {
+  const auto their_bytes = allocate<std::uint8_t, Device>(context, dense_nd<2>{2, 3}).value();
+  const auto their_floats = allocate<float, Device>(context, dense_nd<2>{3, 2}).value();
+  const auto our_bytes = gl.make<std::uint8_t>(dense_nd<2>{2, 3});
+  const auto our_floats = gl.make<float>(dense_nd<2>{3, 2});
+  const std::array scale{1.F, 10.F, 100.F};
+
+  const auto check = [&](const auto& from_bytes, const auto& from_floats, const auto& to_bytes, const auto& to_floats) {
+    test::write_ramp(from_bytes, 1);
+    test::write_ramp(from_floats, 200);
+    CHECK(succeeds(copy(from_floats, to_floats)));
+    CHECK(values_of(to_floats) == floats{200, 201, 202, 203, 204, 205});
+    CHECK(succeeds(copy(flip<1>(from_bytes), to_bytes)));
+    CHECK(values_of(to_bytes) == bytes{3, 2, 1, 6, 5, 4});
+    CHECK(succeeds(copy(permute<1, 0>(from_bytes), to_floats, affine{.axis = 0, .scale = scale})));
+    CHECK(values_of(to_floats) == floats{1, 4, 20, 50, 300, 600});
+    CHECK(succeeds(copy(permute<1, 0>(from_floats), to_bytes, quantize{.scale = 2.F, .zero_point = 153})));
+    CHECK(values_of(to_bytes) == bytes{253, 254, 255, 254, 255, 255});
+  };
+  check(their_bytes, their_floats, our_bytes, our_floats);
+  check(our_bytes, our_floats, their_bytes, their_floats);
 }
 
 }  // namespace
@@ -90,21 +126,21 @@ TEST_CASE("a move between buffers stays on the device where it is words, or few 
     gl.watch.take();
     const auto copied = clone(source).value();
     const auto counts = gl.watch.take();
-    CHECK(test::values_of(copied) == test::values_of(source));
+    CHECK(values_of(copied) == values_of(source));
     return way{counts.copy_commands, counts.dispatches, counts.maps};
   };
   const auto words = gl.make<float>(dense<40, 30>{});
-  const auto bytes = gl.make<std::uint8_t>(dense<20, 5000>{});
+  const auto narrow = gl.make<std::uint8_t>(dense<20, 5000>{});
   test::write_ramp(words);
-  test::write_ramp(bytes);
+  test::write_ramp(narrow);
   CHECK(way_of(words) == way{1, 0, 0});
   CHECK(way_of(permute<1, 0>(words)) == way{0, 1, 0});
   CHECK(way_of(broadcast<2>(slice(words, {3, 0}, {1, 30}).value(), {5, 30}).value()) == way{0, 1, 0});
-  CHECK(way_of(slice(bytes, {3, 1}, {1, 7}).value()) == way{1, 0, 0});
-  CHECK(way_of(slice(bytes, {0, 4}, {20, 8}).value()) == way{0, 1, 0});
-  CHECK(way_of(slice(bytes, {0, 1}, {3, 7}).value()) == way{3, 0, 0});
-  CHECK(way_of(slice(bytes, {0, 1}, {20, 4999}).value()) == way{20, 0, 0});
-  CHECK(way_of(slice(bytes, {0, 0}, {1, 50}, {1, 3}).value())[2] > 0);
+  CHECK(way_of(slice(narrow, {3, 1}, {1, 7}).value()) == way{1, 0, 0});
+  CHECK(way_of(slice(narrow, {0, 4}, {20, 8}).value()) == way{0, 1, 0});
+  CHECK(way_of(slice(narrow, {0, 1}, {3, 7}).value()) == way{3, 0, 0});
+  CHECK(way_of(slice(narrow, {0, 1}, {20, 4999}).value()) == way{20, 0, 0});
+  CHECK(way_of(slice(narrow, {0, 0}, {1, 50}, {1, 3}).value())[2] > 0);
 }
 
 TEST_CASE("a fill of narrow elements writes only its ragged ends from the host") {
@@ -125,7 +161,8 @@ TEST_CASE("a fill of narrow elements writes only its ragged ends from the host")
 
 TEST_CASE("a fill of more words than one dispatch can have reaches them all") {
   test::gles_fixture gl;
-  constexpr std::int64_t count = (std::int64_t{65535} * 128 / 2) + 1;  // of two words each, so that a half ends within one
+  constexpr std::int64_t count =
+      (std::int64_t{65535} * 128 / 2) + 1;  // of two words each, so that a half ends within one
   const auto line = gl.make<std::uint64_t>(dense_nd<1>{count});
   constexpr std::uint64_t value = 0x0123456789ABCDEF;
   CHECK(succeeds(fill(line, value)));
@@ -142,5 +179,27 @@ TEST_CASE("a view that spans more than the smallest largest block is copied in p
   test::write_ramp(corner);
   CHECK(succeeds(copy(flip<0>(corner), corner)));
   CHECK(gl.watch.take().dispatches == 4);
-  CHECK(test::values_of(corner) == std::vector<float>{4, 5, 2, 3, 0, 1});
+  CHECK(values_of(corner) == std::vector<float>{4, 5, 2, 3, 0, 1});
 }
+
+TEST_CASE("copies go to and from the host") { check_copies<host>(test::gles_fixture(), {}); }
+
+TEST_CASE("copies go between two GLES buffers") {
+  test::gles_fixture gl;
+  check_copies<gles::buffer>(gl, gl.context);
+}
+
+#ifdef __linux__
+TEST_CASE("copies go to and from a dma-buf") {
+  check_copies<dma_buf::memory>(test::gles_fixture(), dma_buf::heap::memfd());
+}
+#endif
+
+#ifdef HAFT_TEST_OPENCL
+TEST_CASE("copies go to and from an OpenCL buffer") {
+  // HAFT_TEST_DEVICE may name a renderer that has no OpenCL.
+  const char* const name = std::getenv("HAFT_TEST_DEVICE");
+  const auto named = opencl::context::open(name != nullptr ? name : "");
+  check_copies<opencl::buffer>(test::gles_fixture(), named ? *named : opencl::context::open().value());
+}
+#endif

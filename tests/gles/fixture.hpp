@@ -78,7 +78,8 @@ class incrementer {
  public:
   void operator()(const auto& view) const {
     glUseProgram(program_.name());
-    glUniform3i(0, static_cast<GLint>(view.offset()), static_cast<GLint>(view.stride(0)), static_cast<GLint>(view.stride(1)));
+    glUniform3i(0, static_cast<GLint>(view.offset()), static_cast<GLint>(view.stride(0)),
+                static_cast<GLint>(view.stride(1)));
     glDispatchCompute(static_cast<GLuint>(view.extent(1)), static_cast<GLuint>(view.extent(0)), 1);
     glUseProgram(0);
   }
@@ -97,7 +98,8 @@ class gles_fixture {
   strict_watch watch;
   const gles::context context = open_gles();
 
-  explicit gles_fixture(GLint64 max_block_bytes = 0, GLint offset_alignment = 0) : watch(max_block_bytes, offset_alignment) {}
+  explicit gles_fixture(GLint64 max_block_bytes = 0, GLint offset_alignment = 0)
+      : watch(max_block_bytes, offset_alignment) {}
   ~gles_fixture() {
     CHECK(succeeds(context.finish()));
     CHECK(glGetError() == GL_NO_ERROR);

@@ -2,6 +2,7 @@
 
 #include <EGL/egl.h>
 
+#include <algorithm>
 #include <string_view>
 #include <utility>
 
@@ -62,8 +63,9 @@ GLuint check_block(GLuint index) {
   require(buffer != 0, "a dispatch uses a binding with no buffer");
   if (buffer == 0) return 0;
   constexpr GLint64 persistent = 0x40;
-  require(parameter_of(buffer, GL_BUFFER_MAPPED) == 0 || (parameter_of(buffer, GL_BUFFER_ACCESS_FLAGS) & persistent) != 0,
-          "a dispatch uses a mapped buffer");
+  require(
+      parameter_of(buffer, GL_BUFFER_MAPPED) == 0 || (parameter_of(buffer, GL_BUFFER_ACCESS_FLAGS) & persistent) != 0,
+      "a dispatch uses a mapped buffer");
   require(start + size <= parameter_of(buffer, GL_BUFFER_SIZE), "a bound range ends after its buffer");
   require(size <= largest, "a bound range is longer than the largest block");
   require(start % alignment == 0, "a bound range is misaligned");
@@ -81,8 +83,8 @@ void check_dispatch() {
   for (GLint block = 0; block < blocks; ++block) {
     const GLenum property = GL_BUFFER_BINDING;
     GLint index = 0;
-    glGetProgramResourceiv(static_cast<GLuint>(program), GL_SHADER_STORAGE_BLOCK, static_cast<GLuint>(block), 1, &property,
-                           1, nullptr, &index);
+    glGetProgramResourceiv(static_cast<GLuint>(program), GL_SHADER_STORAGE_BLOCK, static_cast<GLuint>(block), 1,
+                           &property, 1, nullptr, &index);
     used.push_back(check_block(static_cast<GLuint>(index)));
   }
   for (const GLuint buffer : used) watch->barriers_owed[buffer] = GL_ALL_BARRIER_BITS;
@@ -104,19 +106,23 @@ gl_watch::tally gl_watch::take() { return std::exchange(counts, {}); }
 
 }  // namespace haft::test
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming, misc-use-internal-linkage): the linker's names
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming, misc-use-internal-linkage): the linker's
+// names
 extern "C" {
 
 // Mesa's driver keeps a little memory for good. LeakSanitizer finds the pointers to it only if it stays loaded.
 int dlclose(void* /*library*/) noexcept { return 0; }
 
 decltype(glGetError) __real_glGetError;
-GLenum __wrap_glGetError() { return std::exchange(watch->out_of_memory, false) ? GL_OUT_OF_MEMORY : __real_glGetError(); }
+GLenum __wrap_glGetError() {
+  return std::exchange(watch->out_of_memory, false) ? GL_OUT_OF_MEMORY : __real_glGetError();
+}
 
 decltype(glGetIntegerv) __real_glGetIntegerv;
 void __wrap_glGetIntegerv(GLenum name, GLint* value) {
   __real_glGetIntegerv(name, value);
-  if (name == GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT && watch->offset_alignment != 0) *value = watch->offset_alignment;
+  if (name == GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT && watch->offset_alignment != 0)
+    *value = watch->offset_alignment;
 }
 
 decltype(glGetInteger64v) __real_glGetInteger64v;
@@ -145,7 +151,10 @@ void* __wrap_glMapBufferRange(GLenum target, GLintptr offset, GLsizeiptr bytes, 
   if (runs_out("glMapBufferRange")) return nullptr;
   check_update(target);
   ++watch->counts.maps;
-  ((access & GL_MAP_READ_BIT) != 0 ? watch->counts.bytes_read : watch->counts.bytes_written) += static_cast<std::size_t>(bytes);
+  GLint64& largest = watch->counts.largest_mapped_buffer;
+  largest = std::max(largest, parameter_of(bound_to(target), GL_BUFFER_SIZE));
+  ((access & GL_MAP_READ_BIT) != 0 ? watch->counts.bytes_read : watch->counts.bytes_written) +=
+      static_cast<std::size_t>(bytes);
   return __real_glMapBufferRange(target, offset, bytes, access);
 }
 

@@ -26,6 +26,7 @@ struct gl_watch {
     std::size_t maps = 0;
     std::size_t bytes_read = 0;     ///< Mapped for reading.
     std::size_t bytes_written = 0;  ///< Mapped for writing, or given to glBufferSubData.
+    GLint64 largest_mapped_buffer = 0;
     std::size_t finishes = 0;
     std::size_t server_waits = 0;
   };

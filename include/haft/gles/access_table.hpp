@@ -120,7 +120,8 @@ class access_table {
         image = std::move(*made);
       }
       range_set missing;
-      runs.coarse().for_each([&](byte_range run) { present.for_each_gap(run, [&](byte_range gap) { missing.add(gap); }); });
+      runs.coarse().for_each(
+          [&](byte_range run) { present.for_each_gap(run, [&](byte_range gap) { missing.add(gap); }); });
       const std::vector<byte_range> ranges = missing.list();
       if (reads(mode) || runs.has_small_gaps()) HAFT_TRY(read_ranges(buffer, ranges, image.get().data));
       for (const byte_range range : ranges) present.add(range);

@@ -13,7 +13,8 @@ class bound_range {
  public:
   bound_range() = default;
 
-  /// Binds the span, and as much of `wanted` around it as the block has. Both count bytes from the element at (0, ..., 0).
+  /// Binds the span, and as much of `wanted` around it as the block has. Both count bytes from the element at (0, ...,
+  /// 0).
   static result<bound_range> open(GLuint index, const region<reference>& elements, reach wanted) {
     const reference& block = elements.memory;
     context_state& state = *block.context;
@@ -22,13 +23,15 @@ class bound_range {
       return fail(errc::out_of_range, "there is no binding ", index, ": ", device.name, " has ", device.max_bindings);
     }
     const auto in_buffer = [&](std::int64_t offset) {
-      const std::int64_t in_block = std::clamp<std::int64_t>(elements.offset + offset, 0, to_index(block.info.where.bytes));
+      const std::int64_t in_block =
+          std::clamp<std::int64_t>(elements.offset + offset, 0, to_index(block.info.where.bytes));
       return block.native_offset() + static_cast<std::size_t>(in_block);
     };
     const reach span = byte_span(elements.layout, elements.element_bytes);
     const std::size_t first = in_buffer(std::min(span.begin, wanted.begin));
-    const byte_range range{first - (first % std::lcm(device.offset_alignment, std::lcm<std::size_t>(elements.element_bytes, 4))),
-                           std::min(align_up(in_buffer(std::max(span.end, wanted.end)), 4), block.buffer.bytes)};
+    const byte_range range{
+        first - (first % std::lcm(device.offset_alignment, std::lcm<std::size_t>(elements.element_bytes, 4))),
+        std::min(align_up(in_buffer(std::max(span.end, wanted.end)), 4), block.buffer.bytes)};
     if (range.size() > device.max_block_bytes) {
       return fail(errc::unsupported, "the tensor needs a binding of ", range.size(), " bytes, and a shader on ",
                   device.name, " reaches ", device.max_block_bytes, "; bind it a slice at a time");
@@ -69,8 +72,8 @@ class bound_range {
 
 namespace haft::gles {
 
-/// A use of a tensor, with its memory at one shader storage binding, until it is destroyed or ended. Then the binding is
-/// again what it was. It can be moved, but not assigned to.
+/// A use of a tensor, with its memory at one shader storage binding, until it is destroyed or ended. Then the binding
+/// is again what it was. It can be moved, but not assigned to.
 template <class T, class Layout>
 class [[nodiscard]] binding {
  public:
@@ -97,8 +100,8 @@ class [[nodiscard]] binding {
   detail::gl::bound_range range_;
 };
 
-/// Takes a `use` of the tensor, and binds it where a shader says `layout(binding = index)`. The range starts at the last
-/// offset that GL accepts, so the shader adds `offset()`. It has the tensor's padding and tail slack too. An empty
+/// Takes a `use` of the tensor, and binds it where a shader says `layout(binding = index)`. The range starts at the
+/// last offset that GL accepts, so the shader adds `offset()`. It has the tensor's padding and tail slack too. An empty
 /// tensor binds nothing.
 ///
 /// Fails as `use` does, as busy while another tensor has that index, and as unsupported if the range is longer than
@@ -106,7 +109,8 @@ class [[nodiscard]] binding {
 template <class T, class Layout, class Storage, class Device, access_mode Mode>
 auto bind(GLuint index, const tensor<T, Layout, Storage, Device>& of, access_tag<Mode> mode)
     -> result<binding<std::conditional_t<writes(Mode), T, const T>, Layout>> {
-  static_assert(std::same_as<Device, buffer>, "haft: a shader reaches only a gles::buffer; haft::copy the tensor to one");
+  static_assert(std::same_as<Device, buffer>,
+                "haft: a shader reaches only a gles::buffer; haft::copy the tensor to one");
   using bound = binding<std::conditional_t<writes(Mode), T, const T>, Layout>;
   auto used = haft::use(of, mode);
   HAFT_TRY(used);
@@ -116,7 +120,8 @@ auto bind(GLuint index, const tensor<T, Layout, Storage, Device>& of, access_tag
   HAFT_TRY(region);
   const detail::footprint needs = *detail::measure<T>(of.layout());
   const std::int64_t slack = Storage::is_root ? detail::to_index(region->held.tail_slack) : 0;
-  auto range = detail::gl::bound_range::open(index, region->elements(), {-needs.origin, needs.allocation - needs.origin + slack});
+  auto range = detail::gl::bound_range::open(index, region->elements(),
+                                             {-needs.origin, needs.allocation - needs.origin + slack});
   HAFT_TRY(range);
   return bound(std::move(*used), std::move(*range));
 }

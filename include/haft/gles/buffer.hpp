@@ -148,7 +148,8 @@ struct buffer {
     };
     const detail::gl::store found{native, static_cast<std::size_t>(ask(GL_BUFFER_SIZE)),
                                   state.has_buffer_storage && ask(detail::gl::buffer_immutable_storage) != 0};
-    const bool is_taken = ask(GL_BUFFER_MAPPED) != 0 && (ask(GL_BUFFER_ACCESS_FLAGS) & detail::gl::map_persistent_bit) == 0;
+    const bool is_taken =
+        ask(GL_BUFFER_MAPPED) != 0 && (ask(GL_BUFFER_ACCESS_FLAGS) & detail::gl::map_persistent_bit) == 0;
     HAFT_TRY(detail::gl::check("glGetBufferParameteri64v"));
     if (is_taken) return detail::fail(errc::busy, "buffer ", native, " is mapped; call glUnmapBuffer first");
     return detail::gl::describe(state, found, found.bytes, sharing::shared);

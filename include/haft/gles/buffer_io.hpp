@@ -13,8 +13,8 @@ namespace haft::detail::gl {
 struct store {
   GLuint name = 0;
   std::size_t bytes = 0;
-  /// The host reaches it through a temporary buffer. Immutable storage may forbid all else, or be mapped for good.
-  bool indirect = false;
+  /// Such storage may forbid the host all access, or be mapped for good. So it is reached through a temporary buffer.
+  bool is_immutable = false;
 
   friend bool operator==(const store&, const store&) = default;
 };
@@ -89,7 +89,9 @@ result<void> with_driver_mapping(GLuint buffer, byte_range range, map_for purpos
   }
   struct unmap_once {  // the caller's executor may throw
     bool mapped = true;
-    bool operator()() noexcept { return std::exchange(mapped, false) && glUnmapBuffer(GL_COPY_WRITE_BUFFER) == GL_TRUE; }
+    bool operator()() noexcept {
+      return std::exchange(mapped, false) && glUnmapBuffer(GL_COPY_WRITE_BUFFER) == GL_TRUE;
+    }
     ~unmap_once() { (*this)(); }
   } unmap;
   const result<void> done = work(static_cast<std::byte*>(address));
@@ -99,10 +101,12 @@ result<void> with_driver_mapping(GLuint buffer, byte_range range, map_for purpos
   return done;
 }
 
-/// Calls `work`, which returns `result<void>`, with the address of the range's first byte.
+/// Calls `work`, which returns `result<void>`, with the address of the range's first byte. A driver may move a whole
+/// buffer to map any part of it, as NVIDIA's does, so a lesser part goes through a temporary buffer.
 template <class Work>
 result<void> with_bytes(const store& buffer, byte_range range, map_for purpose, Work work) {
-  if (!buffer.indirect) return with_driver_mapping(buffer.name, range, purpose, work);
+  if (!buffer.is_immutable && range.size() > buffer.bytes / 2)
+    return with_driver_mapping(buffer.name, range, purpose, work);
   const auto stage = new_buffer::create(range.size(), purpose == map_for::reading ? GL_STREAM_READ : GL_STREAM_DRAW);
   HAFT_TRY(stage);
   const byte_range staged{0, range.size()};
@@ -113,7 +117,7 @@ result<void> with_bytes(const store& buffer, byte_range range, map_for purpose, 
 }
 
 inline result<void> write_run(const store& buffer, byte_range range, const std::byte* from) {
-  if (buffer.indirect) {
+  if (buffer.is_immutable) {
     return with_bytes(buffer, range, map_for::writing_all, [&](std::byte* to) {
       std::memcpy(to, from, range.size());
       return result<void>{};
@@ -121,7 +125,8 @@ inline result<void> write_run(const store& buffer, byte_range range, const std::
   }
   follow_shaders();
   const bound_to_write bound(buffer.name);
-  glBufferSubData(GL_COPY_WRITE_BUFFER, static_cast<GLintptr>(range.begin), static_cast<GLsizeiptr>(range.size()), from);
+  glBufferSubData(GL_COPY_WRITE_BUFFER, static_cast<GLintptr>(range.begin), static_cast<GLsizeiptr>(range.size()),
+                  from);
   return check("glBufferSubData");
 }
 

@@ -72,7 +72,8 @@ class context {
     }
     auto device = detail::gl::describe_current();
     HAFT_TRY(device);
-    return context(std::make_shared<detail::gl::context_state>(eglGetCurrentDisplay(), native, nullptr, std::move(*device)));
+    return context(
+        std::make_shared<detail::gl::context_state>(eglGetCurrentDisplay(), native, nullptr, std::move(*device)));
   }
 
   // There is no move, so that a context is never left without a state.

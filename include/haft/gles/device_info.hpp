@@ -37,7 +37,8 @@ inline std::string text(GLenum name) {
 
 /// Of the current context, which must be of OpenGL ES 3.1 or later.
 inline result<gles::device_info> describe_current() {
-  gles::device_info found{.name = text(GL_RENDERER), .vendor = text(GL_VENDOR), .version = text(GL_VERSION), .extensions = {}};
+  gles::device_info found{
+      .name = text(GL_RENDERER), .vendor = text(GL_VENDOR), .version = text(GL_VERSION), .extensions = {}};
   if (!found.version.starts_with("OpenGL ES ") || found.version < "OpenGL ES 3.1") {
     return fail(errc::unsupported, "haft needs OpenGL ES 3.1, and the context on ", found.name, " has ", found.version);
   }

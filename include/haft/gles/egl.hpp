@@ -14,8 +14,10 @@ namespace haft::detail::gl {
 
 [[gnu::cold]] inline error egl_error(std::string_view what) {
   const EGLint code = eglGetError();
-  if (code == EGL_BAD_ACCESS) return {errc::busy, join(what, " failed: the context is current on another thread"), code};
-  return {code == EGL_BAD_ALLOC ? errc::out_of_memory : errc::driver, join(what, " failed with EGL error ", code), code};
+  if (code == EGL_BAD_ACCESS)
+    return {errc::busy, join(what, " failed: the context is current on another thread"), code};
+  return {code == EGL_BAD_ALLOC ? errc::out_of_memory : errc::driver, join(what, " failed with EGL error ", code),
+          code};
 }
 
 template <class Function>
@@ -86,7 +88,8 @@ class context_switch {
   static result<context_switch> to(EGLDisplay display, EGLContext context) {
     context_switch made;
     if (made.context_ == context) return made;
-    if (eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, context) != EGL_TRUE) return egl_error("eglMakeCurrent");
+    if (eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, context) != EGL_TRUE)
+      return egl_error("eglMakeCurrent");
     made.switched_on_ = display;
     return made;
   }

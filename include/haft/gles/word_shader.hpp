@@ -153,7 +153,8 @@ class word_shader {
     };
     if (walk.cell > 4 || walk.cells() == 1) add_loop(1, 1, words(walk.cell));
     for (const engine::loop& loop : walk.loops()) {
-      if (loop.extent != 1) add_loop(words(loop.step.source), words(loop.step.destination), static_cast<GLint>(loop.extent));
+      if (loop.extent != 1)
+        add_loop(words(loop.step.source), words(loop.step.destination), static_cast<GLint>(loop.extent));
     }
     glUniform4i(job_location, fills ? words(walk.origin.source % 16) : from, to, count, static_cast<GLint>(rank));
     glUniform3iv(loops_location, static_cast<GLsizei>(rank), loops.data());

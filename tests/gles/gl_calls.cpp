@@ -110,9 +110,6 @@ gl_watch::tally gl_watch::take() { return std::exchange(counts, {}); }
 // names
 extern "C" {
 
-// Mesa's driver keeps a little memory for good. LeakSanitizer finds the pointers to it only if it stays loaded.
-int dlclose(void* /*library*/) noexcept { return 0; }
-
 decltype(glGetError) __real_glGetError;
 GLenum __wrap_glGetError() {
   return std::exchange(watch->out_of_memory, false) ? GL_OUT_OF_MEMORY : __real_glGetError();

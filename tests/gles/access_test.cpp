@@ -114,7 +114,7 @@ TEST_CASE("haft's own work leaves the caller's program and bindings as they were
 }
 
 TEST_CASE("a program that was deleted while it is current survives a copy") {
-  test::gles_fixture gl;
+  const test::gles_fixture gl;
   {
     const test::compute_program program(doubling);
     glUseProgram(program.name());
@@ -230,7 +230,7 @@ TEST_CASE("immutable storage that the host may not touch is reached through a te
 }
 
 TEST_CASE("pooled tensors are mapped at once, while a shader uses another of their arena") {
-  test::gles_fixture gl;
+  const test::gles_fixture gl;
   memory_group<gles::buffer> group(gl.context);
   const auto add = [&] { return group.add<float>(dense<1, 3>{}, lifetime{0, 1}).value(); };
   const std::array pieces{add(), add(), add()};
@@ -349,7 +349,7 @@ TEST_CASE("a small view of a large buffer moves only its own bytes") {
 }
 
 TEST_CASE("a view is bound from the last aligned offset, and the shader adds the rest") {
-  test::gles_fixture gl(0, 256);
+  const test::gles_fixture gl(0, 256);
   const auto whole = gl.make<float>(dense<10, 10>{});
   test::write_ramp(whole);
   const auto view = slice(whole, {8, 3}, {2, 2}, {-1, 2}).value();  // the elements 83, 85, 73 and 75
@@ -357,26 +357,26 @@ TEST_CASE("a view is bound from the last aligned offset, and the shader adds the
     const auto bound = gles::bind(0, view, access::read_write).value();
     CHECK(bound.offset() == 83 - 64);
     CHECK(callers_state()[6] == 256);
-    CHECK(callers_state()[7] == (86 - 64) * 4);
+    CHECK(callers_state()[7] == 88);  // the elements 64 to 85
     test::incrementer{}(bound);
   }
   CHECK(values_of(view) == floats{84, 86, 74, 76});
 }
 
 TEST_CASE("a binding has whole words, and a root's padding and slack") {
-  test::gles_fixture gl;
+  const test::gles_fixture gl;
   const auto bound_bytes = [](const auto& of) {
     const auto bound = gles::bind(0, of, access::read).value();
     return callers_state()[7];
   };
   CHECK(bound_bytes(gl.make<std::uint8_t>(dense<5>{})) == 8);
   CHECK(bound_bytes(gl.make<float>(dense<5>{}, {.tail_slack = 12})) == 32);
-  CHECK(bound_bytes(gl.make<float>(padded_nd<2>{{2, 2}, {2, 1}, {1, 1}})) == 5 * 4 * 4);
+  CHECK(bound_bytes(gl.make<float>(padded_nd<2>{{2, 2}, {2, 1}, {1, 1}})) == 80);  // 5 by 4
   CHECK(bound_bytes(gl.make<float>(dense_nd<1>{0})) == 0);
 }
 
 TEST_CASE("a binding that cannot be had is refused, and leaves the tensor free") {
-  test::gles_fixture gl(1024);
+  const test::gles_fixture gl(1024);
   const auto line = gl.make<float>(dense<300>{});
   const auto part = slice(line, {0}, {256}).value();
   CHECK(fails(gles::bind(0, line, access::write), errc::unsupported, {"1200", "1024"}));
@@ -390,7 +390,7 @@ TEST_CASE("a binding that cannot be had is refused, and leaves the tensor free")
 }
 
 TEST_CASE("a buffer that the caller deleted during a binding is not brought back") {
-  test::gles_fixture gl;
+  const test::gles_fixture gl;
   const auto line = gl.make<float>(dense<4>{});
   const GLuint theirs = test::make_buffer(16);
   glBindBufferBase(GL_SHADER_STORAGE_BUFFER, 0, theirs);

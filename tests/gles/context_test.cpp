@@ -54,7 +54,7 @@ class applications_context {
 }  // namespace
 
 TEST_CASE("a device is picked by a part of its name, and an unknown name lists those that there are") {
-  test::strict_watch watch;
+  const test::strict_watch watch;
   const gles::context gpu = test::open_gles();
   std::cout << "OpenGL ES tests run on " << gpu.device().name << " (" << gpu.device().version << ")\n";
   std::string part = gpu.device().name.substr(1, 6);
@@ -68,7 +68,7 @@ TEST_CASE("a device is picked by a part of its name, and an unknown name lists t
 }
 
 TEST_CASE("a headless context leaves the application's context, API and display as they were") {
-  test::strict_watch watch;
+  const test::strict_watch watch;
   const applications_context theirs(test::open_gles().display());
   const bool has_desktop_api = eglBindAPI(EGL_OPENGL_API) == EGL_TRUE;
   {
@@ -92,7 +92,7 @@ TEST_CASE("a headless context leaves the application's context, API and display 
 }
 
 TEST_CASE("a borrowed context is the application's, and keeps its surface") {
-  test::strict_watch watch;
+  const test::strict_watch watch;
   const applications_context theirs(test::open_gles().display());
   {
     const gles::context gpu = gles::context::borrow_current().value();
@@ -146,7 +146,7 @@ TEST_CASE("every call that reaches GL is an error on a thread without the contex
 }
 
 TEST_CASE("a context moves between threads with its tensors") {
-  test::strict_watch watch;
+  const test::strict_watch watch;
   const gles::context gpu = test::open_gles();
   tensor<float, dense<3>, owned, gles::buffer> line;
   on_another_thread([&] {
@@ -160,7 +160,7 @@ TEST_CASE("a context moves between threads with its tensors") {
 }
 
 TEST_CASE("a copy between two contexts is refused, and their equal names are not confused") {
-  test::gl_watch watch;
+  const test::gl_watch watch;
   const gles::context first = test::open_gles();
   const gles::context second = test::open_gles();
   const auto in_first = first.make_current().value();
@@ -175,7 +175,7 @@ TEST_CASE("a copy between two contexts is refused, and their equal names are not
 }
 
 TEST_CASE("what is destroyed on a thread without the context is deleted at the next call with it") {
-  test::gles_fixture gl;
+  const test::gles_fixture gl;
   int released = 0;
   auto own = gl.make<float>(dense<4>{});
   auto adopted = import_memory<float, gles::buffer>(gl.context, test::make_buffer(16), dense<4>{},
@@ -215,7 +215,7 @@ TEST_CASE("a mapping that ends on a thread without the context says so, and its 
 }
 
 TEST_CASE("a borrowed context that goes while it is not current reports what it could not delete") {
-  test::gl_watch watch;
+  const test::gl_watch watch;
   const applications_context theirs(test::open_gles().display());
   std::vector<std::string> reports;
   const bool is_current = GENERATE(true, false);
@@ -234,7 +234,7 @@ TEST_CASE("a borrowed context that goes while it is not current reports what it 
 }
 
 TEST_CASE("an import adopts a name only when it succeeds, and deletes it with the last binding that has it") {
-  test::gles_fixture gl;
+  const test::gles_fixture gl;
   const GLuint name = test::make_buffer(16);
   auto root = unbound<float, gles::buffer>(gl.context, dense_nd<1>{4}).value();
   CHECK(root.can_bind(name).value() == sharing::shared);

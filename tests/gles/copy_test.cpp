@@ -185,7 +185,7 @@ TEST_CASE("a view that spans more than the smallest largest block is copied in p
 TEST_CASE("copies go to and from the host") { check_copies<host>(test::gles_fixture(), {}); }
 
 TEST_CASE("copies go between two GLES buffers") {
-  test::gles_fixture gl;
+  const test::gles_fixture gl;
   check_copies<gles::buffer>(gl, gl.context);
 }
 

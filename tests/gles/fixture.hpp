@@ -25,8 +25,8 @@ struct strict_watch : gl_watch {
     offset_alignment = alignment;
   }
   ~strict_watch() {
-    CHECK(violations == std::vector<std::string>{});
-    CHECK(buffers == std::set<GLuint>{});
+    for (const std::string& violation : violations) FAIL_CHECK(violation);
+    CHECK(buffers.empty());
     CHECK(other_objects == 0);
   }
 };

@@ -12,7 +12,8 @@
 
 namespace haft::test {
 
-/// One at a time, from before the context is made. It knows buffers by name, so it suits one share group.
+/// One at a time, from before the context is made. It knows buffers by name, so it suits one share group. GL calls
+/// change it, even where it is const.
 struct gl_watch {
   gl_watch();
   gl_watch(const gl_watch&) = delete;
@@ -33,22 +34,22 @@ struct gl_watch {
   tally take();
 
   /// A missing barrier, a dispatch on a mapped buffer or beyond a limit, a deletion with no context current.
-  std::vector<std::string> violations;
+  mutable std::vector<std::string> violations;
 
-  std::set<GLuint> buffers;
-  std::size_t other_objects = 0;  ///< Programs and sync objects.
+  mutable std::set<GLuint> buffers;
+  mutable std::size_t other_objects = 0;  ///< Programs and sync objects.
 
   /// The next call of this function raises GL_OUT_OF_MEMORY and does nothing. glUnmapBuffer unmaps, and gives false.
-  std::string fail_next;
+  mutable std::string fail_next;
 
   /// Where they are not 0, the driver's limits are reported as these, and enforced.
   GLint64 max_block_bytes = 0;
   GLint offset_alignment = 0;
 
   // For gl_calls.cpp.
-  tally counts;
-  bool out_of_memory = false;
-  std::map<GLuint, GLbitfield> barriers_owed;
+  mutable tally counts;
+  mutable bool out_of_memory = false;
+  mutable std::map<GLuint, GLbitfield> barriers_owed;
 };
 
 }  // namespace haft::test

@@ -94,7 +94,7 @@ result<void> with_driver_mapping(GLuint buffer, byte_range range, map_for purpos
     }
     ~unmap_once() { (*this)(); }
   } unmap;
-  const result<void> done = work(static_cast<std::byte*>(address));
+  result<void> done = work(static_cast<std::byte*>(address));
   const bool intact = unmap();
   HAFT_TRY(check("glUnmapBuffer"));
   if (!intact) return fail(errc::driver, "glUnmapBuffer says that the contents of buffer ", buffer, " were lost");

@@ -65,7 +65,11 @@ cl_int transfer_rect(cl_command_queue queue, cl_mem buffer, cl_bool blocking, co
   const byte_range span = span_of(origin, region, row, slice);
   span_of(host_origin, region, host_row, host_slice);
   log_arguments(0, span);
-  require_inside(locked()->at(buffer), span);
+  const buffer_state whole = locked()->at(buffer);
+  require_inside(whole, span);
+  const std::size_t padded = region[2] * (slice != 0 ? slice : region[1] * (row != 0 ? row : region[0]));
+  require(played().name != "discrete" || padded <= whole.range.size, CL_INVALID_VALUE, "NVIDIA's driver wants ", padded,
+          " bytes for this rectangle, with its last padding");
   const use used{buffer, access_kind::host_transfer, std::is_const_v<Host>};
   records().add_traffic(std::is_const_v<Host>, region[0] * region[1] * region[2]);
   return submit_call({queue, wait_count, wait_list, event, {used}, blocking != CL_FALSE}, driver.*Enqueue, buffer,

@@ -43,24 +43,26 @@ TEST_CASE_METHOD(fixture, "a read that depends on a gated fill returns unfinishe
   CHECK(values_of(here) == floats{7, 7, 7, 7});
 }
 
-TEST_CASE_METHOD(fixture, "an upload reads the host's memory only after its events, and keeps its own scales") {
+TEST_CASE_METHOD(fixture, "an upload waits for all its events and for a download of its memory, and keeps its scales") {
   std::vector<std::uint8_t> pixels(6);
+  const auto here = borrow(pixels, dense<2, 3>{}).value();
+  const auto there = allocate<std::uint8_t, opencl::buffer>(gpu, dense<2, 3>{}).value();
   const auto planes = allocate<float, opencl::buffer>(gpu, dense<3, 2>{}).value();
-  const auto source = permute<1, 0>(borrow(pixels, dense<2, 3>{}).value());
   std::vector<float> scale{1, 10, 100};
-  copy_async(source, planes, affine{.axis = 0, .scale = scale}).value().wait().value();  // loads the kernel
+  const affine scaled{.axis = 0, .scale = scale};
+  copy_async(permute<1, 0>(here), planes, scaled).value().wait().value();  // loads the kernel
+  test::write_ramp(there);
 
   test::gate first(gpu, nullptr);
   test::gate second(gpu, nullptr);
-  const auto done =
-      copy_async(source, planes, affine{.axis = 0, .scale = scale}, {first.event(), second.event()}).value();
+  const auto read = copy_async(there, here, first.event()).value();
+  const auto done = copy_async(permute<1, 0>(here), planes, scaled, {read, first.event()}).value();
+  const auto last = fill_async(there, 0, {done, second.event()}).value();
   scale.assign(3, 0);
   first.open();
-  std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  CHECK_FALSE(done.is_complete().value());
-  std::ranges::copy(test::ramp<std::uint8_t>(6), pixels.begin());
-  second.open();
   CHECK(succeeds(done.wait()));
+  CHECK_FALSE(last.is_complete().value());
+  second.open();
   CHECK(values_of(planes) == floats{0, 3, 10, 40, 200, 500});
 }
 

@@ -296,3 +296,16 @@ TEST_CASE_METHOD(fixture, "threads stage ordinary memory, and leave pinned memor
   CHECK(writes_for({}, {2, on_new_threads}) == 4);
   CHECK(writes_for(opencl::pinned(gpu), {2, on_new_threads}) == 1);
 }
+
+TEST_CASE_METHOD(fixture, "rows and planes reach the last byte of a buffer that lacks their last padding") {
+  const strided_nd<3> padded{{2, 2, 2}, {12, 4, 1}};
+  const auto there = allocate<u8, opencl::buffer>(gpu, dense<18>{}).value();
+  fill(there, 99).value();
+  const auto view = borrow<u8, opencl::buffer>(gpu, use(there, access::read).value().native(), padded).value();
+  const std::vector<u8> sent = test::ramp<u8>(8);
+  std::vector<u8> back(8);
+  copy(borrow(sent, dense<2, 2, 2>{}).value(), view).value();
+  copy(view, borrow(back, dense<2, 2, 2>{}).value()).value();
+  CHECK(back == sent);
+  CHECK(values_of(there) == std::vector<u8>{0, 1, 99, 99, 2, 3, 99, 99, 99, 99, 99, 99, 4, 5, 99, 99, 6, 7});
+}

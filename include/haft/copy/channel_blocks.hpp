@@ -92,18 +92,12 @@ result<void> copy_blocks(const leased_region<From>& source, const leased_region<
   return {};
 }
 
-template <class Device>
-placement placement_of(const leased_region<Device>& elements) noexcept {
-  const reach span = elements.span();
-  return elements.memory().info.where.piece(static_cast<std::size_t>(elements.held.offset + span.begin),
-                                            static_cast<std::size_t>(span.end - span.begin));
-}
-
 /// As above for any two tensors: it takes several copies, so the source is set aside first if they could change it.
 template <class S, class From, class To>
 result<void> copy_blocks_safely(const leased_region<From>& source, const leased_region<To>& destination,
                                 std::size_t axis, const copy_request& request) {
-  if (!placement_of(source).overlaps(placement_of(destination))) return copy_blocks(source, destination, axis, request);
+  if (!placement_of(source.elements()).overlaps(placement_of(destination.elements())))
+    return copy_blocks(source, destination, axis, request);
   const auto aside = engine::make_temporary(static_cast<std::ptrdiff_t>(source.layout.count()), sizeof(S));
   HAFT_TRY(aside);
   std::array<std::int64_t, max_rank> strides{};

@@ -8,6 +8,8 @@
 #include <haft/opencl/shared_map.hpp>
 
 #include <algorithm>
+#include <condition_variable>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -24,9 +26,15 @@ class access_table {
     entries_.reserve(32);  // with no more buffers than this open at once, access never allocates
   }
 
-  /// Counts the host in, and gives the event that it must wait for. Does not block.
+  /// Counts the host in, and gives the event that it must wait for. It waits only for another thread's blocking
+  /// transfer.
   result<opencl::event> begin_host(const reference& memory, const map_request& request) {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
+    unblocked_.wait(lock, [&] {
+      return std::ranges::none_of(entries_, [&](const entry& other) {
+        return other.blocking != 0 && other.memory.guard.overlaps(memory.guard);
+      });
+    });
     HAFT_TRY(settle(memory));
     for (const entry& other : entries_) {
       if (other.keeps_host_from(memory, request.mode)) {
@@ -111,11 +119,8 @@ class access_table {
   result<bool> try_enqueue(std::span<const operand> operands, Command command) {
     const std::lock_guard lock(mutex_);
     for (const operand& one : operands) {
-      HAFT_TRY(settle(one.memory));
-      for (const entry& other : entries_) {
-        if (other.keeps_device_from(one.memory, one.mode)) return false;
-      }
-      HAFT_TRY(foreign_.put_before(queue_, one.memory.guard));
+      auto is_free = prepare(one);
+      if (!is_free.value_or(false)) return is_free;
     }
     result<void> outcome;
     for (const operand& one : operands) {
@@ -125,6 +130,22 @@ class access_table {
     for (const operand& one : operands) {
       if (one.memory.external != nullptr) outcome = first_error(outcome, settle(one.memory));
     }
+    return outcome.transform([] { return true; });
+  }
+
+  /// As above, for a command that blocks, on memory that needs no acquiring. Meanwhile a mapping waits.
+  template <class Command>
+  result<bool> try_blocking(const operand& one, Command command) {
+    std::unique_lock lock(mutex_);
+    auto is_free = prepare(one);
+    if (!is_free.value_or(false)) return is_free;
+    ++find(one.memory).blocking;
+    lock.unlock();
+    const result<void> outcome = command(queue_);
+    lock.lock();
+    --find(one.memory).blocking;
+    forget_idle();
+    unblocked_.notify_all();
     return outcome.transform([] { return true; });
   }
 
@@ -160,6 +181,7 @@ class access_table {
     shared_map map{};
     mirror part{};  // in place of `map`
     bool acquired = false;
+    std::size_t blocking = 0;       // reads and writes that are under way outside the lock
     opencl::object<cl_mem> kept{};  // held after a failure to unmap or release, for the next try
 
     bool host_has() const noexcept { return host.any() || map.is_open() || part.is_open(); }
@@ -191,6 +213,22 @@ class access_table {
     });
   }
 
+  /// Gives whether the host leaves a command free to run, and if so puts work on other queues before it.
+  result<bool> prepare(const operand& one) {
+    HAFT_TRY(settle(one.memory));
+    for (const entry& other : entries_) {
+      if (other.keeps_device_from(one.memory, one.mode)) return false;
+    }
+    HAFT_TRY(foreign_.put_before(queue_, one.memory.guard));
+    return true;
+  }
+
+  void forget_idle() {
+    std::erase_if(entries_, [](const entry& one) {
+      return !one.host_has() && !one.device.any() && !one.acquired && one.blocking == 0;
+    });
+  }
+
   /// External memory stays acquired until it is settled with no use open.
   result<void> acquire(const reference& memory) {
     if (memory.external == nullptr) return {};
@@ -206,8 +244,7 @@ class access_table {
   result<opencl::event> bring(entry& one, const map_request& request) {
     const bool is_first = !one.map.is_open() && !one.part.is_open();
     if (one.part.is_open() || (is_first && is_across_a_bus_ && mirror::pays(one.memory, request.elements))) {
-      HAFT_TRY(one.part.add(queue_, one.memory, request));
-      return one.part.ready().share();
+      return one.part.add(queue_, one.memory, request, *spare_);
     }
     if (is_first) {
       HAFT_TRY(one.map.open(queue_, one.memory, request));
@@ -229,7 +266,7 @@ class access_table {
   result<void> give_back(entry& one) {
     if (!one.host.any()) {
       HAFT_TRY(one.map.close(queue_, one.memory));
-      HAFT_TRY(one.part.close(queue_, one.memory));
+      HAFT_TRY(one.part.close(queue_, one.memory, spare_));
     }
     if (one.acquired && !one.device.any()) {
       if (!is_acquired(one.memory.external, &one)) {
@@ -252,7 +289,7 @@ class access_table {
         outcome = std::move(given);
       }
     }
-    std::erase_if(entries_, [](const entry& one) { return !one.host_has() && !one.device.any() && !one.acquired; });
+    forget_idle();
     return outcome;
   }
 
@@ -260,7 +297,9 @@ class access_table {
   cl_command_queue queue_;
   extension_functions functions_;
   bool is_across_a_bus_;
+  std::shared_ptr<spare_room> spare_ = std::make_shared<spare_room>();
   std::mutex mutex_;
+  std::condition_variable unblocked_;
   std::vector<entry> entries_;
   foreign_events foreign_;
 };

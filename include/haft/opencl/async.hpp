@@ -54,6 +54,10 @@ inline result<void> enqueue_copy(const region<reference>& source, const region<r
 
 inline result<void> enqueue_copy(const region<host::reference>& source, const region<reference>& destination,
                                  const copy_request& request) {
+  context_state& context = *destination.memory.context;
+  if (!context.device.unified_memory && !context.pinned->holds(source.memory.data)) {
+    HAFT_TRY(context.transfers.hold_until_written(detail::placement_of(source)));
+  }
   return or_explained(transfer::run({direction::upload, source, destination, request, false}), destination.memory,
                       access_mode::write, request.conversion);
 }
@@ -69,18 +73,6 @@ template <handle Tensor>
 std::shared_ptr<const void> memory_to_keep([[maybe_unused]] const Tensor& of) {
   if constexpr (is_on_host<Tensor> && !is_host_pointer<Tensor>) return handles::holder(of).block->share_memory();
   return nullptr;
-}
-
-/// Lets go of host memory when the commands that use it have ended. Without an event it can only wait for them.
-inline void keep_until(context_state& context, const result<opencl::event>& done, std::shared_ptr<const void> memory) {
-  if (done && memory == nullptr) return;
-  auto progress = std::make_shared<callback_progress>();
-  release_callback let_go = callback_progress::tracked([kept = std::move(memory)] {}, progress);
-  if (done && done->on_complete(std::move(let_go))) {
-    context.transfers.add(std::move(progress));
-  } else {
-    clFinish(context.queue.get());
-  }
 }
 
 }  // namespace haft::detail::cl
@@ -112,11 +104,13 @@ result<event> copy_async(const Source& source, const Destination& destination, c
 
   context_state* uses_host_memory = nullptr;
   std::shared_ptr<const void> kept;
+  placement downloaded;
   const auto work = [&](const context& gpu) {
     return detail::with_regions(source, destination, [&](const auto& in, const auto& out) -> result<void> {
       kept = is_on_host<Source> ? memory_to_keep(source) : memory_to_keep(destination);
       HAFT_TRY(enqueue_copy(in.elements(), out.elements(), request));
       if (is_on_host<Source> || is_on_host<Destination>) uses_host_memory = &contexts::state(gpu);
+      if (is_on_host<Destination>) downloaded = detail::placement_of(out.elements());
       return {};
     });
   };
@@ -127,7 +121,7 @@ result<event> copy_async(const Source& source, const Destination& destination, c
       return between_events(source, after, work);
     }
   }();
-  if (uses_host_memory != nullptr) keep_until(*uses_host_memory, done, std::move(kept));
+  if (uses_host_memory != nullptr) uses_host_memory->transfers.add(done, std::move(kept), downloaded);
   return done;
 }
 

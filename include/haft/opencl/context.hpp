@@ -5,13 +5,13 @@
 #include <haft/opencl/devices.hpp>
 #include <haft/opencl/due_callbacks.hpp>
 #include <haft/opencl/event.hpp>
+#include <haft/opencl/in_flight.hpp>
 #include <haft/opencl/kernels/kernel_cache.hpp>
 #include <haft/opencl/routes.hpp>
 #include <haft/opencl/staging.hpp>
 #include <haft/opencl/sub_buffers.hpp>
 #include <haft/opencl/wait_list.hpp>
 
-#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <string_view>
@@ -28,15 +28,6 @@ class context_state : public std::enable_shared_from_this<context_state> {
         queue(std::move(through)),
         profiling(is_profiling),
         pinned(std::move(pinned_memory)) {}
-  context_state(const context_state&) = delete;
-  context_state& operator=(const context_state&) = delete;
-
-  /// It sees out the transfers that hold host memory, so that no thread of the driver is left to release the context.
-  ~context_state() {
-    const auto open = transfers.now();
-    if (std::ranges::any_of(open, [](const auto& one) { return !one->has_started(); })) clFinish(queue.get());
-    transfers.wait_for(open);
-  }
 
   const opencl::device_info device;
   const opencl::object<cl_context> native;
@@ -47,10 +38,10 @@ class context_state : public std::enable_shared_from_this<context_state> {
   stage_pool stages{native.get(), pinned};
   kernel_cache kernels{native.get(), device};
   due_callbacks due;
-  due_callbacks transfers;  // each lets go of an asynchronous copy's host memory
   piece_stack pieces;
   std::atomic<memory_source> allowed{memory_source::all};
   access_table table{native.get(), queue.get(), functions, !device.unified_memory};
+  in_flight transfers{native.get(), queue.get()};
 };
 
 struct contexts;
@@ -152,10 +143,10 @@ class context {
   /// Blocks until the queue is empty, and the release callbacks of bindings that have ended have run.
   result<void> finish() const {
     const auto callbacks = state_->due.now();
-    const auto transfers = state_->transfers.now();
+    const auto transfers = state_->transfers.callbacks.now();
     HAFT_TRY(check(clFinish(queue()), "clFinish"));
     state_->due.wait_for(callbacks);
-    state_->transfers.wait_for(transfers);
+    state_->transfers.callbacks.wait_for(transfers);
     return {};
   }
 

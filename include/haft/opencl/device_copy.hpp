@@ -1,6 +1,7 @@
 // Copies and fills that stay on the device. Each gives false where it cannot, and the caller maps instead.
 #pragma once
 
+#include <haft/access/scope.hpp>
 #include <haft/copy/request.hpp>
 #include <haft/opencl/context.hpp>
 #include <haft/opencl/packing.hpp>
@@ -54,15 +55,6 @@ inline placement span_of(const element_set& elements) noexcept {
   return {0, static_cast<std::uint64_t>(elements.offset + span.begin), static_cast<std::size_t>(span.end - span.begin)};
 }
 
-template <class A, class B>
-bool spans_meet(const region<A>& a, const region<B>& b) noexcept {
-  const auto place = [](const auto& of) {
-    const placement span = span_of(of);
-    return of.memory.info.where.piece(static_cast<std::size_t>(span.start), span.bytes);
-  };
-  return place(a).overlaps(place(b));
-}
-
 /// The source is packed into a temporary, and copied from there.
 inline result<bool> copy_through_temporary(std::span<const operand> operands, const region<reference>& source,
                                            const region<reference>& destination, const element_conversion& conversion) {
@@ -93,7 +85,7 @@ inline result<bool> copy_on_device(const region<reference>& source, const region
   // Commands on two buffers over one range of the host's memory are undefined, even one after the other.
   const bool aliased = in.buffer != out.buffer && in.info.where.overlaps(out.info.where);
   if (aliased && (in.is_foreign_memory() || out.is_foreign_memory())) return false;
-  const bool overlap = aliased || spans_meet(source, destination);
+  const bool overlap = aliased || detail::placement_of(source).overlaps(detail::placement_of(destination));
   const std::array<operand, 2> operands{{{in, access_mode::read}, {out, access_mode::write}}};
 
   if (conversion.kind == conversion_kind::move && !overlap && !in.direct && !out.direct &&

@@ -7,8 +7,31 @@
 #include <haft/opencl/reference.hpp>
 
 #include <algorithm>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
 
 namespace haft::detail::cl {
+
+/// Keeps the address space of the last mirror for the next, since a page's first touch costs more than to fetch it.
+class spare_room {
+ public:
+  result<host::owner> take(std::size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    if (kept_.get().info.where.bytes >= bytes) return std::exchange(kept_, {});
+    return host::allocate({}, {bytes, 4096});
+  }
+
+  void keep(host::owner room) {
+    const std::lock_guard lock(mutex_);
+    if (room.get().info.where.bytes > kept_.get().info.where.bytes) std::swap(kept_, room);
+  }
+
+ private:
+  std::mutex mutex_;
+  host::owner kept_;
+};
 
 /// Address space for the whole buffer, of which only the bytes that mappings ask for are ever touched. So views keep
 /// their strides, and mappings that overlap see each other's writes. Those are sent when the last mapping has ended.
@@ -33,40 +56,69 @@ class mirror {
   bool is_written() const noexcept { return !written_.empty(); }
   std::byte* data() const noexcept { return room_.get().data; }
 
-  /// All that was asked for is there once this has completed.
-  const opencl::event& ready() const noexcept { return ready_; }
-
-  /// Fetches what is missing of a mapping's elements. Does not block.
-  result<void> add(cl_command_queue queue, const reference& memory, const map_request& request) {
+  /// Fetches what is missing of a mapping's elements, and gives the event after which all are there. Does not block.
+  result<opencl::event> add(cl_command_queue queue, const reference& memory, const map_request& request,
+                            spare_room& spare) {
     if (!is_open()) {
-      auto room = host::allocate({}, {memory.info.where.bytes, std::min<std::size_t>(memory.info.alignment, 4096)});
+      auto room = spare.take(memory.info.where.bytes);
       HAFT_TRY(room);
       room_ = std::move(*room);
     }
-    HAFT_TRY(ready_.is_complete());  // after a failed fetch, bytes that count as present are not
+    HAFT_TRY(review_fetches());
     const cover needed(request.elements);
     const byte_runs runs = needed.runs();
     if (reads(request.mode) || !needed.is_exact()) {
-      HAFT_TRY(move(queue, direction::download, memory, without(runs, present_), ready_));
+      fetch next{without(runs, present_)};
+      const result<void> queued = move(queue, direction::download, memory, next.runs, next.done);
+      if (!queued) next.runs.clear();
+      if (next.done) fetches_.push_back(std::move(next));
+      HAFT_TRY(queued);
     }
+    auto ready = fetches_.empty() ? opencl::event{} : fetches_.back().done.share();
+    HAFT_TRY(ready);
     present_ = united(present_, runs);
     if (writes(request.mode)) written_ = united(written_, runs);
-    return {};
+    return ready;
   }
 
   /// Does not block. If it fails, what remains to be done is done by calling it again.
-  result<void> close(cl_command_queue queue, const reference& memory) {
+  result<void> close(cl_command_queue queue, const reference& memory, const std::shared_ptr<spare_room>& spare) {
     if (!is_open()) return {};
-    const result<cl_int> fetch = status_of(ready_.get());
-    HAFT_TRY(fetch);
+    HAFT_TRY(review_fetches());
+    for (const fetch& unseen : fetches_) written_ = without(written_, unseen.runs);  // their mappings were abandoned
     opencl::event sent;
-    if (*fetch >= CL_COMPLETE) HAFT_TRY(move(queue, direction::upload, memory, written_, sent));
-    if (sent || *fetch != CL_COMPLETE) after_queued_work(queue, [until_done = std::exchange(room_, {})] {});
+    HAFT_TRY(move(queue, direction::upload, memory, written_, sent));
+    release_callback give_back = [spare, room = std::exchange(room_, {})]() mutable { spare->keep(std::move(room)); };
+    if (sent || !fetches_.empty()) {
+      after_queued_work(queue, std::move(give_back));
+    } else {
+      give_back.run_once();
+    }
     *this = {};
     return {};
   }
 
  private:
+  struct fetch {
+    byte_runs runs;
+    opencl::event done{};
+  };
+
+  /// Leaves only those that are under way. What a failed one was to bring is not there.
+  result<void> review_fetches() {
+    while (!fetches_.empty()) {
+      const result<cl_int> status = status_of(fetches_.front().done.get());
+      HAFT_TRY(status);
+      if (*status > CL_COMPLETE) break;
+      if (*status < CL_COMPLETE) {
+        present_ = without(present_, fetches_.front().runs);
+        written_ = without(written_, fetches_.front().runs);
+      }
+      fetches_.erase(fetches_.begin());
+    }
+    return {};
+  }
+
   /// Runs of one length and spacing make one command.
   result<void> move(cl_command_queue queue, direction way, const reference& memory, const byte_runs& runs,
                     opencl::event& last) const {
@@ -78,9 +130,8 @@ class mirror {
       for (; next != runs.end() && shape.rows.can_pitch(shape.width, shape.width); ++next, ++shape.rows.count) {
         if (length(*next) != shape.width || next->begin - (next - 1)->begin != shape.rows.on_host) break;
       }
-      auto queued = shape.enqueue(queue, way, data() + first->begin, memory.buffer, first->begin);
-      HAFT_TRY(queued);
-      last = std::move(*queued);
+      HAFT_TRY(shape.enqueue({queue, way, memory.buffer, memory.info.where.bytes, &last}, data() + first->begin,
+                             first->begin));
       first = next;
     }
     return {};
@@ -89,7 +140,7 @@ class mirror {
   host::owner room_;
   byte_runs present_;
   byte_runs written_;
-  opencl::event ready_;
+  std::vector<fetch> fetches_;  // oldest first
 };
 
 }  // namespace haft::detail::cl

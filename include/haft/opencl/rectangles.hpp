@@ -7,7 +7,8 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <cstdlib>
+#include <string_view>
+#include <utility>
 
 namespace haft::detail::cl {
 
@@ -25,6 +26,25 @@ struct repeat {
   }
 };
 
+/// Where a transfer's commands go.
+struct bus {
+  cl_command_queue queue;
+  direction way;
+  cl_mem buffer;
+  std::size_t buffer_bytes;
+  /// Gets the event of each command in turn, so that after a failure it tells whether any was queued. Null makes the
+  /// commands block.
+  opencl::event* last;
+
+  /// Calls one of the functions that read or write a buffer, with the arguments that are particular to it.
+  template <class Function, class... Arguments>
+  result<void> send(std::string_view what, Function function, Arguments... arguments) const {
+    if (last == nullptr) return check(function(queue, buffer, CL_TRUE, arguments..., 0U, nullptr, nullptr), what);
+    return enqueue(what, function, queue, buffer, cl_bool{CL_FALSE}, arguments...)
+        .transform([this](opencl::event queued) { *last = std::move(queued); });
+  }
+};
+
 /// What one command moves.
 struct rectangle {
   std::int64_t width = 0;
@@ -33,27 +53,40 @@ struct rectangle {
 
   std::int64_t bytes() const noexcept { return width * rows.count * slices.count; }
 
-  /// Does not block. The first byte is at `address` and at `offset` in the buffer.
-  result<opencl::event> enqueue(cl_command_queue queue, direction way, std::byte* address, cl_mem buffer,
-                                std::int64_t offset) const {
+  /// The first byte is at `address`, and at `offset` in the buffer.
+  result<void> enqueue(const bus& on, std::byte* address, std::int64_t offset) const {
+    // NVIDIA's driver wants the buffer to have room for the padding after the last row and slice, so those go apart.
+    rectangle rest = *this;
+    for (repeat* const outer : {&rest.slices, &rest.rows}) {
+      if (outer->count == 1) continue;
+      if (std::cmp_less_equal(outer->count * outer->on_device, on.buffer_bytes)) break;
+      const repeat all = *outer;
+      --outer->count;
+      HAFT_TRY(rest.send(on, address, offset));
+      address += outer->count * all.on_host;
+      offset += outer->count * all.on_device;
+      *outer = {};
+    }
+    return rest.send(on, address, offset);
+  }
+
+ private:
+  result<void> send(const bus& on, std::byte* address, std::int64_t offset) const {
     const auto size = [](std::int64_t value) { return static_cast<std::size_t>(value); };
-    constexpr cl_bool blocks = CL_FALSE;
+    const bool uploads = on.way == direction::upload;
     if (rows.count == 1) {
-      return way == direction::upload ? cl::enqueue("clEnqueueWriteBuffer", clEnqueueWriteBuffer, queue, buffer, blocks,
-                                                    size(offset), size(width), address)
-                                      : cl::enqueue("clEnqueueReadBuffer", clEnqueueReadBuffer, queue, buffer, blocks,
-                                                    size(offset), size(width), address);
+      return uploads ? on.send("clEnqueueWriteBuffer", clEnqueueWriteBuffer, size(offset), size(width), address)
+                     : on.send("clEnqueueReadBuffer", clEnqueueReadBuffer, size(offset), size(width), address);
     }
     const std::array<std::size_t, 3> origin{size(offset), 0, 0};
     const std::array<std::size_t, 3> host_origin{};
     const std::array region{size(width), size(rows.count), size(slices.count)};
     const auto call = [&](std::string_view what, auto function) {
-      return cl::enqueue(what, function, queue, buffer, blocks, origin.data(), host_origin.data(), region.data(),
-                         size(rows.on_device), size(slices.on_device), size(rows.on_host), size(slices.on_host),
-                         address);
+      return on.send(what, function, origin.data(), host_origin.data(), region.data(), size(rows.on_device),
+                     size(slices.on_device), size(rows.on_host), size(slices.on_host), address);
     };
-    return way == direction::upload ? call("clEnqueueWriteBufferRect", clEnqueueWriteBufferRect)
-                                    : call("clEnqueueReadBufferRect", clEnqueueReadBufferRect);
+    return uploads ? call("clEnqueueWriteBufferRect", clEnqueueWriteBufferRect)
+                   : call("clEnqueueReadBufferRect", clEnqueueReadBufferRect);
   }
 };
 
@@ -79,17 +112,18 @@ class rectangles {
 
   bool is_one_run() const noexcept { return rank_ == 0 && shape_.rows.count == 1; }
 
-  /// Whether rows and commands are so long that the bus is the limit, and not their number.
-  bool is_efficient() const noexcept {
-    constexpr std::int64_t long_row = 1024;
+  /// Whether rows and commands are so long, or so few, that their number costs less than a pass to pack them. The
+  /// device follows the rows of pinned memory itself, and the driver stages those of any other.
+  bool is_efficient(bool is_pinned) const noexcept {
+    constexpr std::int64_t few_rows = 8;
     constexpr std::int64_t long_command = std::int64_t{256} * 1024;
-    return is_one_run() || (shape_.width >= long_row && (rank_ == 0 || shape_.bytes() >= long_command));
+    const std::int64_t long_row = is_pinned ? 256 : 1024;
+    if (rank_ == 0 && shape_.rows.count * shape_.slices.count <= few_rows) return true;
+    return shape_.width >= long_row && (rank_ == 0 || shape_.bytes() >= long_command);
   }
 
-  /// Does not block. `address` and `offset` are those of the element at (0, ..., 0). `last` gets the event of each
-  /// command in turn, so that after a failure it tells whether any was queued.
-  result<void> enqueue(cl_command_queue queue, direction way, std::byte* address, cl_mem buffer, std::int64_t offset,
-                       opencl::event& last) const {
+  /// `address` and `offset` are those of the element at (0, ..., 0).
+  result<void> enqueue(const bus& on, std::byte* address, std::int64_t offset) const {
     std::int64_t commands = 1;
     for (std::size_t k = 0; k < rank_; ++k) commands *= loops_[k].count;
     for (std::int64_t nth = 0; nth < commands; ++nth) {
@@ -99,9 +133,7 @@ class rectangles {
         at.on_host += rest % loops_[k].count * loops_[k].on_host;
         at.on_device += rest % loops_[k].count * loops_[k].on_device;
       }
-      auto queued = shape_.enqueue(queue, way, address + at.on_host, buffer, offset + at.on_device);
-      HAFT_TRY(queued);
-      last = std::move(*queued);
+      HAFT_TRY(shape_.enqueue(on, address + at.on_host, offset + at.on_device));
     }
     return {};
   }

@@ -15,6 +15,7 @@ class transfer {
   static result<bool> run(const transfer_task& task) {
     const auto plan = plan_transfer(task);
     if (!plan) return false;
+    if (task.blocks && !plan->host_pass && !plan->device_pass) return run_blocking(task);
     transfer running(task, *plan);
     auto taken = running.run_boxes();
     if (!taken.value_or(false) && running.slots_[0].moved) clFinish(running.context_.queue.get());
@@ -26,6 +27,18 @@ class transfer {
     std::byte* staged = nullptr;
     opencl::event moved{};
   };
+
+  /// With memory that is not pinned, a driver's blocking call is faster than a wait for its event.
+  static result<bool> run_blocking(const transfer_task& task) {
+    const reference& memory = task.on_device.memory;
+    const rectangles commands(task.on_host.layout, task.on_device.layout, task.on_host.element_bytes);
+    return memory.context->table.try_blocking({memory, task.mode()}, [&](cl_command_queue queue) {
+      auto sent = commands.enqueue({queue, task.way, memory.buffer, memory.info.where.bytes, nullptr},
+                                   task.host_first(), task.on_device.offset);
+      if (!sent) clFinish(queue);
+      return sent;
+    });
+  }
 
   transfer(const transfer_task& task, const transfer_plan& plan)
       : task_(task), plan_(plan), context_(*task.on_device.memory.context) {}
@@ -126,8 +139,11 @@ class transfer {
     const std::array<operand, 1> operands{{{device.memory, task_.mode()}}};
     return run_on_device(operands, [&](cl_command_queue queue) -> result<void> {
       if (kernel && !task_.uploads()) HAFT_TRY(kernel->enqueue(queue));
-      HAFT_TRY(commands.enqueue(queue, task_.way, plan_.host_pass ? slot_of(nth).staged + first : host_first(box),
-                                kernel ? scratch_ : device.memory.buffer, kernel ? first : offset, slot_of(nth).moved));
+      const bus on{queue, task_.way, kernel ? scratch_ : device.memory.buffer,
+                   kernel ? static_cast<std::size_t>(box.count) * plan_.element_bytes : device.memory.info.where.bytes,
+                   &slot_of(nth).moved};
+      HAFT_TRY(commands.enqueue(on, plan_.host_pass ? slot_of(nth).staged + first : host_first(box),
+                                kernel ? first : offset));
       return kernel && task_.uploads() ? kernel->enqueue(queue) : result<void>{};
     });
   }

@@ -45,13 +45,6 @@ inline axis_mask repeated_axes(const transfer_task& task, bool converts_on_devic
   return found;
 }
 
-/// A driver stages ordinary memory on one thread. Several do it faster, through pinned memory.
-inline bool is_worth_threads(const transfer_task& task, std::int64_t bytes) {
-  const context_state& context = *task.on_device.memory.context;
-  return task.request.threads.threads() > 1 && std::cmp_greater_equal(bytes, context.stages.chunk_bytes / 4) &&
-         !context.pinned->holds(task.host_first());
-}
-
 /// Gives none where a mapping is the better way, or the only one.
 inline std::optional<transfer_plan> plan_transfer(const transfer_task& task) {
   const reference& memory = task.on_device.memory;
@@ -76,21 +69,25 @@ inline std::optional<transfer_plan> plan_transfer(const transfer_task& task) {
   const std::size_t size = on_device ? task.on_host.element_bytes : task.on_device.element_bytes;
   const axis_mask once = repeated_axes(task, on_device);
   const packed_box whole = packing(host_layout, once).box(0);
-  const auto bus_follows = [&](std::span<const std::int64_t> near, std::span<const std::int64_t> far) {
-    return rectangles({whole.list(whole.distinct), near}, {whole.list(whole.distinct), far}, size).is_efficient();
+  const auto bus_follows = [&](std::span<const std::int64_t> near, std::span<const std::int64_t> far, bool is_pinned) {
+    return rectangles({whole.list(whole.distinct), near}, {whole.list(whole.distinct), far}, size)
+        .is_efficient(is_pinned);
   };
   const auto most = static_cast<std::int64_t>(context.stages.chunk_bytes / size);
+  const bool is_pinned = context.pinned->holds(task.host_first());
+  // A driver stages other memory on one thread. Several do it faster.
+  const bool is_worth_threads = !is_pinned && task.request.threads.threads() > 1 && whole.count >= most / 4;
 
-  const bool host_pass = task.blocks && ((converts && !on_device) || (once.any() && !task.uploads()) ||
-                                         !bus_follows(host_layout.strides, whole.list(whole.strides)) ||
-                                         is_worth_threads(task, whole.count * to_index(size)));
+  const bool host_pass =
+      task.blocks && ((converts && !on_device) || (once.any() && !task.uploads()) || is_worth_threads ||
+                      !bus_follows(host_layout.strides, whole.list(whole.strides), is_pinned));
   const bool needs_kernel = on_device || memory.direct || (once.any() && task.uploads());
   // Where the host makes a pass anyway, it also reorders a small tensor, which may save the kernel.
   const geometry order =
       host_pass && !needs_kernel && (whole.count <= most || !has_kernels) ? device_layout : host_layout;
   const packed_box sent = packing(order, once).box(0);
-  const bool device_pass =
-      needs_kernel || !bus_follows(host_pass ? sent.list(sent.strides) : host_layout.strides, device_layout.strides);
+  const bool device_pass = needs_kernel || !bus_follows(host_pass ? sent.list(sent.strides) : host_layout.strides,
+                                                        device_layout.strides, is_pinned || host_pass);
   if (device_pass && !has_kernels) return {};
   return transfer_plan{host_pass, device_pass, on_device, size,
                        packing(order, once, host_pass || device_pass ? most : INT64_MAX)};

@@ -1,0 +1,93 @@
+// The host memory that a context's asynchronous copies are still using.
+#pragma once
+
+#include <haft/device/device.hpp>
+#include <haft/opencl/due_callbacks.hpp>
+#include <haft/opencl/event.hpp>
+
+#include <algorithm>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace haft::detail::cl {
+
+class in_flight {
+ public:
+  in_flight(cl_context context, cl_command_queue queue) noexcept : context_(context), queue_(queue) {}
+  in_flight(const in_flight&) = delete;
+  in_flight& operator=(const in_flight&) = delete;
+
+  /// It sees out its callbacks, so that no thread of the driver is left to release the context.
+  ~in_flight() {
+    const auto open = callbacks.now();
+    if (std::ranges::any_of(open, [](const auto& one) { return !one->has_started(); })) clFinish(queue_);
+    callbacks.wait_for(open);
+  }
+
+  due_callbacks callbacks;
+
+  /// Holds `owner`, and notes that `written` is on its way, until `done`. Where it cannot, it waits for the queue.
+  void add(const result<opencl::event>& done, std::shared_ptr<const void> owner, const placement& written) {
+    const bool is_followed =
+        done && (written.bytes == 0 || note(*done, written)) && (owner == nullptr || call_after(*done, [owner] {}));
+    if (!is_followed) clFinish(queue_);
+  }
+
+  /// For an upload from memory that is not pinned. NVIDIA's driver reads a small one as soon as it is submitted, before
+  /// the commands ahead of it have run. So if one of those writes it, a user event holds the queue until they have.
+  result<void> hold_until_written(const placement& read) {
+    {
+      const std::lock_guard lock(mutex_);
+      forget_done();
+      if (std::ranges::none_of(downloads_, [&](const download& one) { return one.written.overlaps(read); })) return {};
+    }
+    const auto marker = mark(queue_);
+    HAFT_TRY(marker);
+    auto gate = opencl::object<cl_event>::create("clCreateUserEvent", clCreateUserEvent, context_);
+    HAFT_TRY(gate);
+    auto opener = opencl::object<cl_event>::share(gate->get());
+    HAFT_TRY(opener);
+    HAFT_TRY(call_after(*marker, [held = std::move(*opener)] { open(held.get()); }));
+    cl_event waited = gate->get();
+    return check(clEnqueueBarrierWithWaitList(queue_, 1, &waited, nullptr), "clEnqueueBarrierWithWaitList");
+  }
+
+ private:
+  struct download {
+    placement written;
+    opencl::event done;
+  };
+
+  static void open(cl_event gate) noexcept {
+    if (clSetUserEventStatus(gate, CL_COMPLETE) != CL_SUCCESS) clSetUserEventStatus(gate, CL_OUT_OF_RESOURCES);
+  }
+
+  void forget_done() {
+    std::erase_if(downloads_,
+                  [](const download& one) { return status_of(one.done.get()).value_or(CL_QUEUED) <= CL_COMPLETE; });
+  }
+
+  result<void> note(const opencl::event& done, const placement& written) {
+    auto held = done.share();
+    HAFT_TRY(held);
+    const std::lock_guard lock(mutex_);
+    forget_done();
+    downloads_.push_back({written, std::move(*held)});
+    return {};
+  }
+
+  result<void> call_after(const opencl::event& done, release_callback callback) {
+    auto progress = std::make_shared<callback_progress>();
+    HAFT_TRY(done.on_complete(callback_progress::tracked(std::move(callback), progress)));
+    callbacks.add(std::move(progress));
+    return {};
+  }
+
+  cl_context context_;
+  cl_command_queue queue_;
+  std::mutex mutex_;
+  std::vector<download> downloads_;
+};
+
+}  // namespace haft::detail::cl

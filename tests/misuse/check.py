@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Usage: check.py COMPILER [FLAG...]. Compiles each case of misuse.cpp, and matches the first error."""
+"""Usage: check.py [FOLDER] COMPILER [FLAG...]. Compiles each case of misuse.cpp, and matches the first error."""
 
 import os
 import re
@@ -9,8 +9,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-HERE = Path(__file__).parent
-
 
 def first_error(output):
     """The first error with its notes, up to the next one."""
@@ -19,18 +17,21 @@ def first_error(output):
 
 
 def main(compiler):
-    source = (HERE / "misuse.cpp").read_text()
+    folder = Path(compiler.pop(0)) if Path(compiler[0]).is_dir() else Path(__file__).parent
+    if not any(flag.startswith("-std=") for flag in compiler):
+        compiler.append("-std=c++20")
+    source = (folder / "misuse.cpp").read_text()
     if "-DWITH_OPENCL" not in compiler:
         source = source.split("#ifdef WITH_OPENCL")[0]
     cases = re.findall(r"^#ifdef (\w+) +// (.+)$", source, flags=re.MULTILINE)
 
     with tempfile.TemporaryDirectory() as scratch:
         def run(*arguments):
-            return subprocess.run([*compiler, "-std=c++20", *arguments], cwd=scratch, capture_output=True, text=True,
+            return subprocess.run([*compiler, *arguments], cwd=scratch, capture_output=True, text=True,
                                   env={**os.environ, "LC_ALL": "C"}, check=False)
 
         # Both compilers take prelude.hpp.gch in place of the header that -include names.
-        shutil.copy(HERE / "prelude.hpp", scratch)
+        shutil.copy(folder / "prelude.hpp", scratch)
         Path(scratch, "misuse.cpp").write_text(source.replace('#include "prelude.hpp"', ""))
         instantiate = ["-fpch-instantiate-templates"] if "clang" in run("--version").stdout else []
         check = ["-include", "prelude.hpp", "-fsyntax-only", "misuse.cpp"]

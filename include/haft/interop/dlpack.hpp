@@ -1,0 +1,153 @@
+// To and from DLPack, for host memory. dlpack_opencl.hpp and dlpack_any.hpp add to these functions.
+#pragma once
+
+#include <haft/access/use.hpp>
+#include <haft/interop/dlpack_struct.hpp>
+#include <haft/interop/host_view.hpp>
+
+namespace haft {
+namespace detail::dl {
+
+/// The memory of a description whose device is one that the host can address.
+inline result<foreign_memory> host_memory(const description& given) {
+  constexpr std::array<std::int32_t, 4> addressable{kDLCPU, kDLCUDAHost, kDLROCMHost, kDLCUDAManaged};
+  if (std::find(addressable.begin(), addressable.end(), given.device_type) == addressable.end()) {
+    return fail(errc::unsupported, "DLPack's device type ", given.device_type, " is not host memory",
+                given.device_type == kDLOpenCL ? "; pass an opencl::context first" : "");
+  }
+  return memory_around(given.data, given.layout(), size_of(given.type), given.byte_offset);
+}
+
+/// DLPack's `type` for a device, and whether its memory is the consumer's only during a use. Other headers add devices.
+template <class Device>
+struct device_rules {
+  static_assert(
+      std::same_as<Device, host>,
+      "haft: DLPack has no name for this device; hand over a mapping, haft::map(tensor, mode).value(), or for "
+      "OpenCL include <haft/interop/dlpack_opencl.hpp>");
+  static constexpr std::int32_t type = kDLCPU;
+  static constexpr bool needs_use = false;
+};
+
+/// What an export needs of a handle. dlpack_any.hpp has the same for `any_tensor`.
+template <class Tensor>
+struct handle_rules {
+  static_assert(has_code<typename Tensor::element_type>());
+  static constexpr bool may_write = !std::is_const_v<typename Tensor::element_type>;
+
+  static description describe(const Tensor& of) noexcept {
+    return description::of(dtype_of<typename Tensor::element_type>, axes_of(of.layout()).view());
+  }
+  template <class Device>
+  static auto open(const Tensor& of, auto mode) {
+    return use(of, mode);
+  }
+  static auto take_lease(const Tensor& of, geometry layout) { return lease_region(of, layout, access_mode::read); }
+};
+
+/// An export starts as a use. Unless the device needs that to last, it ends at once and a lease stays, so the tensor
+/// can be mapped between the consumer's runs. On the host a use has the offset folded into its pointer, which is as
+/// well: many consumers of host memory ignore `byte_offset`.
+template <managed Managed, class Device, class Tensor, class Use>
+result<dlpack_ptr<Managed>> export_use(const Tensor& source, Use& used, bool read_only) {
+  description made = handle_rules<Tensor>::describe(source);
+  made.data = const_cast<void*>(static_cast<const void*>(used.native()));
+  made.byte_offset = static_cast<std::uint64_t>(used.byte_offset());
+  made.device_type = device_rules<Device>::type;
+  made.read_only = read_only;
+  if (device_rules<Device>::needs_use || source.empty()) return write<Managed>(made, used);
+  auto leased = handle_rules<Tensor>::take_lease(source, made.layout());
+  HAFT_TRY(leased);
+  HAFT_TRY(used.end());
+  return write<Managed>(made, leased->held.pin);
+}
+
+/// With `only_read` the caller vouches for the consumer, so the struct need not say that the memory is read-only.
+template <managed Managed, class Device, class Tensor>
+result<dlpack_ptr<Managed>> export_handle(const Tensor& source, bool only_read) {
+  static_assert(device_rules<Device>::type != 0);  // has the message for a device that DLPack lacks
+  using rules = handle_rules<Tensor>;
+  if constexpr (rules::may_write) {
+    if (!only_read) {
+      auto used = rules::template open<Device>(source, access::read_write);
+      if (used) return export_use<Managed, Device>(source, *used, false);
+      if (used.error().code() != errc::read_only) return used.error();
+    }
+  }
+  auto used = rules::template open<Device>(source, access::read);
+  HAFT_TRY(used);
+  return export_use<Managed, Device>(source, *used, !only_read);
+}
+
+/// `made` has the type and the layout. It moves from the mapping only if it succeeds.
+template <managed Managed, class Mapping>
+result<dlpack_ptr<Managed>> export_mapping(Mapping& mapped, description made, bool only_read) {
+  HAFT_TRY(check_open(mapped.data(), made.layout()));
+  made.data = const_cast<void*>(static_cast<const void*>(mapped.data()));
+  made.read_only = std::is_const_v<std::remove_pointer_t<decltype(mapped.data())>> && !only_read;
+  return write<Managed>(made, mapped);
+}
+
+template <managed Managed, handle_or_mapping Source>
+result<dlpack_ptr<Managed>> export_typed(Source&& source, bool only_read) {
+  if constexpr (a_mapping<Source>) {
+    static_assert(is_moved_in<Source>() && has_code<element_in<Source>>());
+    const auto made = description::of(dtype_of<element_in<Source>>, axes_of(source.layout()).view());
+    return export_mapping<Managed>(source, made, only_read);
+  } else {
+    return export_handle<Managed, typename std::remove_cvref_t<Source>::device_type>(source, only_read);
+  }
+}
+
+}  // namespace detail::dl
+
+/// A legacy struct over the elements of a tensor, or of a mapping that is moved in. Until its deleter runs,
+/// the memory stays alive and in place: to free or rebind it fails as busy. A passthrough's export keeps only
+/// the description, so that memory must outlive the consumer's use of it.
+///
+/// Fails as unbound if there is no memory.
+template <detail::handle_or_mapping Source>
+result<dlpack_ptr<>> to_dlpack(Source&& source) {
+  static_assert(!std::is_const_v<detail::element_in<Source>>,
+                "haft: the legacy DLPack struct cannot say that these elements are const; use to_dlpack_versioned, or "
+                "if the consumer only reads, pass haft::assume_read_only");
+  return detail::dl::export_typed<DLManagedTensor>(std::forward<Source>(source), false);
+}
+
+/// The same for memory that is read-only, which the consumer is not told and must not write.
+template <detail::handle_or_mapping Source>
+result<dlpack_ptr<>> to_dlpack(Source&& source, assume_read_only_t /*promise*/) {
+  return detail::dl::export_typed<DLManagedTensor>(std::forward<Source>(source), true);
+}
+
+#if HAFT_DLPACK_VERSIONED
+/// As `to_dlpack`, with the read-only flag set where the elements are const or the memory cannot be written.
+template <detail::handle_or_mapping Source>
+result<dlpack_ptr<DLManagedTensorVersioned>> to_dlpack_versioned(Source&& source) {
+  return detail::dl::export_typed<DLManagedTensorVersioned>(std::forward<Source>(source), false);
+}
+#endif
+
+/// An `imported` tensor over the host memory of a legacy or versioned struct, which it adopts: the deleter runs once,
+/// when the binding ends. If it fails, the struct is untouched and still the caller's.
+///
+/// Fails if the struct's type is not `T`, if it is read-only and `T` is not const, if `Layout` fixes a rank, an extent
+/// or a stride that it does not have, and if it describes what no memory can be.
+template <element T, layout Layout, detail::dl::managed Managed>
+result<tensor<T, Layout, imported>> from_dlpack(Managed* managed) {
+  const auto given = detail::dl::read(managed);
+  HAFT_TRY(given);
+  const auto memory = detail::dl::host_memory(*given);
+  HAFT_TRY(memory);
+  const auto of = detail::dl::typed_layout<T, Layout>(*given);
+  HAFT_TRY(of);
+  return detail::import_foreign<T>(*memory, *of, detail::dl::deleter_of(managed));
+}
+
+/// The same from an owner, which is emptied only if it succeeds.
+template <element T, layout Layout, class Managed>
+result<tensor<T, Layout, imported>> from_dlpack(dlpack_ptr<Managed>&& managed) {
+  return detail::dl::released_on_success(managed, from_dlpack<T, Layout>(managed.get()));
+}
+
+}  // namespace haft

@@ -61,8 +61,8 @@ result<Layout> fit_layout(geometry given) {
                 given.extents);
   }
   axes<Layout::rank()> all;
-  std::copy(given.extents.begin(), given.extents.end(), all.extents.begin());
-  std::copy(given.strides.begin(), given.strides.end(), all.strides.begin());
+  std::copy_n(given.extents.begin(), Layout::rank(), all.extents.begin());
+  std::copy_n(given.strides.begin(), Layout::rank(), all.strides.begin());
   const auto made = layout_from<Layout>(all);
   if (made.extents() != all.extents) {
     return fail(errc::shape_mismatch, "the layout's type has extents ", made.extents(), ", got ", all.extents);

@@ -70,6 +70,8 @@ class buffer {
   buffer(detail::sys::unique_fd fd, const detail::file_facts& facts, caching cached)
       : file_(std::make_shared<detail::dma_buf_file>(std::move(fd), facts, cached)) {}
 
+  explicit buffer(std::shared_ptr<detail::dma_buf_file> file) noexcept : file_(std::move(file)) {}
+
   std::shared_ptr<detail::dma_buf_file> file_;
 };
 
@@ -79,6 +81,7 @@ namespace detail {
 
 struct dma_bufs {
   static const std::shared_ptr<dma_buf_file>& file(const dma_buf::buffer& of) noexcept { return of.file_; }
+  static dma_buf::buffer holding(dma_buf_file& file) { return dma_buf::buffer(file.shared_from_this()); }
 };
 
 /// What every import of a dma-buf checks first.

@@ -61,7 +61,7 @@ inline result<file_facts> inspect_file(int fd) {
   return facts;
 }
 
-class dma_buf_file {
+class dma_buf_file : public std::enable_shared_from_this<dma_buf_file> {
  public:
   dma_buf_file(sys::unique_fd fd, const file_facts& known, dma_buf::caching cached) noexcept
       : facts(known), caching(cached), fd_(std::move(fd)) {}

@@ -97,6 +97,8 @@ struct memory {
     return owner(from, from.size(), sharing::shared, request.writable);
   }
 
+  static buffer export_memory(const reference& block) { return detail::dma_bufs::holding(*block.file); }
+
   static result<std::byte*> map(const reference& block, map_request request) {
     return block.file->begin_host(request.mode).transform([&](std::byte* whole) {
       return whole + block.native_offset();

@@ -169,6 +169,9 @@ class memory_group {
   /// mapping or a use of any of them. Work that is queued on a device finishes safely.
   result<void> release() { return pool_.unbind(); }
 
+  /// What `release` would say now, for a caller that releases several groups or none.
+  result<void> can_release() const { return pool_.check_idle(); }
+
   bool is_acquired() const noexcept { return pool_.is_bound(); }
 
  private:

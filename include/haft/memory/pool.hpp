@@ -39,12 +39,17 @@ class pool {
     });
   }
 
-  /// It looks before it takes anything, so that other threads lose no memory to a call that fails. A lease that starts
-  /// between the two passes still makes it put everything back.
-  result<void> unbind() {
+  result<void> check_idle() const {
     for (std::size_t index = 0; index < members_.size(); ++index) {
       if (members_[index].block->leases != 0) return busy(index);
     }
+    return {};
+  }
+
+  /// It looks before it takes anything, so that other threads lose no memory to a call that fails. A lease that starts
+  /// between the two passes still makes it put everything back.
+  result<void> unbind() {
+    HAFT_TRY(check_idle());
     std::vector<slot> taken;
     taken.reserve(members_.size());
     for (const member& one : members_) {

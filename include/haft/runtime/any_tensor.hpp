@@ -195,6 +195,7 @@ class any_tensor {
   /// out by its own interface; those from its factories need nothing.
   void keep(const library& code) {
     if (!*this || !code) return;
+    if (table_->has_events) code.may_run_later();
     if (!holder_.block->code) holder_.block->code = code.share();
     holder_.block = code.keep(std::move(holder_.block));
     if (!library_) library_ = code;

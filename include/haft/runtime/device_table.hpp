@@ -1,6 +1,7 @@
 // A device as a table of functions. Each entry only puts the types back and calls the typed layer.
 #pragma once
 
+#include <haft/access/use.hpp>
 #include <haft/copy/transfer.hpp>
 #include <haft/memory/pooled.hpp>
 #include <haft/runtime/type_key.hpp>
@@ -72,8 +73,8 @@ struct any_source {
 
 /// A block, as foreign memory for another device.
 struct exported_memory {
-  const type_key* type;
   std::shared_ptr<const void> value;
+  std::int64_t offset = 0;  // of the block in it
 };
 
 using any_region = region<any_reference>;
@@ -83,9 +84,11 @@ struct device_table {
   const type_key* device = nullptr;
   const type_key* reference = nullptr;
   const type_key* source = nullptr;
+  const type_key* exported = nullptr;
   std::string_view name{};
   device_capabilities capabilities{};
   memory_source exports = memory_source::none;
+  bool has_events = false;  // so its work, and the release of its memory, may end after a call has returned
 
   any_holder (*make_root)(const void* context, storage_kind, const allocate_options&) = nullptr;
   std::shared_ptr<const void> (*context)(const any_holder&) = nullptr;
@@ -100,7 +103,7 @@ struct device_table {
                        std::shared_ptr<const void> keep) = nullptr;
   result<sharing> (*can_bind)(const any_holder&, const void* source, const requirement&, bool writable,
                               bool allow_copy) = nullptr;
-  result<exported_memory> (*export_memory)(const any_reference&) = nullptr;
+  exported_memory (*export_memory)(const any_reference&) = nullptr;
 
   result<std::byte*> (*map)(const any_reference&, map_request) = nullptr;
   result<void> (*unmap)(const any_reference&, access_mode) = nullptr;
@@ -156,6 +159,7 @@ struct table_maker {
   static constexpr device_table make() noexcept {
     device_table table{
         .device = &key_of<Device>, .reference = &key_of<reference>, .name = Device::name, .capabilities = can};
+    table.has_events = !std::same_as<typename Device::event, no_event>;
     add_roots(table);
     add_leases(table);
     if constexpr (can.imports) add_imports(table);
@@ -255,8 +259,10 @@ struct table_maker {
     if constexpr (can.addressable || requires(const reference& memory) { Device::export_memory(memory); }) {
       using source = decltype(exported(reference{}));
       table.exports = kind_of_source<source>(can.maps);
-      table.export_memory = [](const any_reference& memory) -> result<exported_memory> {
-        return exported_memory{&key_of<source>, std::make_shared<source>(exported(fetch<reference>(memory)))};
+      table.exported = &key_of<source>;
+      table.export_memory = [](const any_reference& memory) {
+        const lease<Device> block{.memory = fetch<reference>(memory)};
+        return exported_memory{std::make_shared<source>(exported(block.memory)), native_offset(block)};
       };
     }
   }

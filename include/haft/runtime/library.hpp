@@ -3,6 +3,7 @@
 
 #include <haft/core/release_callback.hpp>
 
+#include <atomic>
 #include <memory>
 #include <utility>
 
@@ -16,6 +17,7 @@ struct library_state {
 
   std::shared_ptr<const void> (*tie)(const pointer& self, std::shared_ptr<const void> object);
   release_callback (*guard)(const pointer& self, release_callback callback);
+  std::atomic<bool> may_run_later{false};
 };
 
 }  // namespace detail
@@ -29,6 +31,12 @@ class library {
   explicit library(detail::library_state::pointer state) noexcept : state_(std::move(state)) {}
 
   explicit operator bool() const noexcept { return state_ != nullptr; }
+
+  /// Says that a driver's thread may run the library's code after its last share is gone. It then stays loaded until
+  /// `plugin_loader::unload_retired`. A tensor on a device that has events says so by itself.
+  void may_run_later() const noexcept {
+    if (state_) state_->may_run_later = true;
+  }
 
   /// This share, without its type.
   std::shared_ptr<const void> share() const noexcept { return state_; }

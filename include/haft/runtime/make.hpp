@@ -2,6 +2,7 @@
 // Each fails while an extent is unknown.
 #pragma once
 
+#include <haft/make.hpp>
 #include <haft/runtime/any_tensor.hpp>
 
 namespace haft {

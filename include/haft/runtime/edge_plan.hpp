@@ -1,0 +1,194 @@
+// Chooses a producer's factory, and how its tensor reaches each consumer. Nothing here touches memory.
+#pragma once
+
+#include <haft/runtime/registry.hpp>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace haft {
+
+/// One side of an edge: a layer, a backend, or the application.
+struct endpoint {
+  std::string name{};                    ///< For messages.
+  std::vector<std::string> factories{};  ///< Ids, in order of preference. None means `legacy_factory`.
+  std::string default_factory{};         ///< The id that `legacy_factory` stands for.
+};
+
+enum class edge_strategy : std::uint8_t {
+  direct,    ///< The consumer takes the producer's tensor.
+  exported,  ///< The consumer's tensor imports the producer's memory.
+  copy,      ///< The consumer has its own tensor, which is copied to.
+  deferred,  ///< Not known until `edge::connect` sees the producer's tensor.
+};
+
+constexpr std::string_view name_of(edge_strategy strategy) noexcept {
+  constexpr std::array<std::string_view, 4> names{"direct", "export", "copy", "deferred"};
+  return static_cast<std::size_t>(strategy) < names.size() ? names[static_cast<std::size_t>(strategy)] : "unknown";
+}
+
+struct edge_options {
+  bool allow_import = true;
+};
+
+struct edge_plan {
+  edge_strategy strategy = edge_strategy::deferred;
+  std::string producer_factory{};
+  std::string consumer_factory{};
+  std::string reason{};  ///< Why it is this strategy and no better one, for people.
+
+  // What a deferred edge is decided from.
+  endpoint consumer{};
+  edge_options options{};
+};
+
+struct output_plan {
+  std::string factory{};           ///< The producer's.
+  std::vector<edge_plan> edges{};  ///< One for each consumer.
+};
+
+namespace detail {
+
+/// The endpoint's ids, with the default in place of `legacy_factory`. Each is a factory's, or `deferred_factory`.
+inline result<std::vector<std::string>> resolve(const factory_registry& registry, const endpoint& side) {
+  std::vector<std::string> ids = side.factories;
+  if (ids.empty()) ids.emplace_back(legacy_factory);
+  for (std::string& id : ids) {
+    if (id == legacy_factory) {
+      if (side.default_factory.empty()) {
+        return fail(errc::invalid_argument, "\"", side.name, "\" asks for its default factory, and names none");
+      }
+      id = side.default_factory;
+    }
+    if (id == deferred_factory) continue;
+    if (const auto found = registry.find(id); !found) {
+      return fail(errc::invalid_argument, "\"", side.name, "\": ", found.error().message());
+    }
+  }
+  return ids;
+}
+
+/// What the rules ask of the producer's side, which is a factory or else the tensor itself.
+struct offer {
+  std::string name;
+  std::string id;
+  const device_table* table;
+  memory_source exports;
+  bool needs_padding;
+  const any_tensor* tensor = nullptr;
+
+  static offer of(const std::string& name, const factory& made_by) {
+    return {name, made_by.id(), factories::state(made_by).table, made_by.export_sources(), made_by.needs_padding()};
+  }
+
+  bool suits(const factory& consumer) const {
+    if (tensor == nullptr) return consumer.id() == id;
+    const auto memory = tensor->memory_info();
+    return consumer.is_home_of(*tensor) && !consumer.needs_padding() &&
+           (tensor->is_dense() || consumer.has_sub_tensors()) &&
+           (!memory || memory->alignment >= factories::state(consumer).options.alignment);
+  }
+};
+
+/// Why the consumer's factory cannot import what is offered, if it cannot.
+inline std::optional<std::string> obstacle_to_export(const offer& from, const factory& to,
+                                                     const edge_options& options) {
+  if (!options.allow_import) return "import is switched off";
+  if (from.exports == memory_source::none) return join("\"", from.id, "\" exports nothing");
+  if ((from.exports & to.import_sources()) == memory_source::none ||
+      *from.table->exported != *factories::state(to).table->source) {
+    return join("\"", to.id(), "\" does not import what \"", from.id, "\" exports");
+  }
+  if (from.needs_padding || to.needs_padding())
+    return join("\"", from.needs_padding ? from.id : to.id(), "\" needs padding");
+  if (from.tensor != nullptr && !from.tensor->is_dense() && !to.has_sub_tensors()) {
+    return join("\"", to.id(), "\" has no sub-tensors");
+  }
+  return std::nullopt;
+}
+
+/// The first rule that matches any of the consumer's factories wins.
+inline result<edge_plan> choose_strategy(const factory_registry& registry, const offer& from, const endpoint& consumer,
+                                         const edge_options& options) {
+  const auto ids = resolve(registry, consumer);
+  HAFT_TRY(ids);
+  const auto chosen = [&](edge_strategy strategy, const std::string& id, std::string reason) {
+    return edge_plan{strategy, from.id, id, std::move(reason), consumer, options};
+  };
+  std::vector<factory> accepted;
+  for (const std::string& id : *ids) {
+    if (id == deferred_factory)
+      return chosen(edge_strategy::direct, from.id, join("\"", consumer.name, "\" takes any tensor"));
+    accepted.push_back(*registry.find(id));
+    if (from.suits(accepted.back()))
+      return chosen(edge_strategy::direct, id, join("\"", consumer.name, "\" accepts \"", id, "\""));
+  }
+
+  std::string obstacles;
+  for (const factory& to : accepted) {
+    const auto obstacle = obstacle_to_export(from, to, options);
+    if (!obstacle)
+      return chosen(edge_strategy::exported, to.id(), join("\"", to.id(), "\" imports what \"", from.id, "\" exports"));
+    if (obstacles.find(*obstacle) == std::string::npos) obstacles += join(obstacles.empty() ? "" : "; ", *obstacle);
+  }
+
+  const bool maps = from.table->capabilities.maps;
+  for (const factory& to : accepted) {
+    if (maps && to.capabilities().maps && to.capabilities().allocates)
+      return chosen(edge_strategy::copy, to.id(), obstacles);
+  }
+  return fail(errc::unsupported, "nothing takes a tensor from \"", from.name, "\" (\"", from.id, "\") to \"",
+              consumer.name, "\": they share no factory; ", obstacles, "; and ",
+              maps ? "none of the consumer's can be allocated and mapped" : "the producer's cannot be mapped");
+}
+
+inline result<output_plan> plan_with(const factory_registry& registry, const endpoint& producer, const std::string& id,
+                                     std::span<const endpoint> consumers, const edge_options& options) {
+  output_plan plan{id};
+  for (const endpoint& consumer : consumers) {
+    auto one = id == deferred_factory
+                   ? edge_plan{edge_strategy::deferred,
+                               id,
+                               id,
+                               join("\"", producer.name, "\" brings its own tensor"),
+                               consumer,
+                               options}
+                   : choose_strategy(registry, offer::of(producer.name, *registry.find(id)), consumer, options);
+    HAFT_TRY(one);
+    plan.edges.push_back(std::move(*one));
+  }
+  return plan;
+}
+
+}  // namespace detail
+
+/// Takes the producer's factory that reaches all consumers with the fewest copies, and of equals the first. Fails on an
+/// unknown id, and as unsupported, naming both sides, if no factory reaches them all.
+inline result<output_plan> plan_output(const factory_registry& registry, const endpoint& producer,
+                                       std::span<const endpoint> consumers, const edge_options& options = {}) {
+  const auto ids = detail::resolve(registry, producer);
+  HAFT_TRY(ids);
+  for (const endpoint& consumer : consumers) HAFT_TRY(detail::resolve(registry, consumer));
+  const auto copies = [](const output_plan& plan) {
+    return std::count_if(plan.edges.begin(), plan.edges.end(),
+                         [](const edge_plan& one) { return one.strategy == edge_strategy::copy; });
+  };
+  auto best = detail::plan_with(registry, producer, ids->front(), consumers, options);
+  for (const std::string& id : std::span(*ids).subspan(1)) {
+    auto plan = detail::plan_with(registry, producer, id, consumers, options);
+    if (plan && (!best || copies(*plan) < copies(*best))) best = std::move(plan);
+  }
+  return best;
+}
+
+/// For one consumer.
+inline result<edge_plan> plan_edge(const factory_registry& registry, const endpoint& producer, const endpoint& consumer,
+                                   const edge_options& options = {}) {
+  return plan_output(registry, producer, {&consumer, 1}, options).transform([](output_plan plan) {
+    return std::move(plan.edges.front());
+  });
+}
+
+}  // namespace haft

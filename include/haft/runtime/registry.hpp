@@ -1,0 +1,93 @@
+// Factories by id.
+#pragma once
+
+#include <haft/runtime/factory.hpp>
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace haft {
+
+// Two ids that no factory can have. They stand in an `endpoint`'s list.
+
+/// The endpoint's own default factory.
+inline constexpr std::string_view legacy_factory = "legacy";
+/// Of a producer: the caller brings the tensor, and the edge is decided from that. Of a consumer: any tensor will do.
+inline constexpr std::string_view deferred_factory = "deferred";
+
+/// An ordinary value: a program may have any number. Copies share the factories' groups.
+class factory_registry {
+ public:
+  /// Fails if the id is taken or reserved.
+  result<void> add(const factory& one) { return add({&one, 1}); }
+
+  /// Adds all of them or none.
+  result<void> add(std::span<const factory> several) {
+    factory_registry grown = *this;
+    for (const factory& one : several) {
+      if (one.id() == legacy_factory || one.id() == deferred_factory) {
+        return detail::fail(errc::invalid_argument, "the factory id \"", one.id(), "\" is reserved");
+      }
+      if (grown.find(one.id())) {
+        return detail::fail(errc::invalid_argument, "there is a factory \"", one.id(), "\" already");
+      }
+      grown.factories_.push_back(one);
+    }
+    *this = std::move(grown);
+    return {};
+  }
+
+  /// Fails if there is none, and lists those that there are.
+  result<factory> find(std::string_view id) const {
+    for (const factory& one : factories_) {
+      if (one.id() == id) return one;
+    }
+    std::string known;
+    for (const factory& one : factories_) known += detail::join(known.empty() ? "\"" : ", \"", one.id(), "\"");
+    return detail::fail(errc::invalid_argument, "there is no factory \"", id, "\"; the registry has ",
+                        known.empty() ? "none" : known);
+  }
+
+  /// In the order in which they were added.
+  std::span<const factory> factories() const noexcept { return factories_; }
+
+  /// Acquires the group of each factory that has managed tensors. If one fails, the others are released again; they
+  /// keep the plans that were made.
+  result<void> acquire() const {
+    std::vector<any_group> acquired;
+    for (const factory& one : factories_) {
+      const auto group = one.group();
+      if (!group) continue;
+      if (const auto list = group->requests(); list && list->empty()) continue;  // stays open to tensors
+      if (const auto outcome = group->acquire(); !outcome) {
+        for (const any_group& earlier : acquired) static_cast<void>(earlier.release());
+        return from(one, outcome.error());
+      }
+      acquired.push_back(*group);
+    }
+    return {};
+  }
+
+  /// Releases every group. Fails as busy, changing nothing, while any managed tensor is mapped, in use or exported.
+  result<void> release() const {
+    for (const auto step : {&any_group::can_release, &any_group::release}) {
+      for (const factory& one : factories_) {
+        const auto group = one.group();
+        if (!group) continue;
+        if (const auto outcome = (*group.*step)(); !outcome) return from(one, outcome.error());
+      }
+    }
+    return {};
+  }
+
+ private:
+  static error from(const factory& one, const error& cause) {
+    return {cause.code(), detail::join("factory \"", one.id(), "\": ", cause.message()), cause.driver_code()};
+  }
+
+  std::vector<factory> factories_;
+};
+
+}  // namespace haft

@@ -4,13 +4,49 @@ runtime_kernels_dep = declare_dependency(
   dependencies: haft_dep,
 )
 
+runtime_copy_test = files('copy_test.cpp')
+runtime_test_sources = runtime_copy_test + files(
+  'any_tensor_test.cpp',
+  'edge_test.cpp',
+  'factory_test.cpp',
+  'tensor_info_test.cpp',
+)
+runtime_test_deps = [test_dep, runtime_kernels_dep]
+runtime_plugins = []
+
+if host_machine.system() == 'linux'
+  runtime_test_sources += files('plugin_test.cpp')
+  runtime_test_deps += dependency('dl', required: false)
+  foreach name : ['no_entry', 'other_abi', 'without_kernels', 'working']
+    runtime_plugins += shared_module(
+      name,
+      'plugins' / name + '.cpp',
+      cpp_args: meson.get_compiler('cpp').get_supported_arguments('-fno-gnu-unique'),
+      gnu_symbol_visibility: 'hidden',
+      include_directories: include_directories('..'),
+      dependencies: haft_dep,
+      override_options: unoptimised,
+    )
+  endforeach
+endif
+
+if opencl_dep.found()
+  runtime_test_sources += files('opencl_test.cpp')
+  runtime_test_deps += opencl_test_dep
+endif
+
+runtime_test = executable('runtime_test', runtime_test_sources, dependencies: runtime_test_deps, override_options: unoptimised)
 test(
   'runtime',
-  executable(
-    'runtime_test',
-    ['any_tensor_test.cpp', 'copy_test.cpp', 'tensor_info_test.cpp'],
-    dependencies: [test_dep, runtime_kernels_dep],
-    override_options: unoptimised,
-  ),
+  runtime_test,
+  env: {'HAFT_TEST_PLUGINS': meson.current_build_dir()},
+  depends: runtime_plugins,
   suite: 'runtime',
+  timeout: 120,
 )
+
+if opencl_dep.found()
+  foreach mode : layer_modes
+    test('runtime-' + mode, runtime_test, args: '[opencl]', env: under_layer[mode], depends: layer_module, suite: 'runtime', timeout: 120)
+  endforeach
+endif

@@ -1,0 +1,190 @@
+#include "runtime/support.hpp"
+
+#if defined(__linux__)
+#include <haft/dma_buf/dma_buf.hpp>
+#endif
+
+namespace {
+
+using namespace haft;
+using namespace haft::test;
+
+const void* address_of(const any_tensor& tensor) {
+  const auto mapped = map(tensor, access::read).value();
+  return mapped.data();
+}
+
+struct factories {
+  calls log;
+  factory_registry registry;
+
+  factories() {
+    for (const auto& one :
+         {make_factory<host>("cpu", {}, {.alignment = 256}),
+          make_factory<host>("padded", {}, {.padding = {.right = 1}}),
+          make_factory<host>("private", {}, {.imports = memory_source::none, .exports = memory_source::none}),
+          make_factory<plain_device<0>>("npu", &log), make_factory<sealed_device>("sealed", &log)}) {
+      registry.add(one.value()).value();
+    }
+  }
+
+  result<edge_plan> plan(std::vector<std::string> from, std::vector<std::string> to, edge_options options = {}) const {
+    return plan_edge(registry, {"conv", std::move(from)}, {"relu", std::move(to)}, options);
+  }
+
+  /// As "producer strategy consumer".
+  std::string choice(std::vector<std::string> from, std::vector<std::string> to, edge_options options = {}) const {
+    const edge_plan made = plan(std::move(from), std::move(to), options).value();
+    return made.producer_factory + " " + std::string(name_of(made.strategy)) + " " + made.consumer_factory;
+  }
+
+  any_tensor ramp_on(const char* id, const axis_list& extents) const {
+    const any_tensor made = registry.find(id)->allocate(f32_info(extents)).value();
+    return holding(made, ramp<float>(static_cast<std::size_t>(made.size())));
+  }
+};
+
+TEST_CASE_METHOD(factories, "the first rule that matches decides an edge") {
+  CHECK(choice({"cpu"}, {"npu", "cpu"}) == "cpu direct cpu");
+  CHECK(choice({"sealed"}, {"sealed"}) == "sealed direct sealed");
+  CHECK(choice({"cpu"}, {"private", "npu"}) == "cpu export npu");
+  CHECK(choice({"cpu"}, {"npu"}, {.allow_import = false}) == "cpu copy npu");
+  CHECK(choice({"npu"}, {"sealed", "cpu"}) == "npu copy cpu");
+
+  CHECK(plan({"padded"}, {"npu"})->reason == "\"padded\" needs padding");
+  CHECK(plan({"cpu"}, {"padded"})->reason == "\"padded\" needs padding");
+  CHECK(plan({"private"}, {"npu"})->reason == "\"private\" exports nothing");
+  CHECK(plan({"cpu"}, {"private"})->reason == "\"private\" does not import what \"cpu\" exports");
+
+  CHECK(fails(plan({"sealed"}, {"cpu"}), errc::unsupported, {"\"conv\"", "\"relu\"", "producer's cannot be mapped"}));
+  CHECK(fails(plan({"cpu"}, {"sealed"}), errc::unsupported, {"\"conv\"", "\"relu\""}));
+  CHECK(fails(plan({"cpu"}, {"cpu", "gpu"}), errc::invalid_argument, {"\"relu\"", "no factory \"gpu\""}));
+}
+
+TEST_CASE_METHOD(factories, "a producer takes the factory with the fewest copies, and of equals its first") {
+  const auto chosen = [&](std::vector<std::string> own, const std::vector<endpoint>& consumers) {
+    return plan_output(registry, {"conv", std::move(own)}, consumers).value().factory;
+  };
+  const endpoint on_npu{"a", {"npu"}};
+  const endpoint on_padded{"b", {"padded"}};
+  CHECK(chosen({"padded", "npu"}, {on_npu, on_npu, on_padded}) == "npu");
+  CHECK(chosen({"npu", "padded"}, {on_npu, on_padded, on_padded}) == "padded");
+  CHECK(chosen({"padded", "npu"}, {on_npu, on_padded}) == "padded");
+  CHECK(chosen({"npu", "padded"}, {on_npu, on_padded}) == "npu");
+  CHECK(chosen({"private", "cpu", "npu"}, {on_npu}) == "cpu");
+  CHECK(chosen({"sealed", "private"}, {on_npu}) == "private");
+  CHECK(chosen({"npu", "cpu"}, {}) == "npu");
+}
+
+TEST_CASE_METHOD(factories, "legacy is a side's own default") {
+  const edge_plan made = plan_edge(registry, {"conv", {}, "cpu"}, {"relu", {"legacy"}, "npu"}).value();
+  CHECK((made.producer_factory == "cpu" && made.consumer_factory == "npu"));
+  CHECK(fails(plan({"legacy"}, {"cpu"}), errc::invalid_argument, {"\"conv\"", "default"}));
+}
+
+TEST_CASE_METHOD(factories, "a deferred edge is decided from the caller's tensor") {
+  CHECK(choice({"npu"}, {"deferred"}) == "npu direct npu");
+  const auto strategy = [&](const any_tensor& given, std::vector<std::string> to) {
+    const edge_plan open = plan({"deferred"}, std::move(to)).value();
+    CHECK(open.strategy == edge_strategy::deferred);
+    auto connected = edge::connect(registry, open, given).value();
+    const edge_strategy taken = connected.run().value();
+    CHECK(taken == connected.plan().strategy);
+    CHECK(read(connected.output()) == read(given));
+    return taken;
+  };
+  const any_tensor given = ramp_on("cpu", {2, 3});
+  CHECK(strategy(given, {"npu", "private"}) == edge_strategy::direct);
+  CHECK(strategy(given, {"deferred"}) == edge_strategy::direct);
+  CHECK(strategy(given, {"npu"}) == edge_strategy::exported);
+  CHECK(strategy(given, {"padded"}) == edge_strategy::copy);
+  CHECK(strategy(ramp_on("npu", {2}), {"cpu"}) == edge_strategy::copy);
+}
+
+TEST_CASE_METHOD(factories, "an edge shares, imports or copies") {
+  const any_tensor whole = ramp_on("cpu", {2, 3});
+  const any_tensor produced = flip(index(whole, 0, 1).value(), 0).value();
+  const auto [consumer, expected] =
+      GENERATE(std::pair{"cpu", edge_strategy::direct}, std::pair{"npu", edge_strategy::exported},
+               std::pair{"padded", edge_strategy::copy});
+  auto connected = edge::connect(registry, plan({"cpu"}, {consumer}).value(), produced).value();
+  const any_tensor output = connected.output();
+  CHECK(registry.find(consumer)->is_home_of(output));
+  CHECK(output.is_read_only());
+  for (const floats& frame : {floats{5, 4, 3}, floats{7, 8, 9}}) {
+    holding(produced, frame);
+    CHECK(connected.run().value() == expected);
+    CHECK(read(output) == frame);
+    CHECK((address_of(output) == address_of(produced)) == (expected != edge_strategy::copy));
+    if (expected == edge_strategy::exported) CHECK(fails(whole.free(), errc::busy));
+    REQUIRE(succeeds(connected.release()));
+  }
+  REQUIRE(succeeds(whole.free()));
+  CHECK(fails(connected.run(), errc::unbound));
+}
+
+TEST_CASE_METHOD(factories, "memory that the consumer will not share is copied, and the edge says why") {
+  const any_tensor pages = ramp_on("cpu", {128});
+  const auto mapped = map(pages, access::read).value();
+  const std::span<const float> aligned(static_cast<const float*>(mapped.data()), 128);
+  const any_tensor input = unbound(f32_info({2})).value();
+  auto connected = edge::connect(registry, plan({"deferred"}, {"npu"}).value(), input).value();
+
+  input.bind(aligned.subspan(1)).value();
+  CHECK(connected.run().value() == edge_strategy::copy);
+  CHECK(connected.reason() == "the memory could not be shared: this device shares at 256 bytes");
+  CHECK(read(connected.output()) == floats{1, 2});
+
+  input.bind(aligned.subspan(64)).value();
+  CHECK(connected.run().value() == edge_strategy::exported);
+  CHECK(connected.reason() == connected.plan().reason);
+  CHECK(read(connected.output()) == floats{64, 65});
+}
+
+TEST_CASE_METHOD(factories, "both ends of an edge can be managed") {
+  const any_tensor produced = registry.find("cpu")->managed(f32_info({2}), lifetime{0, 2}).value();
+  auto copied = edge::connect(registry, plan({"cpu"}, {"padded"}).value(), produced, {true, lifetime{1, 3}}).value();
+  auto exported = edge::connect(registry, plan({"cpu"}, {"npu"}).value(), produced).value();
+  CHECK_FALSE(copied.output().has_memory());
+  registry.acquire().value();
+  holding(produced, floats{1, 2});
+  REQUIRE((copied.run() && exported.run()));
+  CHECK(read(copied.output()) == floats{1, 2});
+  CHECK(read(exported.output()) == floats{1, 2});
+  CHECK(fails(registry.release(), errc::busy));
+  exported.release().value();
+  CHECK(succeeds(registry.release()));
+}
+
+TEST_CASE_METHOD(factories, "an edge refuses a tensor that its plan was not made for") {
+  CHECK(fails(edge::connect(registry, plan({"cpu"}, {"npu"}).value(), ramp_on("npu", {2})), errc::invalid_argument,
+              {"\"cpu\""}));
+  CHECK(fails(edge::connect(registry, plan({"padded"}, {"padded"}).value(), ramp_of({2})), errc::invalid_argument,
+              {"padding"}));
+  CHECK(
+      fails(edge::connect(registry, {edge_strategy::exported, "npu", "cpu"}, ramp_on("npu", {2})), errc::unsupported));
+  CHECK(fails(edge::connect(registry, plan({"cpu"}, {"cpu"}).value(), {}), errc::unbound));
+}
+
+#if defined(__linux__)
+TEST_CASE("a piece of a dma-buf arena is exported as that dma-buf") {
+  factory_registry registry;
+  for (const char* id : {"camera", "encoder"})
+    registry.add(make_factory<dma_buf::memory>(id, dma_buf::heap::memfd()).value()).value();
+  const factory camera = registry.find("camera").value();
+  CHECK(camera.export_sources() == memory_source::dma_buf);
+  const std::array pieces{camera.managed(f32_info({2}), lifetime{0, 1}).value(),
+                          camera.managed(f32_info({2}), lifetime{0, 1}).value()};
+  registry.acquire().value();
+  holding(pieces[0], floats{1, 2});
+  holding(pieces[1], floats{3, 4});
+  for (const any_tensor& piece : pieces) {
+    auto connected =
+        edge::connect(registry, plan_edge(registry, {"in", {"camera"}}, {"out", {"encoder"}}).value(), piece).value();
+    CHECK(connected.run().value() == edge_strategy::exported);
+    CHECK(address_of(connected.output()) == address_of(piece));
+  }
+}
+#endif
+
+}  // namespace

@@ -1,0 +1,151 @@
+// Groups, factories and the registry.
+#include "runtime/support.hpp"
+
+namespace {
+
+using namespace haft;
+using namespace haft::test;
+
+TEST_CASE("tensors of a group share memory when their lifetimes allow") {
+  const any_group group = memory_group<host>();
+  const any_tensor first = group.add(f32_info({256}), lifetime{0, 2}).value();
+  const any_tensor second = group.add(tensor_info::make(dtype::u8, {1024}).value(), lifetime{1, 3}).value();
+  const any_tensor third = group.add(f32_info({16, 16})).value();
+  REQUIRE(succeeds(group.used_during(third, {2, 4})));
+  CHECK(group.index_of(index(third, 0, 1).value()).value() == 2);
+
+  SECTION("by themselves") {
+    CHECK(group.plan()->arena_bytes == 2048);
+    CHECK(fails(map(first, access::read), errc::unbound, {"acquire()"}));
+    REQUIRE(succeeds(group.acquire()));
+    holding(first, ramp<float>(256));
+    CHECK(read(third) == ramp<float>(256));
+    REQUIRE(succeeds(group.release()));
+    CHECK_FALSE(second.has_memory());
+  }
+  SECTION("not where a view is used later") {
+    REQUIRE(succeeds(group.used_at(slice(first, {0}, {1}).value(), 3)));
+    CHECK(group.plan()->arena_bytes == 3072);
+  }
+  SECTION("in the caller's arena") {
+    CHECK(fails(group.acquire(ramp_of({511})), errc::too_small, {"2048", "2044"}));
+    const any_tensor arena = ramp_of({2, 256});
+    REQUIRE(succeeds(group.acquire(arena)));
+    CHECK(read(first).front() * 4 == static_cast<float>(group.plan()->offsets[0]));
+    CHECK(fails(arena.free(), errc::busy));
+  }
+}
+
+TEST_CASE("a lifetime cannot be ended twice, or by a stranger") {
+  memory_group<host> typed;
+  const any_tensor earlier = typed.add<float>(dense<4>{}).value();
+  const any_group group = std::move(typed);
+  REQUIRE(succeeds(group.start(earlier)));
+  CHECK(fails(group.end(view(earlier)), errc::invalid_argument, {"used_now"}));
+  REQUIRE(succeeds(group.end(earlier)));
+  CHECK(fails(group.end(earlier), errc::invalid_state, {"ended already"}));
+
+  calls log;
+  floats memory(4);
+  for (const any_tensor& stranger : {ramp_of({4}), allocate<plain_device<0>>(&log, f32_info({4})).value(),
+                                     borrow(memory, f32_info({4})).value(), any_tensor()}) {
+    CHECK(fails(group.pin(stranger), errc::invalid_argument, {"not of this memory group"}));
+  }
+}
+
+TEST_CASE("a factory says what its device can do") {
+  calls log;
+  const factory cpu = make_factory<host>("cpu", {}).value();
+  CHECK(cpu.id() == "cpu");
+  CHECK(cpu.device_name() == "host");
+  CHECK(cpu.import_sources() == memory_source::host);
+  CHECK(cpu.export_sources() == memory_source::host);
+  CHECK_FALSE(cpu.needs_padding());
+
+  const factory sealed = make_factory<sealed_device>("sealed", &log, {.sub_tensors = false}).value();
+  CHECK_FALSE(sealed.capabilities().maps);
+  CHECK(sealed.export_sources() == memory_source::none);
+  CHECK(fails(sealed.unbound(f32_info({1})), errc::unsupported, {"imports nothing"}));
+  CHECK(fails(sealed.sub_tensor(sealed.allocate(f32_info({2})).value(), {0}, {1}), errc::unsupported));
+
+  CHECK(fails(make_factory<host>("", {}), errc::invalid_argument));
+  CHECK(fails(make_factory<host>("cpu", {}, {.alignment = 48}), errc::invalid_argument, {"48"}));
+  CHECK(fails(make_factory<host>("cpu", {}, {.padding = {.left = -1}}), errc::invalid_argument, {"-1"}));
+}
+
+TEST_CASE("a factory aligns and pads its tensors, managed or not") {
+  const factory cpu =
+      make_factory<host>("cpu", {}, {.alignment = 512, .tail_slack = 16, .padding = {1, 1, 2, 0}}).value();
+  const any_tensor managed = cpu.managed(f32_info({2, 2, 3}), lifetime{0, 1}).value();
+  REQUIRE(succeeds(cpu.group()->acquire()));
+  for (const any_tensor& made : {cpu.allocate(f32_info({2, 2, 3})).value(), managed}) {
+    CHECK(listed(made.strides()) == integers{20, 5, 1});
+    CHECK(made.memory_info()->tail_slack == 16);
+    const auto mapped = map(made, access::read).value();
+    CHECK(reinterpret_cast<std::uintptr_t>(mapped.data()) % 512 == 7 * sizeof(float));
+    holding(made, ramp<float>(12));
+    CHECK(read(cpu.sub_tensor(made, {1, 0, 1}, {1, 2, 1}).value()) == floats{7, 10});
+  }
+  CHECK(cpu.allocate(f32_info({3}))->info().allocation_bytes().value() == 20);
+  CHECK(cpu.allocate(f32_info({}))->info().allocation_bytes().value() == 4);
+  const auto paged = make_factory<host>("paged", {}, {.granularity = 4096})->allocate(f32_info({1025}));
+  CHECK((paged->memory_info()->capacity == 8192 && paged->memory_info()->alignment >= 4096));
+  CHECK_FALSE(cpu.unallocated(f32_info({3}))->has_memory());
+  CHECK(fails(cpu.allocate(f32_info({dynamic})), errc::invalid_state));
+
+  CHECK(fails(cpu.managed(f32_info({1})), errc::invalid_state, {"planned already"}));
+  CHECK(succeeds(cpu.with_new_group().managed(f32_info({1}))));
+}
+
+TEST_CASE("a sub-tensor's parent is of the factory's own context") {
+  calls one;
+  calls other;
+  const factory first = make_factory<plain_device<0>>("first", &one).value();
+  const factory second = make_factory<plain_device<0>>("second", &other).value();
+  CHECK(succeeds(first.sub_tensor(first.allocate(f32_info({2})).value(), {0}, {1})));
+  CHECK(
+      fails(first.sub_tensor(second.allocate(f32_info({2})).value(), {0}, {1}), errc::invalid_argument, {"\"first\""}));
+  CHECK(fails(first.sub_tensor(ramp_of({2}), {0}, {1}), errc::invalid_argument));
+}
+
+TEST_CASE("a registry refuses duplicate, reserved and unknown ids") {
+  const auto named = [](const char* id) { return make_factory<host>(id, {}).value(); };
+  factory_registry registry;
+  REQUIRE(succeeds(registry.add(named("a"))));
+  CHECK(fails(registry.add(std::vector{named("b"), named("a")}), errc::invalid_argument, {"\"a\" already"}));
+  CHECK(fails(registry.add(named("legacy")), errc::invalid_argument, {"reserved"}));
+  CHECK(fails(registry.add(named("deferred")), errc::invalid_argument, {"reserved"}));
+  CHECK(registry.find("a")->id() == "a");
+  CHECK(fails(registry.find("b"), errc::invalid_argument, {"no factory \"b\"", "has \"a\""}));
+}
+
+TEST_CASE("a registry acquires and releases all its memory or none") {
+  struct rationed {
+    bool empty = true;
+    void* allocate(std::size_t bytes, std::size_t alignment) const noexcept {
+      return empty ? nullptr : allocator().allocate(bytes, alignment);
+    }
+    static void deallocate(void* memory, std::size_t bytes, std::size_t alignment) {
+      allocator().deallocate(memory, bytes, alignment);
+    }
+  } resource;
+  factory_registry registry;
+  registry.add(make_factory<host>("a", {}).value()).value();
+  registry.add(make_factory<host>("b", {}, {.allocator = resource}).value()).value();
+  const any_tensor first = registry.find("a")->managed(f32_info({4}), lifetime{0, 1}).value();
+  const any_tensor second = registry.find("b")->managed(f32_info({4}), lifetime{0, 1}).value();
+
+  CHECK(fails(registry.acquire(), errc::out_of_memory, {"factory \"b\""}));
+  CHECK_FALSE(first.has_memory());
+  resource.empty = false;
+  REQUIRE(succeeds(registry.acquire()));
+  {
+    const auto open = map(second, access::read).value();
+    CHECK(fails(registry.release(), errc::busy, {"factory \"b\""}));
+    CHECK(first.has_memory());
+  }
+  REQUIRE(succeeds(registry.release()));
+  CHECK_FALSE((first.has_memory() || second.has_memory()));
+}
+
+}  // namespace

@@ -1,0 +1,230 @@
+#include "runtime/plugins/interface.hpp"
+#include "runtime/support.hpp"
+
+#include <haft/runtime/loader.hpp>
+
+#include <cstdlib>
+#include <fstream>
+#include <functional>
+#include <map>
+
+namespace {
+
+using namespace haft;
+using namespace haft::test;
+namespace fs = std::filesystem;
+
+/// A folder of its own, with a copy of the working plug-in.
+class plugins {
+ public:
+  const fs::path folder = make_folder();
+  const fs::path working = put("working", "a.so");
+  const plugin_loader loader{{2, 1}};
+
+  plugins() = default;
+  plugins(const plugins&) = delete;
+  plugins& operator=(const plugins&) = delete;
+  ~plugins() {
+    std::error_code ignored;
+    fs::remove_all(folder, ignored);
+  }
+
+  fs::path put(const std::string& built, const fs::path& name) const {
+    const char* const from = std::getenv("HAFT_TEST_PLUGINS");
+    REQUIRE(from != nullptr);
+    fs::create_directories((folder / name).parent_path());
+    fs::copy_file(fs::path(from) / ("lib" + built + ".so"), folder / name);
+    return folder / name;
+  }
+
+  bool is_loaded() const {
+    void* const handle = dlopen(working.c_str(), RTLD_NOW | RTLD_NOLOAD);
+    if (handle != nullptr) dlclose(handle);
+    return handle != nullptr;
+  }
+
+ private:
+  static fs::path make_folder() {
+    std::string name = fs::temp_directory_path() / "haft-plugins-XXXXXX";
+    REQUIRE(mkdtemp(name.data()) != nullptr);
+    return name;
+  }
+};
+
+TEST_CASE_METHOD(plugins, "types are the same on both sides of a plug-in with hidden symbols") {
+  const plugin loaded = loader.load(working).value();
+  CHECK(loaded.id == "working");
+  CHECK(loaded.version == plugin_version{2, 1});
+  const any_tensor theirs = loaded.factories.at(1).allocate(f32_info({3})).value();
+  CHECK(theirs.is_on<plain_device<0>>());
+  CHECK_FALSE(theirs.is_on<plain_device<1>>());
+  REQUIRE(succeeds(copy(ramp_of({3}), theirs)));
+  CHECK(values_of(theirs.as<tensor<float, dense<3>, owned, plain_device<0>>>().value()) == floats{0, 1, 2});
+  CHECK(loaded.factories.at(0).is_home_of(ramp_of({1})));
+  CHECK(fails(loaded.object.as<calls>(), errc::unsupported, {"plugin_services", "vector"}));
+}
+
+TEST_CASE_METHOD(plugins, "a library stays loaded exactly as long as anything of it lives") {
+  using kept = std::shared_ptr<const void>;
+  const auto hold = []<class T>(T value) -> kept { return std::make_shared<T>(std::move(value)); };
+  const auto tensor_of = [](const plugin& from) { return from.factories.at(0).allocate(f32_info({4})).value(); };
+  const std::map<std::string, std::function<kept(const plugin&)>> holders{
+      {"a factory", [&](const plugin& from) { return hold(from.factories.at(1)); }},
+      {"a new group", [&](const plugin& from) { return hold(from.factories.at(0).with_new_group().group().value()); }},
+      {"the object", [&](const plugin& from) { return from.object.as<plugin_services>().value(); }},
+      {"a tensor", [&](const plugin& from) { return hold(tensor_of(from)); }},
+      {"a view", [&](const plugin& from) { return hold(flip(tensor_of(from), 0).value()); }},
+      {"a clone", [&](const plugin& from) { return hold(clone(tensor_of(from)).value()); }},
+      {"a mapping", [&](const plugin& from) { return hold(map(tensor_of(from), access::read).value()); }},
+      {"a typed root", [&](const plugin& from) { return hold(tensor_of(from).as<tensor<float, dense<4>>>().value()); }},
+      {"a typed mapping",
+       [&](const plugin& from) {
+         return hold(map(tensor_of(from).as<tensor<float, dense<4>>>().value(), access::read).value());
+       }},
+      {"memory that a queued copy shares",
+       [&](const plugin& from) {
+         const auto typed = tensor_of(from).as<tensor<float, dense<4>>>().value();
+         return detail::handles::holder(typed).block->share_memory();
+       }},
+      {"a managed tensor",
+       [&](const plugin& from) {
+         const any_tensor managed = from.factories.at(0).managed(f32_info({4}), lifetime{0, 1}).value();
+         from.factories.at(0).group()->acquire().value();
+         return hold(managed);
+       }},
+      {"a tensor from the object",
+       [&](const plugin& from) {
+         const auto services = from.object.as<plugin_services>().value();
+         return hold(services->make_tensor(services->code));
+       }},
+  };
+  for (const auto& [name, make] : holders) {
+    INFO(name);
+    kept last = make(loader.load(working).value());
+    CHECK(is_loaded());
+    last.reset();
+    CHECK_FALSE(is_loaded());
+  }
+}
+
+TEST_CASE_METHOD(plugins, "infos and errors outlive the library") {
+  const auto [info, refusal] = [&] {
+    const auto steps =
+        tensor_info::make(dtype::u8, {2}).value().with_quantization({.axis = 0, .scales = {1, 2}}).value();
+    const any_tensor empty = loader.load(working)->factories.at(1).unallocated(steps).value();
+    return std::pair{empty.info(), empty.memory_info().error()};
+  }();
+  CHECK_FALSE(is_loaded());
+  CHECK(info.quantization()->scales == floats{1, 2});
+  CHECK(is_error(refusal, errc::unbound, {"allocate()"}));
+}
+
+TEST_CASE_METHOD(plugins, "a pending callback keeps the library, which is never unloaded under it") {
+  std::vector<release_callback> queue;
+  floats memory(4);
+  int released = 0;
+  {
+    const auto services = loader.load(working)->object.as<plugin_services>().value();
+    const any_tensor frame = services->make_deferring(services->code, queue).unbound(f32_info({4})).value();
+    frame.bind(memory, {.on_release = [&] { ++released; }}).value();
+  }
+  CHECK(loader.unload_retired() == 0);
+  CHECK(is_loaded());
+  queue.at(0).run_once();
+  CHECK(released == 1);
+  CHECK(loader.unload_retired() == 1);
+  CHECK_FALSE(is_loaded());
+}
+
+TEST_CASE_METHOD(plugins, "a library that had tensors on a device with events is unloaded only when asked") {
+  REQUIRE(succeeds(loader.load(working)->factories.at(2).allocate(f32_info({4}))));
+  CHECK(is_loaded());
+  CHECK(loader.unload_retired() == 1);
+  CHECK_FALSE(is_loaded());
+}
+
+TEST_CASE_METHOD(plugins, "a callback that runs with its handle does not delay the unloading") {
+  alignas(256) std::array<float, 4> memory{};
+  int released = 0;
+  loader.load(working)
+      ->factories.at(1)
+      .unbound(f32_info({4}))
+      ->bind(memory, {.on_release = [&] { ++released; }})
+      .value();
+  CHECK(released == 1);
+  CHECK_FALSE(is_loaded());
+}
+
+TEST_CASE_METHOD(plugins, "a plug-in loads if its major version is equal and its minor no newer") {
+  CHECK(succeeds(plugin_loader({2, 5}).load(working)));
+  CHECK(fails(plugin_loader({2, 0}).load(working), errc::unsupported, {"a.so", "version 2.1", "2.0"}));
+  CHECK(fails(plugin_loader({3, 1}).load(working), errc::unsupported));
+  CHECK(fails(plugin_loader({1, 9}).load(working), errc::unsupported));
+  CHECK_FALSE(is_loaded());
+}
+
+TEST_CASE_METHOD(plugins, "a plug-in that fails or throws is reported and unloaded") {
+  setenv("HAFT_TEST_PLUGIN_FAULT", "fail", 1);
+  CHECK(fails(loader.load(working), errc::no_device, {"no such accelerator"}));
+  setenv("HAFT_TEST_PLUGIN_FAULT", "throw", 1);
+  CHECK(fails(loader.load(working), errc::driver, {"the firmware is missing"}));
+  unsetenv("HAFT_TEST_PLUGIN_FAULT");
+  CHECK_FALSE(is_loaded());
+}
+
+TEST_CASE_METHOD(plugins, "a search loads the first of an id, and reports all that it skips") {
+  const fs::path first = put("working", "first/z.so.1.2");
+  put("no_entry", "no_entry.so");
+  put("other_abi", "other_abi.so");
+  put("without_kernels", "without_kernels.so");
+  put("working", "ignored.so.bak");
+  fs::resize_file(put("working", "truncated.so"), 8192);
+  fs::resize_file(put("working", "empty.so"), 0);
+  std::ofstream(folder / "text.so") << std::string(200, 'x');
+  fs::create_directory(folder / "folder.so");
+  REQUIRE(mkfifo((folder / "pipe.so").c_str(), 0600) == 0);
+  fs::create_symlink(first, folder / "link.so");
+  fs::create_symlink("nowhere", folder / "dangling.so");
+  fs::create_symlink("loop.so", folder / "loop.so");
+
+  const plugin_search found = loader.search({folder / "missing", folder / "first", folder, folder / "text.so" / "."});
+  REQUIRE(found.plugins.size() == 1);
+  CHECK(found.plugins[0].path == first);
+
+  const std::map<std::string, std::string> expected{
+      {"missing", "folder cannot be read"},
+      {".", "folder cannot be read"},
+      {"a.so", "\"working\" was loaded already"},
+      {"no_entry.so", "HAFT_PLUGIN"},
+      {"other_abi.so", "another release"},
+      {"without_kernels.so", "include_haft_runtime_kernels_hpp_in_one_source_file"},
+      {"truncated.so", "truncated"},
+      {"empty.so", "0 bytes"},
+      {"text.so", "no shared library"},
+      {"folder.so", "not a regular file"},
+      {"pipe.so", "not a regular file"},
+      {"link.so", "same file"},
+      {"dangling.so", std::strerror(ENOENT)},
+      {"loop.so", std::strerror(ELOOP)}};
+  CHECK(found.skipped.size() == expected.size());
+  for (const skipped_file& one : found.skipped) {
+    INFO(one.path << ": " << one.reason.message());
+    CHECK(one.reason.message().find(expected.at(one.path.filename())) != std::string::npos);
+  }
+  CHECK_FALSE(is_loaded());
+}
+
+TEST_CASE_METHOD(plugins, "a library without section headers is still found to be truncated") {
+  {
+    std::fstream file(working, std::ios::in | std::ios::out | std::ios::binary);
+    ElfW(Ehdr) header{};
+    file.read(reinterpret_cast<char*>(&header), sizeof header);
+    header.e_shoff = 0;
+    header.e_shnum = 0;
+    file.seekp(0).write(reinterpret_cast<const char*>(&header), sizeof header);
+  }
+  fs::resize_file(working, 8192);
+  CHECK(fails(loader.load(working), errc::too_small, {"truncated", "8192"}));
+}
+
+}  // namespace

@@ -36,6 +36,9 @@ void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, im
 #ifdef freeing_an_import  // an imported one has unbind()
   (void)bound.free();
 #endif
+#ifdef releasing_a_view  // only an owned or imported root releases
+  (void)view(root).release_if_unused();
+#endif
 #ifdef resizing_a_view  // only a root resizes
   (void)view(root).resize({});
 #endif

@@ -1,0 +1,34 @@
+if host_machine.system() != 'linux'
+  subdir_done()
+endif
+
+# Hidden symbols keep plug-ins apart, and without -fno-gnu-unique one that g++ built could never be unloaded.
+sample_backend = shared_module(
+  'sample_backend',
+  'plugin.cpp',
+  cpp_args: meson.get_compiler('cpp').get_supported_arguments('-fno-gnu-unique'),
+  gnu_symbol_visibility: 'hidden',
+  dependencies: haft_dep,
+  override_options: ['optimization=0'],
+)
+
+# The kernels are slow to compile, so the tests' are used where there are tests.
+sample_host = executable(
+  'sample_host',
+  is_variable('runtime_kernels_dep') ? 'main.cpp' : ['main.cpp', 'kernels.cpp'],
+  cpp_args: opencl_dep.found() ? '-DWITH_OPENCL' : [],
+  dependencies: [
+    get_variable('runtime_kernels_dep', haft_dep),
+    get_variable('haft_opencl_dep', []),
+    dependency('dl', required: false),
+  ],
+  override_options: ['optimization=0'],
+)
+test('sample_backend', sample_host, args: meson.current_build_dir(), depends: sample_backend, suite: 'examples', timeout: 120)
+
+test(
+  'sample_backend conformance',
+  executable('sample_conformance', 'conformance.cpp', dependencies: [haft_dep, threads_dep], override_options: ['optimization=0']),
+  suite: 'examples',
+  timeout: 120,
+)

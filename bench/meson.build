@@ -6,6 +6,7 @@ endif
 subdir('copy')
 subdir('dma_buf')
 subdir('memory')
+subdir('runtime')
 if opencl_dep.found()
   subdir('opencl')
 endif

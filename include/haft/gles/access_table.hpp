@@ -110,7 +110,7 @@ class access_table {
   struct open_buffer {
     store buffer;
     host::owner image;
-    range_set present;  // where the image is at least as new as the buffer; within the blocks that are on the host
+    byte_ranges present;  // where the image is at least as new as the buffer; within the blocks that are on the host
     std::map<byte_range, open_block> blocks;
 
     result<void> fetch(const run_pattern& runs, access_mode mode) {
@@ -119,12 +119,9 @@ class access_table {
         HAFT_TRY(made);
         image = std::move(*made);
       }
-      range_set missing;
-      runs.coarse().for_each(
-          [&](byte_range run) { present.for_each_gap(run, [&](byte_range gap) { missing.add(gap); }); });
-      const std::vector<byte_range> ranges = missing.list();
-      if (reads(mode) || runs.has_small_gaps()) HAFT_TRY(read_ranges(buffer, ranges, image.get().data));
-      for (const byte_range range : ranges) present.add(range);
+      const byte_ranges missing = without(runs.coarse(small_gap).ranges(), present);
+      if (reads(mode) || runs.has_gaps_within(small_gap)) HAFT_TRY(read_ranges(buffer, missing, image.get().data));
+      present = united(present, missing);
       return {};
     }
 
@@ -152,13 +149,13 @@ class access_table {
     const open_block& scopes = entry.blocks[block];
     if (scopes.is_on_host()) return;
     if (!scopes.device.any()) entry.blocks.erase(block);
-    range_set kept;
+    byte_ranges kept;
     bool keeps_image = false;
     for (const auto& [bytes, other] : entry.blocks) {
       keeps_image = keeps_image || other.is_on_host();
-      if (other.is_on_host() && bytes.overlaps(block)) kept.add(bytes);
+      if (other.is_on_host() && bytes.overlaps(block)) kept = united(kept, {bytes});
     }
-    kept.for_each_gap(block, [&](byte_range gap) { entry.present.remove(gap); });
+    entry.present = without(entry.present, without({block}, kept));
     if (!keeps_image) entry.image = {};
     if (entry.blocks.empty()) buffers_.erase(name);
   }

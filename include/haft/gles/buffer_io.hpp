@@ -1,13 +1,16 @@
 // Moves bytes into, out of and between buffer objects. No driver mapping outlasts a call.
 #pragma once
 
+#include <haft/device/byte_ranges.hpp>
 #include <haft/gles/api.hpp>
-#include <haft/gles/byte_ranges.hpp>
 
 #include <cstring>
 #include <span>
 
 namespace haft::detail::gl {
+
+/// To move a gap of this many bytes costs about as much as one more call to the driver.
+inline constexpr std::size_t small_gap = 4096;
 
 /// A buffer object, whole.
 struct store {
@@ -132,7 +135,7 @@ inline result<void> write_run(const store& buffer, byte_range range, const std::
 
 /// Writes the runs, and no byte between them, from the same offsets of `image`.
 inline result<void> write_runs(const store& buffer, const run_pattern& runs, const std::byte* image) {
-  if (runs.has_small_gaps()) {
+  if (runs.has_gaps_within(small_gap)) {
     return with_bytes(buffer, runs.span(), map_for::writing_some, [&](std::byte* to) {
       runs.for_each(
           [&](byte_range run) { std::memcpy(to + (run.begin - runs.span().begin), image + run.begin, run.size()); });

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <haft/copy/engine/loop_nest.hpp>
+#include <haft/device/byte_ranges.hpp>
 #include <haft/device/device.hpp>
-#include <haft/gles/byte_ranges.hpp>
 
 #include <algorithm>
 #include <span>

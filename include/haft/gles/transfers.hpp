@@ -25,7 +25,7 @@ inline result<bool> upload(const region<host::reference>& source, const region<r
                            const copy_request& request) {
   const reference& out = destination.memory;
   const run_pattern runs(destination, out.native_offset());
-  if (is_held_by_host(out, access_mode::write) || !runs.coarse().is_one_run()) return false;
+  if (is_held_by_host(out, access_mode::write) || !runs.coarse(small_gap).is_one_run()) return false;
   if (request.conversion.kind == conversion_kind::move) {
     if (const auto walk = cell_walk::between(source, 0, destination, out.native_offset()); walk.rank == 0) {
       HAFT_TRY(write_run(out.buffer, runs.span(), source.memory.data + walk.origin.source));
@@ -44,7 +44,7 @@ inline result<bool> download(const region<reference>& source, const region<host:
                              const copy_request& request) {
   const reference& in = source.memory;
   const run_pattern runs(source, in.native_offset());
-  if (is_held_by_host(in, access_mode::read) || !runs.coarse().is_one_run()) return false;
+  if (is_held_by_host(in, access_mode::read) || !runs.coarse(small_gap).is_one_run()) return false;
   HAFT_TRY(with_bytes(in.buffer, runs.span(), map_for::reading, [&](std::byte* first) {
     return request.run_on_host(origin_at(first, source), source.layout, destination.memory.data + destination.offset,
                                destination.layout);

@@ -1,11 +1,9 @@
 // Who has which buffer of a context at present, and the rules between them.
 #pragma once
 
-#include <haft/device/users.hpp>
 #include <haft/opencl/foreign_events.hpp>
-#include <haft/opencl/mirror.hpp>
+#include <haft/opencl/open_buffer.hpp>
 #include <haft/opencl/routes.hpp>
-#include <haft/opencl/shared_map.hpp>
 
 #include <algorithm>
 #include <condition_variable>
@@ -22,7 +20,10 @@ namespace haft::detail::cl {
 class access_table {
  public:
   access_table(cl_context context, cl_command_queue queue, const extension_functions& functions, bool is_across_a_bus)
-      : context_(context), queue_(queue), functions_(functions), is_across_a_bus_(is_across_a_bus) {
+      : context_(context),
+        queue_(queue),
+        functions_(functions),
+        spare_(is_across_a_bus ? std::make_shared<spare_room>() : nullptr) {
     entries_.reserve(32);  // with no more buffers than this open at once, access never allocates
   }
 
@@ -49,7 +50,7 @@ class access_table {
     }
     HAFT_TRY(foreign_.put_before(queue_, memory.guard));
     entry& mine = find(memory);
-    auto ready = memory.direct ? mark(queue_) : bring(mine, request);
+    auto ready = mine.bring(queue_, request, spare_.get());
     if (ready) {
       mine.host.enter(request.mode);
     } else {
@@ -61,7 +62,10 @@ class access_table {
   /// Waits until the host may touch the memory. Gives its mapped address, or null for `direct` memory. If it fails, the
   /// host is counted out again.
   result<std::byte*> await_host(const reference& memory, access_mode mode, const opencl::event& ready) {
-    auto address = ready.wait().and_then([&] { return address_for(memory, mode); });
+    auto address = ready.wait().and_then([&] {
+      const std::lock_guard lock(mutex_);
+      return find(memory).address(mode);
+    });
     if (!address) static_cast<void>(end_host(memory, mode));
     return address;
   }
@@ -174,31 +178,7 @@ class access_table {
   }
 
  private:
-  struct entry {
-    reference memory;
-    users host{};
-    users device{};
-    shared_map map{};
-    mirror part{};  // in place of `map`
-    bool acquired = false;
-    std::size_t blocking = 0;       // reads and writes that are under way outside the lock
-    opencl::object<cl_mem> kept{};  // held after a failure to unmap or release, for the next try
-
-    bool host_has() const noexcept { return host.any() || map.is_open() || part.is_open(); }
-    bool host_writes() const noexcept { return host.writers != 0 || map.is_writable() || part.is_written(); }
-    bool aliases(const reference& other) const noexcept {
-      return memory.buffer != other.buffer && memory.info.where.overlaps(other.info.where);
-    }
-
-    // Both may read at once, unless the memory has to be acquired.
-    bool keeps_device_from(const reference& other, access_mode mode) const noexcept {
-      return host_has() && memory.guard.overlaps(other.guard) &&
-             (host_writes() || writes(mode) || other.external != nullptr);
-    }
-    bool keeps_host_from(const reference& other, access_mode mode) const noexcept {
-      return (acquired || device.exclude(mode)) && memory.guard.overlaps(other.guard);
-    }
-  };
+  using entry = open_buffer;
 
   entry& find(const reference& memory) {
     for (entry& one : entries_) {
@@ -224,9 +204,7 @@ class access_table {
   }
 
   void forget_idle() {
-    std::erase_if(entries_, [](const entry& one) {
-      return !one.host_has() && !one.device.any() && !one.acquired && one.blocking == 0;
-    });
+    std::erase_if(entries_, [](const entry& one) { return one.is_idle(); });
   }
 
   /// External memory stays acquired until it is settled with no use open.
@@ -240,34 +218,9 @@ class access_table {
     return {};
   }
 
-  /// Queues whatever a mapping still needs. The first mapping of a buffer decides how all that join it are served.
-  result<opencl::event> bring(entry& one, const map_request& request) {
-    const bool is_first = !one.map.is_open() && !one.part.is_open();
-    if (one.part.is_open() || (is_first && is_across_a_bus_ && mirror::pays(one.memory, request.elements))) {
-      return one.part.add(queue_, one.memory, request, *spare_);
-    }
-    if (is_first) {
-      HAFT_TRY(one.map.open(queue_, one.memory, request));
-    } else if (writes(request.mode) && !one.map.is_writable()) {
-      return mark(queue_);  // kernels that read may have been queued since the map
-    }
-    return one.map.ready().share();
-  }
-
-  result<std::byte*> address_for(const reference& memory, access_mode mode) {
-    const std::lock_guard lock(mutex_);
-    entry& mine = find(memory);
-    if (mine.part.is_open()) return mine.part.data();
-    if (!memory.direct && writes(mode)) HAFT_TRY(mine.map.make_writable(memory));
-    return mine.map.data();
-  }
-
   /// Unmaps or releases the entry if its users have gone.
   result<void> give_back(entry& one) {
-    if (!one.host.any()) {
-      HAFT_TRY(one.map.close(queue_, one.memory));
-      HAFT_TRY(one.part.close(queue_, one.memory, spare_));
-    }
+    if (!one.host.any()) HAFT_TRY(one.leave_host(queue_, spare_));
     if (one.acquired && !one.device.any()) {
       if (!is_acquired(one.memory.external, &one)) {
         HAFT_TRY(foreign_.put_before(queue_, one.memory.guard));
@@ -296,8 +249,7 @@ class access_table {
   cl_context context_;
   cl_command_queue queue_;
   extension_functions functions_;
-  bool is_across_a_bus_;
-  std::shared_ptr<spare_room> spare_ = std::make_shared<spare_room>();
+  std::shared_ptr<spare_room> spare_;
   std::mutex mutex_;
   std::condition_variable unblocked_;
   std::vector<entry> entries_;

@@ -1,6 +1,7 @@
 // One device, with the context and the queue through which haft reaches it.
 #pragma once
 
+#include <haft/core/text.hpp>
 #include <haft/opencl/access_table.hpp>
 #include <haft/opencl/devices.hpp>
 #include <haft/opencl/due_callbacks.hpp>
@@ -61,8 +62,8 @@ class context {
     HAFT_TRY(all);
     std::string names;
     for (const device_info& device : *all) {
-      if (detail::cl::contains_ignoring_case(device.name, name) ||
-          detail::cl::contains_ignoring_case(device.platform_name, name)) {
+      if (detail::contains_ignoring_case(device.name, name) ||
+          detail::contains_ignoring_case(device.platform_name, name)) {
         return open(device);
       }
       names += (names.empty() ? "" : ", ") + device.name + " (" + device.platform_name + ")";

@@ -85,12 +85,6 @@ inline result<void> list_devices(cl_platform_id platform, std::vector<opencl::de
   return {};
 }
 
-inline bool contains_ignoring_case(std::string_view text, std::string_view part) noexcept {
-  const auto lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
-  const auto same = [&](char a, char b) { return lower(a) == lower(b); };
-  return part.empty() || std::search(text.begin(), text.end(), part.begin(), part.end(), same) != text.end();
-}
-
 }  // namespace haft::detail::cl
 
 namespace haft::opencl {

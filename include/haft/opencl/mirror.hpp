@@ -1,8 +1,8 @@
 // Stands in for a driver's mapping where the host needs little of a buffer that lies across a bus.
 #pragma once
 
+#include <haft/device/byte_ranges.hpp>
 #include <haft/device/host.hpp>
-#include <haft/opencl/byte_runs.hpp>
 #include <haft/opencl/rectangles.hpp>
 #include <haft/opencl/reference.hpp>
 
@@ -40,16 +40,15 @@ class mirror {
   /// Whether it would move so much less than a mapping of the whole buffer that it is the better way.
   static bool pays(const reference& memory, const element_set& elements) noexcept {
     constexpr std::size_t small_buffer = std::size_t{16} * 1024;
-    constexpr std::int64_t bytes_a_run_costs = 128;
-    constexpr std::int64_t most_runs = std::int64_t{1} << 20;
+    constexpr std::size_t bytes_a_run_costs = 128;
+    constexpr std::size_t most_runs = std::size_t{1} << 20;
     constexpr cl_mem_flags on_host = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR;
     const std::size_t bytes = memory.info.where.bytes;
     if (bytes < small_buffer || memory.is_foreign_memory() || (memory.flags & on_host) != 0 ||
         !memory.host_may(access_mode::read))
       return false;
-    const cover needed(elements);
-    const std::int64_t cost = std::max(needed.width(), bytes_a_run_costs);
-    return needed.count() <= std::min(most_runs, static_cast<std::int64_t>(bytes / 2) / cost);
+    const run_pattern needed = run_pattern(elements).coarse(small_gap);
+    return needed.count() <= std::min(most_runs, bytes / 2 / std::max(needed.run_bytes(), bytes_a_run_costs));
   }
 
   bool is_open() const noexcept { return data() != nullptr; }
@@ -65,9 +64,9 @@ class mirror {
       room_ = std::move(*room);
     }
     HAFT_TRY(review_fetches());
-    const cover needed(request.elements);
-    const byte_runs runs = needed.runs();
-    if (reads(request.mode) || !needed.is_exact()) {
+    const run_pattern own(request.elements);
+    const byte_ranges runs = own.coarse(small_gap).ranges();
+    if (reads(request.mode) || own.has_gaps_within(small_gap)) {
       fetch next{without(runs, present_)};
       const result<void> queued = move(queue, direction::download, memory, next.runs, next.done);
       if (!queued) next.runs.clear();
@@ -99,8 +98,11 @@ class mirror {
   }
 
  private:
+  /// A gap within a cache line is not worth leaving out.
+  static constexpr std::size_t small_gap = 63;
+
   struct fetch {
-    byte_runs runs;
+    byte_ranges runs;
     opencl::event done{};
   };
 
@@ -120,26 +122,26 @@ class mirror {
   }
 
   /// Runs of one length and spacing make one command.
-  result<void> move(cl_command_queue queue, direction way, const reference& memory, const byte_runs& runs,
+  result<void> move(cl_command_queue queue, direction way, const reference& memory, const byte_ranges& runs,
                     opencl::event& last) const {
-    const auto length = [](const reach& run) { return run.end - run.begin; };
     for (auto first = runs.begin(); first != runs.end();) {
-      rectangle shape{.width = length(*first)};
+      rectangle shape{.width = to_index(first->size())};
       auto next = first + 1;
-      if (next != runs.end()) shape.rows.on_host = shape.rows.on_device = next->begin - first->begin;
+      const std::size_t pitch = next != runs.end() ? next->begin - first->begin : 0;
+      shape.rows.on_host = shape.rows.on_device = to_index(pitch);
       for (; next != runs.end() && shape.rows.can_pitch(shape.width, shape.width); ++next, ++shape.rows.count) {
-        if (length(*next) != shape.width || next->begin - (next - 1)->begin != shape.rows.on_host) break;
+        if (next->size() != first->size() || next->begin - (next - 1)->begin != pitch) break;
       }
       HAFT_TRY(shape.enqueue({queue, way, memory.buffer, memory.info.where.bytes, &last}, data() + first->begin,
-                             first->begin));
+                             to_index(first->begin)));
       first = next;
     }
     return {};
   }
 
   host::owner room_;
-  byte_runs present_;
-  byte_runs written_;
+  byte_ranges present_;
+  byte_ranges written_;
   std::vector<fetch> fetches_;  // oldest first
 };
 

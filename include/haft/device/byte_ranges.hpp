@@ -1,18 +1,17 @@
-// Which bytes of a buffer a view has, and sets of such bytes.
+// Which bytes of a block a view has, and sets of such bytes: for devices that move only what a mapping needs.
 #pragma once
 
 #include <haft/device/device.hpp>
-#include <haft/storage/fit.hpp>
+#include <haft/layout/sizes.hpp>
 
 #include <algorithm>
 #include <array>
 #include <compare>
 #include <cstdlib>
 #include <iterator>
-#include <map>
 #include <vector>
 
-namespace haft::detail::gl {
+namespace haft::detail {
 
 struct byte_range {
   std::size_t begin = 0;
@@ -23,57 +22,44 @@ struct byte_range {
   friend auto operator<=>(const byte_range&, const byte_range&) = default;
 };
 
-class range_set {
- public:
-  void add(byte_range range) {
-    auto at = ends_.upper_bound(range.begin);
-    if (at != ends_.begin() && std::prev(at)->second >= range.begin) --at;
-    for (; at != ends_.end() && at->first <= range.end; at = ends_.erase(at)) {
-      range = {std::min(range.begin, at->first), std::max(range.end, at->second)};
+/// In rising order. No two touch.
+using byte_ranges = std::vector<byte_range>;
+
+/// Makes a set of ranges that are sorted.
+inline byte_ranges joined(const std::vector<byte_range>& sorted) {
+  byte_ranges set;
+  for (const byte_range& range : sorted) {
+    if (set.empty() || range.begin > set.back().end) set.push_back(range);
+    set.back().end = std::max(set.back().end, range.end);
+  }
+  return set;
+}
+
+inline byte_ranges united(const byte_ranges& a, const byte_ranges& b) {
+  std::vector<byte_range> both;
+  std::merge(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(both));
+  return joined(both);
+}
+
+inline byte_ranges without(const byte_ranges& all, const byte_ranges& taken) {
+  byte_ranges left;
+  auto hole = taken.begin();
+  for (byte_range range : all) {
+    while (hole != taken.end() && hole->end <= range.begin) ++hole;
+    for (auto next = hole; next != taken.end() && next->begin < range.end; ++next) {
+      if (next->begin > range.begin) left.push_back({range.begin, next->begin});
+      range.begin = next->end;
     }
-    ends_.emplace_hint(at, range.begin, range.end);
+    if (range.begin < range.end) left.push_back(range);
   }
-
-  void remove(byte_range range) {
-    add(range);
-    const auto whole = std::prev(ends_.upper_bound(range.begin));
-    if (range.end < whole->second) ends_.emplace(range.end, whole->second);
-    whole->second = range.begin;
-    if (whole->first == range.begin) ends_.erase(whole);
-  }
-
-  /// Visits the parts of `range` that are not in the set, in order.
-  template <class Visit>
-  void for_each_gap(byte_range range, Visit visit) const {
-    auto at = ends_.upper_bound(range.begin);
-    if (at != ends_.begin()) range.begin = std::max(range.begin, std::prev(at)->second);
-    for (; at != ends_.end() && at->first < range.end; ++at) {
-      visit(byte_range{range.begin, at->first});
-      range.begin = at->second;
-    }
-    if (range.begin < range.end) visit(range);
-  }
-
-  /// In order, and no two touch.
-  std::vector<byte_range> list() const {
-    std::vector<byte_range> ranges;
-    ranges.reserve(ends_.size());
-    for (const auto& [begin, end] : ends_) ranges.push_back({begin, end});
-    return ranges;
-  }
-
- private:
-  std::map<std::size_t, std::size_t> ends_;  // by their begins
-};
-
-/// To move a gap of this many bytes costs about as much as one more call to the driver.
-inline constexpr std::size_t small_gap = 4096;
+  return left;
+}
 
 /// Runs of bytes, all of one length, that cover a tensor's elements.
 class run_pattern {
  public:
   /// Of a tensor that is not empty, whose block starts at `base` in its buffer.
-  run_pattern(const element_set& elements, std::size_t base) noexcept : run_(elements.element_bytes) {
+  run_pattern(const element_set& elements, std::size_t base = 0) noexcept : run_(elements.element_bytes) {
     const reach span = byte_span(elements.layout, elements.element_bytes);
     span_ = {base + static_cast<std::size_t>(elements.offset + span.begin),
              base + static_cast<std::size_t>(elements.offset + span.end)};
@@ -88,16 +74,31 @@ class run_pattern {
     join(0);
   }
 
-  /// With runs joined over small gaps, which they then include.
-  run_pattern coarse() const noexcept {
-    run_pattern joined = *this;
-    joined.join(small_gap);
-    return joined;
+  /// With runs joined over gaps of up to so many bytes, which they then include.
+  run_pattern coarse(std::size_t gap) const noexcept {
+    run_pattern wider = *this;
+    wider.join(gap);
+    return wider;
   }
 
   byte_range span() const noexcept { return span_; }
+  std::size_t run_bytes() const noexcept { return run_; }
   bool is_one_run() const noexcept { return rank_ == 0; }
-  bool has_small_gaps() const noexcept { return rank_ != 0 && repeats_[0].step <= run_ + small_gap; }
+  bool has_gaps_within(std::size_t gap) const noexcept { return rank_ != 0 && repeats_[0].step <= run_ + gap; }
+
+  std::size_t count() const noexcept {
+    std::size_t runs = 1;
+    for (std::size_t axis = 0; axis < rank_; ++axis) runs *= repeats_[axis].count;
+    return runs;
+  }
+
+  byte_ranges ranges() const {
+    std::vector<byte_range> all;
+    all.reserve(count());
+    for_each([&](byte_range run) { all.push_back(run); });
+    std::sort(all.begin(), all.end());  // they are in order unless the strides interleave
+    return joined(all);
+  }
 
   template <class Visit>
   void for_each(Visit visit) const {
@@ -137,4 +138,4 @@ class run_pattern {
   std::array<repeat, max_rank> repeats_{};  // the shortest step first
 };
 
-}  // namespace haft::detail::gl
+}  // namespace haft::detail

@@ -1,0 +1,68 @@
+// A buffer that the host or the device has at present.
+#pragma once
+
+#include <haft/device/users.hpp>
+#include <haft/opencl/mirror.hpp>
+#include <haft/opencl/shared_map.hpp>
+
+#include <memory>
+
+namespace haft::detail::cl {
+
+struct open_buffer {
+  reference memory;
+  users host{};
+  users device{};
+  shared_map map{};
+  mirror part{};  // in place of `map`
+  bool acquired = false;
+  std::size_t blocking = 0;       // reads and writes that are under way outside the table's lock
+  opencl::object<cl_mem> kept{};  // held after a failure to unmap or release, for the next try
+
+  bool host_has() const noexcept { return host.any() || map.is_open() || part.is_open(); }
+  bool host_writes() const noexcept { return host.writers != 0 || map.is_writable() || part.is_written(); }
+  bool is_idle() const noexcept { return !host_has() && !device.any() && !acquired && blocking == 0; }
+  bool aliases(const reference& other) const noexcept {
+    return memory.buffer != other.buffer && memory.info.where.overlaps(other.info.where);
+  }
+
+  // Both may read at once, unless the memory has to be acquired.
+  bool keeps_device_from(const reference& other, access_mode mode) const noexcept {
+    return host_has() && memory.guard.overlaps(other.guard) &&
+           (host_writes() || writes(mode) || other.external != nullptr);
+  }
+  bool keeps_host_from(const reference& other, access_mode mode) const noexcept {
+    return (acquired || device.exclude(mode)) && memory.guard.overlaps(other.guard);
+  }
+
+  /// Queues whatever a mapping still needs, and gives the event to wait for. The first mapping decides how all that
+  /// join it are served. Without a `spare`, there is no bus to spare and so no mirror.
+  result<opencl::event> bring(cl_command_queue queue, const map_request& request, spare_room* spare) {
+    if (memory.direct) return mark(queue);
+    const bool is_first = !map.is_open() && !part.is_open();
+    if (spare != nullptr && (part.is_open() || (is_first && mirror::pays(memory, request.elements)))) {
+      return part.add(queue, memory, request, *spare);
+    }
+    if (is_first) {
+      HAFT_TRY(map.open(queue, memory, request));
+    } else if (writes(request.mode) && !map.is_writable()) {
+      return mark(queue);  // kernels that read may have been queued since the map
+    }
+    return map.ready().share();
+  }
+
+  /// Once that event is complete. Null for `direct` memory.
+  result<std::byte*> address(access_mode mode) {
+    if (part.is_open()) return part.data();
+    if (!memory.direct && writes(mode)) HAFT_TRY(map.make_writable(memory));
+    return map.data();
+  }
+
+  /// After the last mapping. If it fails, what remains to be done is done by calling it again.
+  result<void> leave_host(cl_command_queue queue, const std::shared_ptr<spare_room>& spare) {
+    HAFT_TRY(map.close(queue, memory));
+    return part.close(queue, memory, spare);
+  }
+};
+
+}  // namespace haft::detail::cl

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <haft/device/device.hpp>
-#include <haft/layout/sizes.hpp>
+#include <haft/storage/fit.hpp>
 
 #include <algorithm>
 #include <array>

@@ -13,12 +13,14 @@ namespace haft::detail::cl {
 /// Lists of up to this many values travel with the kernel's arguments.
 inline constexpr std::size_t short_list = 4;
 
+constexpr std::uint64_t wrapped(std::int64_t value) noexcept { return static_cast<std::uint64_t>(value); }
+constexpr std::uint32_t wrapped32(std::int64_t value) noexcept { return static_cast<std::uint32_t>(value); }
+
 /// With these, (mul_hi(n, magic) + n) >> shift is n / value, for any n whose top bit is clear.
 struct divisor {
   std::uint64_t magic = 0;
   std::uint32_t shift = 0;
 
-  divisor() = default;
   divisor(std::uint64_t value, bool wide) noexcept
       : shift(static_cast<std::uint32_t>(64 - std::countl_zero(value - 1))) {
     std::uint64_t rest = (std::uint64_t{1} << shift) - value;
@@ -39,51 +41,66 @@ struct divisor {
 struct loop_argument {
   std::uint64_t extent, magic, from, to;
   std::uint32_t shift, channel;
+
+  /// Without the divisor.
+  static loop_argument of(const loop& given) noexcept {
+    return {wrapped(given.extent), 0, wrapped(given.from), wrapped(given.to), 0, wrapped32(given.channel)};
+  }
 };
 
 struct alignas(8) copy_arguments {
   std::array<loop_argument, max_loops> loops;
   std::uint64_t source_base, destination_base;
-  std::uint64_t from, to;                  ///< Where the loops start, from those bases.
-  std::uint64_t source_begin, source_end;  ///< What may be read.
-  std::uint64_t count;                     ///< The product of the loops' extents.
-  std::uint64_t row;                       ///< The elements in a contiguous row of the destination.
-  std::uint32_t rank, channel, last_channel;
-  std::uint32_t source_type, destination_type, kind;
+  std::uint64_t from, to;                   ///< Where the loops start, from those bases.
+  std::uint64_t source_begin, source_span;  ///< What may be read.
+  std::uint64_t count;                      ///< The product of the loops' extents.
+  /// The loop along which a work-item takes several elements: a row, for the kernels that write vectors.
+  loop_argument along;
+  std::uint32_t rank, channel, last_channel, along_level;
+  std::uint32_t source_type, destination_type, kind, unused;
   std::array<std::uint32_t, short_list> scales, offsets;
   std::array<std::uint32_t, 4> pattern;
 
   /// Adds a loop around those that are there.
   void add(const loop& outer, bool wide) noexcept {
-    const auto bits = [](std::int64_t value) { return static_cast<std::uint64_t>(value); };
-    const divisor by(bits(outer.extent), wide);
-    loops[rank++] = {bits(outer.extent), by.magic, bits(outer.from),
-                     bits(outer.to),     by.shift, static_cast<std::uint32_t>(outer.channel)};
-    count *= bits(outer.extent);
+    const divisor by(wrapped(outer.extent), wide);
+    loop_argument& added = loops[rank++] = loop_argument::of(outer);
+    added.magic = by.magic;
+    added.shift = by.shift;
+    count *= wrapped(outer.extent);
   }
 
   /// With the operands' places, and no loops yet.
   static copy_arguments around(const copy_loops& job) noexcept {
-    const auto bits = [](std::int64_t value) { return static_cast<std::uint64_t>(value); };
     copy_arguments made{};
-    made.source_base = bits(job.source.base());
-    made.destination_base = bits(job.destination.base());
-    made.from = bits(job.source.origin) - made.source_base;
-    made.to = bits(job.destination.origin) - made.destination_base;
-    made.source_begin = bits(job.source.begin) - made.source_base;
-    made.source_end = bits(job.source.end) - made.source_base;
+    made.source_base = wrapped(job.source.base());
+    made.destination_base = wrapped(job.destination.base());
+    made.from = wrapped(job.source.origin) - made.source_base;
+    made.to = wrapped(job.destination.origin) - made.destination_base;
+    made.source_begin = wrapped(job.source.begin) - made.source_base;
+    made.source_span = wrapped(job.source.end - job.source.begin);
     made.count = 1;
-    made.channel = static_cast<std::uint32_t>(job.first_channel);
+    made.channel = wrapped32(job.first_channel);
     return made;
   }
 };
-static_assert(max_loops == 9 && short_list == 4 && sizeof(copy_arguments) == 496, "the kernels declare it too");
+static_assert(max_loops == 9 && short_list == 4 && sizeof(copy_arguments) == 536, "the kernels declare it too");
 
 /// Kernels index the block only by constants. Otherwise compilers copy all of it to each work-item's stack.
 inline constexpr std::string_view arguments_source = R"(
 #pragma OPENCL FP_CONTRACT OFF
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Weverything"
+#endif
+#if OPTIMISES
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+#else
+#define INLINE static
+#define UNROLLED
+#define ROLLED
+#endif
 
 #if WIDE
 typedef ulong offset_t;
@@ -98,14 +115,14 @@ typedef struct {
 
 typedef struct {
   loop loops[9];
-  ulong source_base, destination_base, from, to, source_begin, source_end, count, row;
-  uint rank, channel, last_channel, source_type, destination_type, kind;
+  ulong source_base, destination_base, from, to, source_begin, source_span, count;
+  loop along;
+  uint rank, channel, last_channel, along_level, source_type, destination_type, kind, unused;
   uint scales[4], offsets[4], pattern[4];
 } arguments;
 
 #define COPY_PARAMETERS \
-  global const uchar* restrict source, global uchar* restrict destination, global const uint2* restrict table, \
-      const arguments job
+  global const uchar* source, global uchar* destination, global const uint2* table, const arguments job
 
 typedef struct {
   offset_t from, to;

@@ -1,7 +1,7 @@
 // `convert_element` in OpenCL C, with the same results bit for bit.
 //
 // Types and kinds are values. Most programs pass constants, so that one path is left; the program for small copies
-// passes arguments. The 16-bit formats and saturation are spelled out, as drivers differ on NaN.
+// passes arguments. Saturation and what becomes of a NaN are spelled out, as drivers differ there.
 #pragma once
 
 #include <haft/copy/request.hpp>
@@ -43,20 +43,18 @@ INLINE bits extended(bits raw, uint type) {
 }
 
 INLINE float widen_f16(uint raw) {
-  const uint magnitude = raw & 0x7fff;
-  uint wide = (magnitude << 13) + 0x38000000;
-  if (magnitude < 0x0400) wide = as_uint(as_float(0x3f000000 | magnitude) - 0.5f);
-  if (magnitude >= 0x7c00) wide |= magnitude == 0x7c00 ? 0x7f800000 : 0x7fc00000;
-  return as_float(wide | ((raw & 0x8000) << 16));
+  const ushort stored = (ushort)raw;
+  const float wide = vload_half(0, (const half*)&stored);
+  return isnan(wide) ? as_float((raw << 16 & 0x80000000) | 0x7fc00000 | (raw << 13)) : wide;
 }
 
-INLINE uint narrow_to_f16(uint single) {
-  const uint magnitude = single & 0x7fffffff;
-  uint narrow = min((magnitude - 0x38000000 + 0xfff + ((magnitude >> 13) & 1)) >> 13, 0x7c00U);
-  if (magnitude < 0x38800000) narrow = as_uint(as_float(magnitude) + 0.5f) - 0x3f000000;  // a count of 2^-24
-  if (magnitude > 0x7f800000) narrow = 0x7e00 | ((magnitude >> 13) & 0x1ff);
-  return narrow | ((single >> 16) & 0x8000);
+INLINE uint narrow_to_f16(float value) {
+  ushort stored;
+  vstore_half_rte(value, 0, (half*)&stored);
+  return stored;
 }
+
+INLINE uint nan_to_f16(uint single) { return (single >> 16 & 0x8000) | 0x7e00 | (single >> 13 & 0x1ff); }
 
 INLINE uint narrow_to_bf16(uint single) {
   return ((single & 0x7fffffff) > 0x7f800000 ? single | 0x00400000 : single + 0x7fff + ((single >> 16) & 1)) >> 16;
@@ -81,7 +79,8 @@ INLINE double widen_float(float value) {
 INLINE bits from_float(float value, uint type) {
   if (type == BOOL) return (as_uint(value) << 1) != 0;
   if (type <= U16) {
-    return (bits)(int)rint(isnan(value) ? 0.0f : fmin(fmax(value, (float)lowest(type)), (float)highest(type)));
+    const float near = isnan(value) ? 0.0f : fmin(fmax(value, (float)lowest(type)), (float)highest(type));
+    return as_uint(near + 0x1.8p23f);  // the sum is rounded to an integer, which its low bits hold
   }
   if (type <= U64) {
     if (value >= power_of_two(8 * bytes_of(type) - is_signed(type))) return highest(type);
@@ -91,7 +90,8 @@ INLINE bits from_float(float value, uint type) {
 #if DOUBLES
   if (type == F64) return as_ulong(widen_float(value));
 #endif
-  return type == F16 ? narrow_to_f16(as_uint(value)) : type == BF16 ? narrow_to_bf16(as_uint(value)) : as_uint(value);
+  if (type == F16) return isnan(value) ? nan_to_f16(as_uint(value)) : narrow_to_f16(value);
+  return type == BF16 ? narrow_to_bf16(as_uint(value)) : as_uint(value);
 }
 
 #if DOUBLES
@@ -192,7 +192,7 @@ INLINE bits convert(bits raw, uint from, uint to, uint kind, uint2 parameters) {
   if (kind == QUANTIZE) return quantize(value, to, scale, as_int(parameters.y));
   if (kind == DEQUANTIZE) value = dequantize(raw, from, scale, as_int(parameters.y));
   if (kind == AFFINE) value = value * scale + as_float(parameters.y);
-  return from_float(value, to);
+  return kind != CAST && to == F16 ? narrow_to_f16(value) : from_float(value, to);
 }
 )";
 

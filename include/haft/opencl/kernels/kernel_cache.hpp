@@ -1,10 +1,11 @@
 // The kernels behind `copy` and `fill` on an OpenCL device.
 #pragma once
 
-#include <haft/opencl/kernels/lists.hpp>
+#include <haft/opencl/kernels/choice.hpp>
 #include <haft/opencl/kernels/programs.hpp>
 
 #include <cstring>
+#include <limits>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -17,37 +18,47 @@ class kernel_launch {
   /// Never builds, and never waits for the device. Any thread may call it, any number of times.
   result<void> enqueue(cl_command_queue queue) const {
     cl_kernel kernel = kernel_->kernel.get();
+    const auto set = [kernel](cl_uint index, std::size_t bytes, const void* value) {
+      return check(clSetKernelArg(kernel, index, bytes, value), "clSetKernelArg");
+    };
     const std::array buffers{source_, destination_, table_.get()};
     const std::size_t group = kernel_->group_size;
-    const std::size_t items = (arguments_.count + group - 1) / group * group;
+    const std::size_t items = plan_.groups(group) * group;
     const std::lock_guard lock(kernel_->mutex);
-    for (cl_uint i = 0; i < buffers.size(); ++i) {
-      HAFT_TRY(
-          check(clSetKernelArg(kernel, i, sizeof(cl_mem), static_cast<const void*>(&buffers[i])), "clSetKernelArg"));
+    for (cl_uint i = 0; i < buffers.size(); ++i)
+      HAFT_TRY(set(i, sizeof(cl_mem), static_cast<const void*>(&buffers[i])));
+    HAFT_TRY(set(3, sizeof plan_.arguments, &plan_.arguments));
+    if (plan_.variant.family == kernel_family::tiles) {
+      HAFT_TRY(set(4, sizeof plan_.tile, &plan_.tile));
+      HAFT_TRY(set(5, plan_.local_bytes, nullptr));
     }
-    HAFT_TRY(check(clSetKernelArg(kernel, 3, sizeof arguments_, &arguments_), "clSetKernelArg"));
     return check(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &items, &group, 0, nullptr, nullptr),
                  "clEnqueueNDRangeKernel");
   }
 
+  const kernel_plan& plan() const noexcept { return plan_; }
+
  private:
   friend class kernel_cache;
-  kernel_launch() = default;
+  kernel_launch(const kernel_plan& plan, built_kernel& kernel, cl_mem source, cl_mem destination,
+                opencl::object<cl_mem> table) noexcept
+      : plan_(plan), kernel_(&kernel), source_(source), destination_(destination), table_(std::move(table)) {}
 
-  built_kernel* kernel_ = nullptr;
-  cl_mem source_ = nullptr;
-  cl_mem destination_ = nullptr;
+  kernel_plan plan_;
+  built_kernel* kernel_;
+  cl_mem source_;
+  cl_mem destination_;
   opencl::object<cl_mem> table_;
-  copy_arguments arguments_{};
 };
 
 /// Any thread may call it. Operands are not empty, have equal extents and share no byte, and the destination's strides
 /// nest.
 class kernel_cache {
  public:
-  /// Makes no driver call. The context and the device outlive it.
-  kernel_cache(cl_context context, const opencl::device_info& device) noexcept
-      : device_(device), programs_(context, device.id), lists_(context) {}
+  /// Makes no driver call. The context and the device outlive it. `limits` stand in for the device's own.
+  kernel_cache(cl_context context, const opencl::device_info& device,
+               const std::optional<kernel_limits>& limits = std::nullopt) noexcept
+      : device_(device), limits_(limits), programs_(context, device.id), lists_(context) {}
 
   /// False where the device would not give the host's results.
   bool can_convert(const element_conversion& conversion) {
@@ -57,56 +68,61 @@ class kernel_cache {
     if (!device || has(dtype::long_double)) return false;
     const bool has_long = has(dtype::i64) || has(dtype::u64);
     if (!device->doubles && (has(dtype::f64) || (has_long && conversion.kind == conversion_kind::affine))) return false;
-    return device->denormals || !has(dtype::f64);
+    if (device->denormals || conversion.kind == conversion_kind::affine) return true;
+    const auto scales = conversion.scale.values();
+    const auto is_denormal = [](float scale) { return scale < std::numeric_limits<float>::min(); };
+    return !has(dtype::f64) && std::none_of(scales.begin(), scales.end(), is_denormal);
   }
 
   /// Builds a program if this is the first copy to need it. The conversion's lists are copied.
   result<kernel_launch> copy(const kernel_operand& source, const kernel_operand& destination,
                              const element_conversion& conversion) {
-    const auto device = limits();
-    HAFT_TRY(device);
-    const bool is_move = conversion.kind == conversion_kind::move;
-    const copy_loops job(source, destination, conversion.has_lists() ? conversion.axis.value_or(-1) : -1, is_move);
-    kernel_variant variant;
-    variant.wide =
-        static_cast<std::uint64_t>(std::max({job.count(), job.source.end - job.source.base(),
-                                             job.destination.end - job.destination.base()})) >= device->wide_from;
-    kernel_launch made;
-    made.source_ = source.buffer;
-    made.destination_ = destination.buffer;
-    copy_arguments& arguments = made.arguments_ = copy_arguments::around(job);
-    for (const loop& each : job.all()) arguments.add(each, variant.wide);
-    const auto moved = static_cast<std::uint32_t>(
-        job.source.element == 16 ? 13 : 2 + 2 * std::countr_zero(static_cast<std::uint64_t>(job.source.element)));
-    arguments.source_type = is_move ? moved : static_cast<std::uint32_t>(conversion.source);
-    arguments.destination_type = is_move ? moved : static_cast<std::uint32_t>(conversion.destination);
-    arguments.kind = static_cast<std::uint32_t>(conversion.kind);
-    const std::size_t channels = channels_of(conversion);
-    for (std::size_t i = 0; i < std::min(channels, short_list); ++i) {
-      arguments.scales[i] = channel_parameters::of(conversion, i).scale;
-      arguments.offsets[i] = channel_parameters::of(conversion, i).offset;
-    }
-    if (channels > short_list) {
-      auto table = lists_.get(conversion);
-      HAFT_TRY(table);
-      made.table_ = std::move(*table);
-    }
-    const auto kernel = programs_.get(variant, *device);
-    HAFT_TRY(kernel);
-    made.kernel_ = *kernel;
-    return made;
+    return prepare(source, destination, conversion);
   }
 
   /// `pattern` is one element.
   result<kernel_launch> fill(const kernel_operand& destination, std::span<const std::byte> pattern) {
+    if (pattern.size() != destination.element_bytes || pattern.size() > sizeof(copy_arguments::pattern)) {
+      return fail(errc::invalid_argument, "a pattern of ", pattern.size(), " bytes cannot fill elements of ",
+                  destination.element_bytes);
+    }
     constexpr std::array<std::int64_t, max_rank> zeros{};
     const geometry everywhere{destination.layout.extents, {zeros.data(), destination.layout.rank()}};
-    auto made = copy({{0, everywhere, pattern.size()}, nullptr, pattern.size(), vector_bytes}, destination, {});
-    if (made) std::memcpy(made->arguments_.pattern.data(), pattern.data(), pattern.size());
+    auto made = prepare({{0, everywhere, pattern.size()}, nullptr, pattern.size(), vector_bytes}, destination, {});
+    if (made) std::memcpy(made->plan_.arguments.pattern.data(), pattern.data(), pattern.size());
     return made;
   }
 
  private:
+  /// A source with no buffer is a pattern.
+  result<kernel_launch> prepare(const kernel_operand& source, const kernel_operand& destination,
+                                const element_conversion& conversion) {
+    auto device = limits();
+    HAFT_TRY(device);
+    const copy_loops job(source, destination, conversion.has_lists() ? conversion.axis.value_or(-1) : -1,
+                         conversion.kind == conversion_kind::move);
+    HAFT_TRY(job.source.check_within(source.buffer_bytes));
+    HAFT_TRY(job.destination.check_within(destination.buffer_bytes));
+    const bool is_shared = source.buffer == destination.buffer && job.source.begin < job.destination.end &&
+                           job.destination.begin < job.source.end;
+    opencl::object<cl_mem> table;
+    if (channels_of(conversion) > short_list) {
+      auto found = lists_.get(conversion);
+      HAFT_TRY(found);
+      table = std::move(*found);
+    }
+    for (const std::size_t all_local = device->local_bytes;;) {
+      const kernel_plan plan = plan_copy(job, conversion, *device, source.buffer == nullptr, is_shared);
+      const auto built = programs_.get(plan.variant, *device);
+      HAFT_TRY(built);
+      // Only a built kernel tells how much local memory it leaves for a tile.
+      device->local_bytes = all_local - std::min(all_local, (*built)->own_local_bytes);
+      if (plan.local_bytes <= device->local_bytes) {
+        return kernel_launch(plan, **built, source.buffer, destination.buffer, std::move(table));
+      }
+    }
+  }
+
   result<kernel_limits> limits() {
     const std::lock_guard lock(mutex_);
     if (!limits_) {
@@ -118,7 +134,7 @@ class kernel_cache {
   }
 
   const opencl::device_info& device_;
-  std::mutex mutex_;
+  std::mutex mutex_;  // for the limits
   std::optional<kernel_limits> limits_;
   program_store programs_;
   list_buffers lists_;

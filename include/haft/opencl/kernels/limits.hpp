@@ -15,10 +15,11 @@ struct kernel_limits {
   bool doubles = false;
   bool denormals = false;       ///< Arithmetic on floats does not flush them to zero.
   bool exact_division = false;  ///< The compiler can round a division of floats correctly.
-  /// A copy of fewer elements takes about as long as its launch, so all such copies share one program.
-  std::uint64_t specialise_from = std::uint64_t{1} << 15;
-  /// A copy with as many elements, or whose operands span as many bytes, counts in 64 bits.
-  std::uint64_t wide_from = std::uint64_t{1} << 31;
+  bool optimises = true;        ///< Oclgrind cannot run all that its own optimiser emits.
+  /// A copy of fewer bytes takes about as long as its launch, so all such copies share one program.
+  std::uint64_t specialise_from = std::uint64_t{1} << 17;
+  /// A copy whose operands span as many bytes counts in 64 bits. The margin is for the last work-group.
+  std::uint64_t wide_from = (std::uint64_t{1} << 31) - (std::uint64_t{1} << 16);
 };
 
 inline result<kernel_limits> limits_of(const opencl::device_info& device) {
@@ -33,6 +34,7 @@ inline result<kernel_limits> limits_of(const opencl::device_info& device) {
   found.doubles = device.has_extension("cl_khr_fp64");
   found.denormals = (floats & CL_FP_DENORM) != 0;
   found.exact_division = found.denormals && (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+  found.optimises = device.platform_name != "Oclgrind";
   HAFT_TRY(ask.outcome("clGetDeviceInfo"));
   return found;
 }

@@ -47,12 +47,28 @@ struct operand_bytes {
             static_cast<std::int64_t>(std::min<std::size_t>(operand.alignment, vector_bytes))};
   }
 
+  result<void> check_within(std::size_t buffer_bytes) const {
+    if (begin < 0 || static_cast<std::uint64_t>(end) > buffer_bytes) {
+      return fail(errc::out_of_range, "bytes ", begin, " to ", end, " are outside a buffer of ", buffer_bytes);
+    }
+    if ((origin | alignment) % element == 0) return {};
+    return fail(errc::misaligned, "a kernel cannot convert elements of ", element, " bytes at offset ", origin,
+                " of a buffer that is aligned to ", alignment);
+  }
+
   /// What a kernel's offsets count from. It keeps them small, and as aligned as the addresses are.
   std::int64_t base() const noexcept { return begin - begin % vector_bytes; }
 };
 
 constexpr std::int64_t lowest_bit(std::int64_t bits) noexcept { return bits & -bits; }
 constexpr std::int64_t divide_up(std::int64_t value, std::int64_t by) noexcept { return (value + by - 1) / by; }
+constexpr std::int64_t magnitude(std::int64_t value) noexcept { return value < 0 ? -value : value; }
+
+/// The furthest that `start`, plus any sum of strides whose bits are among `strides`, lies past a multiple of `unit`.
+constexpr std::int64_t worst_misalignment(std::int64_t start, std::int64_t strides, std::int64_t unit) noexcept {
+  const std::int64_t kept = lowest_bit(strides | unit);
+  return (start & (kept - 1)) + unit - kept;
+}
 
 class copy_loops {
  public:

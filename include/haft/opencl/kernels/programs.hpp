@@ -1,7 +1,7 @@
 // Builds each variant of the copy kernels once, and keeps it.
 #pragma once
 
-#include <haft/opencl/kernels/variant.hpp>
+#include <haft/opencl/kernels/program_text.hpp>
 #include <haft/opencl/object.hpp>
 
 #include <algorithm>
@@ -48,8 +48,9 @@ class program_store {
     const auto program = opencl::object<cl_program>::create("clCreateProgramWithSource", clCreateProgramWithSource,
                                                             context_, 1U, &text, nullptr);
     HAFT_TRY(program);
-    const char* const options = limits.exact_division ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
-    const cl_int status = clBuildProgram(program->get(), 1, &device_, options, nullptr, nullptr);
+    const std::string options = join("-w", limits.exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
+                                     limits.optimises ? "" : " -cl-opt-disable");
+    const cl_int status = clBuildProgram(program->get(), 1, &device_, options.c_str(), nullptr, nullptr);
     if (status == CL_BUILD_PROGRAM_FAILURE) {
       return error(errc::driver, join("the driver could not build a copy kernel: ", log_of(program->get())), status);
     }

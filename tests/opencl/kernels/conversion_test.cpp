@@ -1,0 +1,164 @@
+// Every conversion gives the host's bits.
+#include "rig.hpp"
+
+#include <bit>
+#include <cmath>
+#include <limits>
+
+namespace haft::test {
+namespace {
+
+constexpr std::array all_types{dtype::boolean, dtype::i8,  dtype::u8,  dtype::i16,  dtype::u16, dtype::i32, dtype::u32,
+                               dtype::i64,     dtype::u64, dtype::f16, dtype::bf16, dtype::f32, dtype::f64};
+
+template <class T>
+void append(bytes& to, T value, std::size_t size = sizeof(T)) {
+  const auto all = std::bit_cast<std::array<std::byte, sizeof(T)>>(value);
+  to.insert(to.end(), all.begin(), all.begin() + static_cast<std::ptrdiff_t>(size));
+}
+
+/// Around each power of two: the ties of every narrower format, and their neighbours.
+template <class Real>
+void append_hard_reals(bytes& values, int thinning) {
+  constexpr Real infinity = std::numeric_limits<Real>::infinity();
+  const auto add = [&](Real value) {
+    for (const Real near : {std::nextafter(value, -infinity), value, std::nextafter(value, infinity)}) {
+      append(values, near);
+      append(values, -near);
+    }
+  };
+  for (const int exponent :
+       {-150, -149, -134, -133, -127, -126, -25, -24, -15, -14, -1, 0, 7, 8, 15, 16, 23, 24, 31, 32, 52, 63, 64, 127}) {
+    const Real power = std::ldexp(Real{1}, exponent);
+    add(power);
+    if (exponent % thinning != 0) continue;
+    for (const int last : {1, 8, 11, 24}) {
+      for (const int halves : {1, 3, -1}) add(power + static_cast<Real>(halves) * std::ldexp(power, -last));
+    }
+    add(power - Real{0.5});
+  }
+  for (const Real value : {Real{0}, Real{2.5}, Real{65520}, infinity}) add(value);
+}
+
+/// The edges of every type's range and rounding, and then random bits. A device may choose the NaN that arithmetic
+/// gives, so `finite` leaves out what would make one.
+bytes hard_values(dtype type, bool finite, int thinning) {
+  const std::size_t size = size_of(type);
+  std::mt19937_64 random(3);
+  bytes values;
+  if (type == dtype::boolean) return {std::byte{0}, std::byte{1}};
+  if (type == dtype::f32) append_hard_reals<float>(values, thinning);
+  if (type == dtype::f64) append_hard_reals<double>(values, thinning);
+  for (std::size_t bit = 0; bit < 8 * size; bit += static_cast<std::size_t>(thinning)) {
+    const std::uint64_t power = std::uint64_t{1} << bit;
+    for (const std::uint64_t tie : {power, power + (power >> 8), power + (power >> 11), power + (power >> 24)}) {
+      for (const std::uint64_t near : {tie - 1, tie, tie + 1, 0 - tie, ~tie}) append(values, near, size);
+    }
+  }
+  for (const std::uint64_t nan : {0x7c00ULL, 0x7c01ULL, 0xff81ULL, 0x7f800001ULL, 0xfff0000000000001ULL})
+    append(values, nan, size);
+  for (int i = 0; i < 512 / thinning; ++i) append(values, random(), size);
+
+  if (!finite || type < dtype::f16) return values;
+  const element_conversion widen{type, dtype::f64, type == dtype::f64 ? conversion_kind::move : conversion_kind::cast};
+  for (std::size_t i = 0; i < values.size(); i += size) {
+    std::array<std::byte, 8> wide{};
+    host_function(widen)(widen, 0, &values[i], wide.data());
+    if (std::isnan(std::bit_cast<double>(wide))) std::memset(&values[i], 0, size);
+  }
+  return values;
+}
+
+verdict converts(rig& device, const element_conversion& conversion, const bytes& values) {
+  const auto count = static_cast<std::int64_t>(values.size() / size_of(conversion.source));
+  return device.copies({{count}, {{1}}, {{1}}}, conversion, values);
+}
+
+cl::kernel_limits universal(const opencl::context& gpu) {
+  cl::kernel_limits limits = cl::limits_of(gpu.device()).value();
+  limits.specialise_from = UINT64_MAX;
+  return limits;
+}
+
+void check_all_pairs(rig& device, int thinning, std::size_t every = 1) {
+  std::size_t seen = 0;
+  for (const dtype from : all_types) {
+    const bytes any = hard_values(from, false, thinning);
+    const bytes finite = hard_values(from, true, thinning);
+    for (const dtype to : all_types) {
+      const std::int32_t zero_point = static_cast<int>(std::min(from, to)) % 2 == 1 ? -7 : 100;
+      for (const element_conversion& conversion : {
+               element_conversion{from, to, conversion_kind::cast},
+               element_conversion{from, to, conversion_kind::affine, {}, 0.37F, -1.25F},
+               element_conversion{from, to, conversion_kind::quantize, {}, 1.F, 0.F, zero_point},
+               element_conversion{from, to, conversion_kind::quantize, {}, 0.3F, 0.F, 0},
+               element_conversion{from, to, conversion_kind::dequantize, {}, 0.3F, 0.F, zero_point},
+           }) {
+        if (host_function(conversion) == nullptr || !device.cache.can_convert(conversion) || ++seen % every != 0)
+          continue;
+        CHECK(converts(device, conversion, conversion.kind == conversion_kind::affine ? finite : any));
+      }
+    }
+  }
+  CHECK(seen >= 250);
+}
+
+/// Values whose quotient lies next to a half, where a division that is off in its last bit shows.
+void check_quotients(rig& device, int halves) {
+  for (const float scale : {0.1F, 0.007843138F, 3.3F, 1.9999999F, 1e-30F, 1e30F, 1e-42F}) {
+    const element_conversion conversion{dtype::f32, dtype::i16, conversion_kind::quantize, {}, scale};
+    if (!device.cache.can_convert(conversion)) continue;
+    bytes values = hard_values(dtype::f32, false, 7);
+    for (int half = -halves; half < halves; ++half) {
+      const auto tie = std::bit_cast<std::uint32_t>((static_cast<float>(half) + 0.5F) * scale);
+      for (const std::uint32_t near : {tie - 1, tie, tie + 1}) append(values, near);
+    }
+    CHECK(converts(device, conversion, values));
+  }
+}
+
+TEST_CASE_METHOD(opencl_fixture, "one program converts between all types as the host does", "[device]") {
+  rig device(gpu, universal(gpu));
+  check_all_pairs(device, 1);
+  check_quotients(device, 3000);
+  bytes all_halves;
+  for (unsigned bits = 0; bits < 0x10000; ++bits) append(all_halves, static_cast<std::uint16_t>(bits));
+  CHECK(converts(device, {dtype::f16, dtype::f32, conversion_kind::cast}, all_halves));
+  CHECK(converts(device, {dtype::f16, dtype::bf16, conversion_kind::cast}, all_halves));
+  CHECK(converts(device, {dtype::bf16, dtype::f16, conversion_kind::cast}, all_halves));
+}
+
+TEST_CASE_METHOD(opencl_fixture, "a device without doubles or exact division gives the host's results", "[device]") {
+  cl::kernel_limits limits = universal(gpu);
+  limits.doubles = limits.exact_division = false;
+  rig device(gpu, limits);
+  check_all_pairs(device, 1);
+  check_quotients(device, 3000);
+}
+
+TEST_CASE_METHOD(opencl_fixture, "programs for one conversion give the host's results", "[device]") {
+  rig device(gpu, specialised(gpu));
+  for (const element_conversion& conversion : {element_conversion{dtype::f32, dtype::u32, conversion_kind::cast},
+                                               element_conversion{dtype::i32, dtype::f16, conversion_kind::cast},
+                                               element_conversion{dtype::i64, dtype::i8, conversion_kind::cast}}) {
+    CHECK(converts(device, conversion, hard_values(conversion.source, false, 1)));
+    CHECK(device.plan.variant.family == cl::kernel_family::rows);
+  }
+}
+
+TEST_CASE_METHOD(opencl_fixture, "a wide sample of programs for one conversion give the host's results", "[.sweep]") {
+  rig device(gpu, specialised(gpu));
+  check_all_pairs(device, 1, 11);
+  check_quotients(device, 3000);
+}
+
+TEST_CASE_METHOD(opencl_fixture, "conversions do nothing that a simulator objects to", "[.simulator]") {
+  cl::kernel_limits limits = universal(gpu);
+  limits.exact_division = false;
+  rig device(gpu, limits);
+  check_all_pairs(device, 7, 7);
+  check_quotients(device, 10);
+}
+
+}  // namespace
+}  // namespace haft::test

@@ -217,3 +217,33 @@ TEMPLATE_TEST_CASE("imported memory takes asynchronous transfers and mappings, o
   CHECK(succeeds(read.wait()));
   CHECK(out == floats{4, 9, 9, 1});
 }
+
+TEST_CASE_METHOD(fixture, "each call of staged, mirrored and asynchronous transfers may fail", "[layer][discrete]") {
+  set_chunk_bytes(48);
+  const auto root = new_tensor(10'000);
+  const auto spread = slice(root, {0}, {20}, {100}).value();
+  const auto scenario = [&]() -> result<floats> {
+    const auto here = allocate<float>(dense_nd<2>{20, 2}).value();
+    const auto column = index<1>(here, 0).value();
+    test::write_ramp(here);
+    HAFT_TRY(copy(column, spread));
+    HAFT_TRY(copy(flip<0>(spread), column));
+    const auto read = copy_async(slice(spread, {0}, {2}).value(), slice(column, {0}, {2}).value());
+    HAFT_TRY(read);
+    const auto sent = copy_async(column, spread, *read);
+    HAFT_TRY(sent);
+    auto pending = map_async(slice(spread, {1}, {2}).value(), access::read_write, *sent);
+    HAFT_TRY(pending);
+    auto mapped = pending->wait();
+    HAFT_TRY(mapped);
+    (*mapped)(0) += 100;
+    HAFT_TRY(opencl::unmap_async(gpu, *mapped));
+    floats out(3);
+    HAFT_TRY(copy(slice(spread, {0}, {3}).value(), borrow(out, dense<3>{}).value()));
+    return out;
+  };
+  fill(root, 7).value();
+  REQUIRE(succeeds(scenario()));  // builds the kernels, so that each run makes the same calls
+  const auto keeps_neighbours = [&] { CHECK(values_of(slice(root, {99}, {2}, {2}).value()) == floats{7, 7}); };
+  CHECK(test::fail_each_call(*layer, scenario, floats{0, 102, 34}, keeps_neighbours) > 30);
+}

@@ -131,20 +131,8 @@ TEST_CASE_METHOD(fixture, "each call of a scenario may fail, and then it is an e
     HAFT_TRY(copy(b, borrow(out, dense_nd<1>{4}).value()));
     return out;
   };
-  std::size_t failures = 0;
-  for (std::size_t nth = 1;; ++nth) {
-    INFO("call " << nth);
-    layer->fail_any_call(nth, CL_OUT_OF_RESOURCES);
-    const result<floats> outcome = scenario();
-    const bool struck = !layer->cancel_failure();
-    // haft gets round some failures, and then the answer must be right.
-    CHECK((outcome ? *outcome == floats{9, 3, 2, 1} : outcome.error().driver_code() == CL_OUT_OF_RESOURCES));
-    CHECK(values_of(root) == floats{1, 2, 3, 4});
-    for (const std::string& violation : layer->take_violations()) FAIL_CHECK(violation);
-    failures += outcome ? 0U : 1U;
-    if (!struck) break;
-  }
-  CHECK(failures > 30);
+  const auto is_unharmed = [&] { CHECK(values_of(root) == floats{1, 2, 3, 4}); };
+  CHECK(test::fail_each_call(*layer, scenario, floats{9, 3, 2, 1}, is_unharmed) > 30);
 }
 
 TEST_CASE_METHOD(fixture, "an arena's sub-buffers are released newest first, and reused until then", "[layer]") {

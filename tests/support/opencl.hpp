@@ -71,6 +71,25 @@ class opencl_fixture : public layer_watch {
   void set_chunk_bytes(std::size_t most) const { detail::cl::contexts::state(gpu).stages.chunk_bytes = most; }
 };
 
+/// Runs `scenario` again and again, failing its first OpenCL call, then its second, and so on, and `afterwards` after
+/// each run. Gives how many runs failed. haft gets round some failures, and then the answer must be right.
+template <class Scenario, class Value, class Check>
+std::size_t fail_each_call(layer::control& layer, Scenario scenario, const Value& expected, Check afterwards) {
+  std::size_t failures = 0;
+  for (std::size_t nth = 1;; ++nth) {
+    INFO("call " << nth);
+    layer.fail_any_call(nth, CL_OUT_OF_RESOURCES);
+    const result<Value> outcome = scenario();
+    const bool struck = !layer.cancel_failure();
+    INFO((outcome ? "success" : outcome.error().message()));
+    CHECK((outcome ? *outcome == expected : outcome.error().driver_code() == CL_OUT_OF_RESOURCES));
+    afterwards();
+    for (const std::string& violation : layer.take_violations()) FAIL_CHECK(violation);
+    failures += outcome ? 0U : 1U;
+    if (!struck) return failures;
+  }
+}
+
 /// Holds back all that is queued after it, until it is opened or destroyed.
 class gate {
  public:

@@ -127,7 +127,7 @@ void* address_of(const haft::handle auto& here) { return haft::map(here, haft::a
 cl_mem buffer_of(const haft::handle auto& there) { return haft::use(there, haft::access::read).value().native(); }
 
 void run(const opencl::context& gpu) {
-  haft::bench::thread_pool pool(8);
+  const haft::bench::thread_pool pool(8);
   const haft::executor threads{pool.size(), pool};
   const auto there = haft::allocate<float, opencl::buffer>(gpu, square).value();
   const auto other = haft::allocate<float, opencl::buffer>(gpu, square).value();

@@ -259,7 +259,9 @@ TEST_CASE_METHOD(fixture, "threads send their own parts of one buffer at once") 
       std::vector<u8> back(6000);
       const bool done = copy(borrow(sent, dense_nd<1>{3000}).value(), column) &&
                         copy(column, borrow(back, strided_nd<1>{{3000}, {2}}).value());
-      if (!done || back[0] != sent[0] || back[5998] != sent[0] || values_of(column)[1500] != sent[0]) ++wrong;
+      if (!done || back[0] != sent[0] || back[5998] != sent[0] ||
+          values_of(column)[1500] != static_cast<float>(sent[0]))
+        ++wrong;
     }
   });
   CHECK(wrong == 0);

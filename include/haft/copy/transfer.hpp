@@ -9,6 +9,9 @@
 
 namespace haft::detail {
 
+template <class... Devices>
+inline constexpr bool are_off_host = (!Devices::capabilities.addressable && ...);
+
 /// Both ends of a copy, on the host.
 template <class From, class To>
 struct mapped_pair {
@@ -53,7 +56,7 @@ result<mapped_pair<From, To>> map_pair(leased_region<From> source, leased_region
   if (same_block) return pair;
 
   // Two device objects over the same bytes cannot both be mapped, or could be at addresses that hide the overlap.
-  if (aliased && !From::capabilities.addressable && !To::capabilities.addressable) {
+  if (aliased && are_off_host<From, To>) {
     const auto bytes = static_cast<std::size_t>(span.end - span.begin);
     auto staged = host::allocate({}, {.bytes = bytes});
     HAFT_TRY(staged);
@@ -112,8 +115,7 @@ result<void> route_copy(leased_region<From> source, leased_region<To> destinatio
     HAFT_TRY(taken);
     if (*taken) return {};
   }
-  if constexpr (!From::capabilities.addressable && !To::capabilities.addressable &&
-                (has_copy_hook<To, host, To> || has_copy_hook<From, From, host>)) {
+  if constexpr (are_off_host<From, To> && (has_copy_hook<To, host, To> || has_copy_hook<From, From, host>)) {
     if (!source.memory().info.where.overlaps(destination.memory().info.where)) {
       return relay_copy(source, destination, request);
     }

@@ -121,7 +121,7 @@ result<event> copy_async(const Source& source, const Destination& destination, c
       return between_events(source, after, work);
     }
   }();
-  if (uses_host_memory != nullptr) uses_host_memory->transfers.add(done, std::move(kept), downloaded);
+  if (uses_host_memory != nullptr) uses_host_memory->transfers.add(done, kept, downloaded);
   return done;
 }
 

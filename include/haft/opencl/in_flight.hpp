@@ -28,7 +28,7 @@ class in_flight {
   due_callbacks callbacks;
 
   /// Holds `owner`, and notes that `written` is on its way, until `done`. Where it cannot, it waits for the queue.
-  void add(const result<opencl::event>& done, std::shared_ptr<const void> owner, const placement& written) {
+  void add(const result<opencl::event>& done, const std::shared_ptr<const void>& owner, const placement& written) {
     const bool is_followed =
         done && (written.bytes == 0 || note(*done, written)) && (owner == nullptr || call_after(*done, [owner] {}));
     if (!is_followed) clFinish(queue_);

@@ -42,9 +42,9 @@ struct side {
 
   place of(const indices& extents) const {
     place made;
-    for (auto letter = order.rbegin(); letter != order.rend(); ++letter) {
-      const bool is_flipped = *letter < 'a';
-      const std::size_t axis = axes.find(static_cast<char>(*letter | ' '));
+    for (std::size_t i = order.size(); i-- > 0;) {
+      const bool is_flipped = order[i] < 'a';
+      const std::size_t axis = axes.find(static_cast<char>(order[i] | ' '));
       made.strides[axis] = is_flipped ? -made.size : made.size;
       made.origin += made.size * (margins[axis] / 2 + (is_flipped ? extents[axis] - 1 : 0));
       made.size *= extents[axis] + margins[axis];
@@ -306,8 +306,16 @@ void add_rows() {
 
   add_copy<float>("layout", {1, 8192, 8192}, planes, transposed);
   add_copy<float>("layout", {1, 1000, 3000}, planes, transposed);
-  for (const auto& image :
-       {frame, {4, 512, 512}, {16, 128, 128}, {24, 56, 56}, {64, 112, 112}, {256, 14, 14}, {2048, 7, 7}}) {
+  for (const auto& image : {frame,
+                            {4, 512, 512},
+                            {16, 128, 128},
+                            {24, 56, 56},
+                            {64, 112, 112},
+                            {100, 75, 80},
+                            {130, 75, 80},
+                            {255, 52, 52},
+                            {256, 14, 14},
+                            {2048, 7, 7}}) {
     add_copy<float>("layout", image, planes, pixels);
     add_copy<float>("layout", image, pixels, planes);
   }

@@ -93,6 +93,19 @@ TEST_CASE_METHOD(opencl_fixture, "a launch keeps its lists, long or short", "[de
   }
 }
 
+TEST_CASE_METHOD(opencl_fixture, "nothing waits for a queue that is held back", "[device][layer]") {
+  cl::kernel_cache cache(gpu.native(), gpu.device());
+  const scaling job(gpu, 5);
+  std::vector<float> scales(5, 2.F);
+  gate held(gpu);
+  for (int i = 0; i < 20; ++i) {  // so lists are dropped while their copies are still queued
+    scales.back() = static_cast<float>(i);
+    REQUIRE(succeeds(job.by(cache, scales).value().enqueue(gpu.queue())));
+  }
+  held.open();
+  CHECK(job.to.read() == bytes_of(scales));
+}
+
 TEST_CASE_METHOD(opencl_fixture, "preparing a copy allocates nothing once its program is built", "[.layer]") {
   cl::kernel_cache cache(gpu.native(), gpu.device());
   const std::vector<float> scales(5, 2.F);
@@ -129,6 +142,7 @@ TEST_CASE_METHOD(opencl_fixture, "threads share a kernel without mixing up their
   to.write(bytes(to.size()));
   std::atomic<int> failures = 0;
   std::vector<std::thread> threads;
+  threads.reserve(4);
   for (std::int32_t first = 0; first < 4; ++first) {
     threads.emplace_back([&, first] {
       for (std::int32_t i = first; i < all[0]; i += 4) {

@@ -152,6 +152,10 @@ void check_common_cases(rig& device) {
 TEST_CASE_METHOD(opencl_fixture, "common layouts take the kernel that is meant for them", "[device]") {
   rig device(gpu, specialised(gpu));
   check_common_cases(device);
+  for (const std::int64_t planes : {51, 165}) {  // large enough for tiles that hold whole pixels
+    CHECK(device.copies({{planes, 6400}, {{6400, 1}}, {{1, planes}}}, move(dtype::f32)));
+    CHECK((device.plan.variant.reads == source_kind::wrapping || specialised(gpu).group_size < 256));
+  }
 }
 
 TEST_CASE_METHOD(opencl_fixture, "common layouts take the same kernels within a phone's limits", "[.sweep]") {

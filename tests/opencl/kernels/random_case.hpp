@@ -45,9 +45,9 @@ class case_maker {
   side side_of(const numbers& extents, const std::vector<std::size_t>& order) {
     side made{numbers(extents.size()), one_in(2) ? 0 : pick({1, 2, 3, 4, 7, 13, 16, 21}), one_in(16)};
     std::int64_t stride = one_in(10) ? pick({2, 3}) : 1;
-    for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-      made.strides[*axis] = one_in(6) ? -stride : stride;
-      stride = stride * extents[*axis] + (one_in(4) ? pick({1, 2, 5, 16, 40}) : 0);
+    for (std::size_t i = order.size(); i-- > 0;) {
+      made.strides[order[i]] = one_in(6) ? -stride : stride;
+      stride = stride * extents[order[i]] + (one_in(4) ? pick({1, 2, 5, 16, 40}) : 0);
     }
     return made;
   }

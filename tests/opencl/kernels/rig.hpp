@@ -35,9 +35,9 @@ struct copy_case {
 inline numbers strides_of(const numbers& extents, const std::vector<std::size_t>& order) {
   numbers strides(extents.size());
   std::int64_t stride = 1;
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    strides[*axis] = stride;
-    stride *= extents[*axis];
+  for (std::size_t i = order.size(); i-- > 0;) {
+    strides[order[i]] = stride;
+    stride *= extents[order[i]];
   }
   return strides;
 }

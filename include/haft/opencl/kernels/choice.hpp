@@ -93,8 +93,9 @@ inline bool plan_vectors(const copy_loops& job, const kernel_limits& limits, ker
   variant.lanes = lanes_for(job, variant.lists);
   const bool has_vectors = variant.reads != source_kind::pattern && job.source.end - job.source.begin >= vector_bytes;
   if (has_vectors && !has_common_rows(job, variant.lanes)) {
-    tile_planner tiles(job, variant);
-    if (tiles.fit(tile_elements(job, limits, variant.lanes), static_cast<std::int64_t>(limits.local_bytes))) {
+    tile_planner tiles(job, variant, tile_elements(job, limits, variant.lanes),
+                       static_cast<std::int64_t>(limits.local_bytes));
+    if (tiles.fit()) {
       tiles.write(plan);
       return true;
     }

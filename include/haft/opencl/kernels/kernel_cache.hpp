@@ -25,8 +25,9 @@ class kernel_launch {
     const std::size_t group = kernel_->group_size;
     const std::size_t items = plan_.groups(group) * group;
     const std::lock_guard lock(kernel_->mutex);
-    for (cl_uint i = 0; i < buffers.size(); ++i)
+    for (cl_uint i = 0; i < buffers.size(); ++i) {
       HAFT_TRY(set(i, sizeof(cl_mem), static_cast<const void*>(&buffers[i])));
+    }
     HAFT_TRY(set(3, sizeof plan_.arguments, &plan_.arguments));
     if (plan_.variant.family == kernel_family::tiles) {
       HAFT_TRY(set(4, sizeof plan_.tile, &plan_.tile));

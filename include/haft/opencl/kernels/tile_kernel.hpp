@@ -105,9 +105,9 @@ INLINE void gather(const arguments* job, const tile_shape* tile, global const ui
   const uint channel_step = wraps ? tile->channels[0] : tile->channels[1];
   const uint carry = tile->pitches[1] - tile->inner.count * step;
   const uint channel_carry = tile->channels[1] - tile->inner.count * channel_step;
-  const uint reciprocal = (tile->inner.magic >> 15) + 1;
+  const uint reciprocal = (tile->inner.magic >> 11) + 1;
   UNROLLED for (uint lane = 0; lane < LANES; ++lane) {
-    const uint carries = wraps && lane != 0 ? (c + lane) * reciprocal >> 16 : 0;
+    const uint carries = wraps && lane != 0 ? (c + lane) * reciprocal >> 20 : 0;
     const uint offset = start + lane * step + carries * carry;
     const uint own = channel + (CHANNEL_VARIES ? lane * channel_step + carries * channel_carry : 0);
     const source_t raw = *(local const source_t*)(staged + SKEWED(offset));

@@ -13,8 +13,10 @@ namespace haft::detail::cl {
 
 class tile_planner {
  public:
-  /// For a job whose first loop is contiguous in the destination.
-  tile_planner(const copy_loops& job, const kernel_variant& variant) noexcept : job_(job), variant_(variant) {
+  /// For a job whose first loop is contiguous in the destination, and a tile of up to `elements` and `local_bytes`.
+  tile_planner(const copy_loops& job, const kernel_variant& variant, std::int64_t elements,
+               std::int64_t local_bytes) noexcept
+      : job_(job), variant_(variant), elements_(elements), local_bytes_(local_bytes) {
     for (const loop& each : job.all()) outer_[outer_count_++] = each;
     if (should_wrap()) axes_[c] = take(0);
     axes_[x] = take(0);
@@ -28,16 +30,16 @@ class tile_planner {
     halo_ = divide_up(early_, axes_[c].extent);
   }
 
-  /// Looks for a tile of up to `elements` that fits in `local_bytes`, and reads little that it does not use.
-  bool fit(std::int64_t elements, std::int64_t local_bytes) noexcept {
+  /// Looks for a tile that fits, and reads little that it does not use.
+  bool fit() noexcept {
     if (axes_[c].extent * axes_[x].extent < variant_.lanes) return false;
-    for (; elements >= 4 * std::int64_t{variant_.lanes}; elements = elements * 3 / 4) {
+    for (std::int64_t elements = elements_; elements >= 4 * std::int64_t{variant_.lanes}; elements = elements * 3 / 4) {
       choose_extents(elements);
       if (!lay_out()) {
         extents_[z] = 1;
         if (!lay_out()) return false;
       }
-      if (with_padding(staged_bytes_, least_skew) <= local_bytes) return true;
+      if (with_padding(staged_bytes_, least_skew) <= local_bytes_) return true;
     }
     return false;
   }
@@ -79,7 +81,7 @@ class tile_planner {
  private:
   static constexpr std::size_t c = 0, x = 1, y = 2, z = 3;
   static constexpr std::int64_t sector = 32, line = 128;  // in bytes: what memory and what caches move at a time
-  static constexpr std::int64_t longest_inner = 128;      // the kernel's 16-bit reciprocal is exact up to here
+  static constexpr std::int64_t longest_inner = 512;      // the kernel's 20-bit reciprocal is exact up to here
   static constexpr std::uint32_t least_skew = 7, banks = 32;
 
   static bool is_faster(const loop& a, const loop& b) noexcept {
@@ -101,11 +103,15 @@ class tile_planner {
     return taken;
   }
 
-  /// Whether rows should run on through the second loop, because the first is short or ends inside a vector.
+  /// Whether rows should run on through the second loop, because the first is short or ends inside a vector or a
+  /// sector. A tile then holds all of the first, which must leave room for runs of three sectors.
   bool should_wrap() const noexcept {
-    const std::int64_t bytes = outer_[0].extent * outer_[0].to;
-    if (outer_count_ < 2 || outer_[1].to != bytes || outer_[0].extent > longest_inner) return false;
-    return fastest_in_source(1) == 1 ? outer_[0].extent % variant_.lanes != 0 : bytes < 2 * sector;
+    const std::int64_t extent = outer_[0].extent;
+    const std::int64_t bytes = extent * outer_[0].to;
+    const std::int64_t room = std::min(elements_ * job_.source.element, local_bytes_) / (3 * sector);
+    if (outer_count_ < 2 || outer_[1].to != bytes || extent > std::min(room, longest_inner)) return false;
+    if (fastest_in_source(1) != 1) return bytes < 2 * sector;
+    return extent % variant_.lanes != 0 || (bytes > line && bytes % sector != 0);
   }
 
   /// Cuts `whole` into equal parts of at most `limit`, each a multiple of `granule` if it can be.
@@ -244,6 +250,8 @@ class tile_planner {
 
   const copy_loops& job_;
   kernel_variant variant_;
+  std::int64_t elements_;
+  std::int64_t local_bytes_;
   std::array<loop, 4> axes_{};
   std::array<loop, max_loops> outer_{};
   std::size_t outer_count_ = 0;

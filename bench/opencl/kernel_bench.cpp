@@ -123,8 +123,8 @@ struct device {
       for (std::size_t axis = 0; axis < index.size() && sample != 0; ++axis) {
         index[axis] = sample == 1 ? extents[axis] - 1 : static_cast<std::int64_t>(random()) % extents[axis];
       }
-      const D value = expected(index);
-      if (std::memcmp(&value, &found[to.at(index) * sizeof(D)], sizeof(D)) != 0) return false;
+      const auto value = std::bit_cast<std::array<std::byte, sizeof(D)>>(expected(index));
+      if (std::memcmp(value.data(), &found[to.at(index) * sizeof(D)], sizeof(D)) != 0) return false;
     }
     return true;
   }

@@ -134,7 +134,7 @@ TEST_CASE("devices of one name are told apart") {
   calls log;
   const any_tensor made = allocate<plain_device<0>>(&log, f32_info({4})).value();
   CHECK(made.device_name() == "plain");
-  CHECK(made.context<plain_device<0>>().value() == &log);
+  CHECK(made.context<plain_device<0>>()->to == &log);
   CHECK_FALSE(made.is_on<plain_device<1>>());
   CHECK(fails(made.context<host>(), errc::invalid_argument, {"on plain, not on host"}));
 }

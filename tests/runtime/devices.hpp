@@ -11,6 +11,15 @@ namespace haft::test {
 
 using calls = std::vector<std::string>;
 
+/// A context that is only a pointer.
+template <class T>
+struct pointing {
+  pointing(T* given) : to(given) {}
+  operator T*() const { return to; }
+
+  T* to;
+};
+
 /// Host memory that is reached by mapping, and which writes each call in its context. Devices of one `Family` share a
 /// type of reference. It shares host memory that is aligned to 256 bytes.
 template <int Family>
@@ -18,7 +27,7 @@ struct plain_device {
   static constexpr std::string_view name = "plain";
   static constexpr device_capabilities capabilities{.allocates = true, .imports = true, .maps = true};
 
-  using context = calls*;
+  using context = pointing<calls>;
   using event = no_event;
   using source = host_bytes;
 

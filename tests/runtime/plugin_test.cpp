@@ -66,7 +66,9 @@ TEST_CASE_METHOD(plugins, "types are the same on both sides of a plug-in with hi
 
 TEST_CASE_METHOD(plugins, "a library stays loaded exactly as long as anything of it lives") {
   using kept = std::shared_ptr<const void>;
-  const auto hold = []<class T>(T value) -> kept { return std::make_shared<T>(std::move(value)); };
+  const auto hold = []<class T>(T&& value) -> kept {
+    return std::make_shared<std::decay_t<T>>(std::forward<T>(value));
+  };
   const auto tensor_of = [](const plugin& from) { return from.factories.at(0).allocate(f32_info({4})).value(); };
   const std::map<std::string, std::function<kept(const plugin&)>> holders{
       {"a factory", [&](const plugin& from) { return hold(from.factories.at(1)); }},

@@ -118,7 +118,7 @@ class any_tensor {
     const auto fitted = detail::layout_as<typename Tensor::layout_type>(info_);
     if (!fitted || type() != dtype_of<typename Tensor::element_type> || !is_on<typename Tensor::device_type>() ||
         (!writable_ && !std::is_const_v<typename Tensor::element_type>) ||
-        (storage() != kind && !(kind == storage_kind::sub_view && holder_.is_root()))) {
+        (storage() != kind && (kind != storage_kind::sub_view || !holder_.is_root()))) {
       return detail::fail(errc::invalid_argument, "cannot cast (", to_string(), ") to ", detail::type_text<Tensor>());
     }
     return detail::handles::make<Tensor>(detail::typed_holder<storage_type, typename Tensor::device_type>(holder_),
@@ -245,11 +245,11 @@ class any_tensor {
   }
 
   result<void> bind_source(detail::any_source source, bool writable, import_options options,
-                           std::shared_ptr<const void> kept = {}) const {
+                           const std::shared_ptr<const void>& kept = {}) const {
     const auto needs = import_needs(source, options);
     HAFT_TRY(needs);
     options.on_release = library_.keep(std::move(options.on_release));
-    return table_->bind(holder_, source.value, *needs, writable, std::move(options), std::move(kept));
+    return table_->bind(holder_, source.value, *needs, writable, std::move(options), kept);
   }
 
   library library_;  // that has the table, for tensors that are made from it later
@@ -298,8 +298,8 @@ struct any_handles {
   }
 
   static result<void> bind(const any_tensor& root, any_source source, import_options options,
-                           std::shared_ptr<const void> kept) {
-    return root.bind_source(source, root.writable_, std::move(options), std::move(kept));
+                           const std::shared_ptr<const void>& kept) {
+    return root.bind_source(source, root.writable_, std::move(options), kept);
   }
 
   /// What the types would have checked of an access.

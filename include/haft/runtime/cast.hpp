@@ -16,7 +16,7 @@ std::optional<Layout> layout_as(const tensor_info& info) {
   if (info.rank() != rank) return std::nullopt;
   const auto listed = [](std::span<const std::int64_t> list) {
     values<rank> all{};
-    std::copy(list.begin(), list.end(), all.begin());
+    std::copy_n(list.begin(), rank, all.begin());
     return all;
   };
   const geometry given = infos::axes(info).view();

@@ -100,7 +100,7 @@ struct device_table {
   result<void> (*drop_memory)(const any_holder&) = nullptr;
   result<void> (*refit)(any_holder&, const footprint& from, const footprint& to) = nullptr;
   result<void> (*bind)(const any_holder&, const void* source, const requirement&, bool writable, import_options,
-                       std::shared_ptr<const void> keep) = nullptr;
+                       const std::shared_ptr<const void>& keep) = nullptr;
   result<sharing> (*can_bind)(const any_holder&, const void* source, const requirement&, bool writable,
                               bool allow_copy) = nullptr;
   exported_memory (*export_memory)(const any_reference&) = nullptr;
@@ -238,9 +238,9 @@ struct table_maker {
     using source = typename Device::source;
     table.source = &key_of<source>;
     table.bind = [](const any_holder& root, const void* from, const requirement& needs, bool writable,
-                    import_options options, std::shared_ptr<const void> keep) {
+                    import_options options, const std::shared_ptr<const void>& keep) {
       return typed_holder<imported, Device>(root).bind(*static_cast<const source*>(from), needs, writable,
-                                                       std::move(options), std::move(keep));
+                                                       std::move(options), keep);
     };
     table.can_bind = [](const any_holder& root, const void* from, const requirement& needs, bool writable, bool copy) {
       return typed_holder<imported, Device>(root).can_bind(*static_cast<const source*>(from), needs, writable, copy);

@@ -28,8 +28,12 @@ inline result<void> run(const any_tensor& source, const any_tensor& destination,
   const device_table& from = any_handles::table(source);
   const device_table& to = any_handles::table(destination);
   if (from.capabilities.addressable && to.capabilities.addressable) {
-    return request.run_on_host(fetch<host::reference>(in->memory()).data + in->held.offset, in->layout,
-                               fetch<host::reference>(out->memory()).data + out->held.offset, out->layout);
+    const auto first = [](const leased_region<any_memory>& side) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): the placement of host memory is its address
+      return reinterpret_cast<std::byte*>(static_cast<std::uintptr_t>(side.memory().info.where.start)) +
+             side.held.offset;
+    };
+    return request.run_on_host(first(*in), in->layout, first(*out), out->layout);
   }
   return with_device(std::move(*in), from.download != nullptr, [&](auto read) {
     return with_device(std::move(*out), to.upload != nullptr,

@@ -30,10 +30,10 @@ struct imported {
 
     /// `keep` is held until the device has let go of the memory.
     result<void> bind(const source& from, const detail::requirement& needs, bool writable, import_options options,
-                      std::shared_ptr<const void> keep = {}) const {
+                      const std::shared_ptr<const void>& keep = {}) const {
       HAFT_TRY(this->check_live());
       return this->replace([&](const slot& /*present*/) -> result<slot> {
-        detail::binding<Device> made{.arena = std::move(keep)};
+        detail::binding<Device> made{.arena = keep};
         if (skips_device(needs)) {
           made.released = detail::release_guard(std::move(options.on_release));
         } else {

@@ -22,13 +22,13 @@ struct own_heap {
 
 struct deferring_device : host {
   static constexpr device_capabilities capabilities{.imports = true};
-  using context = std::vector<release_callback>*;
+  using context = test::pointing<std::vector<release_callback>>;
 
   struct owner : host::owner {
     context queue;
 
     result<void> on_release(release_callback callback) {
-      return host::owner::on_release([to = queue, callback = std::move(callback)]() mutable {
+      return host::owner::on_release([to = queue.to, callback = std::move(callback)]() mutable {
         to->emplace_back([callback = std::move(callback)]() mutable { callback.run_once(); });
       });
     }

@@ -34,6 +34,7 @@ TEST_CASE("every pair of element types is cast and scaled, through a transpositi
   std::vector<std::pair<any_tensor, floats (*)(const any_tensor&)>> destinations;
   for_each_type([&]<class T>(T /*zero*/) {
     std::vector<T> values;
+    values.reserve(std::size_t{rows} * columns);
     for (int i = 0; i < rows * columns; ++i) values.push_back(static_cast<T>(static_cast<float>(i % 50)));
     sources.push_back(holding(allocate(tensor_info::make(dtype_of<T>, {rows, columns}).value()).value(), values));
     destinations.emplace_back(allocate(tensor_info::make(dtype_of<T>, {columns, rows}).value()).value(),

@@ -231,7 +231,8 @@ class any_tensor {
       HAFT_TRY(range.check(info_));
       return work({&detail::key_of<host_bytes>, &range.bytes}, writable_ && range.writable);
     } else {
-      return work({&detail::key_of<std::remove_cvref_t<Source>>, std::addressof(source)}, writable_);
+      return work({&detail::key_of<std::remove_cvref_t<Source>>, static_cast<const void*>(std::addressof(source))},
+                  writable_);
     }
   }
 

@@ -8,6 +8,9 @@
 namespace haft {
 namespace detail {
 
+template <class Source>
+concept const_range = contiguous<Source> && std::is_const_v<element_of<Source>>;
+
 /// A device and a context on it, with their types erased. It borrows the context.
 struct any_place {
   const device_table& table;
@@ -73,10 +76,7 @@ inline result<any_tensor> unbound(const tensor_info& info, access_mode mode = ac
 template <device Device, class Source>
 result<any_tensor> import_memory(const typename Device::context& context, Source&& source, const tensor_info& info,
                                  import_options options = {}) {
-  access_mode mode = access_mode::read_write;
-  if constexpr (detail::contiguous<Source>) {
-    if constexpr (std::is_const_v<detail::element_of<Source>>) mode = access_mode::read;
-  }
+  constexpr access_mode mode = detail::const_range<Source> ? access_mode::read : access_mode::read_write;
   auto made = unbound<Device>(context, info, mode);
   if (made) HAFT_TRY(made->bind(std::forward<Source>(source), std::move(options)));
   return made;

@@ -72,13 +72,20 @@ inline result<any_tensor> unbound(const tensor_info& info, access_mode mode = ac
   return unbound<host>({}, info, mode);
 }
 
-/// `source` is what `any_tensor::bind` takes. Const memory gives a read-only tensor.
+/// `source` is a range that `any_tensor::bind` takes, or converts to the device's `source`. Const memory gives a
+/// read-only tensor.
 template <device Device, class Source>
 result<any_tensor> import_memory(const typename Device::context& context, Source&& source, const tensor_info& info,
                                  import_options options = {}) {
   constexpr access_mode mode = detail::const_range<Source> ? access_mode::read : access_mode::read_write;
   auto made = unbound<Device>(context, info, mode);
-  if (made) HAFT_TRY(made->bind(std::forward<Source>(source), std::move(options)));
+  HAFT_TRY(made);
+  if constexpr (detail::contiguous<Source>) {
+    HAFT_TRY(made->bind(std::forward<Source>(source), std::move(options)));
+  } else {
+    const typename Device::source converted = std::forward<Source>(source);
+    HAFT_TRY(made->bind(converted, std::move(options)));
+  }
   return made;
 }
 

@@ -125,6 +125,19 @@ TEST_CASE("a program that was deleted while it is current survives a copy") {
   CHECK(glIsProgram(static_cast<GLuint>(before[0])) == GL_TRUE);
 }
 
+TEST_CASE("a program that failed to link again while it is current survives a copy") {
+  const test::gles_fixture gl;
+  const test::compute_program program(doubling);
+  glUseProgram(program.name());
+  glLinkProgram(program.name());  // it has no shader attached
+  GLint linked = GL_TRUE;
+  glGetProgramiv(program.name(), GL_LINK_STATUS, &linked);
+  REQUIRE(linked == GL_FALSE);
+  const auto before = callers_state();
+  exercise(gl);
+  CHECK(callers_state() == before);
+}
+
 TEST_CASE("transform feedback, during which no program may be changed, survives a copy") {
   test::gles_fixture gl;
   const GLuint program = glCreateProgram();  // it goes with the context

@@ -247,6 +247,7 @@ TEST_CASE("an import adopts a name only when it succeeds, and deletes it with th
   CHECK(succeeds(root.bind(name)));
   test::write_ramp(root);
   CHECK(succeeds(root.bind(name)));
+  CHECK(succeeds(root.bind(gles::borrowed{name})));
   auto second = import_memory<float, gles::buffer>(gl.context, name, dense<2>{}, {.origin = 2}).value();
   CHECK(succeeds(root.unbind()));
   CHECK(values_of(second) == floats{2, 3});

@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <optional>
+#include <thread>
 #include <vector>
 
 namespace {
@@ -96,6 +97,60 @@ TEST_CASE_METHOD(fixture, "host memory lives until its transfer is done, though 
   CHECK(values_of(there) == floats{1, 2, 1, 2});
 }
 
+TEST_CASE_METHOD(fixture, "ending an import with no release callback waits until its memory is free") {
+  const auto there = new_tensor(4);
+  floats frame{1, 2, 3, 4};
+  auto input = import_memory(frame, dense<4>{}).value();
+  test::gate gate(gpu, nullptr);
+  copy_async(input, there, gate.event()).value();
+  const std::jthread opener([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    gate.open();
+  });
+  CHECK(succeeds(input.unbind()));
+  frame.assign(4, -1);
+  CHECK(values_of(there) == floats{1, 2, 3, 4});
+}
+
+TEST_CASE_METHOD(fixture, "pinned memory is allocated while the driver's thread frees some") {
+  const auto there = new_tensor(4);
+  for (int round = 0; round < 200; ++round) {
+    const auto here = allocate<float>(dense<4>{}, {.allocator = opencl::pinned(gpu)}).value();
+    fill(here, round).value();
+    copy_async(here, there).value();
+  }
+  CHECK(values_of(there) == floats(4, 199));
+}
+
+TEST_CASE_METHOD(fixture, "a mapping never blocks on another thread's blocking copy", "[layer]") {
+  const auto there = new_tensor(4);
+  floats out(4);
+  test::gate gate(gpu, nullptr);
+  fill_async(there, 7, gate.event()).value();
+  std::jthread reader([&] { copy(there, borrow(out, dense<4>{}).value()).value(); });
+  CHECK(eventually([&] { return layer->calls("clEnqueueReadBuffer") == 1; }));
+  CHECK(fails(map_async(there, access::write), errc::busy, {"another thread"}));
+  auto pending = map_async(there, access::read).value();
+  gate.open();
+  CHECK(pending.wait().value()(3) == 7);
+  reader.join();
+  CHECK(out == floats(4, 7));
+}
+
+TEST_CASE_METHOD(fixture, "an upload waits for the caller's own read of its memory") {
+  const auto a = new_tensor(4);
+  const auto b = new_tensor(4);
+  floats between(4);
+  fill(a, 7).value();
+  cl_event read = nullptr;
+  test::gate gate(gpu);
+  REQUIRE(clEnqueueReadBuffer(gpu.queue(), use(a, access::read).value().native(), CL_FALSE, 0, 16, between.data(), 0,
+                              nullptr, &read) == CL_SUCCESS);
+  copy_async(borrow(between, dense<4>{}).value(), b, opencl::event::adopt(read)).value();
+  gate.open();
+  CHECK(values_of(b) == floats(4, 7));
+}
+
 TEST_CASE_METHOD(fixture, "finish, and the end of a context, see out its transfers") {
   for (int round = 0; round < 10; ++round) {
     floats out(4);
@@ -160,6 +215,7 @@ TEST_CASE_METHOD(fixture, "what the queue cannot do is refused, and changes noth
   const auto b = new_tensor(4);
   test::write_ramp(b);
   const opencl::context other = test::open_device();
+  const test::gate never(gpu, nullptr);
   CHECK(fails(copy_async(a, new_tensor(5)), errc::shape_mismatch));
   CHECK(fails(copy_async(a, allocate<float, opencl::buffer>(other, a.layout()).value()), errc::unsupported,
               {"contexts"}));
@@ -170,10 +226,16 @@ TEST_CASE_METHOD(fixture, "what the queue cannot do is refused, and changes noth
   CHECK(fails(fill_async(b, 9, doomed.get()), errc::driver, {"CL_OUT_OF_RESOURCES"}));
   {
     const auto mapped = map(b, access::read).value();
-    CHECK(fails(copy_async(a, b), errc::busy, {"mapped"}));
-    CHECK(fails(fill_async(b, 9), errc::busy));
-    CHECK(fails(copy_async(allocate<float>(dense<4>{}).value(), b), errc::busy));
+    CHECK(fails(copy_async(a, b, never.event()), errc::busy, {"mapped"}));
+    CHECK(fails(fill_async(b, 9, never.event()), errc::busy));
+    CHECK(fails(copy_async(allocate<float>(dense<4>{}).value(), b, never.event()), errc::busy));
   }
+  CHECK(fails(copy_async(unallocated<float>(dense<4>{}).value(), b, never.event()), errc::unbound));
+  {
+    const auto used = use(a, access::write).value();
+    CHECK(fails(map_async(a, access::read, never.event()), errc::busy));
+  }
+  CHECK(eventually([done = gpu.mark().value()] { return done.is_complete().value(); }));
   CHECK(values_of(b) == floats{0, 1, 2, 3});
 }
 

@@ -207,10 +207,11 @@ TEST_CASE_METHOD(fixture, "kernels and staging memory are made once for a contex
 TEST_CASE_METHOD(fixture, "strided, converting, overlapping and blocked copies are queued, and do not wait") {
   const auto a = allocate<float, opencl::buffer>(gpu, dense_nd<2>{3, 2}).value();
   const auto blocked = allocate<u8, opencl::buffer>(gpu, dense_nd<3>{1, 2, 4}).value();
+  const std::array zero_points{10, 20};
   const auto work = [&] {
     fill(index<1>(a, 0).value(), 9).value();
     copy(flip<0>(a), a).value();
-    pack_channels<0>(a, blocked).value();
+    pack_channels<0>(a, blocked, quantize{.axis = 1, .zero_point = zero_points}).value();
   };
   work();  // some drivers wait for the queue when they load a kernel
   test::write_ramp(a);
@@ -218,7 +219,7 @@ TEST_CASE_METHOD(fixture, "strided, converting, overlapping and blocked copies a
   work();
   CHECK_FALSE(gpu.mark().value().is_complete().value());
   gate.open();
-  CHECK(values_of(blocked) == std::vector<u8>{9, 9, 9, 0, 5, 3, 1, 0});
+  CHECK(values_of(blocked) == std::vector<u8>{19, 19, 19, 10, 25, 23, 21, 20});
 }
 
 TEST_CASE_METHOD(fixture, "an overlap larger than the kept temporary gets one of its own") {

@@ -47,12 +47,10 @@ class block_range {
 
   geometry plain() const noexcept { return with(plain_); }
   geometry blocked() const noexcept { return with(blocked_); }
-  /// One element, everywhere.
-  geometry broadcast() const noexcept { return with(zeros); }
+  void keep_one_of(std::size_t axis) noexcept { extents_[axis] = 1; }
 
  private:
   using list = std::array<std::int64_t, max_rank>;
-  static constexpr list zeros{};
 
   geometry with(const list& strides) const noexcept { return {{extents_.data(), rank_}, {strides.data(), rank_}}; }
 
@@ -112,23 +110,27 @@ result<void> copy_blocks_safely(const leased_region<From>& source, const leased_
 /// Writes the lanes of the last block that no channel fills.
 template <class D, class Device>
 result<void> fill_spare_lanes(geometry plain, const leased_region<Device>& destination, std::size_t axis,
-                              const copy_request& request, std::optional<D> value) {
+                              const element_conversion& given, std::optional<D> value) {
   const geometry blocked = destination.layout;
   const std::int64_t lanes = blocked.extents.back();
   const std::int64_t used = plain.extents[axis] % lanes;
   if (used == 0) return {};
-  const block_range spare{plain, blocked, axis, 1, lanes - used};
-  auto lanes_left = destination.part(
-      ((blocked.extents[axis] - 1) * blocked.strides[axis]) + (used * blocked.strides.back()), spare.blocked());
-  const element_conversion& given = request.conversion;
-  if (!value && given.kind == conversion_kind::quantize && !(runs_along(given, axis) && given.zero_point.is_list())) {
-    alignas(long double) std::array<std::byte, sizeof(long double)> zero{};
-    copy_request to_zero_point = request;
-    to_zero_point.conversion.scale = 1.F;
-    return route_copy(host_region(zero.data(), spare.broadcast(), size_of(given.source)), std::move(lanes_left),
-                      to_zero_point);
+  block_range spare{plain, blocked, axis, 1, lanes - used};
+  const std::int64_t first = ((blocked.extents[axis] - 1) * blocked.strides[axis]) + (used * blocked.strides.back());
+  const axis_values<std::int32_t>& zero_point = given.zero_point;
+  const bool takes_zero_point =
+      !value && given.kind == conversion_kind::quantize && !(runs_along(given, axis) && zero_point.is_list());
+  if (!takes_zero_point || !zero_point.is_list()) {
+    return fill_region(destination.part(first, spare.blocked()),
+                       takes_zero_point ? element_cast<D>(zero_point[0]) : value.value_or(D{}));
   }
-  return fill_region(std::move(lanes_left), value.value_or(D{}));
+  const auto along = static_cast<std::size_t>(given.axis.value_or(0));
+  spare.keep_one_of(along);
+  for (std::size_t index = 0; index < zero_point.values().size(); ++index) {
+    HAFT_TRY(fill_region(destination.part(first + (to_index(index) * blocked.strides[along]), spare.blocked()),
+                         element_cast<D>(zero_point[index])));
+  }
+  return {};
 }
 
 template <std::size_t Axis, class S, class D, std::size_t PlainRank, std::size_t BlockedRank, class Conversion>
@@ -160,7 +162,7 @@ result<void> pack_channels(const Source& source, const Destination& destination,
   const copy_request request = detail::make_request<read, written>(conversion);
   return detail::with_regions(source, destination, [&](const auto& in, const auto& out) -> result<void> {
     HAFT_TRY(detail::copy_blocks_safely<read>(in, out, Axis, request));
-    return detail::fill_spare_lanes(in.layout, out, Axis, request, spare);
+    return detail::fill_spare_lanes(in.layout, out, Axis, request.conversion, spare);
   });
 }
 

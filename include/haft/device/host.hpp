@@ -38,6 +38,7 @@ struct host {
 
     const reference& get() const noexcept { return reference_; }
 
+    bool has_callback() const noexcept { return static_cast<bool>(released_); }
     result<void> on_release(release_callback callback) noexcept {
       released_ = detail::release_guard(std::move(callback));
       return {};

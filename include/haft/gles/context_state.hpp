@@ -73,6 +73,8 @@ class context_state : public std::enable_shared_from_this<context_state> {
   /// With the context current. A name can be adopted again while a binding has it, and goes with the last hold.
   void hold(GLuint buffer) { ++holds_[buffer]; }
 
+  bool is_held(GLuint buffer) const { return holds_.contains(buffer); }
+
   /// From any thread.
   void discard(remains left) noexcept {
     if (is_current() && !table.has_writes_due()) {

@@ -58,7 +58,7 @@ class owner {
 
   /// Called once an import has been accepted, with a callback or an empty one.
   result<void> on_release(release_callback callback) {
-    if (claim_ == claim::offered) {
+    if (claim_ == claim::offered || context_->is_held(block_.native())) {  // what was adopted once stays so
       context_->hold(block_.native());
       claim_ = claim::held;
     }

@@ -19,13 +19,17 @@ class word_shader {
       : alignment_(std::lcm<std::size_t>(device.offset_alignment, 4)),
         max_bytes_(std::min(device.max_block_bytes, std::size_t{1} << 30)) {}  // indices stay far within an int
 
-  /// False where the caller's program could not be put back: during transform feedback, or if it has been deleted and
-  /// lives only while it is current.
+  /// False where the caller's program could not be put back: during transform feedback, or if it works only while it is
+  /// current, since it has been deleted or has failed to link again.
   static bool may_run() noexcept {
     if (integer(GL_TRANSFORM_FEEDBACK_ACTIVE) != 0 && integer(GL_TRANSFORM_FEEDBACK_PAUSED) == 0) return false;
+    const GLuint program = current_program();
+    if (program == 0) return true;
     GLint deleted = GL_FALSE;
-    if (const GLuint program = current_program()) glGetProgramiv(program, GL_DELETE_STATUS, &deleted);
-    return deleted == GL_FALSE;
+    GLint linked = GL_FALSE;
+    glGetProgramiv(program, GL_DELETE_STATUS, &deleted);
+    glGetProgramiv(program, GL_LINK_STATUS, &linked);
+    return deleted == GL_FALSE && linked == GL_TRUE;
   }
 
   /// For a walk in words, whose two sides share no byte.

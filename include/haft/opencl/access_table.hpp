@@ -7,12 +7,27 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <vector>
 
 namespace haft::detail::cl {
+
+/// What an asynchronous call queues ahead of its commands. It runs once, when nothing can refuse the call any more.
+class prelude {
+ public:
+  explicit prelude(std::function<result<void>()> work) : work_(std::move(work)) {}
+
+  /// A call that blocks has a null one.
+  static result<void> run(prelude* first) {
+    return first != nullptr && first->work_ ? std::exchange(first->work_, {})() : result<void>{};
+  }
+
+ private:
+  std::function<result<void>()> work_;
+};
 
 /// It is kept by buffer object and not by handle, so the rules also hold between a root and a passthrough of one
 /// `cl_mem`, and between a buffer and its sub-buffers. Unless the driver refuses a callback, it does not wait for the
@@ -27,15 +42,17 @@ class access_table {
     entries_.reserve(32);  // with no more buffers than this open at once, access never allocates
   }
 
-  /// Counts the host in, and gives the event that it must wait for. It waits only for another thread's blocking
-  /// transfer.
-  result<opencl::event> begin_host(const reference& memory, const map_request& request) {
+  /// Counts the host in, and gives the event that it must wait for. With a prelude it never blocks. Without, it waits
+  /// out another thread's blocking transfer.
+  result<opencl::event> begin_host(const reference& memory, const map_request& request, prelude* first) {
     std::unique_lock lock(mutex_);
-    unblocked_.wait(lock, [&] {
+    const auto is_clear = [&] {
       return std::ranges::none_of(entries_, [&](const entry& other) {
-        return other.blocking != 0 && other.memory.guard.overlaps(memory.guard);
+        return other.blocking.exclude(request.mode) && other.memory.guard.overlaps(memory.guard);
       });
-    });
+    };
+    if (first != nullptr && !is_clear()) return fail(errc::busy, "another thread is in a blocking copy of this memory");
+    unblocked_.wait(lock, is_clear);
     HAFT_TRY(settle(memory));
     for (const entry& other : entries_) {
       if (other.keeps_host_from(memory, request.mode)) {
@@ -49,6 +66,7 @@ class access_table {
       }
     }
     HAFT_TRY(foreign_.put_before(queue_, memory.guard));
+    HAFT_TRY(prelude::run(first));
     entry& mine = find(memory);
     auto ready = mine.bring(queue_, request, spare_.get());
     if (ready) {
@@ -120,13 +138,13 @@ class access_table {
   /// Calls `command(queue)`, which enqueues without blocking and returns `result<void>`, unless the host has one of the
   /// operands. Gives whether it did.
   template <class Command>
-  result<bool> try_enqueue(std::span<const operand> operands, Command command) {
+  result<bool> try_enqueue(std::span<const operand> operands, prelude* first, Command command) {
     const std::lock_guard lock(mutex_);
     for (const operand& one : operands) {
       auto is_free = prepare(one);
       if (!is_free.value_or(false)) return is_free;
     }
-    result<void> outcome;
+    result<void> outcome = prelude::run(first);
     for (const operand& one : operands) {
       if (outcome) outcome = acquire(one.memory);
     }
@@ -143,11 +161,11 @@ class access_table {
     std::unique_lock lock(mutex_);
     auto is_free = prepare(one);
     if (!is_free.value_or(false)) return is_free;
-    ++find(one.memory).blocking;
+    find(one.memory).blocking.enter(one.mode);
     lock.unlock();
     const result<void> outcome = command(queue_);
     lock.lock();
-    --find(one.memory).blocking;
+    find(one.memory).blocking.leave(one.mode);
     forget_idle();
     unblocked_.notify_all();
     return outcome.transform([] { return true; });

@@ -4,6 +4,8 @@
 #include <haft/copy/copy.hpp>
 #include <haft/opencl/device_base.hpp>
 
+#include <algorithm>
+#include <functional>
 #include <memory>
 
 namespace haft::detail::cl {
@@ -11,16 +13,21 @@ namespace haft::detail::cl {
 template <class Tensor>
 concept on_opencl = std::derived_from<typename Tensor::device_type, device_base>;
 
-/// Puts `work`, which returns `result<void>`, between a barrier and a marker. An empty tensor has no work, and still
-/// passes on the events that it was given.
+/// Puts the commands of `work(prelude*)`, which returns `result<void>`, between a barrier and a marker. `guard(state)`
+/// may queue more after the barrier. An empty tensor has no commands, and still passes on the events that it was given.
 template <on_opencl Tensor, class Work>
-result<opencl::event> between_events(const Tensor& on, const opencl::wait_list& after, Work work) {
+result<opencl::event> between_events(const Tensor& on, const opencl::wait_list& after, Work work,
+                                     const std::function<result<void>(context_state&)>& guard = {}) {
   if (on.empty() && after.handles().empty()) return opencl::event{};
   const auto context = on.context();
   HAFT_TRY(context);
   const opencl::context& gpu = *context;
-  HAFT_TRY(gpu.barrier(after));
-  HAFT_TRY(work(gpu));
+  prelude first([&]() -> result<void> {
+    HAFT_TRY(gpu.barrier(after));
+    return guard ? guard(contexts::state(gpu)) : result<void>{};
+  });
+  HAFT_TRY(work(&first));
+  HAFT_TRY(prelude::run(&first));
   return gpu.mark();
 }
 
@@ -42,30 +49,35 @@ inline result<void> or_explained(const result<bool>& taken, const reference& mem
 }
 
 inline result<void> enqueue_copy(const region<reference>& source, const region<reference>& destination,
-                                 const copy_request& request) {
+                                 const copy_request& request, prelude* first) {
   if (source.memory.context != destination.memory.context) {
     return fail(errc::unsupported, "an event cannot span two contexts; copy to a host tensor and from there");
   }
-  const result<bool> taken = copy_on_device(source, destination, request.conversion);
+  const result<bool> taken = copy_on_device(source, destination, request.conversion, first);
   return source.memory.kernels_may(access_mode::read)
              ? or_explained(taken, destination.memory, access_mode::write, request.conversion)
              : or_explained(taken, source.memory, access_mode::read, request.conversion);
 }
 
 inline result<void> enqueue_copy(const region<host::reference>& source, const region<reference>& destination,
-                                 const copy_request& request) {
-  context_state& context = *destination.memory.context;
-  if (!context.device.unified_memory && !context.pinned->holds(source.memory.data)) {
-    HAFT_TRY(context.transfers.hold_until_written(detail::placement_of(source)));
-  }
-  return or_explained(transfer::run({direction::upload, source, destination, request, false}), destination.memory,
+                                 const copy_request& request, prelude* first) {
+  return or_explained(transfer::run({direction::upload, source, destination, request, first}), destination.memory,
                       access_mode::write, request.conversion);
 }
 
 inline result<void> enqueue_copy(const region<reference>& source, const region<host::reference>& destination,
-                                 const copy_request& request) {
-  return or_explained(transfer::run({direction::download, destination, source, request, false}), source.memory,
+                                 const copy_request& request, prelude* first) {
+  return or_explained(transfer::run({direction::download, destination, source, request, first}), source.memory,
                       access_mode::read, request.conversion);
+}
+
+/// NVIDIA's driver reads a small upload from memory that is not pinned as soon as it is submitted, before the commands
+/// ahead of it have run. So it is held back if one of those may be writing that memory.
+inline result<void> guard_upload(context_state& context, const placement& read, const opencl::wait_list& after) {
+  if (read.bytes == 0 || context.device.unified_memory || context.pinned->holds(read)) return {};
+  const auto is_pending = [](cl_event one) { return status_of(one).value_or(CL_QUEUED) > CL_COMPLETE; };
+  if (std::ranges::none_of(after.handles(), is_pending) && !context.transfers.is_being_written(read)) return {};
+  return context.transfers.hold_queue();
 }
 
 /// What owns a host tensor's memory. A buffer needs no such thing, since the driver keeps it for its commands.
@@ -84,7 +96,8 @@ namespace haft::opencl {
 /// reordering.
 ///
 /// Leave the host's elements alone until the event is complete. Their memory lives until then, even if the tensor is
-/// freed or destroyed, unless it is a passthrough's. It fails as `copy` does, and as busy while the buffer is mapped.
+/// freed or destroyed: ending an import that has no release callback waits, and a passthrough's is the caller's to
+/// keep. It fails as `copy` does, and as busy while the buffer is mapped.
 template <handle Source, handle Destination, detail::conversion Conversion>
 result<event> copy_async(const Source& source, const Destination& destination, const Conversion& conversion,
                          const wait_list& after = {}) {
@@ -104,19 +117,23 @@ result<event> copy_async(const Source& source, const Destination& destination, c
 
   context_state* uses_host_memory = nullptr;
   std::shared_ptr<const void> kept;
+  placement uploaded;
   placement downloaded;
-  const auto work = [&](const context& gpu) {
+  const auto work = [&](prelude* first) {
     return detail::with_regions(source, destination, [&](const auto& in, const auto& out) -> result<void> {
       kept = is_on_host<Source> ? memory_to_keep(source) : memory_to_keep(destination);
-      HAFT_TRY(enqueue_copy(in.elements(), out.elements(), request));
-      if (is_on_host<Source> || is_on_host<Destination>) uses_host_memory = &contexts::state(gpu);
+      if (is_on_host<Source>) uploaded = detail::placement_of(in.elements());
       if (is_on_host<Destination>) downloaded = detail::placement_of(out.elements());
+      HAFT_TRY(enqueue_copy(in.elements(), out.elements(), request, first));
+      if constexpr (is_on_host<Source>) uses_host_memory = out.memory().context;
+      if constexpr (is_on_host<Destination>) uses_host_memory = in.memory().context;
       return {};
     });
   };
   auto done = [&] {
     if constexpr (on_opencl<Destination>) {
-      return between_events(destination, after, work);
+      return between_events(destination, after, work,
+                            [&](context_state& in) { return guard_upload(in, uploaded, after); });
     } else {
       return between_events(source, after, work);
     }
@@ -141,13 +158,14 @@ result<event> fill_async(const Destination& destination, element auto given, con
                 "haft: protected memory cannot be filled; hand it to a kernel with haft::use");
   const auto to = detail::axes_of(destination.layout());
   HAFT_TRY(detail::check_geometries(to.view(), to.view()));
-  return detail::cl::between_events(destination, after, [&](const context& /*gpu*/) -> result<void> {
+  return detail::cl::between_events(destination, after, [&](detail::cl::prelude* first) -> result<void> {
     if (destination.empty()) return {};
     const auto out = detail::lease_region(destination, to.view(), access_mode::write);
     HAFT_TRY(out);
     const auto value = detail::element_cast<written>(given);
-    return detail::cl::or_explained(detail::cl::fill_on_device(out->elements(), std::as_bytes(std::span{&value, 1})),
-                                    out->memory(), access_mode::write, element_conversion::move_of(dtype_of<written>));
+    return detail::cl::or_explained(
+        detail::cl::fill_on_device(out->elements(), std::as_bytes(std::span{&value, 1}), first), out->memory(),
+        access_mode::write, element_conversion::move_of(dtype_of<written>));
   });
 }
 

@@ -10,7 +10,7 @@
 namespace haft::opencl {
 
 /// A mapping whose elements may not have arrived yet. It counts as a mapping already, and keeps the memory alive. To
-/// destroy it is to end it, which does not wait. Move-only.
+/// destroy it is to end it, which does not wait, and with `access::write` leaves the elements unspecified. Move-only.
 template <class T, class Layout, class Device>
 class [[nodiscard]] pending_mapping {
  public:
@@ -64,12 +64,12 @@ auto map_async(const tensor<T, Layout, Storage, Device>& of, access_tag<Mode> /*
   static_assert(sizeof(detail::host_scope<Device>) != 0);  // has the message for memory that cannot be mapped
   using pending = pending_mapping<typename detail::accessed<T, Mode>::type, Layout, Device>;
   std::optional<detail::lease<Device>> held;
-  auto ready = detail::cl::between_events(of, after, [&](const context& /*gpu*/) -> result<void> {
+  auto ready = detail::cl::between_events(of, after, [&](detail::cl::prelude* first) -> result<void> {
     if (of.empty()) return {};
     const auto layout = detail::axes_of(of.layout());
     auto region = detail::lease_region(of, layout.view(), Mode);
     HAFT_TRY(region);
-    HAFT_TRY(Device::begin_map(region->memory(), region->request(Mode)));
+    HAFT_TRY(Device::begin_map(region->memory(), region->request(Mode), first));
     held = std::move(region->held);
     return {};
   });

@@ -28,13 +28,13 @@ struct device_base {
   }
 
   /// The half of `map` that does not block. One of the next two has to follow.
-  static result<event> begin_map(const reference& block, const map_request& request) {
+  static result<event> begin_map(const reference& block, const map_request& request, prelude* first = nullptr) {
     if (!block.host_may(request.mode)) {
       return fail(writes(request.mode) ? errc::read_only : errc::unsupported,
                   "the buffer's CL_MEM_HOST_... flags forbid this access by the host");
     }
     const bool discard = request.discard && block.file == nullptr;  // a dma-buf's fences may yet fail the mapping
-    return block.context->table.begin_host(block, {driver_mode(block, request.mode), discard, request.elements});
+    return block.context->table.begin_host(block, {driver_mode(block, request.mode), discard, request.elements}, first);
   }
 
   static result<std::byte*> finish_map(const reference& block, access_mode mode, const event& ready) {
@@ -68,11 +68,11 @@ struct device_base {
   }
   static result<bool> copy(const region<host::reference>& source, const region<reference>& destination,
                            const copy_request& request) {
-    return transfer::run({direction::upload, source, destination, request, true});
+    return transfer::run({direction::upload, source, destination, request});
   }
   static result<bool> copy(const region<reference>& source, const region<host::reference>& destination,
                            const copy_request& request) {
-    return transfer::run({direction::download, destination, source, request, true});
+    return transfer::run({direction::download, destination, source, request});
   }
   static result<bool> fill(const region<reference>& destination, std::span<const std::byte> pattern) {
     return fill_on_device(destination, pattern);

@@ -18,7 +18,7 @@ using operand = access_table::operand;
 /// Calls `command(queue)`, which enqueues without blocking and returns `result<void>`, unless the host has one of the
 /// operands. Gives whether it did.
 template <class Command>
-result<bool> run_on_device(std::span<const operand> operands, Command command) {
+result<bool> run_on_device(std::span<const operand> operands, prelude* first, Command command) {
   result<bool> taken = true;
   std::size_t begun = 0;
   for (; begun < operands.size(); ++begun) {
@@ -28,7 +28,7 @@ result<bool> run_on_device(std::span<const operand> operands, Command command) {
     taken = ready.error().code() == errc::busy ? result<bool>(false) : ready.error();
     break;
   }
-  if (begun == operands.size()) taken = operands.front().memory.context->table.try_enqueue(operands, command);
+  if (begun == operands.size()) taken = operands.front().memory.context->table.try_enqueue(operands, first, command);
   for (const auto& [memory, mode] : operands.first(begun)) {
     const result<void> ended = memory.bracket != nullptr ? memory.bracket->end(memory, mode) : result<void>{};
     if (taken && !ended) taken = ended.error();
@@ -57,7 +57,8 @@ inline placement span_of(const element_set& elements) noexcept {
 
 /// The source is packed into a temporary, and copied from there.
 inline result<bool> copy_through_temporary(std::span<const operand> operands, const region<reference>& source,
-                                           const region<reference>& destination, const element_conversion& conversion) {
+                                           const region<reference>& destination, const element_conversion& conversion,
+                                           prelude* first) {
   context_state& context = *source.memory.context;
   const packed_box box = packing(source.layout).box(0);
   if (std::cmp_greater(box.count, context.device.max_allocation / source.element_bytes)) return false;
@@ -72,13 +73,13 @@ inline result<bool> copy_through_temporary(std::span<const operand> operands, co
   HAFT_TRY(gather);
   const auto scatter = context.kernels.copy(between, operand_of(destination.memory, destination), conversion);
   HAFT_TRY(scatter);
-  return run_on_device(operands, [&](cl_command_queue queue) {
+  return run_on_device(operands, first, [&](cl_command_queue queue) {
     return gather->enqueue(queue).and_then([&] { return scatter->enqueue(queue); });
   });
 }
 
 inline result<bool> copy_on_device(const region<reference>& source, const region<reference>& destination,
-                                   const element_conversion& conversion) {
+                                   const element_conversion& conversion, prelude* first = nullptr) {
   const reference& in = source.memory;
   const reference& out = destination.memory;
   if (in.context != out.context) return false;
@@ -90,7 +91,7 @@ inline result<bool> copy_on_device(const region<reference>& source, const region
 
   if (conversion.kind == conversion_kind::move && !overlap && !in.direct && !out.direct &&
       rectangles(source.layout, destination.layout, source.element_bytes).is_one_run()) {
-    return run_on_device(operands, [&](cl_command_queue queue) {
+    return run_on_device(operands, first, [&](cl_command_queue queue) {
       const placement from = span_of(source);
       return check(
           clEnqueueCopyBuffer(queue, in.buffer, out.buffer, static_cast<std::size_t>(from.start),
@@ -102,19 +103,20 @@ inline result<bool> copy_on_device(const region<reference>& source, const region
   if (!in.kernels_may(access_mode::read) || !out.kernels_may(access_mode::write) || !kernels.can_convert(conversion)) {
     return false;
   }
-  if (overlap) return copy_through_temporary(operands, source, destination, conversion);
+  if (overlap) return copy_through_temporary(operands, source, destination, conversion, first);
   const auto launch = kernels.copy(operand_of(in, source), operand_of(out, destination), conversion);
   HAFT_TRY(launch);
-  return run_on_device(operands, [&](cl_command_queue queue) { return launch->enqueue(queue); });
+  return run_on_device(operands, first, [&](cl_command_queue queue) { return launch->enqueue(queue); });
 }
 
-inline result<bool> fill_on_device(const region<reference>& destination, std::span<const std::byte> pattern) {
+inline result<bool> fill_on_device(const region<reference>& destination, std::span<const std::byte> pattern,
+                                   prelude* first = nullptr) {
   const reference& out = destination.memory;
   const std::array<operand, 1> operands{{{out, access_mode::write}}};
   const placement run = span_of(destination);
   if (!out.direct && destination.layout.is_gapless() && std::has_single_bit(pattern.size()) &&
       run.start % pattern.size() == 0) {
-    return run_on_device(operands, [&](cl_command_queue queue) {
+    return run_on_device(operands, first, [&](cl_command_queue queue) {
       return check(clEnqueueFillBuffer(queue, out.buffer, pattern.data(), pattern.size(),
                                        static_cast<std::size_t>(run.start), run.bytes, 0, nullptr, nullptr),
                    "clEnqueueFillBuffer");
@@ -123,7 +125,7 @@ inline result<bool> fill_on_device(const region<reference>& destination, std::sp
   if (!out.kernels_may(access_mode::write)) return false;
   const auto launch = out.context->kernels.fill(operand_of(out, destination), pattern);
   HAFT_TRY(launch);
-  return run_on_device(operands, [&](cl_command_queue queue) { return launch->enqueue(queue); });
+  return run_on_device(operands, first, [&](cl_command_queue queue) { return launch->enqueue(queue); });
 }
 
 }  // namespace haft::detail::cl

@@ -3,6 +3,7 @@
 
 #include <haft/core/release_callback.hpp>
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <memory>
@@ -64,7 +65,10 @@ class due_callbacks {
 
   void add(std::shared_ptr<callback_progress> progress) {
     const std::lock_guard lock(mutex_);
-    std::erase_if(due_, [](const auto& old) { return old->has_ended(); });
+    if (due_.size() == due_.capacity()) {  // and not each time, which would be quadratic in a long queue
+      std::erase_if(due_, [](const auto& old) { return old->has_ended(); });
+      due_.reserve(2 * due_.size());
+    }
     due_.push_back(std::move(progress));
   }
 
@@ -80,7 +84,9 @@ class due_callbacks {
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
     for (const auto& one : callbacks) one->wait(deadline);
     const std::lock_guard lock(mutex_);
-    for (const auto& one : callbacks) std::erase(due_, one);
+    list waited = callbacks;
+    std::ranges::sort(waited);
+    std::erase_if(due_, [&](const auto& one) { return std::ranges::binary_search(waited, one); });
   }
 
  private:

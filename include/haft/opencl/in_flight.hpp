@@ -6,9 +6,9 @@
 #include <haft/opencl/event.hpp>
 
 #include <algorithm>
+#include <deque>
 #include <memory>
 #include <mutex>
-#include <vector>
 
 namespace haft::detail::cl {
 
@@ -34,14 +34,14 @@ class in_flight {
     if (!is_followed) clFinish(queue_);
   }
 
-  /// For an upload from memory that is not pinned. NVIDIA's driver reads a small one as soon as it is submitted, before
-  /// the commands ahead of it have run. So if one of those writes it, a user event holds the queue until they have.
-  result<void> hold_until_written(const placement& read) {
-    {
-      const std::lock_guard lock(mutex_);
-      forget_done();
-      if (std::ranges::none_of(downloads_, [&](const download& one) { return one.written.overlaps(read); })) return {};
-    }
+  bool is_being_written(const placement& memory) {
+    const std::lock_guard lock(mutex_);
+    forget_done();
+    return std::ranges::any_of(downloads_, [&](const download& one) { return one.written.overlaps(memory); });
+  }
+
+  /// Keeps the driver from even submitting what is queued next, until all that is queued now has run.
+  result<void> hold_queue() {
     const auto marker = mark(queue_);
     HAFT_TRY(marker);
     auto gate = opencl::object<cl_event>::create("clCreateUserEvent", clCreateUserEvent, context_);
@@ -63,9 +63,11 @@ class in_flight {
     if (clSetUserEventStatus(gate, CL_COMPLETE) != CL_SUCCESS) clSetUserEventStatus(gate, CL_OUT_OF_RESOURCES);
   }
 
+  /// They end in their order.
   void forget_done() {
-    std::erase_if(downloads_,
-                  [](const download& one) { return status_of(one.done.get()).value_or(CL_QUEUED) <= CL_COMPLETE; });
+    while (!downloads_.empty() && status_of(downloads_.front().done.get()).value_or(CL_QUEUED) <= CL_COMPLETE) {
+      downloads_.pop_front();
+    }
   }
 
   result<void> note(const opencl::event& done, const placement& written) {
@@ -87,7 +89,7 @@ class in_flight {
   cl_context context_;
   cl_command_queue queue_;
   std::mutex mutex_;
-  std::vector<download> downloads_;
+  std::deque<download> downloads_;
 };
 
 }  // namespace haft::detail::cl

@@ -16,12 +16,12 @@ struct open_buffer {
   shared_map map{};
   mirror part{};  // in place of `map`
   bool acquired = false;
-  std::size_t blocking = 0;       // reads and writes that are under way outside the table's lock
+  users blocking{};               // reads and writes that are under way outside the table's lock
   opencl::object<cl_mem> kept{};  // held after a failure to unmap or release, for the next try
 
   bool host_has() const noexcept { return host.any() || map.is_open() || part.is_open(); }
   bool host_writes() const noexcept { return host.writers != 0 || map.is_writable() || part.is_written(); }
-  bool is_idle() const noexcept { return !host_has() && !device.any() && !acquired && blocking == 0; }
+  bool is_idle() const noexcept { return !host_has() && !device.any() && !acquired && !blocking.any(); }
   bool aliases(const reference& other) const noexcept {
     return memory.buffer != other.buffer && memory.info.where.overlaps(other.info.where);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/core/alignment.hpp>
+#include <haft/device/device.hpp>
 #include <haft/opencl/object.hpp>
 
 #include <cstdint>
@@ -18,13 +19,7 @@ class pinned_pool {
       : context_(std::move(context)), device_(device) {}
 
   result<void*> try_allocate(std::size_t bytes, std::size_t alignment) {
-    const std::lock_guard lock(mutex_);
-    if (!queue_) {
-      auto made =
-          opencl::object<cl_command_queue>::create("clCreateCommandQueue", create_queue, context_.get(), device_);
-      HAFT_TRY(made);
-      queue_ = std::move(*made);
-    }
+    HAFT_TRY(make_queue());
     const std::size_t padded = bytes + alignment - 1;
     if (padded < bytes) return fail(errc::overflow, bytes, " bytes are more than can be addressed");
     auto buffer =
@@ -36,6 +31,7 @@ class pinned_pool {
         queue_.get(), buffer->get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, padded, 0, nullptr, nullptr, &status));
     HAFT_TRY(check(status, "clEnqueueMapBuffer"));
     std::byte* const aligned = mapped + (align_up(address_of(mapped), alignment) - address_of(mapped));
+    const std::lock_guard lock(mutex_);  // not before: the map may need a driver's thread that is in `deallocate`
     blocks_.emplace(address_of(aligned) + bytes, block{std::move(*buffer), mapped});
     return static_cast<void*>(aligned);
   }
@@ -57,10 +53,10 @@ class pinned_pool {
     clFlush(queue_.get());
   }
 
-  bool holds(const void* memory) const {
+  bool holds(const placement& memory) const {
     const std::lock_guard lock(mutex_);
-    const auto found = blocks_.upper_bound(address_of(memory));
-    return found != blocks_.end() && address_of(found->second.mapped) <= address_of(memory);
+    const auto found = blocks_.upper_bound(static_cast<std::uintptr_t>(memory.start));
+    return found != blocks_.end() && address_of(found->second.mapped) <= memory.start;
   }
 
  private:
@@ -68,6 +64,13 @@ class pinned_pool {
     opencl::object<cl_mem> buffer;
     void* mapped;
   };
+
+  result<void> make_queue() {
+    const std::lock_guard lock(mutex_);
+    if (queue_) return {};
+    return opencl::object<cl_command_queue>::create("clCreateCommandQueue", create_queue, context_.get(), device_)
+        .transform([this](opencl::object<cl_command_queue> made) { queue_ = std::move(made); });
+  }
 
   static std::uintptr_t address_of(const void* memory) noexcept { return reinterpret_cast<std::uintptr_t>(memory); }
 

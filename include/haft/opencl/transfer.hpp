@@ -15,11 +15,18 @@ class transfer {
   static result<bool> run(const transfer_task& task) {
     const auto plan = plan_transfer(task);
     if (!plan) return false;
-    if (task.blocks && !plan->host_pass && !plan->device_pass) return run_blocking(task);
+    if (task.blocks() && !plan->host_pass && !plan->device_pass) return run_blocking(task);
     transfer running(task, *plan);
     auto taken = running.run_boxes();
-    if (!taken.value_or(false) && running.slots_[0].moved) clFinish(running.context_.queue.get());
+    running.is_complete_ = taken.value_or(false);
     return taken;
+  }
+
+  transfer(const transfer&) = delete;
+  transfer& operator=(const transfer&) = delete;
+  /// Also when the caller's executor throws, no command is left on the host's memory or the stage's.
+  ~transfer() {
+    if (!is_complete_ && slots_[0].moved) clFinish(context_.queue.get());
   }
 
  private:
@@ -67,7 +74,7 @@ class transfer {
     }
     if (plan_.host_pass && !task_.uploads()) {
       HAFT_TRY(pass_on_host(last));
-    } else if (task_.blocks) {
+    } else if (task_.blocks()) {
       HAFT_TRY(slot_of(last).moved.wait());
     }
     return true;
@@ -137,7 +144,7 @@ class transfer {
                               plan_.element_bytes);
     const std::int64_t first = box.first * to_index(plan_.element_bytes);
     const std::array<operand, 1> operands{{{device.memory, task_.mode()}}};
-    return run_on_device(operands, [&](cl_command_queue queue) -> result<void> {
+    return run_on_device(operands, task_.first, [&](cl_command_queue queue) -> result<void> {
       if (kernel && !task_.uploads()) HAFT_TRY(kernel->enqueue(queue));
       const bus on{queue, task_.way, kernel ? scratch_ : device.memory.buffer,
                    kernel ? static_cast<std::size_t>(box.count) * plan_.element_bytes : device.memory.info.where.bytes,
@@ -154,6 +161,7 @@ class transfer {
   stage_pool::loan stage_;
   cl_mem scratch_ = nullptr;
   std::array<slot, 2> slots_{};
+  bool is_complete_ = false;
 };
 
 }  // namespace haft::detail::cl

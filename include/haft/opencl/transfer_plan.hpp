@@ -13,9 +13,10 @@ struct transfer_task {
   const region<host::reference>& on_host;
   const region<reference>& on_device;
   const copy_request& request;
-  /// The host may work on its memory during the call. Otherwise that memory is the queue's alone.
-  bool blocks;
+  prelude* first = nullptr;
 
+  /// Whether the host may work on its memory during the call. Otherwise that memory is the queue's alone.
+  bool blocks() const noexcept { return first == nullptr; }
   bool uploads() const noexcept { return way == direction::upload; }
   access_mode mode() const noexcept { return uploads() ? access_mode::write : access_mode::read; }
   std::byte* host_first() const noexcept { return on_host.memory.data + on_host.offset; }
@@ -34,7 +35,7 @@ struct transfer_plan {
 /// The axes along which the source repeats itself, so that one of its elements is enough to send.
 inline axis_mask repeated_axes(const transfer_task& task, bool converts_on_device) noexcept {
   axis_mask found;
-  if (!task.uploads() && !task.blocks) return found;
+  if (!task.uploads() && !task.blocks()) return found;
   const element_conversion& conversion = task.request.conversion;
   const bool sends_converted = converts_on_device != task.uploads();
   const geometry source = task.uploads() ? task.on_host.layout : task.on_device.layout;
@@ -54,18 +55,18 @@ inline std::optional<transfer_plan> plan_transfer(const transfer_task& task) {
   const geometry device_layout = task.on_device.layout;
   const bool converts = conversion.kind != conversion_kind::move;
   if (!memory.host_may(task.mode()) || memory.info.where.overlaps(task.on_host.memory.info.where)) return {};
-  if (task.blocks && (memory.direct || memory.file != nullptr)) return {};
+  if (task.blocks() && (memory.direct || memory.file != nullptr)) return {};
   // With no bus to cross, the host's one pass over a mapping beats all but a single run of bytes.
-  if (task.blocks && context.device.unified_memory &&
+  if (task.blocks() && context.device.unified_memory &&
       (converts || task.request.threads.threads() > 1 ||
        !rectangles(host_layout, device_layout, task.on_host.element_bytes).is_one_run())) {
     return {};
   }
 
   const bool has_kernels = memory.kernels_may(task.mode());
-  const bool on_device = converts && (!task.blocks || task.on_host.element_bytes <= task.on_device.element_bytes) &&
+  const bool on_device = converts && (!task.blocks() || task.on_host.element_bytes <= task.on_device.element_bytes) &&
                          has_kernels && context.kernels.can_convert(conversion);
-  if (converts && !on_device && !task.blocks) return {};
+  if (converts && !on_device && !task.blocks()) return {};
   const std::size_t size = on_device ? task.on_host.element_bytes : task.on_device.element_bytes;
   const axis_mask once = repeated_axes(task, on_device);
   const packed_box whole = packing(host_layout, once).box(0);
@@ -74,13 +75,13 @@ inline std::optional<transfer_plan> plan_transfer(const transfer_task& task) {
         .is_efficient(is_pinned);
   };
   const auto most = static_cast<std::int64_t>(context.stages.chunk_bytes / size);
-  const bool is_pinned = context.pinned->holds(task.host_first());
+  const bool is_pinned = context.pinned->holds(task.on_host.memory.info.where);
   // A driver stages other memory on one thread. Several do it faster.
   const bool is_worth_threads = !is_pinned && task.request.threads.threads() > 1 && whole.count >= most / 4;
 
   const bool host_pass =
-      task.blocks && ((converts && !on_device) || (once.any() && !task.uploads()) || is_worth_threads ||
-                      !bus_follows(host_layout.strides, whole.list(whole.strides), is_pinned));
+      task.blocks() && ((converts && !on_device) || (once.any() && !task.uploads()) || is_worth_threads ||
+                        !bus_follows(host_layout.strides, whole.list(whole.strides), is_pinned));
   const bool needs_kernel = on_device || memory.direct || (once.any() && task.uploads());
   // Where the host makes a pass anyway, it also reorders a small tensor, which may save the kernel.
   const geometry order =

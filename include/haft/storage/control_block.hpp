@@ -76,7 +76,7 @@ struct binding {
   release_guard released{};                        // the callback, where there is no `memory` to take it
   std::int64_t base = 0;                           // added to every handle's offset
   std::size_t tail_slack = 0;
-  bool is_shared = false;  // `arena` is all that owns the memory
+  std::weak_ptr<const void> shared{};  // from `share_memory`; then `released` holds all that owns the memory
 };
 
 template <class Device>
@@ -111,23 +111,37 @@ class control_block : public lease_count {
     return bound_memory();
   }
 
-  /// Keeps the present memory alive, and its release callback waiting, without keeping the root from other memory. Only
-  /// during a lease.
+  /// Keeps the present memory alive, and its release callback waiting, without keeping the root from other memory. A
+  /// caller that has no callback may free its memory as soon as the binding has ended, so that waits for all shares.
+  /// Only during a lease.
   std::shared_ptr<const void> share_memory()
     requires(Device::capabilities.addressable)
   {
     const std::lock_guard lock(mutex_);
     if (!binding_ || !binding_->memory) return nullptr;
-    if (!binding_->is_shared) {
-      const typename Device::reference memory = binding_->memory->get();
-      struct shared {
-        std::shared_ptr<const void> code;  // goes last, since it may be what frees the memory
-        binding<Device> was;
-      };
-      const auto kept = std::make_shared<shared>(shared{code, std::move(*binding_)});
-      binding_ = binding<Device>{kept, typename Device::owner(memory), {}, kept->was.base, kept->was.tail_slack, true};
-    }
-    return binding_->arena;
+    if (auto earlier = binding_->shared.lock()) return earlier;
+    const typename Device::reference memory = binding_->memory->get();
+    const auto is_awaited = std::make_shared<std::atomic<bool>>(memory.info.sharing == sharing::shared &&
+                                                                !binding_->memory->has_callback());
+    struct shares {
+      release_guard announce_end;
+      std::shared_ptr<const void> code;  // outlasts the memory, since it may be what frees that
+      binding<Device> was;
+    };
+    const auto kept = std::make_shared<shares>();
+    kept->announce_end = release_guard([is_awaited] {
+      *is_awaited = false;
+      is_awaited->notify_all();
+    });
+    release_callback let_go = [own = kept, is_awaited]() mutable {
+      own.reset();
+      is_awaited->wait(true);
+    };
+    kept->code = code;
+    kept->was = std::move(*binding_);
+    binding_ = binding<Device>{nullptr,        typename Device::owner(memory), release_guard(std::move(let_go)),
+                               kept->was.base, kept->was.tail_slack,           kept};
+    return kept;
   }
 
   /// Puts what `make` returns in place of the present binding, unless that is leased or `make` fails. It returns the

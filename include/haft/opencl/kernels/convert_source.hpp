@@ -164,7 +164,8 @@ INLINE bits quantize(float value, uint type, float scale, int zero_point) {
   if (type <= U16) {
     // Adding the float just below a half, and cutting, rounds halves away from zero.
     const float near = isnan(steps) ? 0.0f : fmin(fmax(steps, -0x1p17f), 0x1p17f);
-    return (bits)clamp((int)(near + copysign(0x1.fffffep-2f, near)) + zero_point, (int)lowest(type), (int)highest(type));
+    const int rounded = (int)(near + copysign(0x1.fffffep-2f, near));
+    return (bits)clamp(rounded + zero_point, (int)lowest(type), (int)highest(type));
   }
   const long whole = isnan(steps) ? 0 : (long)round(fmin(fmax(steps, -0x1p40f), 0x1p40f));
   return from_float((float)(whole + zero_point), type);

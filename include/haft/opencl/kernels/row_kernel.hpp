@@ -103,7 +103,9 @@ kernel void copy(COPY_PARAMETERS) {
   }
   UNROLLED for (uint level = 1; level < 9; ++level) {
     if (level >= job.rank) break;
-    UNROLLED for (uint turn = 0; turn < ROUNDS; ++turn) enter(&pieces[turn].at, &job.loops[level], &pieces[turn].number);
+    UNROLLED for (uint turn = 0; turn < ROUNDS; ++turn) {
+      enter(&pieces[turn].at, &job.loops[level], &pieces[turn].number);
+    }
   }
   // A number past the end has wrapped around to some other vector, which may be read.
   UNROLLED for (uint turn = 0; turn < ROUNDS; ++turn) {

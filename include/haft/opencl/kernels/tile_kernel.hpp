@@ -145,8 +145,8 @@ kernel void copy(COPY_PARAMETERS, const tile_shape tile, local uint4* memory) {
     uint words[DESTINATION_WORDS];
     gather(&job, &tile, table, staged, (uint)corner % 16 + tile.origin + y * tile.pitches[2] + z * tile.pitches[3],
            at.channel + y * tile.channels[2] + z * tile.channels[3], index + tile.halo - early, words);
-    store_vector(destination + job.destination_base + (to - early * DESTINATION_BYTES), words, along_row + index - early,
-                 (offset_t)job.along.extent);
+    store_vector(destination + job.destination_base + (to - early * DESTINATION_BYTES), words,
+                 along_row + index - early, (offset_t)job.along.extent);
   }
 }
 )";

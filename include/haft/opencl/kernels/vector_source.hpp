@@ -35,7 +35,9 @@ INLINE void put1(uint* w, uint i, uchar v) { w[i / 4] = (i % 4 ? w[i / 4] : 0) |
 INLINE void put2(uint* w, uint i, ushort v) { w[i / 2] = (i % 2 ? w[i / 2] : 0) | (uint)v << (i % 2 * 16); }
 INLINE void put4(uint* w, uint i, uint v) { w[i] = v; }
 INLINE void put8(uint* w, uint i, ulong v) { w[2 * i] = (uint)v, w[2 * i + 1] = (uint)(v >> 32); }
-INLINE void put16(uint* w, uint i, uint4 v) { w[4 * i] = v.x, w[4 * i + 1] = v.y, w[4 * i + 2] = v.z, w[4 * i + 3] = v.w; }
+INLINE void put16(uint* w, uint i, uint4 v) {
+  w[4 * i] = v.x, w[4 * i + 1] = v.y, w[4 * i + 2] = v.z, w[4 * i + 3] = v.w;
+}
 
 #define SOURCE_WORDS (LANES * SOURCE_BYTES / 4)
 #define DESTINATION_WORDS (LANES * DESTINATION_BYTES / 4)

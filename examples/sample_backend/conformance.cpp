@@ -30,7 +30,7 @@ struct sample_kit {
 }  // namespace
 
 int main() {
-  const haft::testing::report found = haft::testing::run_checks<sample_kit>();
+  const haft::conformance::report found = haft::conformance::run_checks<sample_kit>();
   std::fputs(found.text().c_str(), stdout);
   return found.ok() ? 0 : 1;
 }

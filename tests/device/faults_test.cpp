@@ -10,8 +10,8 @@
 namespace {
 
 using namespace haft;
+using conformance::status;
 using test::fault;
-using testing::status;
 
 struct faulty_kit {
   using device = test::faulty_device;
@@ -43,27 +43,27 @@ struct kit_without_memory : kit_without_kernel {
   static void add_one(const auto& /*used*/) {}
 };
 
-static_assert(testing::kit<faulty_kit>);
-static_assert(!testing::kit<int> && !testing::kit<kit_without_kernel> && !testing::kit<kit_without_memory>);
+static_assert(conformance::kit<faulty_kit>);
+static_assert(!conformance::kit<int> && !conformance::kit<kit_without_kernel> && !conformance::kit<kit_without_memory>);
 
 bool has(std::string_view text, std::string_view phrase) { return text.find(phrase) != std::string_view::npos; }
 
 /// Runs the one check whose name has this phrase.
-testing::report run(std::string_view phrase, fault chosen, const result<void>& available = {}) {
+conformance::report run(std::string_view phrase, fault chosen, const result<void>& available = {}) {
   const auto matches = [&](std::string_view name) { return has(name, phrase); };
-  const auto& names = testing::check_names;
+  const auto& names = conformance::check_names;
   REQUIRE(std::count_if(names.begin(), names.end(), matches) == 1);
-  return testing::run_check<faulty_kit>(*std::find_if(names.begin(), names.end(), matches), chosen, available);
+  return conformance::run_check<faulty_kit>(*std::find_if(names.begin(), names.end(), matches), chosen, available);
 }
 
 }  // namespace
 
 TEST_CASE("without a fault the device conforms, with a new kit for each check") {
   faulty_kit::made = 0;
-  const testing::report found = test::check_conformance<faulty_kit>(fault::none);
-  CHECK(faulty_kit::made == testing::check_names.size());
+  const conformance::report found = test::check_conformance<faulty_kit>(fault::none);
+  CHECK(faulty_kit::made == conformance::check_names.size());
   CHECK(found.count(status::skipped) > 0);
-  for (const testing::finding& each : found.findings) {
+  for (const conformance::finding& each : found.findings) {
     CHECK(each.status == (each.storage == "passthrough" ? status::skipped : status::passed));
   }
 }
@@ -90,10 +90,10 @@ TEST_CASE("each fault is reported by the check that is about it, with the storag
            {fault::ignores_lists, "widening", "owned", "conversions.hpp", "affine by column from a box"},
            {fault::ignores_lists, "planned copy", "owned", "conversions.hpp", "12 of 96 values differ"},
            {fault::drops_zero_point, "narrowing", "owned", "conversions.hpp", "quantize by column from a box"}}) {
-    const testing::report found = run(each.check, each.chosen);
+    const conformance::report found = run(each.check, each.chosen);
     INFO(each.check << "\n" << found.text());
     REQUIRE_FALSE(found.ok());
-    const testing::finding& first = found.findings.front();
+    const conformance::finding& first = found.findings.front();
     CHECK(first.status == status::failed);
     CHECK(first.storage == each.storage);
     CHECK(first.file.ends_with(each.file));
@@ -104,23 +104,23 @@ TEST_CASE("each fault is reported by the check that is about it, with the storag
 }
 
 TEST_CASE("a fault fails no check that is about something else") {
-  for (const testing::finding& each : testing::run_checks<faulty_kit>(fault::releases_early).findings) {
+  for (const conformance::finding& each : conformance::run_checks<faulty_kit>(fault::releases_early).findings) {
     CHECK((each.status == status::failed) == has(each.check, "release callback"));
   }
 }
 
 TEST_CASE("a step that fails ends one check on one storage, and all others still run") {
-  const testing::report found = testing::run_checks<faulty_kit>(fault::cannot_map);
+  const conformance::report found = conformance::run_checks<faulty_kit>(fault::cannot_map);
   std::set<std::string> failed;
-  for (const testing::finding& each : found.findings) {
+  for (const conformance::finding& each : found.findings) {
     CHECK(each.status != status::passed);
     if (has(each.message, "the bus is down")) failed.insert(each.check);
   }
-  CHECK(failed.size() == testing::check_names.size());
+  CHECK(failed.size() == conformance::check_names.size());
 }
 
 TEST_CASE("an exception from a device is a failure on that storage alone") {
-  const testing::report found = run("a view of a view", fault::throws);
+  const conformance::report found = run("a view of a view", fault::throws);
   REQUIRE(found.findings.size() == 5);
   CHECK(has(found.findings[0].message, "the device is on fire"));
   CHECK(found.findings[1].storage == "imported");
@@ -129,11 +129,11 @@ TEST_CASE("an exception from a device is a failure on that storage alone") {
 }
 
 TEST_CASE("a kit cannot have checks skipped by saying that working memory is unavailable") {
-  const testing::report found = run("resized", fault::none, error(errc::unsupported, "not here"));
+  const conformance::report found = run("resized", fault::none, error(errc::unsupported, "not here"));
   CHECK(found.count(status::failed) == 2);  // allocating and importing both succeed
   CHECK(has(run("resized", fault::none, error(errc::no_device, "no driver")).text(), "no driver\n0 passed, 1 failed"));
 }
 
 TEST_CASE("an unknown check is a failure") {
-  CHECK(has(testing::run_check<faulty_kit>("no such thing", fault::none).text(), "FAILED: no such thing"));
+  CHECK(has(conformance::run_check<faulty_kit>("no such thing", fault::none).text(), "FAILED: no such thing"));
 }

@@ -51,8 +51,8 @@ struct dma_buf_kit {
 
 }  // namespace
 
+using haft::conformance::status;
 using haft::test::check_conformance;
-using haft::testing::status;
 
 TEST_CASE("the host conforms") { CHECK(check_conformance<host_kit>().count(status::skipped) == 0); }
 

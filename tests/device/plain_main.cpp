@@ -84,10 +84,10 @@ struct borrowing_kit {
 };
 
 /// Whether the findings with this status have just these messages, storages or checks.
-bool lists(const testing::report& found, testing::status status, std::string testing::finding::* field,
+bool lists(const conformance::report& found, conformance::status status, std::string conformance::finding::* field,
            const std::set<std::string>& expected) {
   std::set<std::string> seen;
-  for (const testing::finding& each : found.findings) {
+  for (const conformance::finding& each : found.findings) {
     if (each.status == status) seen.insert(each.*field);
   }
   if (seen != expected) std::fputs(found.text().c_str(), stderr);
@@ -97,11 +97,11 @@ bool lists(const testing::report& found, testing::status status, std::string tes
 }  // namespace
 
 int main() {
-  using testing::finding;
-  using testing::status;
-  const testing::report adopting = testing::run_checks<adopting_kit>(true);
-  const testing::report untold = testing::run_checks<adopting_kit>(false);
-  const testing::report borrowing = testing::run_checks<borrowing_kit>();
+  using conformance::finding;
+  using conformance::status;
+  const conformance::report adopting = conformance::run_checks<adopting_kit>(true);
+  const conformance::report untold = conformance::run_checks<adopting_kit>(false);
+  const conformance::report borrowing = conformance::run_checks<borrowing_kit>();
   const bool right = lists(adopting, status::failed, &finding::check, {}) &&
                      lists(adopting, status::passed, &finding::storage, {"imported", "sub_view"}) &&
                      lists(adopting, status::skipped, &finding::message,

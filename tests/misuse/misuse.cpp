@@ -133,14 +133,14 @@ void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, im
 
 void with_a_kit() {
 #ifdef a_kit_with_no_device  // a kit needs `using device
-  (void)testing::run_checks<host>();
+  (void)conformance::run_checks<host>();
 #endif
 #ifdef a_kit_with_no_kernel  // a kit needs `add_one
   struct kit {
     using device = host;
     device::context context;
   };
-  (void)testing::run_checks<kit>();
+  (void)conformance::run_checks<kit>();
 #endif
 }
 
@@ -169,6 +169,18 @@ void on_opencl(const opencl::context& gpu, matrix<float, imported, opencl::prote
 #endif
 #ifdef filling_protected_memory  // the host cannot reach
   (void)fill(secret, 0);
+#endif
+#ifdef queueing_a_copy_of_protected_memory  // protected memory cannot be copied
+  (void)opencl::copy_async(secret, matrix<>{});
+#endif
+#ifdef queueing_a_copy_on_the_host  // for others use haft::copy
+  (void)opencl::copy_async(matrix<>{}, matrix<>{});
+#endif
+#ifdef queueing_a_fill_on_the_host  // for others use haft::fill
+  (void)opencl::fill_async(matrix<>{}, 0);
+#endif
+#ifdef queueing_a_mapping_on_the_host  // for others use haft::map
+  (void)opencl::map_async(matrix<>{}, access::read);
 #endif
 #ifdef a_cl_mem_with_no_element_type  // write import_memory<T, Device>
   (void)import_memory<opencl::buffer>(gpu, cl_mem{}, dense<6>{});

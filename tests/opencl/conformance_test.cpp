@@ -76,7 +76,7 @@ struct imported_dma_buf_kit : opencl_kit {
 }  // namespace
 
 TEST_CASE("opencl::buffer conforms") {
-  CHECK(test::check_conformance<buffer_kit>().count(testing::status::skipped) == 0);
+  CHECK(test::check_conformance<buffer_kit>().count(conformance::status::skipped) == 0);
 }
 
 TEST_CASE("opencl::imported_host conforms") { test::check_conformance<imported_host_kit>(); }

@@ -84,7 +84,7 @@ struct check_list {
   static constexpr std::array<std::string_view, sizeof...(Checks)> names{Checks::name...};
 
   template <class Kit>
-  static void run(std::size_t which, Kit& kit, testing::report& into) {
+  static void run(std::size_t which, Kit& kit, conformance::report& into) {
     const std::array<void (*)(probe&, Kit&, std::string_view), sizeof...(Checks)> bodies{&run_on<Checks, Kit>...};
     const std::array storages{storages_of<Checks>()...};
     const result<void> usable = suite::available(kit);
@@ -106,7 +106,7 @@ using all_checks =
 
 }  // namespace detail::suite
 
-namespace testing {
+namespace conformance {
 
 /// The name of each check, in the order in which they run.
 inline constexpr std::span<const std::string_view> check_names = detail::suite::all_checks::names;
@@ -123,7 +123,7 @@ report run_check(std::string_view name, const Arguments&... arguments) {
     setup.guard([&] {
       const auto at = std::find(check_names.begin(), check_names.end(), name);
       if (at == check_names.end()) {
-        setup.fail("no check has this name; haft::testing::check_names lists them", {});
+        setup.fail("no check has this name; haft::conformance::check_names lists them", {});
         return;
       }
       auto made = Kit(arguments...);
@@ -143,5 +143,5 @@ report run_checks(const Arguments&... arguments) {
   return all;
 }
 
-}  // namespace testing
+}  // namespace conformance
 }  // namespace haft

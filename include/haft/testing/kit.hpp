@@ -72,7 +72,7 @@ concept can_be_checked =
 
 }  // namespace detail::suite
 
-namespace testing {
+namespace conformance {
 
 /// A class that sets a device up for one check. docs/conformance.md has an example.
 ///
@@ -95,7 +95,7 @@ concept kit =
     detail::suite::names_a_device<Kit> && detail::suite::can_be_checked<Kit> && detail::suite::has_context<Kit> &&
     detail::suite::has_add_one<Kit> && detail::suite::can_offer_imports<Kit> && detail::suite::can_offer_loans<Kit>;
 
-}  // namespace testing
+}  // namespace conformance
 
 namespace detail::suite {
 
@@ -116,7 +116,7 @@ constexpr bool assert_kit() {
                   "haft: this device borrows, so its kit needs `template <class T> borrowable(std::size_t count)`, or "
                   "a `foreign` that gives what borrow takes");
   }
-  return testing::kit<Kit>;
+  return conformance::kit<Kit>;
 }
 
 template <class T, class Kit>

@@ -47,20 +47,20 @@ class probe {
   using place = std::source_location;
 
  public:
-  probe(testing::report& into, std::string_view check, std::string_view storage)
+  probe(conformance::report& into, std::string_view check, std::string_view storage)
       : into_(into), check_(check), storage_(storage), findings_before_(into.findings.size()) {}
 
   /// Says which round of a loop the failures from here on are in.
   void during(std::string round) { round_ = std::move(round); }
 
   bool fail(const std::string& message, const place& at = place::current()) {
-    add(testing::status::failed, round_.empty() ? message : round_ + ": " + message, at);
+    add(conformance::status::failed, round_.empty() ? message : round_ + ": " + message, at);
     return false;
   }
-  void skip(const std::string& reason) { add(testing::status::skipped, reason, {}); }
+  void skip(const std::string& reason) { add(conformance::status::skipped, reason, {}); }
   bool is_clean() const { return into_.findings.size() == findings_before_; }
   void finish() {
-    if (is_clean()) add(testing::status::passed, {}, {});
+    if (is_clean()) add(conformance::status::passed, {}, {});
   }
 
   /// Runs `body`. haft throws nothing, but a kit or a device may.
@@ -80,12 +80,12 @@ class probe {
   /// Runs `work(probe, 0)` here and `work(probe, 1)` on another thread, each with a probe of its own.
   template <class Work>
   void in_two_threads(const Work& work) {
-    testing::report theirs;
+    conformance::report theirs;
     probe other(theirs, check_, storage_);
     std::thread second([&] { other.guard([&] { work(other, 1); }); });
     guard([&] { work(*this, 0); });
     second.join();
-    for (const testing::finding& each : theirs.findings) into_.findings.push_back(each);
+    for (const conformance::finding& each : theirs.findings) into_.findings.push_back(each);
   }
 
   bool that(bool holds, const char* claim, const place& at = place::current()) {
@@ -156,11 +156,11 @@ class probe {
     return fail(wanted + ", got " + found.text, at);
   }
 
-  void add(testing::status status, const std::string& message, const place& at) {
+  void add(conformance::status status, const std::string& message, const place& at) {
     into_.findings.push_back({status, check_, storage_, message, at.line() != 0 ? at.file_name() : "", at.line()});
   }
 
-  testing::report& into_;
+  conformance::report& into_;
   std::string check_;
   std::string storage_;
   std::string round_;

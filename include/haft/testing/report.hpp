@@ -10,13 +10,13 @@
 #include <string_view>
 #include <vector>
 
-namespace haft::testing {
+namespace haft::conformance {
 
 enum class status { passed, failed, skipped };
 
 /// A check on one storage gives one finding if it passed or was skipped, and else one for each step that failed.
 struct finding {
-  testing::status status = status::passed;
+  conformance::status status = status::passed;
   std::string check;
   std::string storage;     ///< "owned", "imported", "pooled", "sub_view" or "passthrough"; empty if it is about all.
   std::string message;     ///< What was expected and what came, or why the check was skipped.
@@ -56,4 +56,4 @@ struct report {
   }
 };
 
-}  // namespace haft::testing
+}  // namespace haft::conformance

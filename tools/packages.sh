@@ -25,7 +25,7 @@ build_packages=(g++ meson ninja-build pkgconf opencl-headers ocl-icd-opencl-dev 
   libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri)
 
 # What the tests need besides.
-test_packages=(catch2 libdlpack-dev libopencv-core-dev python3-numpy)
+test_packages=(catch2 oclgrind libdlpack-dev libopencv-core-dev python3-numpy)
 
 # configure DIR OPTION...: sets up a build folder, or brings an existing one to these options if they have changed.
 configure() {

@@ -1,17 +1,9 @@
-kernel_bench = executable(
-  'kernel_bench',
-  'kernel_bench.cpp',
-  dependencies: [haft_opencl_dep, benchmark_dep],
-  cpp_args: '-DNDEBUG',
-)
-benchmark('kernels', kernel_bench, suite: 'opencl', timeout: 1200)
-
-if import('fs').exists('transfer_bench.cpp')
-  transfer_bench = executable(
-    'transfer_bench',
-    'transfer_bench.cpp',
+foreach part : ['kernel', 'transfer']
+  program = executable(
+    part + '_bench',
+    part + '_bench.cpp',
     dependencies: [haft_opencl_dep, benchmark_dep, threads_dep],
     cpp_args: '-DNDEBUG',
   )
-  benchmark('transfers', transfer_bench, suite: 'opencl', timeout: 1200)
-endif
+  benchmark(part + 's', program, suite: 'opencl', timeout: 1200)
+endforeach

@@ -18,7 +18,7 @@ test(
 )
 
 # Oclgrind reports on standard error and exits with 0, so the script looks for its reports.
-oclgrind = find_program('oclgrind', required: false)
+oclgrind = find_program('oclgrind', required: wanted)
 if oclgrind.found() and get_option('b_sanitize') == 'none'
   test(
     'kernels-oclgrind',

@@ -50,3 +50,4 @@ if has_gles
 endif
 subdir('runtime')
 subdir('interop')
+subdir('install')

@@ -15,6 +15,7 @@
 #include <haft/layout/strided.hpp>
 #include <haft/make.hpp>
 #include <haft/tensor.hpp>
+#include <haft/version.hpp>
 #include <haft/view/permute.hpp>
 #include <haft/view/reshape.hpp>
 #include <haft/view/slice.hpp>

@@ -7,13 +7,20 @@ project(
   default_options: ['cpp_std=c++20', 'warning_level=3', 'optimization=2', 'debug=false'],
 )
 
-haft_dep = declare_dependency(include_directories: include_directories('include'))
+# To another project these are system headers, as they are once installed, so its warnings pass over them.
+haft_dep = declare_dependency(include_directories: include_directories('include', is_system: meson.is_subproject()))
 meson.override_dependency('haft', haft_dep)
+
+# The plug-in loader calls dlopen, and the OpenCL backend dlsym. Some C libraries keep those in a library of their own.
+dl_dep = dependency('dl', required: false)
+meson.override_dependency('haft-loader', declare_dependency(dependencies: [haft_dep, dl_dep]))
 
 opencl_dep = dependency('OpenCL', required: get_option('opencl'))
 if opencl_dep.found()
-  haft_opencl_dep = declare_dependency(dependencies: [haft_dep, opencl_dep, dependency('dl', required: false)])
+  haft_opencl_dep = declare_dependency(dependencies: [haft_dep, opencl_dep, dl_dep])
   meson.override_dependency('haft-opencl', haft_opencl_dep)
+elif meson.is_subproject()
+  message('There is no haft-opencl: it needs the OpenCL headers and loader, and the option opencl not disabled.')
 endif
 
 egl_dep = dependency('egl', required: get_option('gles'))
@@ -22,9 +29,13 @@ has_gles = egl_dep.found() and glesv2_dep.found()
 if has_gles
   haft_gles_dep = declare_dependency(dependencies: [haft_dep, egl_dep, glesv2_dep])
   meson.override_dependency('haft-gles', haft_gles_dep)
+elif meson.is_subproject()
+  message('There is no haft-gles: it needs EGL and OpenGL ES, and the option gles not disabled.')
 endif
 
-install_subdir('include/haft', install_dir: get_option('includedir'))
+if not meson.is_subproject()
+  subdir('tools/packaging')
+endif
 
 # What follows is for work on haft itself. A project that uses haft as a subproject gets none of it unless it asks.
 add_project_arguments(
@@ -33,9 +44,31 @@ add_project_arguments(
 )
 threads_dep = dependency('threads')
 
-foreach part : [['tests', 'tests'], ['examples', 'examples'], ['benchmarks', 'bench']]
-  wanted = get_option(part[0]).disable_auto_if(meson.is_subproject())
+# `meson install` first builds every test, which takes minutes. So unless they were asked for, each suite has one
+# stand-in here, which builds and runs the real one in a folder below this.
+deferred = get_option('tests').auto() and get_option('defer_tests')
+if deferred and not meson.is_subproject() and not meson.is_cross_build()
+  deferred_suite = find_program('tools/deferred-suite')
+  foreach suite : run_command(deferred_suite, '--list', check: true).stdout().split()
+    test(
+      suite,
+      deferred_suite,
+      args: [meson.project_build_root(), suite, meson.get_compiler('cpp').cmd_array()],
+      suite: suite,
+      is_parallel: false,
+      timeout: 0,
+      verbose: true,
+    )
+  endforeach
+endif
+
+tests_option = get_option('tests').disable_auto_if(deferred or meson.is_subproject())
+foreach folder, wanted : {
+  'tests': tests_option,
+  'examples': get_option('examples').disable_auto_if(tests_option.disabled() or meson.is_subproject()),
+  'bench': get_option('benchmarks').disable_auto_if(meson.is_subproject()),
+}
   if wanted.allowed()
-    subdir(part[1])
+    subdir(folder)
   endif
 endforeach

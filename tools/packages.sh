@@ -41,3 +41,21 @@ configure() {
   }
   echo "$*" >"$dir/haft-options"
 }
+
+# need_libcxx: sets `libcxx` to the prefix of libc++ 19. Installing it would remove any other version from the system,
+# so unless it is there, it is only unpacked, into build-libcxx/.
+need_libcxx() {
+  local into=$PWD/build-libcxx package
+  for libcxx in /usr/lib/llvm-19 "$into/root/usr/lib/llvm-19"; do
+    [[ ! -f $libcxx/include/c++/v1/mdspan ]] || return 0
+  done
+  echo "Unpacking libc++ 19 into $into" >&2
+  rm -rf "$into"
+  mkdir "$into"
+  (cd "$into" && apt-get download -qq libc++{,abi}-19-dev libc++{,abi}1-19 libunwind-19{,-dev}) || {
+    echo "Could not fetch libc++-19-dev. Run apt-get update, or install it in /usr/lib/llvm-19." >&2
+    return 1
+  }
+  for package in "$into"/*.deb; do dpkg -x "$package" "$into/unpacked" || return; done
+  mv "$into/unpacked" "$into/root"
+}

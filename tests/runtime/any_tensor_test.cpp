@@ -74,6 +74,25 @@ TEST_CASE("a handle that was made by default fails as unbound") {
   CHECK_FALSE(any_tensor(tensor<float, dense<2>>{}));
 }
 
+TEST_CASE("a move leaves no quantization without scales behind") {
+  tensor_info info = tensor_info::make(dtype::u8, {2}).value().with_quantization({.axis = 0, .scales = {2, 4}}).value();
+  any_tensor steps = holding(allocate(info).value(), std::vector<std::uint8_t>{1, 1});
+  any_tensor& same = steps;
+  steps = std::move(same);
+  const any_tensor reals = ramp_of({2});
+  REQUIRE(succeeds(copy(steps, reals)));
+  CHECK(read(reals) == floats{2, 4});
+
+  // NOLINTBEGIN(bugprone-use-after-move, clang-analyzer-cplusplus.Move)
+  const any_tensor taken = std::move(steps);
+  CHECK(fails(flip(steps, 0), errc::unbound));
+  CHECK(fails(index(steps, 0, 1), errc::unbound));
+  const tensor_info kept = std::move(info);
+  CHECK(kept == taken.info());
+  CHECK(info.quantization() == nullptr);
+  // NOLINTEND(bugprone-use-after-move, clang-analyzer-cplusplus.Move)
+}
+
 TEST_CASE("release_if_unused waits for the last view, copy and mapping") {
   auto typed = allocate<float>(dense<4>{}).value();
   {

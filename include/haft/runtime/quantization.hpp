@@ -26,6 +26,20 @@ struct quantization {
 
 namespace detail {
 
+/// A move leaves none behind, where a plain `std::optional` would leave a quantization without scales.
+struct optional_quantization : std::optional<quantization> {
+  optional_quantization() = default;
+  optional_quantization(const optional_quantization&) = default;
+  optional_quantization(optional_quantization&& other) noexcept { swap(other); }
+  optional_quantization& operator=(optional_quantization other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~optional_quantization() = default;
+
+  const std::optional<quantization>& get() const noexcept { return *this; }
+};
+
 constexpr bool is_real(dtype type) noexcept { return type >= dtype::f16 && type <= dtype::long_double; }
 constexpr bool is_quantizable(dtype type) noexcept { return type >= dtype::i8 && type <= dtype::u32; }
 

@@ -107,7 +107,7 @@ class tensor_info {
     auto checked = detail::checked_quantization(std::move(given), type_, extents());
     HAFT_TRY(checked);
     tensor_info made = *this;
-    made.quantization_ = std::move(*checked);
+    made.quantization_.emplace(std::move(*checked));
     return made;
   }
 
@@ -178,7 +178,7 @@ class tensor_info {
     const auto strides = [](const tensor_info& of) { return detail::widened(of.axes_.view().strides, 0); };
     return a.type_ == b.type_ && a.rank() == b.rank() && a.axes_.all.extents == b.axes_.all.extents &&
            strides(a) == strides(b) && a.before_ == b.before_ && a.after_ == b.after_ && a.order_ == b.order_ &&
-           a.quantization_ == b.quantization_;
+           a.quantization_.get() == b.quantization_.get();
   }
 
  private:
@@ -240,7 +240,7 @@ class tensor_info {
   dtype type_ = dtype::f32;
   bool has_strides_ = false;  // else they follow from the extents and the padding
   std::array<char, max_rank + 1> order_{};
-  std::optional<haft::quantization> quantization_;
+  detail::optional_quantization quantization_;
   detail::values<max_rank> before_{};
   detail::values<max_rank> after_{};
 };

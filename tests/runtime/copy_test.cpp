@@ -126,6 +126,15 @@ TEST_CASE("a copy keeps the real values of quantized tensors") {
   CHECK(read<std::uint8_t>(unsigned_steps) == bytes(4, 128));
 }
 
+TEST_CASE("a shift of 32-bit integers is exact") {
+  using words = std::vector<std::int32_t>;
+  const any_tensor from = holding(quantized(dtype::i32, {3}, {.scales = {0.1F}, .zero_points = {-1}}),
+                                  words{16777217, -1234567891, INT32_MAX});
+  const any_tensor to = quantized(dtype::i32, {3}, {.scales = {0.1F}, .zero_points = {1000000000}});
+  REQUIRE(succeeds(copy(from, to)));
+  CHECK(read<std::int32_t>(to) == words{1016777218, -234567890, INT32_MAX});
+}
+
 TEST_CASE("a copy whose meaning is unclear is refused") {
   const any_tensor plain = ramp_of<std::uint8_t>({3});
   const any_tensor steps = quantized(dtype::u8, {3}, {.scales = {2}});

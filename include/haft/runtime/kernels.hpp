@@ -75,6 +75,18 @@ inline result<element_conversion> checked_conversion(element_conversion given, c
   return given;
 }
 
+/// What to add to the integers, if the two differ by no more than that.
+inline std::optional<std::int64_t> shift_between(const quantization& from, const quantization& to) {
+  if (from.axis != to.axis || from.scales != to.scales || from.zero_points.size() != 1 || to.zero_points.size() != 1) {
+    return std::nullopt;
+  }
+  return std::int64_t{to.zero_points[0]} - from.zero_points[0];
+}
+
+inline element_conversion adding(dtype from, dtype to, float bias) noexcept {
+  return {from, to, conversion_kind::affine, std::nullopt, 1.F, bias};
+}
+
 /// The conversion that keeps the values, or none where that takes two.
 inline result<std::optional<element_conversion>> implied_conversion(const tensor_info& from, const tensor_info& to) {
   const quantization* const read = from.quantization();
@@ -87,20 +99,24 @@ inline result<std::optional<element_conversion>> implied_conversion(const tensor
                 " means; use haft::with_quantization or haft::without_quantization on one of them");
   }
   if (*read == *written) return cast_between(from.type(), to.type());
-  const bool is_shift = read->axis == written->axis && read->scales == written->scales &&
-                        read->zero_points.size() == 1 && written->zero_points.size() == 1 &&
-                        size_of(from.type()) <= 2 && size_of(to.type()) <= 2;  // a float holds these exactly
-  if (!is_shift) return std::nullopt;
-  const auto shift = static_cast<float>(written->zero_points[0] - read->zero_points[0]);
-  return element_conversion{from.type(), to.type(), conversion_kind::affine, std::nullopt, 1.F, shift};
+  const auto shift = shift_between(*read, *written);
+  if (!shift || size_of(from.type()) > 2 || size_of(to.type()) > 2) return std::nullopt;  // beyond what a float holds
+  return adding(from.type(), to.type(), static_cast<float>(*shift));
 }
 
-/// Through a temporary of floats on the host.
+/// Through a temporary on the host: of floats, or for a shift of doubles, which hold any 32-bit integer.
 inline result<void> requantize(const any_tensor& source, const any_tensor& destination, const executor& threads) {
-  const auto reals = tensor_info::make(dtype::f32, source.extents()).and_then([](const tensor_info& info) {
-    return haft::allocate(info);
-  });
+  const auto shift = shift_between(*source.info().quantization(), *destination.info().quantization());
+  const auto reals =
+      tensor_info::make(shift ? dtype::f64 : dtype::f32, source.extents()).and_then([](const tensor_info& info) {
+        return haft::allocate(info);
+      });
   HAFT_TRY(reals);
+  if (shift) {  // a bias is a float, so each pass adds a part that one holds exactly
+    const std::int64_t low = *shift % 65536;
+    HAFT_TRY(run(source, *reals, adding(source.type(), dtype::f64, static_cast<float>(*shift - low)), threads));
+    return run(*reals, destination, adding(dtype::f64, destination.type(), static_cast<float>(low)), threads);
+  }
   HAFT_TRY(run(source, *reals, **implied_conversion(source.info(), reals->info()), threads));
   return run(*reals, destination, **implied_conversion(reals->info(), destination.info()), threads);
 }

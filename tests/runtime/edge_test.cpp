@@ -141,6 +141,43 @@ TEST_CASE_METHOD(factories, "memory that the consumer will not share is copied, 
   CHECK(read(connected.output()) == floats{64, 65});
 }
 
+TEST_CASE_METHOD(factories, "a refused export is copied whatever its strides") {
+  const any_tensor whole = ramp_on("cpu", {2, 3});
+  const any_tensor row = index(whole, 0, 1).value();
+  floats memory{0, 1, 2, 3, 4};
+  const any_tensor padded = borrow(std::span(memory).subspan(1), f32_info({2}).with_padding({1}, {1}).value()).value();
+  registry.add(make_factory<host>("pages", {}, {.alignment = 4096}).value()).value();
+  for (const any_tensor& produced : {flip(row, 0).value(), broadcast(row, {2, 3}).value(), padded}) {
+    auto connected = edge::connect(registry, plan({"cpu"}, {"pages"}).value(), produced).value();
+    CHECK(connected.run().value() == edge_strategy::copy);
+    CHECK(read(connected.output()) == read(produced));
+  }
+}
+
+TEST_CASE_METHOD(factories, "a consumer without sub-tensors is not exported a strided tensor") {
+  registry.add(make_factory<host>("dense", {}, {.sub_tensors = false}).value()).value();
+  const any_tensor columns = permute(ramp_on("cpu", {2, 2}), {1, 0}).value();
+  auto connected = edge::connect(registry, plan({"cpu"}, {"dense"}).value(), columns).value();
+  CHECK(connected.run().value() == edge_strategy::copy);
+  CHECK(connected.reason() == "\"dense\" has no sub-tensors");
+  CHECK(connected.output().is_dense());
+  CHECK(read(connected.output()) == floats{0, 2, 1, 3});
+}
+
+TEST_CASE_METHOD(factories, "a direct edge refuses memory without the factory's alignment or slack") {
+  const factory_options strict{.alignment = 256, .tail_slack = 64, .padding = {.left = 1}};
+  registry.add(make_factory<host>("strict", {}, strict).value()).value();
+  const auto run = [&](const char* id, const any_tensor& produced) {
+    return edge::connect(registry, plan({id}, {id}).value(), produced)->run();
+  };
+  const any_tensor own = ramp_on("strict", {4});
+  CHECK(succeeds(run("strict", own)));
+  CHECK(succeeds(run("strict", slice(own, {1}, {2}).value())));
+  CHECK(fails(run("strict", allocate(own.info(), {.alignment = 256}).value()), errc::too_small, {"slack of 64"}));
+  alignas(256) std::array<float, 3> memory{};
+  CHECK(fails(run("cpu", borrow(memory, f32_info({2}), 1).value()), errc::misaligned, {"256"}));
+}
+
 TEST_CASE_METHOD(factories, "both ends of an edge can be managed") {
   const any_tensor produced = registry.find("cpu")->managed(f32_info({2}), lifetime{0, 2}).value();
   auto copied = edge::connect(registry, plan({"cpu"}, {"padded"}).value(), produced, {true, lifetime{1, 3}}).value();
@@ -184,6 +221,17 @@ TEST_CASE("a piece of a dma-buf arena is exported as that dma-buf") {
     CHECK(connected.run().value() == edge_strategy::exported);
     CHECK(address_of(connected.output()) == address_of(piece));
   }
+}
+
+TEST_CASE("a refused export of a dma-buf is copied into another") {
+  factory_registry registry;
+  for (const char* id : {"camera", "encoder"})
+    registry.add(make_factory<dma_buf::memory>(id, dma_buf::heap::memfd(), {.alignment = 64}).value()).value();
+  const any_tensor frame = holding(registry.find("camera")->allocate(f32_info({3})).value(), floats{1, 2, 3});
+  const edge_plan plan = plan_edge(registry, {"in", {"camera"}}, {"out", {"encoder"}}).value();
+  auto connected = edge::connect(registry, plan, slice(frame, {1}, {2}).value()).value();
+  CHECK(connected.run().value() == edge_strategy::copy);
+  CHECK(read(connected.output()) == floats{2, 3});
 }
 #endif
 

@@ -1,6 +1,8 @@
 // Groups, factories and the registry.
 #include "runtime/support.hpp"
 
+#include <numeric>
+
 namespace {
 
 using namespace haft;
@@ -95,6 +97,35 @@ TEST_CASE("a factory aligns and pads its tensors, managed or not") {
 
   CHECK(fails(cpu.managed(f32_info({1})), errc::invalid_state, {"planned already"}));
   CHECK(succeeds(cpu.with_new_group().managed(f32_info({1}))));
+}
+
+TEST_CASE("a factory's imports need its alignment, padding and slack") {
+  alignas(64) std::array<float, 64> memory{};
+  std::iota(memory.begin(), memory.end(), 0.F);
+  const std::span<float> all(memory);
+  const auto unbound_of = [](const factory_options& options) {
+    return make_factory<host>("cpu", {}, options)->unbound(f32_info({2, 2})).value();
+  };
+
+  const any_tensor aligned = unbound_of({.alignment = 64});
+  CHECK(fails(aligned.bind(all.subspan(1)), errc::misaligned, {"64"}));
+  CHECK(fails(aligned.can_bind(all.subspan(1)), errc::misaligned, {"64"}));
+  CHECK(succeeds(aligned.bind(all.subspan(16))));
+
+  const any_tensor slack = unbound_of({.tail_slack = 16});
+  CHECK(fails(slack.bind(all.first(7)), errc::too_small, {"32", "28"}));
+  REQUIRE(succeeds(slack.bind(all.first(8))));
+  CHECK(slack.memory_info()->tail_slack == 16);
+
+  const any_tensor padded = unbound_of({.alignment = 64, .padding = {1, 1, 1, 1}});
+  CHECK(fails(padded.bind(all.first(15)), errc::too_small, {"64", "60"}));
+  CHECK(fails(padded.bind(all, {.origin = 0}), errc::too_small));
+  CHECK(fails(padded.bind(all.subspan(11)), errc::misaligned));
+  CHECK(fails(padded.bind(all, {.alignment = 16}), errc::misaligned, {"20 bytes"}));
+  REQUIRE(succeeds(padded.bind(all.first(16))));
+  CHECK(read(padded) == floats{5, 6, 9, 10});
+  REQUIRE(succeeds(padded.bind(all, {.origin = 21})));
+  CHECK(read(padded) == floats{21, 22, 25, 26});
 }
 
 TEST_CASE("a sub-tensor's parent is of the factory's own context") {

@@ -35,6 +35,13 @@ struct host_source {
   }
 };
 
+/// What a factory asks of all memory that one of its tensors is bound to.
+struct import_rules {
+  std::size_t alignment = 1;  // of the start of the tensor's memory, as in an allocation
+  std::size_t tail_slack = 0;
+  bool needs_border = false;  // the memory has the info's padding too
+};
+
 }  // namespace detail
 
 /// A handle whose element type, rank, storage and device are values. What a typed handle refuses at compile time, this
@@ -192,7 +199,8 @@ class any_tensor {
   }
 
   /// Makes this handle, and all that comes of it, keep a plug-in loaded. A plug-in calls it on a tensor that it hands
-  /// out by its own interface; those from its factories need nothing.
+  /// out by its own interface; those from its factories need nothing. Copies and views that were made before this do
+  /// not keep the plug-in, and `release_if_unused` does not count them.
   void keep(const library& code) {
     if (!*this || !code) return;
     if (table_->has_events) code.may_run_later();
@@ -242,7 +250,28 @@ class any_tensor {
       return detail::fail(errc::unsupported, table_->name, " imports a ", table_->source->name, ", not a ",
                           source.type->name);
     }
-    return detail::with_options(detail::infos::requirement_of(info_, options.origin), options);
+    auto needs = detail::with_options(detail::infos::requirement_of(info_, options.origin), options);
+    if (!needs || needs->empty()) return needs;
+    const detail::footprint whole = *detail::infos::measure(info_);
+    if (rules_.needs_border) needs->span = {-whole.origin, whole.allocation - whole.origin};
+    needs->tail_slack = std::max(needs->tail_slack, rules_.tail_slack);
+
+    const std::int64_t back = aligned_before();
+    if (static_cast<std::size_t>(back) % needs->alignment != 0) {
+      return detail::fail(errc::misaligned, "the first element cannot be aligned to ", needs->alignment,
+                          " bytes: it lies ", back, " bytes into memory that its factory aligns to ", rules_.alignment);
+    }
+    needs->alignment = std::max(needs->alignment, rules_.alignment);
+    needs->origin = needs->origin + -back;
+    needs->span = {needs->span.begin + back, needs->span.end + back};
+    return needs;
+  }
+
+  /// How many bytes before the element at (0, ..., 0) the factory's alignment applies. A requirement has one
+  /// alignment, at its origin, so an import counts from there.
+  std::int64_t aligned_before() const {
+    const std::int64_t origin = detail::infos::measure(info_)->origin;
+    return empty() || static_cast<std::size_t>(origin) % rules_.alignment == 0 ? 0 : origin;
   }
 
   result<void> bind_source(detail::any_source source, bool writable, import_options options,
@@ -250,13 +279,16 @@ class any_tensor {
     const auto needs = import_needs(source, options);
     HAFT_TRY(needs);
     options.on_release = library_.keep(std::move(options.on_release));
-    return table_->bind(holder_, source.value, *needs, writable, std::move(options), kept);
+    options.tail_slack = std::max(options.tail_slack, rules_.tail_slack);
+    const detail::any_holder from_start{holder_.block, holder_.offset - aligned_before(), holder_.kind};
+    return table_->bind(from_start, source.value, *needs, writable, std::move(options), kept);
   }
 
   library library_;  // that has the table, for tensors that are made from it later
   const detail::device_table* table_ = nullptr;
   detail::any_holder holder_;
   tensor_info info_;
+  detail::import_rules rules_;
   bool writable_ = true;
 };
 
@@ -297,6 +329,8 @@ struct any_handles {
     if (!made.empty()) made.holder_.offset += first * to_index(size_of(parent.type()));
     return made;
   }
+
+  static void set_rules(any_tensor& root, const import_rules& rules) noexcept { root.rules_ = rules; }
 
   static result<void> bind(const any_tensor& root, any_source source, import_options options,
                            const std::shared_ptr<const void>& kept) {

@@ -33,9 +33,13 @@ class edge {
     if (made.plan_.consumer_factory == deferred_factory) return made;
     const auto consumer = registry.find(made.plan_.consumer_factory);
     HAFT_TRY(consumer);
-    if (made.plan_.strategy == edge_strategy::direct && plan.strategy != edge_strategy::deferred) return made;
-    made.alignment_ = detail::factories::state(*consumer).options.alignment;
-    if (made.plan_.strategy == edge_strategy::direct) return made;
+    const factory_options& wanted = detail::factories::state(*consumer).options;
+    const bool is_direct = made.plan_.strategy == edge_strategy::direct;
+    const bool is_sub_tensor =
+        plan.producer_factory != deferred_factory && produced.storage() == storage_kind::sub_view;
+    made.alignment_ = is_direct && is_sub_tensor ? 1 : wanted.alignment;  // a sub-tensor starts anywhere
+    made.tail_slack_ = wanted.tail_slack;
+    if (is_direct) return made;
 
     const tensor_info packed = produced.info().packed();
     auto own = made.plan_.strategy == edge_strategy::exported ? consumer->unbound(produced.info(), access_mode::read)
@@ -67,9 +71,14 @@ class edge {
     if (plan_.strategy == edge_strategy::copy) {
       HAFT_TRY(copy(produced_, consumed_, threads));
     } else if (!produced_.empty()) {
-      const auto memory = produced_.memory_info();
+      HAFT_TRY(detail::any_handles::check_live(produced_));
+      const auto memory = detail::memory_facts::of(produced_);
       HAFT_TRY(memory);
       HAFT_TRY(detail::check_aligned(memory->alignment, alignment_));
+      if (memory->tail_slack < tail_slack_) {
+        return detail::fail(errc::too_small, "\"", plan_.consumer_factory, "\" needs a tail slack of ", tail_slack_,
+                            " bytes, got ", memory->tail_slack);
+      }
     }
     return plan_.strategy;
   }
@@ -97,6 +106,7 @@ class edge {
       if (const auto obstacle = detail::obstacle_to_export(detail::offer::of({}, *producer), *consumer, {})) {
         return detail::fail(errc::unsupported, "the planned export cannot be made: ", *obstacle);
       }
+      if (!produced.is_dense() && !consumer->has_sub_tensors()) return packing(plan, *producer, *consumer);
     } else if (plan.strategy != edge_strategy::copy) {
       HAFT_TRY(detail::factories::check_home(*consumer, produced));
       const auto wanted = consumer->arranged(produced.info());
@@ -106,6 +116,14 @@ class edge {
       }
     }
     return plan;
+  }
+
+  /// In place of an export of strides that the consumer's kernels do not take.
+  static result<edge_plan> packing(edge_plan plan, const factory& producer, const factory& consumer) {
+    plan.strategy = edge_strategy::copy;
+    plan.reason = detail::join("\"", consumer.id(), "\" has no sub-tensors");
+    if (producer.capabilities().maps && consumer.capabilities().maps && consumer.capabilities().allocates) return plan;
+    return detail::fail(errc::unsupported, "the planned export cannot be made: ", plan.reason);
   }
 
   /// Binds the consumer's tensor to the memory of `from`, which is held in place until that binding has ended.
@@ -126,18 +144,33 @@ class edge {
       return detail::fail(errc::misaligned, "an offset of ", first, " bytes is no whole number of elements");
     }
     return any_handles::bind(consumed_, {table.exported, lent->memory.value.get()},
-                             {.origin = first / size, .alignment = alignment_, .allow_copy = allow_copy}, lent);
+                             {.origin = first / size, .allow_copy = allow_copy}, lent);
   }
 
-  /// For an importer of host memory that takes no snapshots: whole pages, which any device that shares can share.
-  result<void> bind_to_staged(const executor& threads) const {
+  /// For an importer that takes no snapshots: whole pages of the same kind of memory, which any device that shares can
+  /// share.
+  result<void> bind_to_staged(bool as_host_memory, const executor& threads) const {
+    using detail::any_handles;
+    const tensor_info& info = produced_.info();
     const std::size_t page = std::max<std::size_t>(alignment_, 4096);
+    const allocate_options pages{.alignment = page, .capacity = detail::align_up(*info.allocation_bytes(), page)};
+    const detail::device_table& table = any_handles::table(produced_);
+    const auto context = table.context(any_handles::holder(produced_));
     const auto staged =
-        allocate(produced_.info(),
-                 {.alignment = page, .capacity = detail::align_up(*produced_.info().allocation_bytes(), page)});
+        as_host_memory ? allocate(info, pages)
+                       : detail::any_place{table, context.get(), any_handles::code(produced_)}.allocate(info, pages);
     HAFT_TRY(staged);
-    HAFT_TRY(copy(produced_, *staged, threads));
+    HAFT_TRY(copy(without_repeats(produced_), without_repeats(*staged), threads));
     return bind_to(*staged, false);
+  }
+
+  /// One position of each axis that was broadcast. The tensor is live and not empty.
+  static any_tensor without_repeats(const any_tensor& whole) {
+    any_tensor part = without_quantization(whole);
+    for (std::size_t axis = 0; axis < part.rank(); ++axis) {
+      if (part.strides()[axis] == 0) part = *slice_axis(part, axis, 0, 1);
+    }
+    return part;
   }
 
   result<edge_strategy> run_export(const executor& threads) {
@@ -151,14 +184,16 @@ class edge {
     HAFT_TRY(release());  // first, since a driver may refuse two imports of the same pages
 
     const result<void> shared = bind_to(produced_, false);
-    if (!shared && !bind_to(produced_, true) && !(as_host_memory && bind_to_staged(threads))) return shared.error();
+    if (!shared && !bind_to(produced_, true) && !bind_to_staged(as_host_memory, threads)) return shared.error();
     reason_ = shared ? plan_.reason : detail::join("the memory could not be shared: ", shared.error().message());
     return shared ? edge_strategy::exported : edge_strategy::copy;
   }
 
   edge_plan plan_;
   std::string reason_;
-  std::size_t alignment_ = 1;  // that the consumer asks of memory which its own factory did not make
+  // What the consumer asks of the producer's memory.
+  std::size_t alignment_ = 1;
+  std::size_t tail_slack_ = 0;
   any_tensor produced_;
   any_tensor consumed_;  // the consumer's root, unless the edge is direct
   any_tensor output_;

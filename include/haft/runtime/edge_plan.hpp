@@ -70,6 +70,21 @@ inline result<std::vector<std::string>> resolve(const factory_registry& registry
   return ids;
 }
 
+/// What a factory's options would have settled about a tensor's memory.
+struct memory_facts {
+  std::size_t alignment;   // of its start, which padding or a negative stride puts before the first element
+  std::size_t tail_slack;  // of its root
+
+  /// Of a live tensor. Fails if it has no memory.
+  static result<memory_facts> of(const any_tensor& given) {
+    const device_table& table = any_handles::table(given);
+    const auto now = table.take_lease(table, any_handles::holder(given), hold::look);
+    HAFT_TRY(now);
+    const std::int64_t start = now->offset - infos::measure(given.info())->origin;
+    return memory_facts{alignment_at(now->memory.info.alignment, static_cast<std::uint64_t>(start)), now->tail_slack};
+  }
+};
+
 /// What the rules ask of the producer's side, which is a factory or else the tensor itself.
 struct offer {
   std::string name;
@@ -85,7 +100,7 @@ struct offer {
 
   bool suits(const factory& consumer) const {
     if (tensor == nullptr) return consumer.id() == id;
-    const auto memory = tensor->memory_info();
+    const auto memory = memory_facts::of(*tensor);
     return consumer.is_home_of(*tensor) && !consumer.needs_padding() &&
            (tensor->is_dense() || consumer.has_sub_tensors()) &&
            (!memory || memory->alignment >= factories::state(consumer).options.alignment);

@@ -114,12 +114,16 @@ class factory {
     return group_->add(wanted->info, steps, {options.alignment, options.tail_slack, options.capacity});
   }
 
-  /// An imported tensor with no memory yet. The memory that it is bound to must have the factory's padding.
+  /// An imported tensor with no memory yet. `bind` refuses memory without the factory's alignment, padding and slack.
   result<any_tensor> unbound(const tensor_info& info, access_mode mode = access_mode::read_write) const {
     if (import_sources() == memory_source::none) {
       return detail::fail(errc::unsupported, "the factory \"", id(), "\" imports nothing");
     }
-    return arranged(info).and_then([&](const tensor_info& laid_out) { return place().unbound(laid_out, mode); });
+    auto made = arranged(info).and_then([&](const tensor_info& laid_out) { return place().unbound(laid_out, mode); });
+    HAFT_TRY(made);
+    const factory_options& options = state_->options;
+    detail::any_handles::set_rules(*made, {options.alignment, options.tail_slack, options.padding != border{}});
+    return made;
   }
 
   /// `slice`, if the parent is at home here and the factory has sub-tensors.

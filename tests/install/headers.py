@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Usage: headers.py alone|together [--only HEADER | --except HEADER] [--preload] [--link=FLAG]... -- COMPILER FLAG...
+"""Usage: headers.py alone|together [--only HEADER... | --except HEADER] [--preload] [--link=FLAG]... -- COMPILER FLAG...
 
 together: links two translation units that include all headers.
 
@@ -97,12 +97,12 @@ def main():
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("check", choices=["alone", "together"])
     parser.add_argument("--preload", action="store_true")
-    parser.add_argument("--only")
+    parser.add_argument("--only", nargs="+")
     parser.add_argument("--except", dest="excepted")
     parser.add_argument("--link", action="append", default=[])
     split = sys.argv.index("--") if "--" in sys.argv else parser.error("no compiler")
     given = parser.parse_args(sys.argv[1:split])
-    headers = [given.only] if given.only else [name for name in read_includes(INCLUDE) if name != given.excepted]
+    headers = given.only or [name for name in read_includes(INCLUDE) if name != given.excepted]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         compiler = Compiler(sys.argv[split + 1 :], Path(folder))
         if given.check == "alone":

@@ -10,6 +10,7 @@
 namespace haft::detail {
 
 template <class... Devices>
+// NOLINTNEXTLINE(misc-redundant-expression): both ends may be on one device
 inline constexpr bool are_off_host = (!Devices::capabilities.addressable && ...);
 
 /// Both ends of a copy, on the host.

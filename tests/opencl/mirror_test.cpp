@@ -98,6 +98,16 @@ TEST_CASE_METHOD(fixture, "a mapping of a small view keeps the device from the b
   CHECK(values_of(clone(box(1, 0, 1, 4)).value()) == floats{256, 5, 5, 259});
 }
 
+TEST_CASE_METHOD(fixture, "the next mapping takes over the last one's memory, once the bus is done with it",
+                 "[layer][discrete]") {
+  const auto address = [&] { return map(box(0, 0, 2, 2), access::write).value().data(); };
+  const float* const first = address();
+  gpu.finish().value();
+  const test::gate gate(gpu);
+  CHECK(address() == first);
+  CHECK(address() != first);
+}
+
 TEST_CASE_METHOD(fixture, "a failed fetch or write-back of a small view is reported, and made good",
                  "[layer][discrete]") {
   layer->fail_call("clEnqueueReadBufferRect", 1, CL_OUT_OF_RESOURCES);

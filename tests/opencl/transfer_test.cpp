@@ -3,6 +3,8 @@
 #include "support/opencl.hpp"
 #include "support/values.hpp"
 
+#include <haft/memory/group.hpp>
+
 #include <atomic>
 #include <thread>
 #include <vector>
@@ -115,6 +117,7 @@ struct fixture : test::opencl_fixture {
     for (int round = 0; round < 120; ++round) {
       test::layout_pair layouts;
       layouts.extents = {random.between(1, 4), random.between(1, 6), random.between(1, round % 3 == 0 ? 1500 : 12)};
+      if (round % 8 == 0) layouts.extents = {4, 6, random.between(700, 1500)};  // enough for a native kernel
       layouts.source_strides = random_strides(random, layouts.extents, true);
       layouts.destination_strides = random_strides(random, layouts.extents, false);
       const auto count = static_cast<std::size_t>(layouts.to().count());
@@ -311,4 +314,26 @@ TEST_CASE_METHOD(fixture, "rows and planes reach the last byte of a buffer that 
   copy(view, borrow(back, dense<2, 2, 2>{}).value()).value();
   CHECK(back == sent);
   CHECK(values_of(there) == std::vector<u8>{0, 1, 99, 99, 2, 3, 99, 99, 99, 99, 99, 99, 4, 5, 99, 99, 6, 7});
+}
+
+TEST_CASE_METHOD(fixture, "a large copy between pieces of an arena, or onto itself, keeps to their own bytes") {
+  constexpr std::int64_t side = 150;
+  memory_group<opencl::buffer> group(gpu);
+  const auto add = [&] { return group.add<float>(dense_nd<2>{side, side}, lifetime{0, 1}).value(); };
+  const std::array pieces{add(), add(), add()};
+  group.acquire().value();
+  for (const auto& piece : pieces) test::write_ramp(piece);
+  std::vector<float> biases = test::ramp<float>(side);
+  test::gate gate(gpu);
+  if (layer != nullptr) layer->forget_calls();
+  copy(permute<1, 0>(pieces[2]), pieces[1], affine{.axis = 0, .scale = 2.F, .bias = biases}).value();
+  copy(permute<1, 0>(pieces[1]), pieces[1]).value();
+  biases.assign(side, -1);
+  if (layer != nullptr) CHECK(layer->calls("clEnqueueNativeKernel") == (gpu.device().is_gpu() ? 0 : 3));
+  gate.open();
+
+  std::vector<float> expected = test::ramp<float>(side * side);
+  CHECK((values_of(pieces[0]) == expected && values_of(pieces[2]) == expected));
+  for (std::size_t k = 0; k < expected.size(); ++k) expected[k] = static_cast<float>((2 * k) + (k % side));
+  CHECK((values_of(pieces[1]) == expected));
 }

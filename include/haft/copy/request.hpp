@@ -67,6 +67,10 @@ struct copy_request {
             {{kernels.narrow_moves, {}}, nullptr, kernels.narrow_moves}};
   }
 
+  copy_request source_move() const noexcept {
+    return {element_conversion::move_of(conversion.source), threads, {{kernels.converting.moves, {}}}};
+  }
+
   /// Does the copy between host addresses, which are those of the elements at (0, ..., 0), and equal extents.
   result<void> run_on_host(const std::byte* source, detail::geometry from, std::byte* destination,
                            detail::geometry to) const {

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <condition_variable>
 #include <functional>
-#include <memory>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -35,10 +34,7 @@ class prelude {
 class access_table {
  public:
   access_table(cl_context context, cl_command_queue queue, const extension_functions& functions, bool is_across_a_bus)
-      : context_(context),
-        queue_(queue),
-        functions_(functions),
-        spare_(is_across_a_bus ? std::make_shared<spare_room>() : nullptr) {
+      : context_(context), queue_(queue), functions_(functions), is_across_a_bus_(is_across_a_bus) {
     entries_.reserve(32);  // with no more buffers than this open at once, access never allocates
   }
 
@@ -68,7 +64,7 @@ class access_table {
     HAFT_TRY(foreign_.put_before(queue_, memory.guard));
     HAFT_TRY(prelude::run(first));
     entry& mine = find(memory);
-    auto ready = mine.bring(queue_, request, spare_.get());
+    auto ready = mine.bring(queue_, request, spare_, is_across_a_bus_);
     if (ready) {
       mine.host.enter(request.mode);
     } else {
@@ -267,7 +263,8 @@ class access_table {
   cl_context context_;
   cl_command_queue queue_;
   extension_functions functions_;
-  std::shared_ptr<spare_room> spare_;
+  bool is_across_a_bus_;
+  spare_room spare_;
   std::mutex mutex_;
   std::condition_variable unblocked_;
   std::vector<entry> entries_;

@@ -53,7 +53,7 @@ inline result<void> enqueue_copy(const region<reference>& source, const region<r
   if (source.memory.context != destination.memory.context) {
     return fail(errc::unsupported, "an event cannot span two contexts; copy to a host tensor and from there");
   }
-  const result<bool> taken = copy_on_device(source, destination, request.conversion, first);
+  const result<bool> taken = copy_on_device(source, destination, request, first);
   return source.memory.kernels_may(access_mode::read)
              ? or_explained(taken, destination.memory, access_mode::write, request.conversion)
              : or_explained(taken, source.memory, access_mode::read, request.conversion);
@@ -113,7 +113,7 @@ result<event> copy_async(const Source& source, const Destination& destination, c
   detail::assert_equal_extents<Source, Destination>();
   HAFT_TRY(detail::check_copy<read, written>(detail::axes_of(source.layout()).view(),
                                              detail::axes_of(destination.layout()).view(), conversion));
-  const copy_request request{detail::erase_conversion<read, written>(conversion)};
+  const copy_request request = detail::make_request<read, written>(conversion);
 
   context_state* uses_host_memory = nullptr;
   std::shared_ptr<const void> kept;

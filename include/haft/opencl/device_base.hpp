@@ -64,7 +64,7 @@ struct device_base {
 
   static result<bool> copy(const region<reference>& source, const region<reference>& destination,
                            const copy_request& request) {
-    return copy_on_device(source, destination, request.conversion);
+    return copy_on_device(source, destination, request);
   }
   static result<bool> copy(const region<host::reference>& source, const region<reference>& destination,
                            const copy_request& request) {

@@ -4,12 +4,14 @@
 #include <haft/access/scope.hpp>
 #include <haft/copy/request.hpp>
 #include <haft/opencl/context.hpp>
+#include <haft/opencl/native_copy.hpp>
 #include <haft/opencl/packing.hpp>
 #include <haft/opencl/rectangles.hpp>
 #include <haft/opencl/reference.hpp>
 
 #include <bit>
 #include <span>
+#include <variant>
 
 namespace haft::detail::cl {
 
@@ -49,6 +51,33 @@ inline kernel_operand packed_operand(const context_state& context, cl_mem buffer
           context.device.buffer_alignment};
 }
 
+/// A copy between operands whose spans do not meet, ready to be queued.
+class device_pass {
+ public:
+  /// `flags` are those of both buffers.
+  static result<device_pass> prepare(context_state& context, const kernel_operand& source,
+                                     const kernel_operand& destination, const copy_request& request,
+                                     cl_mem_flags flags) {
+    if (reference{.flags = flags}.host_may(access_mode::read_write) &&
+        native_copy::pays(context.device, destination, request)) {
+      return device_pass(native_copy(source, destination, request));
+    }
+    return context.kernels.copy(source, destination, request.conversion).transform([](kernel_launch launch) {
+      return device_pass(std::move(launch));
+    });
+  }
+
+  result<void> enqueue(cl_command_queue queue) const {
+    const auto* const launch = std::get_if<kernel_launch>(&work_);
+    return launch != nullptr ? launch->enqueue(queue) : std::get_if<native_copy>(&work_)->enqueue(queue);
+  }
+
+ private:
+  explicit device_pass(std::variant<kernel_launch, native_copy> work) noexcept : work_(std::move(work)) {}
+
+  std::variant<kernel_launch, native_copy> work_;
+};
+
 /// The span of a region, counted from the start of its block.
 inline placement span_of(const element_set& elements) noexcept {
   const reach span = byte_span(elements.layout, elements.element_bytes);
@@ -57,7 +86,7 @@ inline placement span_of(const element_set& elements) noexcept {
 
 /// The source is packed into a temporary, and copied from there.
 inline result<bool> copy_through_temporary(std::span<const operand> operands, const region<reference>& source,
-                                           const region<reference>& destination, const element_conversion& conversion,
+                                           const region<reference>& destination, const copy_request& request,
                                            prelude* first) {
   context_state& context = *source.memory.context;
   const packed_box box = packing(source.layout).box(0);
@@ -68,10 +97,11 @@ inline result<bool> copy_through_temporary(std::span<const operand> operands, co
   const auto buffer = bytes <= context.stages.chunk_bytes ? kept->scratch(bytes) : passing.scratch(bytes, true);
   HAFT_TRY(buffer);
   const kernel_operand between = packed_operand(context, *buffer, box, box.extents, source.element_bytes);
-  const auto gather =
-      context.kernels.copy(operand_of(source.memory, source), between, element_conversion::move_of(conversion.source));
+  const auto gather = device_pass::prepare(context, operand_of(source.memory, source), between, request.source_move(),
+                                           source.memory.flags);
   HAFT_TRY(gather);
-  const auto scatter = context.kernels.copy(between, operand_of(destination.memory, destination), conversion);
+  const auto scatter = device_pass::prepare(context, between, operand_of(destination.memory, destination), request,
+                                            destination.memory.flags);
   HAFT_TRY(scatter);
   return run_on_device(operands, first, [&](cl_command_queue queue) {
     return gather->enqueue(queue).and_then([&] { return scatter->enqueue(queue); });
@@ -79,7 +109,7 @@ inline result<bool> copy_through_temporary(std::span<const operand> operands, co
 }
 
 inline result<bool> copy_on_device(const region<reference>& source, const region<reference>& destination,
-                                   const element_conversion& conversion, prelude* first = nullptr) {
+                                   const copy_request& request, prelude* first = nullptr) {
   const reference& in = source.memory;
   const reference& out = destination.memory;
   if (in.context != out.context) return false;
@@ -89,7 +119,7 @@ inline result<bool> copy_on_device(const region<reference>& source, const region
   const bool overlap = aliased || detail::placement_of(source).overlaps(detail::placement_of(destination));
   const std::array<operand, 2> operands{{{in, access_mode::read}, {out, access_mode::write}}};
 
-  if (conversion.kind == conversion_kind::move && !overlap && !in.direct && !out.direct &&
+  if (request.conversion.kind == conversion_kind::move && !overlap && !in.direct && !out.direct &&
       rectangles(source.layout, destination.layout, source.element_bytes).is_one_run()) {
     return run_on_device(operands, first, [&](cl_command_queue queue) {
       const placement from = span_of(source);
@@ -99,12 +129,13 @@ inline result<bool> copy_on_device(const region<reference>& source, const region
           "clEnqueueCopyBuffer");
     });
   }
-  kernel_cache& kernels = in.context->kernels;
-  if (!in.kernels_may(access_mode::read) || !out.kernels_may(access_mode::write) || !kernels.can_convert(conversion)) {
+  if (!in.kernels_may(access_mode::read) || !out.kernels_may(access_mode::write) ||
+      !in.context->kernels.can_convert(request.conversion)) {
     return false;
   }
-  if (overlap) return copy_through_temporary(operands, source, destination, conversion, first);
-  const auto launch = kernels.copy(operand_of(in, source), operand_of(out, destination), conversion);
+  if (overlap) return copy_through_temporary(operands, source, destination, request, first);
+  const auto launch = device_pass::prepare(*in.context, operand_of(in, source), operand_of(out, destination), request,
+                                           in.flags | out.flags);
   HAFT_TRY(launch);
   return run_on_device(operands, first, [&](cl_command_queue queue) { return launch->enqueue(queue); });
 }

@@ -21,6 +21,7 @@ struct device_info {
   cl_uint vendor_id = 0;
   bool available = false;
   bool unified_memory = false;
+  bool runs_native_kernels = false;
   std::size_t buffer_alignment = 1;  ///< In bytes: of every buffer that the driver allocates, and of a sub-buffer.
   std::size_t cache_line = 0;
   std::size_t max_allocation = 0;
@@ -49,6 +50,8 @@ inline result<opencl::device_info> describe(cl_device_id id) {
   found.vendor_id = ask.value<cl_uint>(CL_DEVICE_VENDOR_ID);
   found.available = ask.value<cl_bool>(CL_DEVICE_AVAILABLE) == CL_TRUE;
   found.unified_memory = ask.value<cl_bool>(host_unified_memory) == CL_TRUE;
+  found.runs_native_kernels =
+      (ask.value<cl_device_exec_capabilities>(CL_DEVICE_EXECUTION_CAPABILITIES) & CL_EXEC_NATIVE_KERNEL) != 0;
   found.buffer_alignment = std::max(1U, ask.value<cl_uint>(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8);
   found.cache_line = ask.value<cl_uint>(CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE);
   found.max_allocation =

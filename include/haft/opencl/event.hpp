@@ -90,6 +90,12 @@ result<opencl::event> enqueue(std::string_view what, Function function, Argument
   return opencl::event::adopt(made);
 }
 
+/// For a mapping that nothing keeps a record of. There is no later chance, so it is tried twice.
+inline result<void> unmap_for_good(cl_command_queue queue, cl_mem buffer, void* mapped) {
+  const auto unmap = [&] { return clEnqueueUnmapMemObject(queue, buffer, mapped, 0, nullptr, nullptr); };
+  return unmap() == CL_SUCCESS ? result<void>{} : check(unmap(), "clEnqueueUnmapMemObject");
+}
+
 /// An event that completes after all that is in the queue now. It flushes the queue.
 inline result<opencl::event> mark(cl_command_queue queue) {
   auto marker = enqueue("clEnqueueMarkerWithWaitList", clEnqueueMarkerWithWaitList, queue);

@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -17,20 +16,27 @@ namespace haft::detail::cl {
 /// Keeps the address space of the last mirror for the next, since a page's first touch costs more than to fetch it.
 class spare_room {
  public:
-  result<host::owner> take(std::size_t bytes) {
-    const std::lock_guard lock(mutex_);
-    if (kept_.get().info.where.bytes >= bytes) return std::exchange(kept_, {});
-    return host::allocate({}, {bytes, 4096});
+  using room = std::shared_ptr<const host::owner>;
+
+  result<room> take(std::size_t bytes) {
+    if (size_of(kept_) >= bytes && in_use_until_.is_complete().value_or(false)) return std::exchange(kept_, {});
+    return host::allocate({}, {bytes, 4096}).transform([](host::owner made) {
+      return std::make_shared<const host::owner>(std::move(made));
+    });
   }
 
-  void keep(host::owner room) {
-    const std::lock_guard lock(mutex_);
-    if (room.get().info.where.bytes > kept_.get().info.where.bytes) std::swap(kept_, room);
+  /// It goes by the event, since a driver may run the callback that lets go of the room long after that.
+  void keep(room used, opencl::event until) {
+    if (size_of(used) <= size_of(kept_)) return;
+    kept_ = std::move(used);
+    in_use_until_ = std::move(until);
   }
 
  private:
-  std::mutex mutex_;
-  host::owner kept_;
+  static std::size_t size_of(const room& one) noexcept { return one ? one->get().info.where.bytes : 0; }
+
+  room kept_;
+  opencl::event in_use_until_;
 };
 
 /// Address space for the whole buffer, of which only the bytes that mappings ask for are ever touched. So views keep
@@ -51,9 +57,9 @@ class mirror {
     return needed.count() <= std::min(most_runs, bytes / 2 / std::max(needed.run_bytes(), bytes_a_run_costs));
   }
 
-  bool is_open() const noexcept { return data() != nullptr; }
+  bool is_open() const noexcept { return room_ != nullptr; }
   bool is_written() const noexcept { return !written_.empty(); }
-  std::byte* data() const noexcept { return room_.get().data; }
+  std::byte* data() const noexcept { return room_->get().data; }
 
   /// Fetches what is missing of a mapping's elements, and gives the event after which all are there. Does not block.
   result<opencl::event> add(cl_command_queue queue, const reference& memory, const map_request& request,
@@ -81,18 +87,14 @@ class mirror {
   }
 
   /// Does not block. If it fails, what remains to be done is done by calling it again.
-  result<void> close(cl_command_queue queue, const reference& memory, const std::shared_ptr<spare_room>& spare) {
-    if (!is_open()) return {};
+  result<void> close(cl_command_queue queue, const reference& memory, spare_room& spare) {
     HAFT_TRY(review_fetches());
     for (const fetch& unseen : fetches_) written_ = without(written_, unseen.runs);  // their mappings were abandoned
-    opencl::event sent;
-    HAFT_TRY(move(queue, direction::upload, memory, written_, sent));
-    release_callback give_back = [spare, room = std::exchange(room_, {})]() mutable { spare->keep(std::move(room)); };
-    if (sent || !fetches_.empty()) {
-      after_queued_work(queue, std::move(give_back));
-    } else {
-      give_back.run_once();
-    }
+    opencl::event last;
+    HAFT_TRY(move(queue, direction::upload, memory, written_, last));
+    if (!last && !fetches_.empty()) last = std::move(fetches_.back().done);
+    if (last) after_queued_work(queue, [until_done = room_] {});
+    spare.keep(std::move(room_), std::move(last));
     *this = {};
     return {};
   }
@@ -139,7 +141,7 @@ class mirror {
     return {};
   }
 
-  host::owner room_;
+  spare_room::room room_;
   byte_ranges present_;
   byte_ranges written_;
   std::vector<fetch> fetches_;  // oldest first

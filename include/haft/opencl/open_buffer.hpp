@@ -5,8 +5,6 @@
 #include <haft/opencl/mirror.hpp>
 #include <haft/opencl/shared_map.hpp>
 
-#include <memory>
-
 namespace haft::detail::cl {
 
 struct open_buffer {
@@ -36,12 +34,13 @@ struct open_buffer {
   }
 
   /// Queues whatever a mapping still needs, and gives the event to wait for. The first mapping decides how all that
-  /// join it are served. Without a `spare`, there is no bus to spare and so no mirror.
-  result<opencl::event> bring(cl_command_queue queue, const map_request& request, spare_room* spare) {
+  /// join it are served. A mirror serves only across a bus.
+  result<opencl::event> bring(cl_command_queue queue, const map_request& request, spare_room& spare,
+                              bool is_across_a_bus) {
     if (memory.direct) return mark(queue);
     const bool is_first = !map.is_open() && !part.is_open();
-    if (spare != nullptr && (part.is_open() || (is_first && mirror::pays(memory, request.elements)))) {
-      return part.add(queue, memory, request, *spare);
+    if (part.is_open() || (is_first && is_across_a_bus && mirror::pays(memory, request.elements))) {
+      return part.add(queue, memory, request, spare);
     }
     if (is_first) {
       HAFT_TRY(map.open(queue, memory, request));
@@ -59,9 +58,9 @@ struct open_buffer {
   }
 
   /// After the last mapping. If it fails, what remains to be done is done by calling it again.
-  result<void> leave_host(cl_command_queue queue, const std::shared_ptr<spare_room>& spare) {
+  result<void> leave_host(cl_command_queue queue, spare_room& spare) {
     HAFT_TRY(map.close(queue, memory));
-    return part.close(queue, memory, spare);
+    return part.is_open() ? part.close(queue, memory, spare) : result<void>{};
   }
 };
 

@@ -3,7 +3,7 @@
 
 #include <haft/core/alignment.hpp>
 #include <haft/device/device.hpp>
-#include <haft/opencl/object.hpp>
+#include <haft/opencl/event.hpp>
 
 #include <cstdint>
 #include <map>
@@ -45,11 +45,7 @@ class pinned_pool {
     std::unique_lock lock(mutex_);
     const auto taken = blocks_.extract(address_of(memory) + bytes);
     lock.unlock();
-    const auto unmap = [&] {
-      return clEnqueueUnmapMemObject(queue_.get(), taken.mapped().buffer.get(), taken.mapped().mapped, 0, nullptr,
-                                     nullptr);
-    };
-    if (unmap() != CL_SUCCESS) unmap();  // there is no later chance, and nobody to tell
+    static_cast<void>(unmap_for_good(queue_.get(), taken.mapped().buffer.get(), taken.mapped().mapped));
     clFlush(queue_.get());
   }
 

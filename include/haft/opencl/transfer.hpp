@@ -87,11 +87,13 @@ class transfer {
     return at_source ? box.distinct : box.extents;
   }
 
-  element_conversion conversion_of(const packed_box& box) const noexcept {
-    const element_conversion& all = task_.request.conversion;
-    if (!all.axis) return all;
-    const auto axis = static_cast<std::size_t>(*all.axis);
-    return all.for_channels(box.origin[axis], box.extents[axis]);
+  copy_request request_for(const packed_box& box) const noexcept {
+    copy_request request = task_.request;
+    if (const auto axis = request.conversion.axis) {
+      request.conversion = request.conversion.for_channels(box.origin[static_cast<std::size_t>(*axis)],
+                                                           box.extents[static_cast<std::size_t>(*axis)]);
+    }
+    return request;
   }
 
   std::byte* host_first(const packed_box& box) const noexcept {
@@ -102,9 +104,7 @@ class transfer {
   result<void> pass_on_host(std::int64_t nth) {
     HAFT_TRY(slot_of(nth).moved.wait());
     const packed_box box = plan_.packed.box(nth);
-    copy_request request = task_.request;
-    request.conversion = conversion_of(box);
-    if (plan_.converts_on_device) request = request.narrow_move();
+    const copy_request request = plan_.converts_on_device ? task_.request.narrow_move() : request_for(box);
     const auto extents = box.list(extents_for(box, task_.uploads()));
     const geometry own{extents, task_.on_host.layout.strides};
     const geometry packed{extents, box.list(box.strides)};
@@ -114,16 +114,18 @@ class transfer {
   }
 
   /// Between the scratch buffer and the device's tensor.
-  result<kernel_launch> pass_on_device(const packed_box& box, std::int64_t offset) const {
-    const element_conversion conversion = conversion_of(box);
-    const auto move = element_conversion::move_of(task_.uploads() ? conversion.destination : conversion.source);
+  result<device_pass> pass_on_device(const packed_box& box, std::int64_t offset) const {
+    const element_conversion& whole = task_.request.conversion;
+    const bool converted_on_host = whole.kind != conversion_kind::move && !plan_.converts_on_device;
+    const auto move = element_conversion::move_of(task_.uploads() ? whole.destination : whole.source);
     const axis_list& extents = extents_for(box, !task_.uploads());
     const kernel_operand packed = packed_operand(context_, scratch_, box, extents, plan_.element_bytes);
     const kernel_operand own =
         operand_of(task_.on_device.memory,
                    {offset, {box.list(extents), task_.on_device.layout.strides}, task_.on_device.element_bytes});
-    return context_.kernels.copy(task_.uploads() ? packed : own, task_.uploads() ? own : packed,
-                                 plan_.converts_on_device ? conversion : move);
+    return device_pass::prepare(context_, task_.uploads() ? packed : own, task_.uploads() ? own : packed,
+                                converted_on_host ? copy_request{move} : request_for(box),
+                                task_.on_device.memory.flags);
   }
 
   /// The box's commands on the bus, and its kernel.
@@ -131,7 +133,7 @@ class transfer {
     const packed_box box = plan_.packed.box(nth);
     const region<reference>& device = task_.on_device;
     const std::int64_t offset = device.offset + (box.offset_in(device.layout) * to_index(device.element_bytes));
-    std::optional<kernel_launch> kernel;
+    std::optional<device_pass> kernel;
     if (plan_.device_pass) {
       auto prepared = pass_on_device(box, offset);
       HAFT_TRY(prepared);

@@ -1,0 +1,124 @@
+// On a device that is the CPU itself, a copy is the host's engine, run by the queue as a native kernel.
+#pragma once
+
+#include <haft/copy/request.hpp>
+#include <haft/opencl/devices.hpp>
+#include <haft/opencl/event.hpp>
+#include <haft/opencl/kernels/kernel_cache.hpp>
+#include <haft/storage/fit.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstring>
+#include <type_traits>
+#include <vector>
+
+namespace haft::detail::cl {
+
+/// Kernels that are shaped for a GPU take tens of times as long there. The two operands' spans do not meet.
+class native_copy {
+ public:
+  static bool pays(const opencl::device_info& device, const kernel_operand& destination,
+                   const copy_request& request) noexcept {
+    constexpr std::int64_t many_elements = 16384;
+    return device.runs_native_kernels &&
+           (device.type & ~cl_device_type{CL_DEVICE_TYPE_DEFAULT}) == CL_DEVICE_TYPE_CPU &&
+           destination.layout.count() >= many_elements && request.kernels.converting.moves != nullptr;
+  }
+
+  /// The conversion's lists are copied.
+  native_copy(const kernel_operand& source, const kernel_operand& destination, const copy_request& request)
+      : sides_{side_of(source), side_of(destination)}, block_(sizeof(arguments)) {
+    arguments made{.request = {request.conversion, {}, request.kernels}, .rank = source.layout.rank()};
+    std::ranges::copy(source.layout.extents, made.extents.begin());
+    std::ranges::copy(source.layout.strides, made.strides[0].begin());
+    std::ranges::copy(destination.layout.strides, made.strides[1].begin());
+    std::memcpy(block_.data(), &made, sizeof made);
+    for_each_list(made.request.conversion, [this](const auto& given) {
+      const auto bytes = std::as_bytes(given.values());
+      block_.insert(block_.end(), bytes.begin(), bytes.end());
+    });
+  }
+
+  /// Does not block. The addresses come from maps around the kernel, which move nothing on such a device, since PoCL
+  /// 3.1 hands a native kernel its buffers in the wrong order, and no sub-buffer at all.
+  result<void> enqueue(cl_command_queue queue) const {
+    decltype(arguments::first) first{};
+    std::array<void*, 2> mapped{};
+    result<void> outcome;
+    for (std::size_t k = 0; k < 2 && outcome; ++k) {
+      const side& one = sides_[k];
+      cl_int status = CL_SUCCESS;
+      mapped[k] = clEnqueueMapBuffer(queue, one.buffer, CL_FALSE, k == 0 ? CL_MAP_READ : CL_MAP_READ | CL_MAP_WRITE,
+                                     one.start, one.bytes, 0, nullptr, nullptr, &status);
+      outcome = check(status, "clEnqueueMapBuffer");
+      if (outcome) first[k] = static_cast<std::byte*>(mapped[k]) + one.first;
+    }
+    if (outcome) {
+      std::vector<std::byte> block = block_;  // the driver takes a copy
+      std::memcpy(block.data(), static_cast<const void*>(&first), sizeof first);
+      outcome =
+          check(clEnqueueNativeKernel(queue, run, block.data(), block.size(), 0, nullptr, nullptr, 0, nullptr, nullptr),
+                "clEnqueueNativeKernel");
+    }
+    for (std::size_t k = 0; k < 2 && mapped[k] != nullptr; ++k) {
+      outcome = first_error(outcome, unmap_for_good(queue, sides_[k].buffer, mapped[k]));
+    }
+    return outcome;
+  }
+
+ private:
+  using list = std::array<std::int64_t, max_rank>;
+
+  /// An operand's span in its buffer, and where in that span the element at (0, ..., 0) is.
+  struct side {
+    cl_mem buffer;
+    std::size_t start;
+    std::size_t bytes;
+    std::int64_t first;
+  };
+
+  static side side_of(const kernel_operand& of) noexcept {
+    const reach span = byte_span(of.layout, of.element_bytes);
+    return {of.buffer, static_cast<std::size_t>(of.offset + span.begin),
+            static_cast<std::size_t>(span.end - span.begin), -span.begin};
+  }
+
+  /// The conversion's lists follow it.
+  struct arguments {
+    std::array<std::byte*, 2> first{};
+    copy_request request{};
+    std::size_t rank = 0;
+    list extents{};
+    std::array<list, 2> strides{};
+  };
+  static_assert(std::is_trivially_copyable_v<arguments>);
+
+  template <class Visit>
+  static void for_each_list(element_conversion& of, Visit visit) {
+    if (of.scale.is_list()) visit(of.scale);
+    if (of.bias.is_list()) visit(of.bias);
+    if (of.zero_point.is_list()) visit(of.zero_point);
+  }
+
+  static void CL_CALLBACK run(void* block) noexcept {
+    arguments given;
+    std::memcpy(static_cast<void*>(&given), block, sizeof given);
+    const std::byte* next = static_cast<const std::byte*>(block) + sizeof given;
+    for_each_list(given.request.conversion, [&]<class T>(axis_values<T>& values) {
+      values = std::span{reinterpret_cast<const T*>(next), values.values().size()};
+      next += values.values().size_bytes();
+    });
+    const auto layout = [&](std::size_t which) {
+      return geometry{{given.extents.data(), given.rank}, {given.strides[which].data(), given.rank}};
+    };
+    // It can fail only where the two overlap.
+    static_cast<void>(given.request.run_on_host(given.first[0], layout(0), given.first[1], layout(1)));
+  }
+
+  std::array<side, 2> sides_;
+  std::vector<std::byte> block_;
+};
+
+}  // namespace haft::detail::cl

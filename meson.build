@@ -44,30 +44,8 @@ add_project_arguments(
 )
 threads_dep = dependency('threads')
 
-# `meson install` first builds every test, which takes minutes. So unless they were asked for, each suite has one
-# stand-in here, which builds and runs the real one in a folder below this.
-deferred = get_option('tests').auto() and get_option('defer_tests')
-if deferred and not meson.is_subproject() and not meson.is_cross_build()
-  deferred_suite = find_program('tools/deferred-suite')
-  foreach suite : run_command(deferred_suite, '--list', check: true).stdout().split()
-    test(
-      suite,
-      deferred_suite,
-      args: [meson.project_build_root(), suite, meson.get_compiler('cpp').cmd_array()],
-      suite: suite,
-      is_parallel: false,
-      timeout: 0,
-      verbose: true,
-    )
-  endforeach
-endif
-
-tests_option = get_option('tests').disable_auto_if(deferred or meson.is_subproject())
-foreach folder, wanted : {
-  'tests': tests_option,
-  'examples': get_option('examples').disable_auto_if(tests_option.disabled() or meson.is_subproject()),
-  'bench': get_option('benchmarks').disable_auto_if(meson.is_subproject()),
-}
+foreach option, folder : {'tests': 'tests', 'examples': 'examples', 'benchmarks': 'bench'}
+  wanted = get_option(option).disable_auto_if(meson.is_subproject())
   if wanted.allowed()
     subdir(folder)
   endif

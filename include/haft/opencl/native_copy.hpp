@@ -42,7 +42,7 @@ class native_copy {
   }
 
   /// Does not block. The addresses come from maps around the kernel, which move nothing on such a device, since PoCL
-  /// 3.1 hands a native kernel its buffers in the wrong order, and no sub-buffer at all.
+  /// 3.1 hands a native kernel its buffers in the wrong order, and a sub-buffer's parent in its place.
   result<void> enqueue(cl_command_queue queue) const {
     decltype(arguments::first) first{};
     std::array<void*, 2> mapped{};

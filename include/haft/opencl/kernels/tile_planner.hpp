@@ -13,10 +13,14 @@ namespace haft::detail::cl {
 
 class tile_planner {
  public:
-  /// For a job whose first loop is contiguous in the destination, and a tile of up to `elements` and `local_bytes`.
+  /// For a job whose first loop is contiguous in the destination, and a tile of about `elements` and up to
+  /// `local_bytes`.
   tile_planner(const copy_loops& job, const kernel_variant& variant, std::int64_t elements,
                std::int64_t local_bytes) noexcept
-      : job_(job), variant_(variant), elements_(elements), local_bytes_(local_bytes) {
+      : job_(job),
+        variant_(variant),
+        elements_(is_ragged(job) ? elements * 3 / 2 : elements),
+        local_bytes_(local_bytes) {
     for (const loop& each : job.all()) outer_[outer_count_++] = each;
     if (should_wrap()) axes_[c] = take(0);
     axes_[x] = take(0);
@@ -51,6 +55,7 @@ class tile_planner {
     plan.variant.reads = axes_[c].extent > 1 ? source_kind::wrapping : source_kind::strided;
     plan.variant.channel_varies = axes_[c].channel != 0 || axes_[x].channel != 0;
     plan.variant.rounds = job_.source.element < 4 ? 4 : 5;  // a fifth takes in the halo, where registers allow
+    if (is_ragged(job_)) plan.variant.rounds = 8;
 
     // Tiles that share cache lines should run at about the same time, so the loop with fewer of them goes inside.
     const bool x_first = tiles_along(x).extent <= tiles_along(y).extent;
@@ -84,6 +89,12 @@ class tile_planner {
   static constexpr std::int64_t longest_inner = 512;      // the kernel's 20-bit reciprocal is exact up to here
   static constexpr std::uint32_t least_skew = 7, banks = 32;
 
+  /// Long rows of words that end inside a sector. Each cut of one costs a halo, so their tiles are half as large again.
+  static bool is_ragged(const copy_loops& job) noexcept {
+    const std::int64_t bytes = job.all().front().extent * job.destination.element;
+    return job.source.element == 4 && job.destination.element == 4 && bytes > 2 * line && bytes % sector != 0;
+  }
+
   static bool is_faster(const loop& a, const loop& b) noexcept {
     return a.from != 0 && (b.from == 0 || magnitude(a.from) < magnitude(b.from));
   }
@@ -104,11 +115,12 @@ class tile_planner {
   }
 
   /// Whether rows should run on through the second loop, because the first is short or ends inside a vector or a
-  /// sector. A tile then holds all of the first, which must leave room for runs of three sectors.
+  /// sector. A tile then holds all of the first, which must leave room for runs of a few sectors.
   bool should_wrap() const noexcept {
     const std::int64_t extent = outer_[0].extent;
     const std::int64_t bytes = extent * outer_[0].to;
-    const std::int64_t room = std::min(elements_ * job_.source.element, local_bytes_) / (3 * sector);
+    const std::int64_t room =
+        std::min(elements_ * job_.source.element, local_bytes_) / ((is_ragged(job_) ? 4 : 3) * sector);
     if (outer_count_ < 2 || outer_[1].to != bytes || extent > std::min(room, longest_inner)) return false;
     if (fastest_in_source(1) != 1) return bytes < 2 * sector;
     return extent % variant_.lanes != 0 || (bytes > line && bytes % sector != 0);

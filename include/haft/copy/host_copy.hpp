@@ -96,17 +96,16 @@ template <class S, class D, class Conversion>
 engine::copy_job make_job(geometry from, geometry to, const Conversion& conversion,
                           const copy_kernels& kernels = copy_kernels_at<S, D, Conversion>(engine::best_vector_level()),
                           std::ptrdiff_t streaming_from = streaming_bytes) noexcept {
-  std::optional<std::int64_t> axis;
-  if constexpr (!std::same_as<Conversion, cast>) axis = conversion.axis;
-  engine::copy_job job =  // NOLINT(misc-const-correctness): only a cast leaves it as it is
-      bare_job(from, to, axis, sizeof(S), sizeof(D), kernels, walk_for<S, D, Conversion>(), streaming_from);
-  if constexpr (!std::same_as<Conversion, cast>) job.conversion.scale = parameter_of(conversion.scale);
-  if constexpr (std::same_as<Conversion, affine>) {
-    job.conversion.offset = parameter_of(conversion.bias);
-  } else if constexpr (!std::same_as<Conversion, cast>) {
-    job.conversion.offset = parameter_of(conversion.zero_point);
+  constexpr engine::converting_walk walk = walk_for<S, D, Conversion>();
+  if constexpr (std::same_as<Conversion, cast>) {
+    return bare_job(from, to, std::nullopt, sizeof(S), sizeof(D), kernels, walk, streaming_from);
+  } else {
+    engine::copy_job job = bare_job(from, to, conversion.axis, sizeof(S), sizeof(D), kernels, walk, streaming_from);
+    [[maybe_unused]] const auto& [axis, scale, offset] = conversion;
+    job.conversion.scale = parameter_of(scale);
+    job.conversion.offset = parameter_of(offset);
+    return job;
   }
-  return job;
 }
 
 /// Runs a copy that `check_copy` accepted. The pointers are to the elements at (0, ..., 0). Where the spans meet, it

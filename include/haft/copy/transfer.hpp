@@ -136,6 +136,7 @@ template <handle Tensor>
 inline constexpr bool is_host_pointer = std::same_as<typename Tensor::storage_type, passthrough> && is_on_host<Tensor>;
 
 template <handle Source, handle Destination>
+// NOLINTNEXTLINE(misc-redundant-expression): both may be of one type
 inline constexpr bool are_on_host = is_on_host<Source> && is_on_host<Destination>;
 
 /// Calls `work(source, destination)`, which returns `result<void>`, with a `leased_region` of each tensor. If either is

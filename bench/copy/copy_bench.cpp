@@ -22,7 +22,7 @@ struct contender {
 using field = std::function<std::vector<contender>(const workload&)>;
 
 std::string name_of(engine::vector_level level) {
-#if defined(HAFT_X86_64)
+#if defined(HAFT_DETAIL_X86_64)
   return std::array{"SSE2", "SSSE3", "AVX2", "AVX-512"}[static_cast<std::size_t>(level)];
 #else
   return level == engine::vector_level::baseline ? "baseline" : "unknown";

@@ -35,8 +35,8 @@ struct conversion_lists {
   }
 
   template <class T>
-  axis_values<T> draw(const std::vector<T>& list, dice& random) const {
-    return axis && !random.one_in(4) ? axis_values<T>{list} : axis_values<T>{list[0]};
+  channel_values<T> draw(const std::vector<T>& list, dice& random) const {
+    return axis && !random.one_in(4) ? channel_values<T>{list} : channel_values<T>{list[0]};
   }
 
   template <class Conversion>

@@ -42,9 +42,8 @@ inline result<void> check_access(const block_info& block, const requirement& nee
 /// The bytes from a region's lowest element to its highest.
 template <class Reference>
 placement placement_of(const region<Reference>& elements) noexcept {
-  const reach span = byte_span(elements.layout, elements.element_bytes);
-  return elements.memory.info.where.piece(static_cast<std::size_t>(elements.offset + span.begin),
-                                          static_cast<std::size_t>(span.end - span.begin));
+  const placement span = elements.span();
+  return elements.memory.info.where.piece(static_cast<std::size_t>(span.start), span.bytes);
 }
 
 /// A lease on the memory of a tensor that is not empty, with the place of its elements in it. It borrows the layout.

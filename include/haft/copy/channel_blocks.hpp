@@ -117,7 +117,7 @@ result<void> fill_spare_lanes(geometry plain, const leased_region<Device>& desti
   if (used == 0) return {};
   block_range spare{plain, blocked, axis, 1, lanes - used};
   const std::int64_t first = ((blocked.extents[axis] - 1) * blocked.strides[axis]) + (used * blocked.strides.back());
-  const axis_values<std::int32_t>& zero_point = given.zero_point;
+  const channel_values<std::int32_t>& zero_point = given.zero_point;
   const bool takes_zero_point =
       !value && given.kind == conversion_kind::quantize && !(runs_along(given, axis) && zero_point.is_list());
   if (!takes_zero_point || !zero_point.is_list()) {

@@ -21,8 +21,8 @@ namespace haft {
 ///     haft::affine{.axis = 0, .scale = scales, .bias = biases}
 struct affine {
   std::optional<std::int64_t> axis = std::nullopt;  ///< The axis that the lists run along.
-  axis_values<float> scale = 1.F;
-  axis_values<float> bias = 0.F;
+  channel_values<float> scale = 1.F;
+  channel_values<float> bias = 0.F;
 };
 
 namespace detail {
@@ -39,8 +39,8 @@ template <class S, class D, class Conversion>
 result<void> check_conversion(const Conversion& given, std::span<const std::int64_t> extents) {
   static_assert(conversion<Conversion>, "haft: a conversion is a haft::affine, a haft::quantize or a haft::dequantize");
   if constexpr (std::same_as<Conversion, affine>) {
-    HAFT_TRY(check_axis_values("scale", given.scale, given.axis, extents));
-    return check_axis_values("bias", given.bias, given.axis, extents);
+    HAFT_TRY(check_channel_values("scale", given.scale, given.axis, extents));
+    return check_channel_values("bias", given.bias, given.axis, extents);
   } else if constexpr (std::same_as<Conversion, quantize>) {
     static_assert(real<S> && quantized<D>,
                   "haft: quantize goes from floating point to an integer of up to 32 bits; else use haft::affine");

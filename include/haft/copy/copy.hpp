@@ -46,8 +46,8 @@ result<void> copy(const Source& source, const Destination& destination, const Co
                                                detail::axes_of(destination.layout()).view(), conversion));
   }
   if constexpr (detail::are_on_host<Source, Destination>) {
-    const auto on_host = [&](const read* in, [[maybe_unused]] detail::geometry from, written* out,
-                             [[maybe_unused]] detail::geometry to) {
+    const auto on_host = [&](const read* in, [[maybe_unused]] geometry from, written* out,
+                             [[maybe_unused]] geometry to) {
       if constexpr (is_small) {
         constexpr auto count = static_cast<std::size_t>(detail::static_axes<to_layout>.view().count());
         detail::small_copy<from_layout, to_layout>(in, out, std::make_index_sequence<count>{});

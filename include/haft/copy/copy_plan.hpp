@@ -26,7 +26,7 @@ class kept_copy {
     keep(request_.conversion.bias, biases_);
     keep(request_.conversion.zero_point, zero_points_);
     if (to.empty()) return;
-    job_ = request_.host_job(from, to);
+    job_ = requests::host_job(request_, from, to);
     engine::make_schedule(schedule_, job_->nest, job_->traits);
   }
   kept_copy(const kept_copy&) = delete;  // the request and the job point at the lists
@@ -49,7 +49,7 @@ class kept_copy {
 
  private:
   template <class T>
-  static void keep(axis_values<T>& borrowed, std::vector<T>& list) {
+  static void keep(channel_values<T>& borrowed, std::vector<T>& list) {
     if (!borrowed.is_list()) return;
     list.assign(borrowed.values().begin(), borrowed.values().end());
     borrowed = list;
@@ -100,13 +100,13 @@ class copy_plan {
     HAFT_TRY(kept_->check(detail::axes_of(source.layout()).view(), detail::axes_of(destination.layout()).view()));
     if constexpr (detail::are_on_host<Source, Destination>) {
       return detail::with_host_memory(
-          source, destination, [&](const S* in, detail::geometry /*from*/, D* out, detail::geometry /*to*/) {
+          source, destination, [&](const S* in, geometry /*from*/, D* out, geometry /*to*/) {
             return kept_->run(reinterpret_cast<const std::byte*>(in), reinterpret_cast<std::byte*>(out), threads);
           });
     } else {
       copy_request request = kept_->request();
       request.threads = threads;
-      request.kernels.narrow_moves = detail::narrow_move_kernels<S, D>();
+      detail::requests::kernels(request).narrow_moves = detail::narrow_move_kernels<S, D>();
       return detail::copy_between(source, destination, request);
     }
   }

@@ -61,7 +61,7 @@ copy_kernels copy_kernels_at(engine::vector_level level) noexcept {
 inline constexpr std::ptrdiff_t streaming_bytes = std::ptrdiff_t{16} << 20;
 
 template <class T>
-engine::parameter parameter_of(const axis_values<T>& given) noexcept {
+engine::parameter parameter_of(const channel_values<T>& given) noexcept {
   return {reinterpret_cast<const std::byte*>(given.values().data()), given.is_list()};
 }
 

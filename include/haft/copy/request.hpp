@@ -25,9 +25,9 @@ struct element_conversion {
   dtype destination = dtype::u8;
   conversion_kind kind = conversion_kind::move;
   std::optional<std::int64_t> axis = std::nullopt;  ///< The axis that the lists run along.
-  axis_values<float> scale = 1.F;
-  axis_values<float> bias = 0.F;             ///< Of `affine`.
-  axis_values<std::int32_t> zero_point = 0;  ///< Of `quantize` and `dequantize`.
+  channel_values<float> scale = 1.F;
+  channel_values<float> bias = 0.F;             ///< Of `affine`.
+  channel_values<std::int32_t> zero_point = 0;  ///< Of `quantize` and `dequantize`.
 
   static constexpr element_conversion move_of(dtype type) noexcept { return {type, type}; }
 
@@ -35,9 +35,9 @@ struct element_conversion {
 
   /// For the part of a tensor that has `count` indices along the axis, from `first` on.
   constexpr element_conversion for_channels(std::int64_t first, std::int64_t count) const noexcept {
-    const auto part = [&]<class T>(const axis_values<T>& all) {
+    const auto part = [&]<class T>(const channel_values<T>& all) {
       if (!all.is_list()) return all;
-      return axis_values<T>{all.values().subspan(static_cast<std::size_t>(first), static_cast<std::size_t>(count))};
+      return channel_values<T>{all.values().subspan(static_cast<std::size_t>(first), static_cast<std::size_t>(count))};
     };
     return {source, destination, kind, axis, part(scale), part(bias), part(zero_point)};
   }
@@ -52,43 +52,64 @@ struct host_kernels {
   const engine::kernel_set* narrow_moves = nullptr;
 };
 
+struct requests;
+
 }  // namespace detail
 
-struct copy_request {
+/// What a device's `copy` hook is asked to do. It borrows the conversion's lists and the executor for that call.
+class copy_request {
+ public:
+  copy_request() = default;
+  /// For `copy`.
+  copy_request(const element_conversion& of, const executor& on, const detail::host_kernels& kernels) noexcept
+      : conversion(of), threads(on), kernels_(kernels) {}
+
   element_conversion conversion;
-  executor threads{};
-  detail::host_kernels kernels{};
-
-  /// The plain move of the narrower type, or of the destination's if they are equally wide.
-  copy_request narrow_move() const noexcept {
-    const bool widens = size_of(conversion.source) < size_of(conversion.destination);
-    return {element_conversion::move_of(widens ? conversion.source : conversion.destination),
-            threads,
-            {{kernels.narrow_moves, {}}, nullptr, kernels.narrow_moves}};
-  }
-
-  copy_request source_move() const noexcept {
-    return {element_conversion::move_of(conversion.source), threads, {{kernels.converting.moves, {}}}};
-  }
+  executor threads;
 
   /// Does the copy between host addresses, which are those of the elements at (0, ..., 0), and equal extents.
-  result<void> run_on_host(const std::byte* source, detail::geometry from, std::byte* destination,
-                           detail::geometry to) const {
+  result<void> run_on_host(const std::byte* source, geometry from, std::byte* destination, geometry to) const {
     return detail::engine::run_job(host_job(from, to), source, destination, threads);
   }
 
-  /// It points into this request.
-  detail::engine::copy_job host_job(detail::geometry from, detail::geometry to) const noexcept {
+ private:
+  friend detail::requests;
+
+  detail::engine::copy_job host_job(geometry from, geometry to) const noexcept {
     auto job = detail::bare_job(from, to, conversion.axis, size_of(conversion.source), size_of(conversion.destination),
-                                kernels.converting, kernels.walk);
+                                kernels_.converting, kernels_.walk);
     job.conversion.scale = detail::parameter_of(conversion.scale);
     job.conversion.offset = conversion.kind == conversion_kind::affine ? detail::parameter_of(conversion.bias)
                                                                        : detail::parameter_of(conversion.zero_point);
     return job;
   }
+
+  detail::host_kernels kernels_;
 };
 
 namespace detail {
+
+/// The way in for haft's own devices and plans.
+struct requests {
+  static auto& kernels(auto& of) noexcept { return of.kernels_; }
+
+  /// It points into the request.
+  static engine::copy_job host_job(const copy_request& of, geometry from, geometry to) noexcept {
+    return of.host_job(from, to);
+  }
+
+  /// The plain move of the narrower type, or of the destination's if they are equally wide.
+  static copy_request narrow_move(const copy_request& of) noexcept {
+    const bool widens = size_of(of.conversion.source) < size_of(of.conversion.destination);
+    return {element_conversion::move_of(widens ? of.conversion.source : of.conversion.destination),
+            of.threads,
+            {{of.kernels_.narrow_moves, {}}, nullptr, of.kernels_.narrow_moves}};
+  }
+
+  static copy_request source_move(const copy_request& of) noexcept {
+    return {element_conversion::move_of(of.conversion.source), of.threads, {{of.kernels_.converting.moves, {}}}};
+  }
+};
 
 template <class S, class D, class Conversion>
 constexpr element_conversion erase_conversion([[maybe_unused]] const Conversion& given) noexcept {
@@ -119,7 +140,7 @@ const engine::kernel_set* narrow_move_kernels() noexcept {
 template <class S, class D, class Conversion>
 copy_request make_request(const Conversion& conversion, const executor& threads = {}) noexcept {
   copy_request request{erase_conversion<S, D>(conversion), threads, converting_kernels<S, D, Conversion>()};
-  request.kernels.narrow_moves = narrow_move_kernels<S, D>();
+  requests::kernels(request).narrow_moves = narrow_move_kernels<S, D>();
   return request;
 }
 

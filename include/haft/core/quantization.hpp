@@ -14,11 +14,11 @@ namespace haft {
 
 /// One value for the whole tensor, or a list with one for each index along an axis. A list is borrowed.
 template <class T>
-class axis_values {
+class channel_values {
  public:
-  constexpr axis_values(T value) noexcept : single_(value) {}
+  constexpr channel_values(T value) noexcept : single_(value) {}
   template <std::convertible_to<std::span<const T>> List>
-  constexpr axis_values(const List& list) noexcept : list_(list), is_list_(true) {}
+  constexpr channel_values(const List& list) noexcept : list_(list), is_list_(true) {}
 
   constexpr bool is_list() const noexcept { return is_list_; }
   /// The list, or the one value. It lasts as long as this object does.
@@ -38,15 +38,15 @@ class axis_values {
 ///     haft::quantize{.axis = 0, .scale = scales}
 struct quantize {
   std::optional<std::int64_t> axis = std::nullopt;  ///< The axis that the lists run along.
-  axis_values<float> scale = 1.F;
-  axis_values<std::int32_t> zero_point = 0;
+  channel_values<float> scale = 1.F;
+  channel_values<std::int32_t> zero_point = 0;
 };
 
 /// Makes `copy` turn integers into real numbers: float(source - zero_point) * scale.
 struct dequantize {
   std::optional<std::int64_t> axis = std::nullopt;  ///< The axis that the lists run along.
-  axis_values<float> scale = 1.F;
-  axis_values<std::int32_t> zero_point = 0;
+  channel_values<float> scale = 1.F;
+  channel_values<std::int32_t> zero_point = 0;
 };
 
 namespace detail {
@@ -57,8 +57,8 @@ concept quantized = std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= 4
 
 /// Checks that the axis, if any, exists, and that a list has one value for each index along it.
 template <class T>
-result<void> check_axis_values(const char* name, const axis_values<T>& given, std::optional<std::int64_t> axis,
-                               std::span<const std::int64_t> extents) {
+result<void> check_channel_values(const char* name, const channel_values<T>& given, std::optional<std::int64_t> axis,
+                                  std::span<const std::int64_t> extents) {
   if (axis && (*axis < 0 || *axis >= static_cast<std::int64_t>(extents.size()))) {
     return fail(errc::invalid_argument, "there is no axis ", *axis, " in a tensor of extents ", extents);
   }
@@ -73,8 +73,8 @@ result<void> check_axis_values(const char* name, const axis_values<T>& given, st
 /// Checks a quantization of a tensor with these extents, whose integers lie in [lowest, highest].
 inline result<void> check_quantization(const quantize& given, std::span<const std::int64_t> extents,
                                        std::int64_t lowest, std::int64_t highest) {
-  HAFT_TRY(check_axis_values("scale", given.scale, given.axis, extents));
-  HAFT_TRY(check_axis_values("zero_point", given.zero_point, given.axis, extents));
+  HAFT_TRY(check_channel_values("scale", given.scale, given.axis, extents));
+  HAFT_TRY(check_channel_values("zero_point", given.zero_point, given.axis, extents));
   std::size_t index = 0;
   for (const float scale : given.scale.values()) {
     const bool usable = scale > 0 && scale <= std::numeric_limits<float>::max();

@@ -15,9 +15,9 @@
 // `value()` throws where exceptions are on and aborts where they are off. The tag gives the two forms different
 // symbols, so a program built both ways links the right one into each unit. haft itself never calls `value()`.
 #if defined(__cpp_exceptions)
-#define HAFT_FAILURE_ABI [[gnu::abi_tag("throws")]]
+#define HAFT_DETAIL_FAILURE_ABI [[gnu::abi_tag("throws")]]
 #else
-#define HAFT_FAILURE_ABI [[gnu::abi_tag("aborts")]]
+#define HAFT_DETAIL_FAILURE_ABI [[gnu::abi_tag("aborts")]]
 #endif
 
 /// Returns from the enclosing function with the error of a `result`, if it holds one. A named result keeps its value.
@@ -45,7 +45,7 @@ class result;
 
 namespace detail {
 
-HAFT_FAILURE_ABI [[noreturn, gnu::cold, gnu::noinline]] inline void raise(const error& cause) {
+HAFT_DETAIL_FAILURE_ABI [[noreturn, gnu::cold, gnu::noinline]] inline void raise(const error& cause) {
 #if defined(__cpp_exceptions)
   throw bad_result_access(cause);
 #else
@@ -163,15 +163,15 @@ class [[nodiscard]] result : public detail::result_base<T> {
   result(haft::error cause) noexcept : base(std::move(cause)) {}
 
   /// The value. On an error it throws `bad_result_access`, or without exceptions prints the message and aborts.
-  HAFT_FAILURE_ABI constexpr T& value() & {
+  HAFT_DETAIL_FAILURE_ABI constexpr T& value() & {
     if (!*this) detail::raise(this->failure);
     return this->success;
   }
-  HAFT_FAILURE_ABI constexpr const T& value() const& {
+  HAFT_DETAIL_FAILURE_ABI constexpr const T& value() const& {
     if (!*this) detail::raise(this->failure);
     return this->success;
   }
-  HAFT_FAILURE_ABI constexpr T value() && { return std::move(value()); }
+  HAFT_DETAIL_FAILURE_ABI constexpr T value() && { return std::move(value()); }
 
   /// The value, unchecked. There must be one.
   constexpr T* operator->() & noexcept {
@@ -238,7 +238,7 @@ class [[nodiscard]] result<void> : public detail::result_base<detail::nothing> {
   constexpr result() noexcept : result_base(std::in_place) {}
   result(haft::error cause) noexcept : result_base(std::move(cause)) {}
 
-  HAFT_FAILURE_ABI constexpr void value() const {
+  HAFT_DETAIL_FAILURE_ABI constexpr void value() const {
     if (!*this) detail::raise(failure);
   }
 

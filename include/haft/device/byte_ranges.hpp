@@ -60,9 +60,9 @@ class run_pattern {
  public:
   /// Of a tensor that is not empty, whose block starts at `base` in its buffer.
   run_pattern(const element_set& elements, std::size_t base = 0) noexcept : run_(elements.element_bytes) {
-    const reach span = byte_span(elements.layout, elements.element_bytes);
-    span_ = {base + static_cast<std::size_t>(elements.offset + span.begin),
-             base + static_cast<std::size_t>(elements.offset + span.end)};
+    const placement span = elements.span();
+    span_.begin = base + static_cast<std::size_t>(span.start);
+    span_.end = span_.begin + span.bytes;
     for (std::size_t axis = 0; axis < elements.layout.rank(); ++axis) {
       if (elements.layout.extents[axis] == 1 || elements.layout.strides[axis] == 0) continue;
       const repeat next{static_cast<std::size_t>(std::abs(elements.layout.strides[axis])) * elements.element_bytes,

@@ -105,8 +105,14 @@ struct import_request {
 /// Where a tensor's elements lie in a block. It borrows the layout for one call.
 struct element_set {
   std::int64_t offset = 0;  ///< In bytes, of the element at (0, ..., 0).
-  detail::geometry layout{};
+  geometry layout{};
   std::size_t element_bytes = 1;
+
+  /// The bytes from the lowest element to the highest, counted from the block's start.
+  placement span() const noexcept {
+    const detail::reach bytes = detail::byte_span(layout, element_bytes);
+    return {0, static_cast<std::uint64_t>(offset + bytes.begin), static_cast<std::size_t>(bytes.end - bytes.begin)};
+  }
 };
 
 struct map_request {

@@ -1,7 +1,7 @@
 // 64-bit arithmetic for layouts that have not been checked yet.
 #pragma once
 
-#include <haft/layout/axis_values.hpp>
+#include <haft/layout/per_axis.hpp>
 
 #include <cstddef>
 #include <cstdint>

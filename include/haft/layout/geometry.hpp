@@ -18,7 +18,10 @@ struct reach {
   std::int64_t end = 0;
 };
 
-/// Borrows its two lists. The queries assume a layout that `measure` accepts, as every handle's is.
+}  // namespace detail
+
+/// Any layout, as a device's hooks get it. It borrows its two lists. The queries assume the layout of a handle, which
+/// has been checked.
 struct geometry {
   std::span<const std::int64_t> extents;
   std::span<const std::int64_t> strides;  // in elements
@@ -37,9 +40,9 @@ struct geometry {
     return static_cast<std::int64_t>(product);
   }
 
-  constexpr reach span() const noexcept {
+  constexpr detail::reach span() const noexcept {
     if (empty()) return {};
-    reach found{0, 1};
+    detail::reach found{0, 1};
     for (std::size_t axis = 0; axis < rank(); ++axis) {
       (strides[axis] < 0 ? found.begin : found.end) += (extents[axis] - 1) * strides[axis];
     }
@@ -77,6 +80,17 @@ struct geometry {
   /// Whether the elements fill their span with no gap, in any order of axes and any direction.
   constexpr bool is_gapless() const noexcept { return span().end - span().begin == count() && nests(); }
 };
+
+namespace detail {
+
+using haft::geometry;
+
+/// The span in bytes.
+inline reach byte_span(geometry of, std::size_t element_bytes) noexcept {
+  const reach span = of.span();
+  const auto size = static_cast<std::int64_t>(element_bytes);
+  return {span.begin * size, span.end * size};
+}
 
 /// Holds the lists that a `geometry` borrows.
 template <std::size_t Rank>

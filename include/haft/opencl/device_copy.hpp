@@ -58,8 +58,8 @@ class device_pass {
   static result<device_pass> prepare(context_state& context, const kernel_operand& source,
                                      const kernel_operand& destination, const copy_request& request,
                                      cl_mem_flags flags) {
-    if (reference{.flags = flags}.host_may(access_mode::read_write) &&
-        native_copy::pays(context.device, destination, request)) {
+    if (reference{.flags = flags}.host_may(access_mode::read_write) && context.runs_host_code &&
+        native_copy::pays(destination, request)) {
       return device_pass(native_copy(source, destination, request));
     }
     return context.kernels.copy(source, destination, request.conversion).transform([](kernel_launch launch) {
@@ -78,12 +78,6 @@ class device_pass {
   std::variant<kernel_launch, native_copy> work_;
 };
 
-/// The span of a region, counted from the start of its block.
-inline placement span_of(const element_set& elements) noexcept {
-  const reach span = byte_span(elements.layout, elements.element_bytes);
-  return {0, static_cast<std::uint64_t>(elements.offset + span.begin), static_cast<std::size_t>(span.end - span.begin)};
-}
-
 /// The source is packed into a temporary, and copied from there.
 inline result<bool> copy_through_temporary(std::span<const operand> operands, const region<reference>& source,
                                            const region<reference>& destination, const copy_request& request,
@@ -93,12 +87,14 @@ inline result<bool> copy_through_temporary(std::span<const operand> operands, co
   if (std::cmp_greater(box.count, context.device.max_allocation / source.element_bytes)) return false;
   const std::size_t bytes = static_cast<std::size_t>(box.count) * source.element_bytes;
   const stage_pool::loan kept = context.stages.take();
-  stage passing(context.native.get(), context.pinned);
-  const auto buffer = bytes <= context.stages.chunk_bytes ? kept->scratch(bytes) : passing.scratch(bytes, true);
+  const bool is_large = bytes > context.stages.chunk_bytes;
+  const auto passing = is_large ? create_scratch(context.native.get(), bytes) : opencl::object<cl_mem>{};
+  HAFT_TRY(passing);
+  const auto buffer = is_large ? passing->get() : kept->scratch(bytes);
   HAFT_TRY(buffer);
   const kernel_operand between = packed_operand(context, *buffer, box, box.extents, source.element_bytes);
-  const auto gather = device_pass::prepare(context, operand_of(source.memory, source), between, request.source_move(),
-                                           source.memory.flags);
+  const auto gather = device_pass::prepare(context, operand_of(source.memory, source), between,
+                                           requests::source_move(request), source.memory.flags);
   HAFT_TRY(gather);
   const auto scatter = device_pass::prepare(context, between, operand_of(destination.memory, destination), request,
                                             destination.memory.flags);
@@ -122,10 +118,10 @@ inline result<bool> copy_on_device(const region<reference>& source, const region
   if (request.conversion.kind == conversion_kind::move && !overlap && !in.direct && !out.direct &&
       rectangles(source.layout, destination.layout, source.element_bytes).is_one_run()) {
     return run_on_device(operands, first, [&](cl_command_queue queue) {
-      const placement from = span_of(source);
+      const placement from = source.span();
       return check(
           clEnqueueCopyBuffer(queue, in.buffer, out.buffer, static_cast<std::size_t>(from.start),
-                              static_cast<std::size_t>(span_of(destination).start), from.bytes, 0, nullptr, nullptr),
+                              static_cast<std::size_t>(destination.span().start), from.bytes, 0, nullptr, nullptr),
           "clEnqueueCopyBuffer");
     });
   }
@@ -144,7 +140,7 @@ inline result<bool> fill_on_device(const region<reference>& destination, std::sp
                                    prelude* first = nullptr) {
   const reference& out = destination.memory;
   const std::array<operand, 1> operands{{{out, access_mode::write}}};
-  const placement run = span_of(destination);
+  const placement run = destination.span();
   if (!out.direct && destination.layout.is_gapless() && std::has_single_bit(pattern.size()) &&
       run.start % pattern.size() == 0) {
     return run_on_device(operands, first, [&](cl_command_queue queue) {

@@ -19,9 +19,7 @@ struct device_info {
   std::string extensions;
   cl_device_type type = 0;
   cl_uint vendor_id = 0;
-  bool available = false;
   bool unified_memory = false;
-  bool runs_native_kernels = false;
   std::size_t buffer_alignment = 1;  ///< In bytes: of every buffer that the driver allocates, and of a sub-buffer.
   std::size_t cache_line = 0;
   std::size_t max_allocation = 0;
@@ -48,10 +46,7 @@ inline result<opencl::device_info> describe(cl_device_id id) {
   found.extensions = ask.text(CL_DEVICE_EXTENSIONS);
   found.type = ask.value<cl_device_type>(CL_DEVICE_TYPE);
   found.vendor_id = ask.value<cl_uint>(CL_DEVICE_VENDOR_ID);
-  found.available = ask.value<cl_bool>(CL_DEVICE_AVAILABLE) == CL_TRUE;
   found.unified_memory = ask.value<cl_bool>(host_unified_memory) == CL_TRUE;
-  found.runs_native_kernels =
-      (ask.value<cl_device_exec_capabilities>(CL_DEVICE_EXECUTION_CAPABILITIES) & CL_EXEC_NATIVE_KERNEL) != 0;
   found.buffer_alignment = std::max(1U, ask.value<cl_uint>(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8);
   found.cache_line = ask.value<cl_uint>(CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE);
   found.max_allocation =
@@ -61,6 +56,15 @@ inline result<opencl::device_info> describe(cl_device_id id) {
   found.platform_name = ask_platform.text(CL_PLATFORM_NAME);
   HAFT_TRY(ask_platform.outcome("clGetPlatformInfo"));
   return found;
+}
+
+/// Whether the device is the CPU itself, and takes native kernels.
+inline result<bool> runs_host_code(const opencl::device_info& device) {
+  inquiry ask(clGetDeviceInfo, device.id);
+  const auto runs = ask.value<cl_device_exec_capabilities>(CL_DEVICE_EXECUTION_CAPABILITIES);
+  HAFT_TRY(ask.outcome("clGetDeviceInfo"));
+  return (runs & CL_EXEC_NATIVE_KERNEL) != 0 &&
+         (device.type & ~cl_device_type{CL_DEVICE_TYPE_DEFAULT}) == CL_DEVICE_TYPE_CPU;
 }
 
 /// Calls `clGetPlatformIDs` or `clGetDeviceIDs` for the count, then for the list. `none` is its status for no entries.
@@ -79,9 +83,12 @@ inline result<void> list_devices(cl_platform_id platform, std::vector<opencl::de
   });
   HAFT_TRY(ids);
   for (cl_device_id id : *ids) {
+    inquiry ask(clGetDeviceInfo, id);
+    const auto is_available = ask.value<cl_bool>(CL_DEVICE_AVAILABLE);
+    HAFT_TRY(ask.outcome("clGetDeviceInfo"));
+    if (is_available == CL_FALSE) continue;
     auto found = describe(id);
     HAFT_TRY(found);
-    if (!found->available) continue;
     const auto after_gpus = std::find_if(into.begin(), into.end(), [](const auto& other) { return !other.is_gpu(); });
     into.insert(found->is_gpu() ? after_gpus : into.end(), std::move(*found));
   }

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <haft/copy/request.hpp>
-#include <haft/opencl/devices.hpp>
 #include <haft/opencl/event.hpp>
 #include <haft/opencl/kernels/kernel_cache.hpp>
-#include <haft/storage/fit.hpp>
+#include <haft/opencl/packing.hpp>
 
 #include <algorithm>
 #include <array>
@@ -19,18 +18,16 @@ namespace haft::detail::cl {
 /// Kernels that are shaped for a GPU take tens of times as long there. The two operands' spans do not meet.
 class native_copy {
  public:
-  static bool pays(const opencl::device_info& device, const kernel_operand& destination,
-                   const copy_request& request) noexcept {
+  static bool pays(const kernel_operand& destination, const copy_request& request) noexcept {
     constexpr std::int64_t many_elements = 16384;
-    return device.runs_native_kernels &&
-           (device.type & ~cl_device_type{CL_DEVICE_TYPE_DEFAULT}) == CL_DEVICE_TYPE_CPU &&
-           destination.layout.count() >= many_elements && request.kernels.converting.moves != nullptr;
+    return destination.layout.count() >= many_elements && requests::kernels(request).converting.moves != nullptr;
   }
 
   /// The conversion's lists are copied.
   native_copy(const kernel_operand& source, const kernel_operand& destination, const copy_request& request)
       : sides_{side_of(source), side_of(destination)}, block_(sizeof(arguments)) {
-    arguments made{.request = {request.conversion, {}, request.kernels}, .rank = source.layout.rank()};
+    arguments made{.request = request, .rank = source.layout.rank()};
+    made.request.threads = {};
     std::ranges::copy(source.layout.extents, made.extents.begin());
     std::ranges::copy(source.layout.strides, made.strides[0].begin());
     std::ranges::copy(destination.layout.strides, made.strides[1].begin());
@@ -69,8 +66,6 @@ class native_copy {
   }
 
  private:
-  using list = std::array<std::int64_t, max_rank>;
-
   /// An operand's span in its buffer, and where in that span the element at (0, ..., 0) is.
   struct side {
     cl_mem buffer;
@@ -80,9 +75,8 @@ class native_copy {
   };
 
   static side side_of(const kernel_operand& of) noexcept {
-    const reach span = byte_span(of.layout, of.element_bytes);
-    return {of.buffer, static_cast<std::size_t>(of.offset + span.begin),
-            static_cast<std::size_t>(span.end - span.begin), -span.begin};
+    const placement span = of.span();
+    return {of.buffer, static_cast<std::size_t>(span.start), span.bytes, of.offset - to_index(span.start)};
   }
 
   /// The conversion's lists follow it.
@@ -90,8 +84,8 @@ class native_copy {
     std::array<std::byte*, 2> first{};
     copy_request request{};
     std::size_t rank = 0;
-    list extents{};
-    std::array<list, 2> strides{};
+    axis_list extents{};
+    std::array<axis_list, 2> strides{};
   };
   static_assert(std::is_trivially_copyable_v<arguments>);
 
@@ -106,7 +100,7 @@ class native_copy {
     arguments given;
     std::memcpy(static_cast<void*>(&given), block, sizeof given);
     const std::byte* next = static_cast<const std::byte*>(block) + sizeof given;
-    for_each_list(given.request.conversion, [&]<class T>(axis_values<T>& values) {
+    for_each_list(given.request.conversion, [&]<class T>(channel_values<T>& values) {
       values = std::span{reinterpret_cast<const T*>(next), values.values().size()};
       next += values.values().size_bytes();
     });

@@ -12,6 +12,11 @@
 
 namespace haft::detail::cl {
 
+inline result<opencl::object<cl_mem>> create_scratch(cl_context context, std::size_t bytes) {
+  return opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, context, cl_mem_flags{CL_MEM_READ_WRITE},
+                                        bytes, nullptr);
+}
+
 /// One transfer's: two pinned slots, of which the host works on one while the bus moves the other, and a buffer on the
 /// device. Each is made when it is first needed, and grows.
 class stage {
@@ -37,14 +42,12 @@ class stage {
   }
 
   /// Commands may still be using it: the queue is in order, and keeps a buffer that is replaced.
-  result<cl_mem> scratch(std::size_t bytes, bool exactly = false) {
+  result<cl_mem> scratch(std::size_t bytes) {
     if (scratch_bytes_ < bytes) {
-      if (!exactly) bytes = grown(bytes);
-      auto made = opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, context_,
-                                                 cl_mem_flags{CL_MEM_READ_WRITE}, bytes, nullptr);
+      auto made = create_scratch(context_, grown(bytes));
       HAFT_TRY(made);
       scratch_ = std::move(*made);
-      scratch_bytes_ = bytes;
+      scratch_bytes_ = grown(bytes);
     }
     return scratch_.get();
   }

@@ -104,7 +104,7 @@ class transfer {
   result<void> pass_on_host(std::int64_t nth) {
     HAFT_TRY(slot_of(nth).moved.wait());
     const packed_box box = plan_.packed.box(nth);
-    const copy_request request = plan_.converts_on_device ? task_.request.narrow_move() : request_for(box);
+    const copy_request request = plan_.converts_on_device ? requests::narrow_move(task_.request) : request_for(box);
     const auto extents = box.list(extents_for(box, task_.uploads()));
     const geometry own{extents, task_.on_host.layout.strides};
     const geometry packed{extents, box.list(box.strides)};
@@ -124,7 +124,7 @@ class transfer {
         operand_of(task_.on_device.memory,
                    {offset, {box.list(extents), task_.on_device.layout.strides}, task_.on_device.element_bytes});
     return device_pass::prepare(context_, task_.uploads() ? packed : own, task_.uploads() ? own : packed,
-                                converted_on_host ? copy_request{move} : request_for(box),
+                                converted_on_host ? copy_request(move, {}, {}) : request_for(box),
                                 task_.on_device.memory.flags);
   }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <haft/core/result.hpp>
-#include <haft/layout/axis_values.hpp>
 #include <haft/layout/geometry.hpp>
+#include <haft/layout/per_axis.hpp>
 
 #include <algorithm>
 #include <iterator>

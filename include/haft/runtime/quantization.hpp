@@ -3,8 +3,8 @@
 
 #include <haft/core/dtype.hpp>
 #include <haft/core/quantization.hpp>
-#include <haft/layout/axis_values.hpp>
 #include <haft/layout/geometry.hpp>
+#include <haft/layout/per_axis.hpp>
 
 #include <algorithm>
 #include <optional>
@@ -45,8 +45,8 @@ constexpr bool is_quantizable(dtype type) noexcept { return type >= dtype::i8 &&
 
 /// As `copy` takes it, borrowing the lists. There is at least one zero point, and without an axis one scale.
 inline quantize borrowed(const quantization& of) noexcept {
-  return {of.axis, of.axis ? axis_values<float>(of.scales) : of.scales[0],
-          of.zero_points.size() == 1 ? of.zero_points[0] : axis_values<std::int32_t>(of.zero_points)};
+  return {of.axis, of.axis ? channel_values<float>(of.scales) : of.scales[0],
+          of.zero_points.size() == 1 ? of.zero_points[0] : channel_values<std::int32_t>(of.zero_points)};
 }
 
 inline result<void> check_quantization(const quantize& given, std::span<const std::int64_t> extents, dtype type) {

@@ -94,11 +94,4 @@ inline result<requirement> with_options(result<requirement> needs, const import_
   return needs;
 }
 
-/// The span in bytes of a layout that has been measured.
-inline reach byte_span(geometry of, std::size_t element_bytes) noexcept {
-  const reach span = of.span();
-  const auto size = static_cast<std::int64_t>(element_bytes);
-  return {span.begin * size, span.end * size};
-}
-
 }  // namespace haft::detail

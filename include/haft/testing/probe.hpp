@@ -65,7 +65,7 @@ class probe {
 
   /// Runs `body`. haft throws nothing, but a kit or a device may.
   template <class Body>
-  HAFT_FAILURE_ABI void guard(const Body& body) {
+  HAFT_DETAIL_FAILURE_ABI void guard(const Body& body) {
 #if defined(__cpp_exceptions)
     try {
       body();

@@ -16,7 +16,7 @@ namespace haft::detail::engine {
 
 /// Moves a cell of `Move` bytes, or if not `Exact`, of up to twice that, as two moves that overlap.
 template <std::size_t Move, bool Exact>
-HAFT_INLINE void move_cell(std::byte* to, const std::byte* from, std::ptrdiff_t cell) noexcept {
+HAFT_DETAIL_INLINE void move_cell(std::byte* to, const std::byte* from, std::ptrdiff_t cell) noexcept {
   if constexpr (Exact) {
     std::memcpy(to, from, Move);
   } else if constexpr (Move > lane_bytes) {
@@ -40,10 +40,10 @@ struct cell_loop {
   const std::ptrdiff_t* sources;
   const std::ptrdiff_t* destinations;
 
-  HAFT_INLINE std::ptrdiff_t source(std::ptrdiff_t k) const noexcept {
+  HAFT_DETAIL_INLINE std::ptrdiff_t source(std::ptrdiff_t k) const noexcept {
     return sources != nullptr ? sources[k] : k * source_step;
   }
-  HAFT_INLINE std::ptrdiff_t destination(std::ptrdiff_t k) const noexcept {
+  HAFT_DETAIL_INLINE std::ptrdiff_t destination(std::ptrdiff_t k) const noexcept {
     return destinations != nullptr ? destinations[k] : k * destination_step;
   }
 };
@@ -68,7 +68,7 @@ template <std::size_t Move, bool Exact>
       }
       continue;
     }
-    HAFT_UNROLL(2)
+    HAFT_DETAIL_UNROLL(2)
     for (std::ptrdiff_t k = 0; k < inner.count; ++k) {
       move_cell<Move, Exact>(to + (k * inner.destination_step), from + (k * inner.source_step), cell);
     }
@@ -111,8 +111,8 @@ void move_small_cells(const tile& work) noexcept {
 }
 
 template <class Isa>
-HAFT_INLINE void move_line(std::byte* to, const std::byte* from) noexcept {
-  HAFT_UNROLL(4)
+HAFT_DETAIL_INLINE void move_line(std::byte* to, const std::byte* from) noexcept {
+  HAFT_DETAIL_UNROLL(4)
   for (std::size_t at = 0; at < cache_line; at += Isa::width) {
     typename Isa::vector value;
     load(value, from + at);
@@ -127,7 +127,7 @@ struct move_large_cells {
   static constexpr std::ptrdiff_t library_bytes = 8192;
 
   template <class Isa>
-  HAFT_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
+  HAFT_DETAIL_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
     for (std::ptrdiff_t j = 0; j < work.to.count; ++j) {
       std::byte* const row = destination + work.to[j];
       for (std::ptrdiff_t i = 0; i < work.from.count; ++i) {
@@ -156,7 +156,7 @@ struct move_large_cells {
 /// Fills each destination row, of a lane or more, with one cell: the source does not advance from row to row.
 struct repeat_cells {
   template <class Isa>
-  HAFT_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
+  HAFT_DETAIL_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
     const std::ptrdiff_t bytes = work.from.count * work.cell;
     for (std::ptrdiff_t j = 0; j < work.to.count; ++j) {
       const std::byte* from = source + (j * work.from.step);
@@ -182,7 +182,7 @@ struct repeat_cells {
         continue;
       }
       const vec<std::uint64_t, 2> words{word, word};
-      HAFT_UNROLL(4)
+      HAFT_DETAIL_UNROLL(4)
       for (std::ptrdiff_t at = 0; at < bytes - lane_bytes; at += lane_bytes) store(to + at, words);
       store(to + bytes - lane_bytes, words);
     }
@@ -192,7 +192,7 @@ struct repeat_cells {
 /// Writes the whole lines of a run of bytes past the cache, and the partial lines at its ends through it.
 struct stream_bytes {
   template <class Isa>
-  HAFT_INLINE static void run(const element_run& shared) noexcept {
+  HAFT_DETAIL_INLINE static void run(const element_run& shared) noexcept {
     const auto [from, to, bytes, ahead, written_ahead] = shared;
     std::ptrdiff_t at = std::min(bytes_to_boundary(to, cache_line), bytes);
     if (at != 0) {
@@ -201,7 +201,7 @@ struct stream_bytes {
     }
     for (; at + cache_line <= bytes; at += cache_line) {
       prefetch(from + at, ahead);
-      HAFT_UNROLL(4)
+      HAFT_DETAIL_UNROLL(4)
       for (std::size_t part = 0; part < cache_line; part += Isa::width) {
         typename Isa::vector value;
         load(value, from + at + part);

@@ -23,7 +23,7 @@ struct parameter {
   bool varies;
 
   template <class T>
-  HAFT_INLINE T at(std::ptrdiff_t element) const noexcept {
+  HAFT_DETAIL_INLINE T at(std::ptrdiff_t element) const noexcept {
     T value;
     load(value, words + (varies ? 4 * element : 0));
     return value;
@@ -78,7 +78,7 @@ constexpr bool converts_in_vectors() noexcept {
 template <class S, class D, class Conversion>
 struct convert_in_vectors {
   template <class Isa>
-  HAFT_INLINE static void run(const conversion_run& shared) noexcept {
+  HAFT_DETAIL_INLINE static void run(const conversion_run& shared) noexcept {
     constexpr std::ptrdiff_t count = Isa::width / 4;
     constexpr std::ptrdiff_t size = sizeof(D);
     constexpr bool can_stream = Isa::streams && size >= 4;
@@ -123,13 +123,13 @@ struct convert_in_vectors {
                                         std::is_signed_v<S> != std::is_signed_v<D> && !std::same_as<S, bool> &&
                                         !std::same_as<D, bool>;
 
-  HAFT_INLINE static bool flips_sign(const conversion_run& given) noexcept {
+  HAFT_DETAIL_INLINE static bool flips_sign(const conversion_run& given) noexcept {
     return !given.scale.varies && !given.offset.varies && given.scale.at<float>(0) == 1 &&
            given.offset.at<float>(0) == (std::is_signed_v<D> ? -128 : 128);
   }
 
   template <class Isa>
-  HAFT_INLINE static void flip_signs(const element_run& run) noexcept {
+  HAFT_DETAIL_INLINE static void flip_signs(const element_run& run) noexcept {
     for (std::ptrdiff_t at = 0; at < run.count; at = next_block(at, Isa::width, run.count)) {
       vec<std::uint8_t, Isa::width> bytes;
       load(bytes, run.source + at);
@@ -142,16 +142,16 @@ struct convert_in_vectors {
   template <class Isa>
   class parameter_vectors {
    public:
-    HAFT_INLINE explicit parameter_vectors(const parameter& given) noexcept
+    HAFT_DETAIL_INLINE explicit parameter_vectors(const parameter& given) noexcept
         : words_(given.varies ? given.words : reinterpret_cast<const std::byte*>(same_.data())),
           step_(given.varies ? 4 : 0) {
       if constexpr (!std::same_as<Conversion, cast>) {
         const auto word = given.at<std::int32_t>(0) - typename Isa::integers{};
-        HAFT_UNROLL(8)
+        HAFT_DETAIL_UNROLL(8)
         for (std::size_t k = 0; k < same_.size(); k += Isa::width / 4) store(same_.data() + k, word);
       }
     }
-    HAFT_INLINE const std::byte* at(std::ptrdiff_t element) const noexcept { return words_ + (element * step_); }
+    HAFT_DETAIL_INLINE const std::byte* at(std::ptrdiff_t element) const noexcept { return words_ + (element * step_); }
 
    private:
     alignas(Isa::width) std::array<std::int32_t, block> same_;
@@ -160,20 +160,21 @@ struct convert_in_vectors {
   };
 
   template <class T>
-  HAFT_INLINE static void prefetch_block(const std::byte* base, std::ptrdiff_t ahead, std::ptrdiff_t at) noexcept {
+  HAFT_DETAIL_INLINE static void prefetch_block(const std::byte* base, std::ptrdiff_t ahead,
+                                                std::ptrdiff_t at) noexcept {
     constexpr std::ptrdiff_t size = sizeof(T);
-    HAFT_UNROLL(4)
+    HAFT_DETAIL_UNROLL(4)
     for (std::ptrdiff_t line = 0; line < block * size; line += cache_line) prefetch(base + (at * size), ahead, line);
   }
 
   template <class Isa, bool Streams, std::ptrdiff_t Count>
-  HAFT_INLINE static void convert(const element_run& run, std::ptrdiff_t at, const std::byte* scales,
-                                  const std::byte* offsets) noexcept {
+  HAFT_DETAIL_INLINE static void convert(const element_run& run, std::ptrdiff_t at, const std::byte* scales,
+                                         const std::byte* offsets) noexcept {
     constexpr std::ptrdiff_t count = Isa::width / 4;
     constexpr bool packs = Isa::packs && Count == 4 * count && sizeof(D) == 1 && !std::same_as<D, bool>;
     std::byte* const to = run.destination + (at * std::ptrdiff_t{sizeof(D)});
     [[maybe_unused]] typename Isa::integers wide[4];  // NOLINT(modernize-avoid-c-arrays): as in vector_block
-    HAFT_UNROLL(4)
+    HAFT_DETAIL_UNROLL(4)
     for (std::ptrdiff_t k = 0; k < Count; k += count) {
       const std::byte* from = run.source + ((at + k) * std::ptrdiff_t{sizeof(S)});
       if constexpr (packs) {
@@ -186,8 +187,8 @@ struct convert_in_vectors {
   }
 
   template <class Isa, bool Streams>
-  HAFT_INLINE static void convert_vector(auto* to, const std::byte* from, const std::byte* scales,
-                                         const std::byte* offsets) noexcept {
+  HAFT_DETAIL_INLINE static void convert_vector(auto* to, const std::byte* from, const std::byte* scales,
+                                                const std::byte* offsets) noexcept {
     using steps = conversion_steps<Isa>;
     using reals = std::conditional_t<(sizeof(S) > 4 || sizeof(D) > 4), typename steps::doubles, typename steps::floats>;
     if constexpr (std::same_as<Conversion, cast>) {
@@ -243,7 +244,7 @@ constexpr conversion_kernels make_conversion_kernels() noexcept {
 
 template <class S, class D, class Conversion>
 conversion_kernels conversion_kernels_at([[maybe_unused]] vector_level level) noexcept {
-#if defined(HAFT_X86_64)
+#if defined(HAFT_DETAIL_X86_64)
   if (level == vector_level::avx512) return make_conversion_kernels<avx512, S, D, Conversion>();
   if (level == vector_level::avx2) return make_conversion_kernels<avx2, S, D, Conversion>();
 #endif

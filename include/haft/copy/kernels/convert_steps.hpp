@@ -35,7 +35,7 @@ struct conversion_steps {
       std::conditional_t<std::is_signed_v<T>, std::make_signed_t<unsigned_of<sizeof(T)>>, unsigned_of<sizeof(T)>>;
 
   template <std::integral S>
-  HAFT_INLINE static void read(integers& values, const std::byte* from) noexcept {
+  HAFT_DETAIL_INLINE static void read(integers& values, const std::byte* from) noexcept {
     if constexpr (sizeof(S) == 4) {
       load(values, from);
     } else {
@@ -44,7 +44,7 @@ struct conversion_steps {
   }
 
   template <class S>
-  HAFT_INLINE static void read(floats& values, const std::byte* from) noexcept {
+  HAFT_DETAIL_INLINE static void read(floats& values, const std::byte* from) noexcept {
     if constexpr (std::same_as<S, f16>) {
       Isa::load_f16(values, from);
     } else if constexpr (std::same_as<S, float>) {
@@ -61,7 +61,7 @@ struct conversion_steps {
   }
 
   template <class S>
-  HAFT_INLINE static void read(doubles& values, const std::byte* from) noexcept {
+  HAFT_DETAIL_INLINE static void read(doubles& values, const std::byte* from) noexcept {
     if constexpr (std::same_as<S, double>) {
       load(values.low, from);
       load(values.high, from + Isa::width);
@@ -75,7 +75,7 @@ struct conversion_steps {
   }
 
   template <bool Streams, class Values>
-  HAFT_INLINE static void put(std::byte* to, const Values& values) noexcept {
+  HAFT_DETAIL_INLINE static void put(std::byte* to, const Values& values) noexcept {
     if constexpr (Streams) {
       Isa::stream(to, reinterpret_cast<typename Isa::vector>(values));
     } else {
@@ -84,7 +84,7 @@ struct conversion_steps {
   }
 
   template <std::integral D, bool Streams>
-  HAFT_INLINE static void write(std::byte* to, const integers& values) noexcept {
+  HAFT_DETAIL_INLINE static void write(std::byte* to, const integers& values) noexcept {
     if constexpr (std::same_as<D, bool>) {
       const integers truths = values != 0 ? 1 : values;
       Isa::template store_narrowed<plain<D>>(to, truths);
@@ -97,12 +97,12 @@ struct conversion_steps {
 
   /// Leaves the narrowing to the caller, which does several vectors at once.
   template <std::integral D, bool Streams>
-  HAFT_INLINE static void write(integers* to, const integers& values) noexcept {
+  HAFT_DETAIL_INLINE static void write(integers* to, const integers& values) noexcept {
     *to = values;
   }
 
   template <class D, bool Streams>
-  HAFT_INLINE static void write(auto* to, const floats& values) noexcept {
+  HAFT_DETAIL_INLINE static void write(auto* to, const floats& values) noexcept {
     if constexpr (std::same_as<D, f16>) {
       Isa::store_f16(to, values);
     } else if constexpr (std::same_as<D, float>) {
@@ -126,7 +126,7 @@ struct conversion_steps {
   }
 
   template <class D, bool Streams>
-  HAFT_INLINE static void write(auto* to, const doubles& values) noexcept {
+  HAFT_DETAIL_INLINE static void write(auto* to, const doubles& values) noexcept {
     if constexpr (std::same_as<D, double>) {
       put<Streams>(to, values.low);
       put<Streams>(to + Isa::width, values.high);
@@ -147,12 +147,12 @@ struct conversion_steps {
     }
   }
 
-  HAFT_INLINE static void multiply_add(floats& values, const floats& scale, const floats& bias) noexcept {
+  HAFT_DETAIL_INLINE static void multiply_add(floats& values, const floats& scale, const floats& bias) noexcept {
     Isa::multiply(values, scale);
     values += bias;
   }
 
-  HAFT_INLINE static void multiply_add(doubles& values, const doubles& scale, const doubles& bias) noexcept {
+  HAFT_DETAIL_INLINE static void multiply_add(doubles& values, const doubles& scale, const doubles& bias) noexcept {
     Isa::multiply(values.low, scale.low);
     Isa::multiply(values.high, scale.high);
     values.low += bias.low;
@@ -161,7 +161,7 @@ struct conversion_steps {
 
   /// Rounds halves away from zero, by adding the float just below a half and truncating. NaN gives 0, and sizes beyond
   /// 2^17 give that, which saturates every short integer whatever the zero point.
-  HAFT_INLINE static void round_away(integers& whole, const floats& values) noexcept {
+  HAFT_DETAIL_INLINE static void round_away(integers& whole, const floats& values) noexcept {
     const integers limit = integers{} + 0x48000000;
     const integers size = reinterpret_cast<integers>(values) & INT32_MAX;
     const floats nudged = reinterpret_cast<floats>(size < limit ? size : limit) + 0x1.fffffep-2F;
@@ -171,8 +171,8 @@ struct conversion_steps {
 
  private:
   /// Adding 2^52 or more leaves a double no bits for a fraction, so the addition does the rounding.
-  HAFT_INLINE static void round_to_even(vec<std::int32_t, count / 2>& whole,
-                                        const typename doubles::half& values) noexcept {
+  HAFT_DETAIL_INLINE static void round_to_even(vec<std::int32_t, count / 2>& whole,
+                                               const typename doubles::half& values) noexcept {
     using half = typename doubles::half;
     half kept = values == values ? values : 0.;  // NOLINT(misc-redundant-expression): false for NaN
     kept = kept > double{INT32_MIN} ? kept : double{INT32_MIN};

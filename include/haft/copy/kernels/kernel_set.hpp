@@ -80,7 +80,7 @@ constexpr kernel_set make_kernel_set(const kernel_set* narrower) noexcept {
 template <std::size_t Size>
 const kernel_set& kernels_at([[maybe_unused]] vector_level level) noexcept {
   static constexpr kernel_set lowest = make_kernel_set<baseline_isa, Size>(nullptr);
-#if defined(HAFT_X86_64)
+#if defined(HAFT_DETAIL_X86_64)
   static constexpr kernel_set narrow = make_kernel_set<ssse3, Size, sse2>(nullptr);
   static constexpr kernel_set wide = make_kernel_set<avx2, Size>(&narrow);
   static constexpr kernel_set widest = make_kernel_set<avx512, Size, avx512, avx2>(&wide);

@@ -7,7 +7,7 @@
 
 namespace haft::detail::engine {
 
-#if defined(HAFT_X86_64)
+#if defined(HAFT_DETAIL_X86_64)
 
 using baseline_isa = sse2;
 
@@ -27,7 +27,7 @@ inline void finish_streaming() noexcept { __builtin_ia32_sfence(); }
 
 #else
 
-#if defined(HAFT_NEON)
+#if defined(HAFT_DETAIL_NEON)
 using baseline_isa = neon;
 #else
 using baseline_isa = portable<16>;

@@ -8,7 +8,7 @@
 #include <type_traits>
 
 #if defined(__aarch64__) && defined(__ARM_NEON) && !defined(__AARCH64EB__)
-#define HAFT_NEON
+#define HAFT_DETAIL_NEON
 
 namespace haft::detail::engine {
 
@@ -20,12 +20,12 @@ struct neon : portable<16> {
     Kernel::template run<neon>(arguments);
   }
 
-  HAFT_INLINE static void shuffle(vector& bytes, const vector& picks) noexcept {
+  HAFT_DETAIL_INLINE static void shuffle(vector& bytes, const vector& picks) noexcept {
     asm("tbl %0.16b, {%1.16b}, %2.16b" : "=w"(bytes) : "w"(bytes), "w"(picks));
   }
 
   template <class Narrow>
-  HAFT_INLINE static void load_widened(integers& wide, const std::byte* from) noexcept {
+  HAFT_DETAIL_INLINE static void load_widened(integers& wide, const std::byte* from) noexcept {
     std::conditional_t<sizeof(Narrow) == 1, float, double> packed;  // a load straight into a vector register
     load(packed, from);
     if constexpr (std::is_same_v<Narrow, std::uint8_t>) {
@@ -40,7 +40,7 @@ struct neon : portable<16> {
   }
 
   template <class Narrow>
-  HAFT_INLINE static void store_narrowed(std::byte* to, const integers& wide) noexcept {
+  HAFT_DETAIL_INLINE static void store_narrowed(std::byte* to, const integers& wide) noexcept {
     std::conditional_t<sizeof(Narrow) == 1, float, double> packed;
     if constexpr (std::is_same_v<Narrow, std::uint8_t>) {
       asm("sqxtn %0.4h, %1.4s\n\tsqxtun %0.8b, %0.8h" : "=w"(packed) : "w"(wide));
@@ -54,17 +54,17 @@ struct neon : portable<16> {
     store(to, packed);
   }
 
-  HAFT_INLINE static void round_to_even(integers& whole, const floats& values) noexcept {
+  HAFT_DETAIL_INLINE static void round_to_even(integers& whole, const floats& values) noexcept {
     asm("fcvtns %0.4s, %1.4s" : "=w"(whole) : "w"(values));
   }
 
-  HAFT_INLINE static void load_f16(floats& values, const std::byte* from) noexcept {
+  HAFT_DETAIL_INLINE static void load_f16(floats& values, const std::byte* from) noexcept {
     double halves = 0;
     load(halves, from);
     asm("fcvtl %0.4s, %1.4h" : "=w"(values) : "w"(halves));
   }
 
-  HAFT_INLINE static void store_f16(std::byte* to, const floats& values) noexcept {
+  HAFT_DETAIL_INLINE static void store_f16(std::byte* to, const floats& values) noexcept {
     double halves = 0;
     asm("fcvtn %0.4h, %1.4s" : "=w"(halves) : "w"(values));
     store(to, halves);

@@ -86,7 +86,7 @@ struct pattern {
 /// Follows a pattern along each destination row, four periods at a time so that they share the loads of the list.
 struct follow_pattern {
   template <class Isa>
-  HAFT_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
+  HAFT_DETAIL_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
     const std::ptrdiff_t rows = work.shuffles->rows;
     for (std::ptrdiff_t j = 0; j < work.to.count; ++j) {
       const std::byte* from = source + (j * work.from.step);
@@ -99,8 +99,8 @@ struct follow_pattern {
 
  private:
   template <class Isa, std::ptrdiff_t Count>
-  HAFT_INLINE static void periods(const tile& work, const std::byte* source, std::byte* destination,
-                                  std::ptrdiff_t row) noexcept {
+  HAFT_DETAIL_INLINE static void periods(const tile& work, const std::byte* source, std::byte* destination,
+                                         std::ptrdiff_t row) noexcept {
     using vector = typename Isa::vector;
     constexpr std::ptrdiff_t width = Isa::width;
     const std::ptrdiff_t bytes = work.shuffles->bytes;
@@ -116,7 +116,7 @@ struct follow_pattern {
         vector picks;
         load(picks, term->picks.data());
         const std::byte* from = source;
-        HAFT_UNROLL(4)
+        HAFT_DETAIL_UNROLL(4)
         for (std::ptrdiff_t k = 0; k < Count; ++k) {
           step(from, k == 0 ? 0 : source_period);
           vector windows;
@@ -126,7 +126,7 @@ struct follow_pattern {
         }
       } while (++term != end);
       std::byte* to = destination + std::min(at, bytes - width);
-      HAFT_UNROLL(4)
+      HAFT_DETAIL_UNROLL(4)
       for (std::ptrdiff_t k = 0; k < Count; ++k) {
         step(to, k == 0 ? 0 : bytes);
         store(to, vector{gathered[k]});

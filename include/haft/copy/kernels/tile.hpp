@@ -59,7 +59,7 @@ using tile_kernel = void (*)(const tile&) noexcept;
 template <class Layer>
 struct each_layer {
   template <class Isa>
-  HAFT_INLINE static void run(const tile& shared) noexcept {
+  HAFT_DETAIL_INLINE static void run(const tile& shared) noexcept {
     const tile work = shared;  // a store of bytes could change the original, for all the compiler knows
     for (std::ptrdiff_t k = 0; k < work.layers; ++k) {
       Layer::template move<Isa>(work, work.source + (k * work.from.layer), work.destination + (k * work.to.layer));
@@ -78,7 +78,7 @@ struct element_run {
 
 /// The start of the block after the one at `at`, or `count` after the last. The last block is moved back to end at
 /// `count`, so it does a few cells again, and no kernel needs code for a partial block.
-HAFT_INLINE std::ptrdiff_t next_block(std::ptrdiff_t at, std::ptrdiff_t block, std::ptrdiff_t count) noexcept {
+HAFT_DETAIL_INLINE std::ptrdiff_t next_block(std::ptrdiff_t at, std::ptrdiff_t block, std::ptrdiff_t count) noexcept {
   const std::ptrdiff_t next = at + block;
   if (next + block <= count) [[likely]] {
     return next;
@@ -89,10 +89,11 @@ HAFT_INLINE std::ptrdiff_t next_block(std::ptrdiff_t at, std::ptrdiff_t block, s
 /// The same blocks, for loops that move pointers along.
 class block_steps {
  public:
-  HAFT_INLINE block_steps(std::ptrdiff_t count, std::ptrdiff_t block) noexcept : left_(count - block), block_(block) {}
+  HAFT_DETAIL_INLINE block_steps(std::ptrdiff_t count, std::ptrdiff_t block) noexcept
+      : left_(count - block), block_(block) {}
 
   /// How far it is to the next block, or 0 after the last.
-  HAFT_INLINE std::ptrdiff_t next() noexcept {
+  HAFT_DETAIL_INLINE std::ptrdiff_t next() noexcept {
     if (left_ < block_) [[unlikely]] {
       return std::exchange(left_, 0);
     }

@@ -40,11 +40,11 @@ struct vector_block {
 
   vector values[Ways];  // g++ keeps them in registers only while none is passed by reference
 
-  HAFT_INLINE void transpose() noexcept {
-    HAFT_UNROLL(4)
+  HAFT_DETAIL_INLINE void transpose() noexcept {
+    HAFT_DETAIL_UNROLL(4)
     for (std::size_t round = 1; round < Ways; round *= 2) {
       unit_vector zipped[Ways];
-      HAFT_UNROLL(8)
+      HAFT_DETAIL_UNROLL(8)
       for (std::size_t k = 0; k < Ways / 2; ++k) {
         auto low = reinterpret_cast<unit_vector>(values[k]);
         auto high = reinterpret_cast<unit_vector>(values[k + (Ways / 2)]);
@@ -52,16 +52,17 @@ struct vector_block {
         zipped[2 * k] = low;
         zipped[(2 * k) + 1] = high;
       }
-      HAFT_UNROLL(16)
+      HAFT_DETAIL_UNROLL(16)
       for (std::size_t k = 0; k < Ways; ++k) values[k] = reinterpret_cast<vector>(zipped[k]);
     }
   }
 
   /// Loads each lane from a window of its own. They are `spacing` apart, or where `listed` says if that is not null.
-  HAFT_INLINE void load_windows(const std::byte* from, std::ptrdiff_t spacing, const std::ptrdiff_t* listed) noexcept {
+  HAFT_DETAIL_INLINE void load_windows(const std::byte* from, std::ptrdiff_t spacing,
+                                       const std::ptrdiff_t* listed) noexcept {
     vector value;
     if (listed != nullptr) {
-      HAFT_UNROLL(16)
+      HAFT_DETAIL_UNROLL(16)
       for (std::size_t k = 0; k < Ways; ++k) {
         step(listed, k == 0 ? 0 : 1);
         Isa::load_lanes(value, from, listed, Ways);
@@ -71,7 +72,7 @@ struct vector_block {
     }
     const std::ptrdiff_t apart = spacing * ways;
     const std::ptrdiff_t offsets[] = {0, apart, 2 * apart, 3 * apart};
-    HAFT_UNROLL(16)
+    HAFT_DETAIL_UNROLL(16)
     for (std::size_t k = 0; k < Ways; ++k) {
       step(from, k == 0 ? 0 : spacing);
       Isa::load_lanes(value, from, offsets, 1);
@@ -81,8 +82,8 @@ struct vector_block {
 
   /// Stores the lanes in the order of their windows.
   template <int Lane = 0>
-  HAFT_INLINE void store_windows(std::byte* to, std::ptrdiff_t spacing) const noexcept {
-    HAFT_UNROLL(16)
+  HAFT_DETAIL_INLINE void store_windows(std::byte* to, std::ptrdiff_t spacing) const noexcept {
+    HAFT_DETAIL_UNROLL(16)
     for (std::size_t k = 0; k < Ways; ++k) {
       step(to, Lane == 0 && k == 0 ? 0 : spacing);
       Isa::template store_lane<Lane>(to, vector{values[k]});
@@ -91,10 +92,10 @@ struct vector_block {
   }
 
   /// Loads `count` vectors, two or more. They are `pitch` apart, or where `listed` says if that is not null.
-  HAFT_INLINE void load_rows(const std::byte* from, std::ptrdiff_t pitch, const std::ptrdiff_t* listed,
-                             std::ptrdiff_t count) noexcept {
+  HAFT_DETAIL_INLINE void load_rows(const std::byte* from, std::ptrdiff_t pitch, const std::ptrdiff_t* listed,
+                                    std::ptrdiff_t count) noexcept {
     vector value{};
-    HAFT_UNROLL(16)
+    HAFT_DETAIL_UNROLL(16)
     for (std::ptrdiff_t k = 0; k < ways; ++k) {
       if (k < 2 || k < count) {
         step(from, k == 0 ? 0 : pitch);
@@ -105,10 +106,10 @@ struct vector_block {
   }
 
   /// Stores the first `count` vectors, two or more. They go `pitch` apart, or where `listed` says if that is not null.
-  HAFT_INLINE void store_rows(std::byte* to, std::ptrdiff_t pitch, const std::ptrdiff_t* listed,
-                              std::ptrdiff_t count) const noexcept {
+  HAFT_DETAIL_INLINE void store_rows(std::byte* to, std::ptrdiff_t pitch, const std::ptrdiff_t* listed,
+                                     std::ptrdiff_t count) const noexcept {
     if (listed == nullptr) {
-      HAFT_UNROLL(16)
+      HAFT_DETAIL_UNROLL(16)
       for (std::ptrdiff_t k = 0; k < ways; ++k) {
         if (k >= 2 && k >= count) break;
         step(to, k == 0 ? 0 : pitch);
@@ -120,11 +121,11 @@ struct vector_block {
     // one before. So several are made at once.
     constexpr std::ptrdiff_t batch = ways < 4 ? ways : 4;
     std::ptrdiff_t offsets[std::size_t{batch}];
-    HAFT_UNROLL(16)
+    HAFT_DETAIL_UNROLL(16)
     for (std::ptrdiff_t k = 0; k < ways; ++k) {
       if (k >= 2 && k >= count) break;
       if (k % batch == 0) {
-        HAFT_UNROLL(4)
+        HAFT_DETAIL_UNROLL(4)
         for (std::ptrdiff_t next = 0; next < batch; ++next) {
           offsets[next] = listed[k + next];
           asm("" : "+r"(offsets[next]));
@@ -134,19 +135,19 @@ struct vector_block {
     }
   }
 
-  HAFT_INLINE void stream_rows(std::byte* to, std::ptrdiff_t pitch) const noexcept {
-    HAFT_UNROLL(16)
+  HAFT_DETAIL_INLINE void stream_rows(std::byte* to, std::ptrdiff_t pitch) const noexcept {
+    HAFT_DETAIL_UNROLL(16)
     for (std::size_t k = 0; k < Ways; ++k) {
       step(to, k == 0 ? 0 : pitch);
       Isa::stream(to, vector{values[k]});
     }
   }
 
-  HAFT_INLINE void shuffle(const lane& picks) noexcept {
+  HAFT_DETAIL_INLINE void shuffle(const lane& picks) noexcept {
     const std::ptrdiff_t none = 0;
     vector all;
     Isa::load_lanes(all, reinterpret_cast<const std::byte*>(&picks), &none, 0);
-    HAFT_UNROLL(16)
+    HAFT_DETAIL_UNROLL(16)
     for (std::size_t k = 0; k < Ways; ++k) {
       vector value = values[k];
       Isa::shuffle(value, all);
@@ -173,7 +174,7 @@ struct vector_block {
 template <std::size_t Ways>
 struct transpose_rows {
   template <class Isa>
-  HAFT_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
+  HAFT_DETAIL_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
     using block = vector_block<Isa, Ways>;
     constexpr std::ptrdiff_t cell = lane_bytes / Ways;
     constexpr std::ptrdiff_t line = cache_line / cell;
@@ -227,12 +228,12 @@ struct transpose_rows {
 
  private:
   template <class Isa>
-  HAFT_INLINE static void move_even_band(const tile& work, const std::byte* from, std::byte* to,
-                                         bool streams) noexcept {
+  HAFT_DETAIL_INLINE static void move_even_band(const tile& work, const std::byte* from, std::byte* to,
+                                                bool streams) noexcept {
     using block = vector_block<Isa, Ways>;
     for (block_steps across{work.to.count, block::ways};;) {
       const std::byte* part_from = from;
-      HAFT_UNROLL(4)
+      HAFT_DETAIL_UNROLL(4)
       for (std::ptrdiff_t part = 0; part < cache_line; part += std::ptrdiff_t{Isa::width}) {
         step(part_from, part == 0 ? 0 : block::windows * work.from.pitch);
         block vectors;
@@ -256,7 +257,7 @@ struct transpose_rows {
 template <std::size_t Ways>
 struct split_rows {
   template <class Isa>
-  HAFT_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
+  HAFT_DETAIL_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
     using block = vector_block<Isa, Ways>;
     const lane_layout layout = *work.lanes;
     for (std::ptrdiff_t j = 0; j < work.to.count; j = next_block(j, layout.cells, work.to.count)) {
@@ -283,7 +284,7 @@ struct split_rows {
 template <std::size_t Ways>
 struct merge_rows {
   template <class Isa>
-  HAFT_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
+  HAFT_DETAIL_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
     using block = vector_block<Isa, Ways>;
     const lane_layout layout = *work.lanes;
     for (std::ptrdiff_t i = 0; i < work.from.count; i = next_block(i, layout.cells, work.from.count)) {

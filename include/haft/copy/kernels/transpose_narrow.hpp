@@ -24,12 +24,12 @@ struct transpose_halves {
   static constexpr std::ptrdiff_t ways = half_lane / cell;
 
   template <class Isa>
-  HAFT_INLINE static void run(const tile& shared) noexcept {
+  HAFT_DETAIL_INLINE static void run(const tile& shared) noexcept {
     const tile work = shared;
     // Layers come before columns, since they often continue the destination's rows.
     for (std::ptrdiff_t j = 0; j < work.to.count; j = next_block(j, ways, work.to.count)) {
       std::ptrdiff_t rows[std::size_t{ways}];
-      HAFT_UNROLL(8)
+      HAFT_DETAIL_UNROLL(8)
       for (std::ptrdiff_t k = 0; k < ways; ++k) rows[k] = work.to[j + k];
       for (std::ptrdiff_t layer = 0; layer < work.layers; ++layer) {
         const std::byte* from = work.source + (layer * work.from.layer) + (j * cell);
@@ -46,8 +46,8 @@ struct transpose_halves {
   using units = vec<unsigned_of<Cell>, lane_bytes / Cell>;
   using halves = vec<std::uint64_t, 2>;
 
-  HAFT_INLINE static void move_square(const std::byte* from, std::ptrdiff_t pitch, const std::ptrdiff_t* listed,
-                                      std::byte* to, const std::ptrdiff_t* rows) noexcept {
+  HAFT_DETAIL_INLINE static void move_square(const std::byte* from, std::ptrdiff_t pitch, const std::ptrdiff_t* listed,
+                                             std::byte* to, const std::ptrdiff_t* rows) noexcept {
     units values[std::size_t{ways}];
     const auto load_half = [](const std::byte* row) {
       std::uint64_t half = 0;
@@ -55,21 +55,21 @@ struct transpose_halves {
       return reinterpret_cast<units>(halves{half, 0});
     };
     if (listed != nullptr) {
-      HAFT_UNROLL(8)
+      HAFT_DETAIL_UNROLL(8)
       for (std::ptrdiff_t k = 0; k < ways; ++k) values[k] = load_half(from + listed[k]);
     } else {
-      HAFT_UNROLL(8)
+      HAFT_DETAIL_UNROLL(8)
       for (std::ptrdiff_t k = 0; k < ways; ++k) {
         step(from, k == 0 ? 0 : pitch);
         values[k] = load_half(from);
       }
     }
     // The first round leaves half as many vectors, which are full.
-    HAFT_UNROLL(3)
+    HAFT_DETAIL_UNROLL(3)
     for (std::ptrdiff_t round = 1; round < ways; round *= 2) {
       const std::ptrdiff_t pairs = round == 1 ? ways / 2 : ways / 4;
       units zipped[std::size_t{ways}];
-      HAFT_UNROLL(4)
+      HAFT_DETAIL_UNROLL(4)
       for (std::ptrdiff_t k = 0; k < pairs; ++k) {
         units low = values[k];
         units high = values[k + pairs];
@@ -77,10 +77,10 @@ struct transpose_halves {
         zipped[2 * k] = low;
         zipped[(2 * k) + 1] = high;
       }
-      HAFT_UNROLL(4)
+      HAFT_DETAIL_UNROLL(4)
       for (std::ptrdiff_t k = 0; k < ways / 2; ++k) values[k] = zipped[round == 1 ? 2 * k : k];
     }
-    HAFT_UNROLL(8)
+    HAFT_DETAIL_UNROLL(8)
     for (std::ptrdiff_t k = 0; k < ways; ++k) {
       store(to + rows[k], std::uint64_t{reinterpret_cast<halves>(values[k / 2])[k % 2]});
     }
@@ -96,7 +96,7 @@ struct transpose_triples {
   static constexpr std::ptrdiff_t spare = 2;
 
   template <class Isa>
-  HAFT_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
+  HAFT_DETAIL_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
     using bytes = vec<std::uint8_t, lane_bytes>;
     const auto spread = reinterpret_cast<lane>(bytes{0, 1, 2, 2, 3, 4, 5, 5, 6, 7, 8, 8, 9, 10, 11, 11});
     const auto close = reinterpret_cast<lane>(bytes{0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0});

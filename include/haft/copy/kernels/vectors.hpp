@@ -12,19 +12,19 @@
 #include <type_traits>
 #include <utility>
 
-#define HAFT_INLINE [[gnu::always_inline]] inline
+#define HAFT_DETAIL_INLINE [[gnu::always_inline]] inline
 
 // Under a sanitizer, unrolled kernels would take up to a minute to compile.
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define HAFT_UNROLL(count)
+#define HAFT_DETAIL_UNROLL(count)
 #elif defined(__has_feature)
 #if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define HAFT_UNROLL(count)
+#define HAFT_DETAIL_UNROLL(count)
 #endif
 #endif
-#if !defined(HAFT_UNROLL)
-#define HAFT_PRAGMA(words) _Pragma(#words)
-#define HAFT_UNROLL(count) HAFT_PRAGMA(GCC unroll count)
+#if !defined(HAFT_DETAIL_UNROLL)
+#define HAFT_DETAIL_PRAGMA(words) _Pragma(#words)
+#define HAFT_DETAIL_UNROLL(count) HAFT_DETAIL_PRAGMA(GCC unroll count)
 #endif
 
 namespace haft::detail::engine {
@@ -52,18 +52,18 @@ using bits = vec<long long, Bytes / 8>;
 using lane = bits<lane_bytes>;
 
 template <class T>
-HAFT_INLINE void load(T& value, const void* from) noexcept {
+HAFT_DETAIL_INLINE void load(T& value, const void* from) noexcept {
   __builtin_memcpy(&value, from, sizeof value);
 }
 
 template <class T>
-HAFT_INLINE void store(void* to, const T& value) noexcept {
+HAFT_DETAIL_INLINE void store(void* to, const T& value) noexcept {
   __builtin_memcpy(to, &value, sizeof value);
 }
 
 /// Asks for the line that is `ahead` and then `offset` bytes from `base`. That is a hint and no access, so the address
 /// may be anything.
-HAFT_INLINE void prefetch(const std::byte* base, std::ptrdiff_t ahead, std::ptrdiff_t offset = 0) noexcept {
+HAFT_DETAIL_INLINE void prefetch(const std::byte* base, std::ptrdiff_t ahead, std::ptrdiff_t offset = 0) noexcept {
   const auto address =
       reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(ahead) + static_cast<std::uintptr_t>(offset);
   asm volatile("");                                            // g++ drops a function that does nothing but prefetch
@@ -73,20 +73,20 @@ HAFT_INLINE void prefetch(const std::byte* base, std::ptrdiff_t ahead, std::ptrd
 /// Moves a pointer on, and hides where it came from. The compiler would else keep a pointer for each access of an
 /// unrolled loop, and run out of registers.
 template <class T>
-HAFT_INLINE void step(T*& pointer, std::ptrdiff_t distance) noexcept {
+HAFT_DETAIL_INLINE void step(T*& pointer, std::ptrdiff_t distance) noexcept {
   pointer += distance;
   asm volatile("" : "+r"(pointer));
 }
 
 /// How many bytes lie between `address` and the next multiple of `alignment`, a power of two.
-HAFT_INLINE std::ptrdiff_t bytes_to_boundary(const std::byte* address, std::ptrdiff_t alignment) noexcept {
+HAFT_DETAIL_INLINE std::ptrdiff_t bytes_to_boundary(const std::byte* address, std::ptrdiff_t alignment) noexcept {
   return static_cast<std::ptrdiff_t>(-reinterpret_cast<std::uintptr_t>(address) &
                                      static_cast<std::uintptr_t>(alignment - 1));
 }
 
 /// Makes the compiler round `value` here, and not fuse the multiplication that made it with the addition that follows.
 template <class T>
-HAFT_INLINE void keep_rounded([[maybe_unused]] T& value) noexcept {
+HAFT_DETAIL_INLINE void keep_rounded([[maybe_unused]] T& value) noexcept {
 #if defined(__clang__)
   // clang fuses only within one expression.
 #elif defined(__x86_64__)
@@ -100,7 +100,7 @@ HAFT_INLINE void keep_rounded([[maybe_unused]] T& value) noexcept {
 
 /// Within each lane, interleaves the units of the two lower halves into `low`, and those of the upper into `high`.
 template <class Vector, std::size_t... Index>
-HAFT_INLINE void zip(Vector& low, Vector& high, std::index_sequence<Index...> /*units*/) noexcept {
+HAFT_DETAIL_INLINE void zip(Vector& low, Vector& high, std::index_sequence<Index...> /*units*/) noexcept {
   constexpr std::size_t all = sizeof...(Index);
   constexpr std::size_t n = all * lane_bytes / sizeof(Vector);
   const Vector a = low;
@@ -110,8 +110,8 @@ HAFT_INLINE void zip(Vector& low, Vector& high, std::index_sequence<Index...> /*
 }
 
 template <class Vector, class Half, std::size_t... Index>
-HAFT_INLINE void join_halves(Vector& whole, const Half& low, const Half& high,
-                             std::index_sequence<Index...> /*whole*/) noexcept {
+HAFT_DETAIL_INLINE void join_halves(Vector& whole, const Half& low, const Half& high,
+                                    std::index_sequence<Index...> /*whole*/) noexcept {
   whole = __builtin_shufflevector(low, high, Index...);
 }
 
@@ -136,8 +136,8 @@ struct portable {
   }
 
   /// Loads lane k from `base + offsets[k * every]`.
-  HAFT_INLINE static void load_lanes(vector& all, const std::byte* base, const std::ptrdiff_t* offsets,
-                                     std::size_t every) noexcept {
+  HAFT_DETAIL_INLINE static void load_lanes(vector& all, const std::byte* base, const std::ptrdiff_t* offsets,
+                                            std::size_t every) noexcept {
     if constexpr (Width == lane_bytes) {
       load(all, base + offsets[0]);
     } else {
@@ -150,7 +150,7 @@ struct portable {
   }
 
   template <int Lane>
-  HAFT_INLINE static void store_lane(std::byte* to, const vector& all) noexcept {
+  HAFT_DETAIL_INLINE static void store_lane(std::byte* to, const vector& all) noexcept {
     const lane one = __builtin_shufflevector(all, all, 2 * Lane, (2 * Lane) + 1);
     store(to, one);
   }
@@ -164,17 +164,17 @@ struct portable {
   }
 
   /// Stores past the cache, at a multiple of the width.
-  HAFT_INLINE static void stream(std::byte* to, const vector& value) noexcept { store(to, value); }
+  HAFT_DETAIL_INLINE static void stream(std::byte* to, const vector& value) noexcept { store(to, value); }
 
   /// Multiplies, and rounds the product whatever is done with it next.
   template <class Reals>
-  HAFT_INLINE static void multiply(Reals& values, const Reals& factors) noexcept {
+  HAFT_DETAIL_INLINE static void multiply(Reals& values, const Reals& factors) noexcept {
     values *= factors;
     keep_rounded(values);
   }
 
   /// Rounds to nearest, ties to even, and saturates. NaN gives 0.
-  HAFT_INLINE static void round_to_even(integers& whole, const floats& values) noexcept {
+  HAFT_DETAIL_INLINE static void round_to_even(integers& whole, const floats& values) noexcept {
     const integers sign = reinterpret_cast<integers>(values) >> 31;
     const auto size = reinterpret_cast<floats>(reinterpret_cast<integers>(values) & INT32_MAX);
     // Adding 2^23 leaves a float no bits for a fraction, so the addition does the rounding.
@@ -186,7 +186,7 @@ struct portable {
 
   /// Loads a vector's worth of 8-bit or 16-bit integers.
   template <class Narrow>
-  HAFT_INLINE static void load_widened(integers& wide, const std::byte* from) noexcept {
+  HAFT_DETAIL_INLINE static void load_widened(integers& wide, const std::byte* from) noexcept {
     vec<Narrow, Width / 4> narrow;
     load(narrow, from);
     wide = __builtin_convertvector(narrow, integers);
@@ -194,7 +194,7 @@ struct portable {
 
   /// Stores as 8-bit or 16-bit integers, saturating.
   template <class Narrow>
-  HAFT_INLINE static void store_narrowed(std::byte* to, const integers& wide) noexcept {
+  HAFT_DETAIL_INLINE static void store_narrowed(std::byte* to, const integers& wide) noexcept {
     constexpr int highest = (1 << (8 * sizeof(Narrow) - std::is_signed_v<Narrow>)) - 1;
     constexpr int lowest = std::is_signed_v<Narrow> ? -highest - 1 : 0;
     integers clamped = wide < lowest ? lowest : wide;

@@ -11,7 +11,7 @@
 #include <type_traits>
 
 #if defined(__x86_64__) && defined(__SSE2__)
-#define HAFT_X86_64
+#define HAFT_DETAIL_X86_64
 
 namespace haft::detail::engine {
 
@@ -24,7 +24,7 @@ namespace haft::detail::engine {
 
 /// x86 converts whatever has no 32-bit value to the lowest one. This makes that saturation, with NaN as 0.
 template <class Integers, class Floats>
-HAFT_INLINE void mend_conversion(Integers& whole, const Floats& values) noexcept {
+HAFT_DETAIL_INLINE void mend_conversion(Integers& whole, const Floats& values) noexcept {
   whole = values == values ? whole ^ (values >= 0x1p31F) : 0;  // NOLINT(misc-redundant-expression): false for NaN
 }
 
@@ -36,7 +36,7 @@ struct sse2 : portable<16> {
     Kernel::template run<sse2>(arguments);
   }
 
-  HAFT_INLINE static void stream(std::byte* to, const vector& value) noexcept {
+  HAFT_DETAIL_INLINE static void stream(std::byte* to, const vector& value) noexcept {
 #if defined(__clang__)
     __builtin_nontemporal_store(value, reinterpret_cast<vector*>(to));
 #else
@@ -44,14 +44,14 @@ struct sse2 : portable<16> {
 #endif
   }
 
-  HAFT_INLINE static void round_to_even(integers& whole, const floats& values) noexcept {
+  HAFT_DETAIL_INLINE static void round_to_even(integers& whole, const floats& values) noexcept {
     whole = __builtin_ia32_cvtps2dq(values);
     mend_conversion(whole, values);
   }
 
   /// Repeats each element to fill 32 bits, and shifts it down.
   template <class Narrow>
-  HAFT_INLINE static void load_widened(integers& wide, const std::byte* from) noexcept {
+  HAFT_DETAIL_INLINE static void load_widened(integers& wide, const std::byte* from) noexcept {
     using word = unsigned_of<4 * sizeof(Narrow)>;
     word packed = 0;
     load(packed, from);
@@ -67,7 +67,7 @@ struct sse2 : portable<16> {
 
   /// Stores the first `Count` of eight integers, saturating.
   template <class Narrow, std::size_t Count>
-  HAFT_INLINE static void store_packed(std::byte* to, const integers& low, const integers& high) noexcept {
+  HAFT_DETAIL_INLINE static void store_packed(std::byte* to, const integers& low, const integers& high) noexcept {
     lane packed;
     if constexpr (std::is_same_v<Narrow, std::uint16_t>) {  // SSE2 has only the signed form, so shift the range
       const auto words = __builtin_ia32_packssdw128((low & ~(low >> 31)) - 32768, (high & ~(high >> 31)) - 32768);
@@ -83,7 +83,7 @@ struct sse2 : portable<16> {
   }
 
   template <class Narrow>
-  HAFT_INLINE static void store_narrowed(std::byte* to, const integers& wide) noexcept {
+  HAFT_DETAIL_INLINE static void store_narrowed(std::byte* to, const integers& wide) noexcept {
     store_packed<Narrow, 4>(to, wide, wide);
   }
 };

@@ -50,4 +50,5 @@ if has_gles
 endif
 subdir('runtime')
 subdir('interop')
+subdir('docs')
 subdir('install')

@@ -18,16 +18,11 @@ opencv_dep = declare_dependency(dependencies: opencv_library, compile_args: open
 armnn_library = interop_compiler.find_library('armnn', has_headers: 'armnnUtils/Transpose.hpp', required: false)
 
 interop_tests = {'elements': [['elements_test.cpp'], []]}
-snippet_headers = ['elements', 'print']
-snippet_deps = [haft_dep, threads_dep]
 if has_dlpack
   interop_tests += {'dlpack': [['dlpack_test.cpp', 'dlpack_any_test.cpp'], []]}
-  snippet_headers += 'dlpack_any'
 endif
 if opencv_library.found()
   interop_tests += {'opencv': [['opencv_test.cpp'], opencv_dep]}
-  snippet_headers += 'opencv'
-  snippet_deps += opencv_dep
 endif
 if armnn_library.found()
   interop_tests += {'armnn': [['armnn_test.cpp'], armnn_library]}
@@ -61,8 +56,6 @@ if has_dlpack and opencl_dep.found()
       timeout: 120,
     )
   endforeach
-  snippet_headers += 'dlpack_opencl'
-  snippet_deps += haft_opencl_dep
 endif
 
 numpy_python = ''
@@ -85,25 +78,6 @@ if has_dlpack and numpy_python != ''
   )
   test('numpy', find_program(numpy_python), args: [files('numpy_test.py'), numpy_bridge], suite: 'interop', timeout: 120)
 endif
-
-# Also the check that these headers do without exceptions and RTTI.
-snippets = custom_target(
-  input: meson.project_source_root() / 'docs/interop.md',
-  output: 'snippets.cpp',
-  command: [find_program('snippets.py'), '@INPUT@', snippet_headers],
-  capture: true,
-)
-test(
-  'snippets',
-  executable(
-    'snippets',
-    snippets,
-    dependencies: snippet_deps,
-    override_options: unoptimised + ['cpp_eh=none', 'cpp_rtti=false'],
-  ),
-  suite: 'interop',
-  timeout: 120,
-)
 
 if has_dlpack and opencv_library.found()
   test(

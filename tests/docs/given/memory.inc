@@ -1,0 +1,3 @@
+#include <haft/memory/group.hpp>
+
+#include <thread>

@@ -59,8 +59,12 @@ class in_flight {
     opencl::event done;
   };
 
+  /// Failing the gate is the last resort against a queue that never moves: a driver need not stay usable after that,
+  /// and PoCL 3.1 may crash.
   static void open(cl_event gate) noexcept {
-    if (clSetUserEventStatus(gate, CL_COMPLETE) != CL_SUCCESS) clSetUserEventStatus(gate, CL_OUT_OF_RESOURCES);
+    for (const cl_int status : {CL_COMPLETE, CL_COMPLETE, CL_OUT_OF_RESOURCES}) {
+      if (clSetUserEventStatus(gate, status) == CL_SUCCESS) return;
+    }
   }
 
   /// They end in their order.

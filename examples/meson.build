@@ -5,9 +5,11 @@ if opencl_dep.found()
   subdir('backend')
   subdir('camera')
   subdir('devices')
+  subdir('nv12_crop')
   subdir('preprocess')
 endif
 if has_gles
   subdir('gles')
 endif
+subdir('detector')
 subdir('sample_backend')

@@ -7,13 +7,16 @@
 
 using namespace haft;
 
-static struct {
+const auto gpu = opencl::context::open().value();
+
+struct video_decoder {
+  const opencl::context& gpu;
+
+  ~video_decoder() { gpu.finish().value(); }  // sees out the callbacks that refer to it
   void recycle(int /*id*/) {}
-} pool;
-auto& decoder = pool;
+} decoder{gpu};
 int id = 0;
 
-const auto gpu = opencl::context::open().value();
 const auto foreign = allocate<float, opencl::buffer>(gpu, dense<32>{}).value();
 const cl_mem mem = use(foreign, access::read).value().native();
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks that each relative link of each page leads somewhere, and that no C++ is kept from blocks.py."""
+"""Checks that each relative link leads somewhere, that the README lists docs/, and that no C++ is kept from blocks.py."""
 
 import re
 import sys
@@ -55,6 +55,10 @@ def main():
         for page in pages
         for number, message in [*link_faults(page, anchors_at), *block_faults(page)]
     ]
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    for page in pages:
+        if page.name.startswith("docs/") and not re.search(rf"^\|.*\]\({re.escape(page.name)}\)", readme, re.MULTILINE):
+            faults.append(f"{page.name}:1: error: no table of README.md links to this page")
     stems = {page.path.stem for page in pages}
     for given in sorted((ROOT / "tests/docs/given").iterdir()):
         if given.stem not in stems:

@@ -34,11 +34,11 @@ haft::result<haft::endpoint> add_next_backend(haft::factory_registry& registry, 
 #if defined(WITH_OPENCL)
   const auto gpu = haft::opencl::context::open(device);
   HAFT_TRY(gpu);
-  HAFT_TRY(registry.add(haft::make_factory<haft::opencl::buffer>("opencl/buffer", *gpu).value()));
-  HAFT_TRY(registry.add(haft::make_factory<haft::opencl::imported_host>("opencl/shared", *gpu).value()));
+  HAFT_TRY(registry.add(haft::make_factory<haft::opencl::buffer>(*gpu, "opencl/buffer").value()));
+  HAFT_TRY(registry.add(haft::make_factory<haft::opencl::imported_host>(*gpu, "opencl/shared").value()));
   return haft::endpoint{"OpenCL", {"opencl/buffer", "opencl/shared"}};
 #else
-  HAFT_TRY(registry.add(haft::make_factory<haft::host>("host/padded", {}, {.padding = {1, 1, 1, 1}}).value()));
+  HAFT_TRY(registry.add(haft::make_factory("host/padded", {.padding = {1, 1, 1, 1}}).value()));
   return haft::endpoint{"blur", {"host/padded"}};
 #endif
 }
@@ -62,7 +62,7 @@ haft::result<void> run(const char* folder, const char* device) {
   HAFT_TRY(backend);
 
   haft::factory_registry registry;
-  HAFT_TRY(registry.add(haft::make_factory<haft::host>("host", {}).value()));
+  HAFT_TRY(registry.add(haft::make_factory("host").value()));
   HAFT_TRY(registry.add(plugin->factories));
   const auto next = add_next_backend(registry, device);
   HAFT_TRY(next);
@@ -75,7 +75,7 @@ haft::result<void> run(const char* folder, const char* device) {
   std::vector<float> own((rows * columns) + 1);
   std::iota(own.begin(), own.end(), -1.F);
   const haft::any_tensor b = haft::borrow(std::span(own).subspan(1), info).value();
-  const haft::any_tensor sum = registry.find("sample")->managed(info, haft::lifetime{0, 1}).value();
+  const haft::any_tensor sum = registry.find("sample")->pooled(info, haft::lifetime{0, 1}).value();
 
   const auto connect = [&](const haft::endpoint& from, const haft::endpoint& to, const haft::any_tensor& produced) {
     const haft::edge_plan plan = haft::plan_edge(registry, from, to).value();

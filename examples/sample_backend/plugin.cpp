@@ -68,8 +68,8 @@ class sample_backend final : public app::backend {
 
 haft::result<haft::plugin_contents> open(const haft::library& code) {
   // Whole pages, so that any device that shares host memory can import the backend's tensors.
-  const auto tensors = haft::make_factory<sample::device>(
-      "sample", code.keep(std::make_shared<sample::memory_manager>()), {.granularity = 4096, .sub_tensors = false});
+  const auto tensors = haft::make_factory<sample::device>(code.keep(std::make_shared<sample::memory_manager>()),
+                                                          "sample", {.granularity = 4096, .sub_tensors = false});
   HAFT_TRY(tensors);
   const std::shared_ptr<app::backend> backend = std::make_shared<sample_backend>(code);
   return haft::plugin_contents{{*tensors}, backend};

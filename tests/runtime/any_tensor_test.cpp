@@ -237,7 +237,7 @@ TEST_CASE("views give the elements of a worked example") {
   const any_tensor box = slice(root, {1, 1}, {2, 3}).value();
   CHECK(read(box) == floats{6, 7, 8, 11, 12, 13});
   CHECK(read(slice(box, {1, 2}, {1, 2}, {1, -2}).value()) == floats{13, 11});
-  CHECK(read(slice_axis(box, 1, 1, 2).value()) == floats{7, 8, 12, 13});
+  CHECK(read(slice(box, 1, 1, 2).value()) == floats{7, 8, 12, 13});
   CHECK(read(flip(box, 0).value()) == floats{11, 12, 13, 6, 7, 8});
   CHECK(read(index(box, 1, 2).value()) == floats{8, 13});
   CHECK(read(permute(box, {1, 0}).value()) == floats{6, 11, 7, 12, 8, 13});

@@ -156,8 +156,8 @@ TEST_CASE("scales follow their elements through views") {
   CHECK(reals_of(index(ones, 0, 1).value()) == floats{3, 4, 4});
   CHECK(reals_of(reshape(ones, {1, 2, 3, 1}).value()) == floats{3, 4, 4, 3, 4, 4});
   CHECK(reals_of(broadcast(index(ones, 0, 0).value(), {2, 3}).value()) == floats{3, 4, 4, 3, 4, 4});
-  CHECK(reals_of(broadcast(slice_axis(ones, 1, 0, 1).value(), {2, 2}).value()) == floats{3, 3, 3, 3});
-  CHECK(reals_of(slice_axis(ones, 1, 0, 0).value()).empty());
+  CHECK(reals_of(broadcast(slice(ones, 1, 0, 1).value(), {2, 2}).value()) == floats{3, 3, 3, 3});
+  CHECK(reals_of(slice(ones, 1, 0, 0).value()).empty());
   CHECK(fails(reshape(ones, {3, 2}), errc::invalid_argument, {"axis 1"}));
   CHECK(reinterpret(ones, dtype::i8).value().info().quantization() == nullptr);
 }

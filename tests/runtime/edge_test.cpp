@@ -19,11 +19,9 @@ struct factories {
   factory_registry registry;
 
   factories() {
-    for (const auto& one :
-         {make_factory<host>("cpu", {}, {.alignment = 256}),
-          make_factory<host>("padded", {}, {.padding = {.right = 1}}),
-          make_factory<host>("private", {}, {.imports = memory_source::none, .exports = memory_source::none}),
-          make_factory<plain_device<0>>("npu", &log), make_factory<sealed_device>("sealed", &log)}) {
+    for (const auto& one : {make_factory("cpu", {.alignment = 256}), make_factory("padded", {.padding = {.right = 1}}),
+                            make_factory("private", {.imports = memory_source::none, .exports = memory_source::none}),
+                            make_factory<plain_device<0>>(&log, "npu"), make_factory<sealed_device>(&log, "sealed")}) {
       registry.add(one.value()).value();
     }
   }
@@ -146,7 +144,7 @@ TEST_CASE_METHOD(factories, "a refused export is copied whatever its strides") {
   const any_tensor row = index(whole, 0, 1).value();
   floats memory{0, 1, 2, 3, 4};
   const any_tensor padded = borrow(std::span(memory).subspan(1), f32_info({2}).with_padding({1}, {1}).value()).value();
-  registry.add(make_factory<host>("pages", {}, {.alignment = 4096}).value()).value();
+  registry.add(make_factory("pages", {.alignment = 4096}).value()).value();
   for (const any_tensor& produced : {flip(row, 0).value(), broadcast(row, {2, 3}).value(), padded}) {
     auto connected = edge::connect(registry, plan({"cpu"}, {"pages"}).value(), produced).value();
     CHECK(connected.run().value() == edge_strategy::copy);
@@ -155,7 +153,7 @@ TEST_CASE_METHOD(factories, "a refused export is copied whatever its strides") {
 }
 
 TEST_CASE_METHOD(factories, "a consumer without sub-tensors is not exported a strided tensor") {
-  registry.add(make_factory<host>("dense", {}, {.sub_tensors = false}).value()).value();
+  registry.add(make_factory("dense", {.sub_tensors = false}).value()).value();
   const any_tensor columns = permute(ramp_on("cpu", {2, 2}), {1, 0}).value();
   auto connected = edge::connect(registry, plan({"cpu"}, {"dense"}).value(), columns).value();
   CHECK(connected.run().value() == edge_strategy::copy);
@@ -166,7 +164,7 @@ TEST_CASE_METHOD(factories, "a consumer without sub-tensors is not exported a st
 
 TEST_CASE_METHOD(factories, "a direct edge refuses memory without the factory's alignment or slack") {
   const factory_options strict{.alignment = 256, .tail_slack = 64, .padding = {.left = 1}};
-  registry.add(make_factory<host>("strict", {}, strict).value()).value();
+  registry.add(make_factory("strict", strict).value()).value();
   const auto run = [&](const char* id, const any_tensor& produced) {
     return edge::connect(registry, plan({id}, {id}).value(), produced)->run();
   };
@@ -179,7 +177,7 @@ TEST_CASE_METHOD(factories, "a direct edge refuses memory without the factory's 
 }
 
 TEST_CASE_METHOD(factories, "both ends of an edge can be managed") {
-  const any_tensor produced = registry.find("cpu")->managed(f32_info({2}), lifetime{0, 2}).value();
+  const any_tensor produced = registry.find("cpu")->pooled(f32_info({2}), lifetime{0, 2}).value();
   auto copied = edge::connect(registry, plan({"cpu"}, {"padded"}).value(), produced, {true, lifetime{1, 3}}).value();
   auto exported = edge::connect(registry, plan({"cpu"}, {"npu"}).value(), produced).value();
   CHECK_FALSE(copied.output().has_memory());
@@ -207,11 +205,11 @@ TEST_CASE_METHOD(factories, "an edge refuses a tensor that its plan was not made
 TEST_CASE("a piece of a dma-buf arena is exported as that dma-buf") {
   factory_registry registry;
   for (const char* id : {"camera", "encoder"})
-    registry.add(make_factory<dma_buf::memory>(id, dma_buf::heap::memfd()).value()).value();
+    registry.add(make_factory<dma_buf::memory>(dma_buf::heap::memfd(), id).value()).value();
   const factory camera = registry.find("camera").value();
   CHECK(camera.export_sources() == memory_source::dma_buf);
-  const std::array pieces{camera.managed(f32_info({2}), lifetime{0, 1}).value(),
-                          camera.managed(f32_info({2}), lifetime{0, 1}).value()};
+  const std::array pieces{camera.pooled(f32_info({2}), lifetime{0, 1}).value(),
+                          camera.pooled(f32_info({2}), lifetime{0, 1}).value()};
   registry.acquire().value();
   holding(pieces[0], floats{1, 2});
   holding(pieces[1], floats{3, 4});
@@ -226,7 +224,7 @@ TEST_CASE("a piece of a dma-buf arena is exported as that dma-buf") {
 TEST_CASE("a refused export of a dma-buf is copied into another") {
   factory_registry registry;
   for (const char* id : {"camera", "encoder"})
-    registry.add(make_factory<dma_buf::memory>(id, dma_buf::heap::memfd(), {.alignment = 64}).value()).value();
+    registry.add(make_factory<dma_buf::memory>(dma_buf::heap::memfd(), id, {.alignment = 64}).value()).value();
   const any_tensor frame = holding(registry.find("camera")->allocate(f32_info({3})).value(), floats{1, 2, 3});
   const edge_plan plan = plan_edge(registry, {"in", {"camera"}}, {"out", {"encoder"}}).value();
   auto connected = edge::connect(registry, plan, slice(frame, {1}, {2}).value()).value();

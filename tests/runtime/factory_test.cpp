@@ -57,28 +57,27 @@ TEST_CASE("a lifetime cannot be ended twice, or by a stranger") {
 
 TEST_CASE("a factory says what its device can do") {
   calls log;
-  const factory cpu = make_factory<host>("cpu", {}).value();
+  const factory cpu = make_factory("cpu").value();
   CHECK(cpu.id() == "cpu");
   CHECK(cpu.device_name() == "host");
   CHECK(cpu.import_sources() == memory_source::host);
   CHECK(cpu.export_sources() == memory_source::host);
   CHECK_FALSE(cpu.needs_padding());
 
-  const factory sealed = make_factory<sealed_device>("sealed", &log, {.sub_tensors = false}).value();
+  const factory sealed = make_factory<sealed_device>(&log, "sealed", {.sub_tensors = false}).value();
   CHECK_FALSE(sealed.capabilities().maps);
   CHECK(sealed.export_sources() == memory_source::none);
   CHECK(fails(sealed.unbound(f32_info({1})), errc::unsupported, {"imports nothing"}));
   CHECK(fails(sealed.sub_tensor(sealed.allocate(f32_info({2})).value(), {0}, {1}), errc::unsupported));
 
-  CHECK(fails(make_factory<host>("", {}), errc::invalid_argument));
-  CHECK(fails(make_factory<host>("cpu", {}, {.alignment = 48}), errc::invalid_argument, {"48"}));
-  CHECK(fails(make_factory<host>("cpu", {}, {.padding = {.left = -1}}), errc::invalid_argument, {"-1"}));
+  CHECK(fails(make_factory(""), errc::invalid_argument));
+  CHECK(fails(make_factory("cpu", {.alignment = 48}), errc::invalid_argument, {"48"}));
+  CHECK(fails(make_factory("cpu", {.padding = {.left = -1}}), errc::invalid_argument, {"-1"}));
 }
 
 TEST_CASE("a factory aligns and pads its tensors, managed or not") {
-  const factory cpu =
-      make_factory<host>("cpu", {}, {.alignment = 512, .tail_slack = 16, .padding = {1, 1, 2, 0}}).value();
-  const any_tensor managed = cpu.managed(f32_info({2, 2, 3}), lifetime{0, 1}).value();
+  const factory cpu = make_factory("cpu", {.alignment = 512, .tail_slack = 16, .padding = {1, 1, 2, 0}}).value();
+  const any_tensor managed = cpu.pooled(f32_info({2, 2, 3}), lifetime{0, 1}).value();
   REQUIRE(succeeds(cpu.group()->acquire()));
   for (const any_tensor& made : {cpu.allocate(f32_info({2, 2, 3})).value(), managed}) {
     CHECK(listed(made.strides()) == integers{20, 5, 1});
@@ -90,13 +89,13 @@ TEST_CASE("a factory aligns and pads its tensors, managed or not") {
   }
   CHECK(cpu.allocate(f32_info({3}))->info().allocation_bytes().value() == 20);
   CHECK(cpu.allocate(f32_info({}))->info().allocation_bytes().value() == 4);
-  const auto paged = make_factory<host>("paged", {}, {.granularity = 4096})->allocate(f32_info({1025}));
+  const auto paged = make_factory("paged", {.granularity = 4096})->allocate(f32_info({1025}));
   CHECK((paged->memory_info()->capacity == 8192 && paged->memory_info()->alignment >= 4096));
   CHECK_FALSE(cpu.unallocated(f32_info({3}))->has_memory());
   CHECK(fails(cpu.allocate(f32_info({dynamic})), errc::invalid_state));
 
-  CHECK(fails(cpu.managed(f32_info({1})), errc::invalid_state, {"planned already"}));
-  CHECK(succeeds(cpu.with_new_group().managed(f32_info({1}))));
+  CHECK(fails(cpu.pooled(f32_info({1})), errc::invalid_state, {"planned already"}));
+  CHECK(succeeds(cpu.with_new_group().pooled(f32_info({1}))));
 }
 
 TEST_CASE("a factory's imports need its alignment, padding and slack") {
@@ -104,7 +103,7 @@ TEST_CASE("a factory's imports need its alignment, padding and slack") {
   std::iota(memory.begin(), memory.end(), 0.F);
   const std::span<float> all(memory);
   const auto unbound_of = [](const factory_options& options) {
-    return make_factory<host>("cpu", {}, options)->unbound(f32_info({2, 2})).value();
+    return make_factory("cpu", options)->unbound(f32_info({2, 2})).value();
   };
 
   const any_tensor aligned = unbound_of({.alignment = 64});
@@ -121,7 +120,7 @@ TEST_CASE("a factory's imports need its alignment, padding and slack") {
   CHECK(fails(padded.bind(all.first(15)), errc::too_small, {"64", "60"}));
   CHECK(fails(padded.bind(all, {.origin = 0}), errc::too_small));
   CHECK(fails(padded.bind(all.subspan(11)), errc::misaligned));
-  CHECK(fails(padded.bind(all, {.alignment = 16}), errc::misaligned, {"20 bytes"}));
+  CHECK(fails(padded.bind(all, {.alignment = 16}), errc::misaligned, {"16 bytes, got 4"}));
   REQUIRE(succeeds(padded.bind(all.first(16))));
   CHECK(read(padded) == floats{5, 6, 9, 10});
   REQUIRE(succeeds(padded.bind(all, {.origin = 21})));
@@ -131,8 +130,8 @@ TEST_CASE("a factory's imports need its alignment, padding and slack") {
 TEST_CASE("a sub-tensor's parent is of the factory's own context") {
   calls one;
   calls other;
-  const factory first = make_factory<plain_device<0>>("first", &one).value();
-  const factory second = make_factory<plain_device<0>>("second", &other).value();
+  const factory first = make_factory<plain_device<0>>(&one, "first").value();
+  const factory second = make_factory<plain_device<0>>(&other, "second").value();
   CHECK(succeeds(first.sub_tensor(first.allocate(f32_info({2})).value(), {0}, {1})));
   CHECK(
       fails(first.sub_tensor(second.allocate(f32_info({2})).value(), {0}, {1}), errc::invalid_argument, {"\"first\""}));
@@ -140,7 +139,7 @@ TEST_CASE("a sub-tensor's parent is of the factory's own context") {
 }
 
 TEST_CASE("a registry refuses duplicate, reserved and unknown ids") {
-  const auto named = [](const char* id) { return make_factory<host>(id, {}).value(); };
+  const auto named = [](const char* id) { return make_factory(id).value(); };
   factory_registry registry;
   REQUIRE(succeeds(registry.add(named("a"))));
   CHECK(fails(registry.add(std::vector{named("b"), named("a")}), errc::invalid_argument, {"\"a\" already"}));
@@ -161,10 +160,10 @@ TEST_CASE("a registry acquires and releases all its memory or none") {
     }
   } resource;
   factory_registry registry;
-  registry.add(make_factory<host>("a", {}).value()).value();
-  registry.add(make_factory<host>("b", {}, {.allocator = resource}).value()).value();
-  const any_tensor first = registry.find("a")->managed(f32_info({4}), lifetime{0, 1}).value();
-  const any_tensor second = registry.find("b")->managed(f32_info({4}), lifetime{0, 1}).value();
+  registry.add(make_factory("a").value()).value();
+  registry.add(make_factory("b", {.allocator = resource}).value()).value();
+  const any_tensor first = registry.find("a")->pooled(f32_info({4}), lifetime{0, 1}).value();
+  const any_tensor second = registry.find("b")->pooled(f32_info({4}), lifetime{0, 1}).value();
 
   CHECK(fails(registry.acquire(), errc::out_of_memory, {"factory \"b\""}));
   CHECK_FALSE(first.has_memory());

@@ -22,9 +22,9 @@ TEST_CASE_METHOD(opencl_fixture, "an any_tensor goes to OpenCL and back", "[open
 
 TEST_CASE_METHOD(opencl_fixture, "an edge to OpenCL exports exactly where the driver shares host memory", "[opencl]") {
   factory_registry registry;
-  registry.add(make_factory<host>("cpu", {}, {.granularity = 4096}).value()).value();
-  registry.add(make_factory<opencl::buffer>("buffer", gpu).value()).value();
-  registry.add(make_factory<opencl::imported_host>("shared", gpu).value()).value();
+  registry.add(make_factory("cpu", {.granularity = 4096}).value()).value();
+  registry.add(make_factory<opencl::buffer>(gpu, "buffer").value()).value();
+  registry.add(make_factory<opencl::imported_host>(gpu, "shared").value()).value();
   CHECK(registry.find("buffer")->import_sources() == memory_source::native);
   const endpoint producer{"in", {"cpu"}};
   const endpoint consumer{"out", {"buffer", "shared"}};

@@ -90,7 +90,7 @@ TEST_CASE_METHOD(plugins, "a library stays loaded exactly as long as anything of
        }},
       {"a managed tensor",
        [&](const plugin& from) {
-         const any_tensor managed = from.factories.at(0).managed(f32_info({4}), lifetime{0, 1}).value();
+         const any_tensor managed = from.factories.at(0).pooled(f32_info({4}), lifetime{0, 1}).value();
          from.factories.at(0).group()->acquire().value();
          return hold(managed);
        }},
@@ -198,7 +198,7 @@ TEST_CASE_METHOD(plugins, "a search loads the first of an id, and reports all th
       {".", "folder cannot be read"},
       {"a.so", "\"working\" was loaded already"},
       {"no_entry.so", "HAFT_PLUGIN"},
-      {"other_abi.so", "another release"},
+      {"other_abi.so", "built with haft 0.0.1"},
       {"without_kernels.so", "include_haft_runtime_kernels_hpp_in_one_source_file"},
       {"truncated.so", "truncated"},
       {"empty.so", "0 bytes"},

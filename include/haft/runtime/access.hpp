@@ -5,6 +5,20 @@
 #include <haft/runtime/make.hpp>
 
 namespace haft {
+namespace detail {
+
+/// The way in for `map` and `use`.
+struct any_scopes {
+  template <class Scope, class... Parts>
+  static Scope make(Parts&&... parts) {
+    return Scope(std::forward<Parts>(parts)...);
+  }
+};
+
+template <access_mode Mode>
+using void_for = std::conditional_t<writes(Mode), void, const void>;
+
+}  // namespace detail
 
 /// An `any_tensor`'s elements on the host, until it is destroyed or ended. `Void` is `const void` for reading. It keeps
 /// the memory alive, even if every handle to it goes. Move-only.
@@ -13,12 +27,11 @@ class [[nodiscard]] any_mapping {
   using scope = detail::host_scope<detail::any_device<false>>;
 
  public:
-  /// For `map`.
-  any_mapping(scope opened, tensor_info of) noexcept : scope_(std::move(opened)), info_(std::move(of)) {}
-
   /// The address of the element at (0, ..., 0); null for an empty tensor, and once it has ended.
   Void* data() const noexcept { return scope_.data(); }
   const tensor_info& info() const noexcept { return info_; }
+  std::int64_t extent(std::size_t axis) const noexcept { return info_.extents()[axis]; }
+  std::int64_t stride(std::size_t axis) const noexcept { return detail::infos::axes(info_).view().strides[axis]; }
 
   /// The elements as a host passthrough, which is good while the mapping is open. Fails as unbound if it has ended.
   result<any_tensor> view() const& {
@@ -44,6 +57,10 @@ class [[nodiscard]] any_mapping {
   result<void> end() { return scope_.end(); }
 
  private:
+  friend detail::any_scopes;
+
+  explicit any_mapping(tensor_info of, scope opened = {}) noexcept : scope_(std::move(opened)), info_(std::move(of)) {}
+
   scope scope_;
   tensor_info info_;
 };
@@ -55,28 +72,24 @@ inline constexpr bool detail::is_scope<any_mapping<Void>> = true;
 template <access_mode Mode>
 auto map(const any_tensor& of, access_tag<Mode> /*mode*/)
     -> result<any_mapping<std::conditional_t<writes(Mode), void, const void>>> {
-  using mapped = any_mapping<std::conditional_t<writes(Mode), void, const void>>;
+  using mapped = any_mapping<detail::void_for<Mode>>;
   using erased = detail::any_device<false>;
   HAFT_TRY(detail::any_handles::check_host_access(of, Mode));
-  if (of.empty()) return mapped({}, of.info());
+  if (of.empty()) return detail::any_scopes::make<mapped>(of.info());
   auto region = detail::any_handles::lease(of, Mode);
   HAFT_TRY(region);
   auto scope = detail::host_scope<erased>::open(detail::region_on<erased>(std::move(*region)), Mode);
   HAFT_TRY(scope);
-  return mapped(std::move(*scope), of.info());
+  return detail::any_scopes::make<mapped>(of.info(), std::move(*scope));
 }
 
-/// An `any_tensor`'s native handle and offset, as `device_use` has them. The strides are the tensor's. Move-only.
+/// An `any_tensor`'s native handle, offset and strides, as `device_use` has them. Move-only.
 template <class Void, class Device>
 class [[nodiscard]] any_use {
   using in_bytes =
       device_use<std::conditional_t<std::is_const_v<Void>, const unsigned char, unsigned char>, dense<>, Device>;
 
  public:
-  /// For `use`.
-  any_use(std::optional<detail::lease<Device>> held, access_mode mode, dtype type) noexcept
-      : use_(std::move(held), mode, {}), type_(type) {}
-
   /// On the host it is a `Void*` to the element at (0, ..., 0).
   auto native() const noexcept {
     if constexpr (Device::capabilities.addressable) {
@@ -86,12 +99,20 @@ class [[nodiscard]] any_use {
     }
   }
   std::int64_t byte_offset() const noexcept { return use_.byte_offset(); }
-  std::int64_t offset() const noexcept { return byte_offset() / detail::to_index(size_of(type_)); }
+  std::int64_t offset() const noexcept { return byte_offset() / detail::to_index(size_of(info_.type())); }
+  const tensor_info& info() const noexcept { return info_; }
+  std::int64_t extent(std::size_t axis) const noexcept { return info_.extents()[axis]; }
+  std::int64_t stride(std::size_t axis) const noexcept { return detail::infos::axes(info_).view().strides[axis]; }
   result<void> end(const typename Device::event& done = {}) { return use_.end(done); }
 
  private:
+  friend detail::any_scopes;
+
+  any_use(tensor_info of, access_mode mode, std::optional<detail::lease<Device>> held = {}) noexcept
+      : use_(std::move(held), mode, {}), info_(std::move(of)) {}
+
   in_bytes use_;
-  dtype type_;
+  tensor_info info_;
 };
 
 template <class Void, class Device>
@@ -102,10 +123,10 @@ inline constexpr bool detail::is_scope<any_use<Void, Device>> = true;
 template <device Device, access_mode Mode>
 auto use(const any_tensor& of, access_tag<Mode> /*mode*/)
     -> result<any_use<std::conditional_t<writes(Mode), void, const void>, Device>> {
-  using used = any_use<std::conditional_t<writes(Mode), void, const void>, Device>;
+  using used = any_use<detail::void_for<Mode>, Device>;
   HAFT_TRY(detail::any_handles::check_on<Device>(of));
   HAFT_TRY(detail::any_handles::check_mode(of, Mode));
-  if (of.empty()) return used(std::nullopt, Mode, of.type());
+  if (of.empty()) return detail::any_scopes::make<used>(of.info(), Mode);
   auto leased = detail::any_handles::lease(of, Mode);
   HAFT_TRY(leased);
   auto region = detail::region_on<Device>(std::move(*leased));
@@ -114,8 +135,9 @@ auto use(const any_tensor& of, access_tag<Mode> /*mode*/)
     return detail::fail(errc::misaligned, "an offset of ", offset, " bytes is no whole number of ",
                         region.element_bytes, "-byte elements");
   }
+  tensor_info info = of.info();  // first, so that nothing can throw once the use has begun
   HAFT_TRY(Device::begin_use(region.memory(), Mode));
-  return used(std::move(region.held), Mode, of.type());
+  return detail::any_scopes::make<used>(std::move(info), Mode, std::move(region.held));
 }
 
 }  // namespace haft

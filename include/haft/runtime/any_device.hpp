@@ -1,6 +1,7 @@
 // A device's table dressed as a typed device, so that the typed layer's own code maps, fills and routes copies.
 #pragma once
 
+#include <haft/access/scope.hpp>
 #include <haft/runtime/device_table.hpp>
 
 namespace haft::detail {

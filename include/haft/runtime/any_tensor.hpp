@@ -1,9 +1,11 @@
 // One type for every handle.
 #pragma once
 
-#include <haft/runtime/any_device.hpp>
+#include <haft/runtime/border.hpp>
 #include <haft/runtime/cast.hpp>
+#include <haft/runtime/host_source.hpp>
 #include <haft/runtime/library.hpp>
+#include <haft/runtime/table_of.hpp>
 #include <haft/runtime/tensor_info.hpp>
 
 #include <string>
@@ -11,38 +13,8 @@
 
 namespace haft {
 namespace detail {
-
 struct any_handles;
-
-/// A range's bytes, with what its type says of them.
-struct host_source {
-  host_bytes bytes;
-  std::optional<dtype> type;  // none for `std::byte`
-  bool writable;
-
-  template <class Range>
-  static host_source of(Range&& range) noexcept {
-    using held = element_of<Range>;
-    host_source made{bytes_of<held>(std::forward<Range>(range)), std::nullopt, !std::is_const_v<held>};
-    if constexpr (!std::same_as<std::remove_const_t<held>, std::byte>) made.type = dtype_of<held>;
-    return made;
-  }
-
-  result<void> check(const tensor_info& info) const {
-    if (!type || *type == info.type()) return {};
-    return fail(errc::invalid_argument, "the memory holds ", name_of(*type), " and the tensor is ", info.to_string(),
-                "; give untyped memory as std::byte");
-  }
-};
-
-/// What a factory asks of all memory that one of its tensors is bound to.
-struct import_rules {
-  std::size_t alignment = 1;  // of the start of the tensor's memory, as in an allocation
-  std::size_t tail_slack = 0;
-  bool needs_border = false;  // the memory has the info's padding too
-};
-
-}  // namespace detail
+}
 
 /// A handle whose element type, rank, storage and device are values. What a typed handle refuses at compile time, this
 /// refuses with an error. A copy is another handle to the same tensor; `clone` is the deep copy.
@@ -81,6 +53,8 @@ class any_tensor {
   /// These two last as long as this handle is unchanged. Strides count elements.
   std::span<const std::int64_t> extents() const noexcept { return layout().extents; }
   std::span<const std::int64_t> strides() const noexcept { return layout().strides; }
+  std::int64_t extent(std::size_t axis) const noexcept { return extents()[axis]; }
+  std::int64_t stride(std::size_t axis) const noexcept { return strides()[axis]; }
   /// The number of elements.
   std::int64_t size() const noexcept { return layout().count(); }
   bool empty() const noexcept { return layout().empty(); }
@@ -157,7 +131,7 @@ class any_tensor {
   /// A copy of this handle counts as a use, as a view does.
   result<bool> release_if_unused() const {
     HAFT_TRY(check_storage(storage() <= storage_kind::imported, "only an owned or imported root releases its memory"));
-    if (holder_.block.use_count() > 1) return false;
+    if (holder_.block->handles.has_others(holder_.block)) return false;
     return table_->drop_memory(holder_).transform([] { return true; });
   }
 
@@ -184,13 +158,14 @@ class any_tensor {
     return table_->drop_memory(holder_);
   }
 
-  /// The element type stays. Copies of this handle keep their info, as views do.
+  /// The element type stays. Copies of this handle keep their info, as views do, and edges need `reconnect`.
   result<void> resize(const tensor_info& next) {
     HAFT_TRY(check_storage(holder_.is_root(), "only a root resizes"));
     if (next.type() != type()) {
       return detail::fail(errc::invalid_argument, "cannot resize ", info_.to_string(), " to ", next.to_string(),
                           "; for another element type use reinterpret");
     }
+    if (next == info_) return {};
     const auto needs = detail::infos::measure(next);
     HAFT_TRY(needs);
     HAFT_TRY(table_->refit(holder_, *detail::infos::measure(info_), *needs));
@@ -199,20 +174,30 @@ class any_tensor {
   }
 
   /// Makes this handle, and all that comes of it, keep a plug-in loaded. A plug-in calls it on a tensor that it hands
-  /// out by its own interface; those from its factories need nothing. Copies and views that were made before this do
-  /// not keep the plug-in, and `release_if_unused` does not count them.
+  /// out by its own interface; those from its factories need nothing. If a copy or a view from before this call is the
+  /// last to go, the plug-in is only retired.
   void keep(const library& code) {
-    if (!*this || !code) return;
-    if (table_->has_events) code.may_run_later();
-    if (!holder_.block->code) holder_.block->code = code.share();
-    holder_.block = code.keep(std::move(holder_.block));
-    if (!library_) library_ = code;
+    using detail::libraries;
+    if (!*this || !code || libraries::share(code) == libraries::share(library_)) return;
+    if (holder_.block.use_count() > 1) {
+      holder_.block->handles.add_former(holder_.block);
+      if (!holder_.block->code) holder_.block->code = libraries::retiring_share(code);
+    }
+    tie_to(code);
   }
 
  private:
   friend detail::any_handles;
 
-  detail::geometry layout() const noexcept { return detail::infos::axes(info_).view(); }
+  geometry layout() const noexcept { return detail::infos::axes(info_).view(); }
+
+  void tie_to(const library& code) {
+    if (!code) return;
+    if (table_->has_events) code.delay_unload();
+    if (!holder_.block->code) holder_.block->code = detail::libraries::share(code);
+    holder_.block = code.keep(std::move(holder_.block));
+    if (!library_) library_ = code;
+  }
 
   result<void> check_live() const {
     if (*this) return {};
@@ -250,28 +235,7 @@ class any_tensor {
       return detail::fail(errc::unsupported, table_->name, " imports a ", table_->source->name, ", not a ",
                           source.type->name);
     }
-    auto needs = detail::with_options(detail::infos::requirement_of(info_, options.origin), options);
-    if (!needs || needs->empty()) return needs;
-    const detail::footprint whole = *detail::infos::measure(info_);
-    if (rules_.needs_border) needs->span = {-whole.origin, whole.allocation - whole.origin};
-    needs->tail_slack = std::max(needs->tail_slack, rules_.tail_slack);
-
-    const std::int64_t back = aligned_before();
-    if (static_cast<std::size_t>(back) % needs->alignment != 0) {
-      return detail::fail(errc::misaligned, "the first element cannot be aligned to ", needs->alignment,
-                          " bytes: it lies ", back, " bytes into memory that its factory aligns to ", rules_.alignment);
-    }
-    needs->alignment = std::max(needs->alignment, rules_.alignment);
-    needs->origin = needs->origin + -back;
-    needs->span = {needs->span.begin + back, needs->span.end + back};
-    return needs;
-  }
-
-  /// How many bytes before the element at (0, ..., 0) the factory's alignment applies. A requirement has one
-  /// alignment, at its origin, so an import counts from there.
-  std::int64_t aligned_before() const {
-    const std::int64_t origin = detail::infos::measure(info_)->origin;
-    return empty() || static_cast<std::size_t>(origin) % rules_.alignment == 0 ? 0 : origin;
+    return detail::with_options(detail::infos::requirement_of(info_, options.origin), options);
   }
 
   result<void> bind_source(detail::any_source source, bool writable, import_options options,
@@ -279,88 +243,15 @@ class any_tensor {
     const auto needs = import_needs(source, options);
     HAFT_TRY(needs);
     options.on_release = library_.keep(std::move(options.on_release));
-    options.tail_slack = std::max(options.tail_slack, rules_.tail_slack);
-    const detail::any_holder from_start{holder_.block, holder_.offset - aligned_before(), holder_.kind};
-    return table_->bind(from_start, source.value, *needs, writable, std::move(options), kept);
+    return table_->bind(holder_, source.value, *needs, writable, std::move(options), kept);
   }
 
   library library_;  // that has the table, for tensors that are made from it later
   const detail::device_table* table_ = nullptr;
   detail::any_holder holder_;
   tensor_info info_;
-  detail::import_rules rules_;
+  border inherited_;  // of a view: what its root's padding leaves around each of its elements
   bool writable_ = true;
 };
 
-namespace detail {
-
-/// The way in for haft's own functions that make and take apart handles.
-struct any_handles {
-  static const device_table& table(const any_tensor& of) noexcept { return *of.table_; }
-  static const any_holder& holder(const any_tensor& of) noexcept { return of.holder_; }
-  static const library& code(const any_tensor& of) noexcept { return of.library_; }
-  static result<void> check_live(const any_tensor& of) { return of.check_live(); }
-  template <device Device>
-  static result<void> check_on(const any_tensor& of) {
-    return of.check_on<Device>();
-  }
-
-  static any_tensor make(const device_table& table, any_holder holder, tensor_info info, bool writable,
-                         const library& code) {
-    any_tensor made;
-    made.table_ = &table;
-    made.holder_ = std::move(holder);
-    made.info_ = std::move(info);
-    made.writable_ = writable;
-    made.keep(code);
-    return made;
-  }
-
-  /// `first` is the offset of the view's element at (0, ..., 0), in the parent's elements.
-  static any_tensor make_view(const any_tensor& parent, tensor_info info, std::int64_t first = 0,
-                              bool may_write = true) {
-    any_tensor made;
-    made.library_ = parent.library_;
-    made.table_ = parent.table_;
-    made.holder_ = parent.holder_;
-    made.info_ = std::move(info);
-    made.writable_ = parent.writable_ && may_write;
-    if (made.holder_.is_root()) made.holder_.kind = storage_kind::sub_view;
-    if (!made.empty()) made.holder_.offset += first * to_index(size_of(parent.type()));
-    return made;
-  }
-
-  static void set_rules(any_tensor& root, const import_rules& rules) noexcept { root.rules_ = rules; }
-
-  static result<void> bind(const any_tensor& root, any_source source, import_options options,
-                           const std::shared_ptr<const void>& kept) {
-    return root.bind_source(source, root.writable_, std::move(options), kept);
-  }
-
-  /// What the types would have checked of an access.
-  static result<void> check_mode(const any_tensor& of, access_mode mode) {
-    HAFT_TRY(of.check_live());
-    if (!writes(mode) || of.writable_) return {};
-    return fail(errc::read_only, "the tensor is read-only: (", of.to_string(), ")");
-  }
-
-  static result<void> check_host_access(const any_tensor& of, access_mode mode) {
-    HAFT_TRY(check_mode(of, mode));
-    if (of.table_->capabilities.maps) return {};
-    return fail(errc::unsupported, "the host cannot reach the memory of ", of.table_->name,
-                ", so it cannot be mapped, copied or filled; hand it to a kernel with haft::use");
-  }
-
-  /// Of a live tensor that is not empty. The region borrows the tensor's layout.
-  static result<leased_region<any_memory>> lease(const any_tensor& of, access_mode mode) {
-    struct leasing {
-      const any_tensor& of;
-      auto take_lease(reach /*span*/, hold how) const { return of.table_->take_lease(*of.table_, of.holder_, how); }
-    };
-    const dtype_facts element = facts_of(of.type());
-    return lease_region<any_memory>(leasing{of}, of.layout(), element.size, element.alignment, mode);
-  }
-};
-
-}  // namespace detail
 }  // namespace haft

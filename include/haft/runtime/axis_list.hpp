@@ -6,17 +6,28 @@
 #include <haft/layout/per_axis.hpp>
 
 #include <algorithm>
+#include <initializer_list>
 #include <iterator>
 #include <span>
 
 namespace haft {
+namespace detail {
+
+struct any_integer {
+  constexpr any_integer(integer auto given) noexcept : value(to_index(given)) {}
+
+  std::int64_t value;
+};
+
+}  // namespace detail
 
 /// A parameter that takes integers of any types in braces, or a vector, array or span of them. It copies them.
 class axis_list {
  public:
-  template <detail::integer... Integers>
-  constexpr axis_list(Integers... list) noexcept {
-    (push(detail::to_index(list)), ...);
+  axis_list() = default;
+
+  constexpr axis_list(std::initializer_list<detail::any_integer> list) noexcept {
+    for (const detail::any_integer one : list) push(one.value);
   }
 
   template <class Range>

@@ -1,7 +1,7 @@
 // From a layout that is a value back to a typed one.
 #pragma once
 
-#include <haft/runtime/device_table.hpp>
+#include <haft/runtime/any_holder.hpp>
 #include <haft/runtime/tensor_info.hpp>
 
 #include <optional>

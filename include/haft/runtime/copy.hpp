@@ -55,11 +55,8 @@ result<any_tensor> clone(const typename Device::context& context, const any_tens
 
 /// As above, where the source is.
 inline result<any_tensor> clone(const any_tensor& source, const allocate_options& options = {}) {
-  using detail::any_handles;
-  HAFT_TRY(any_handles::check_live(source));
-  const auto context = any_handles::table(source).context(any_handles::holder(source));
-  const detail::any_place place{any_handles::table(source), context.get(), any_handles::code(source)};
-  auto made = place.allocate(source.info().packed(), options);
+  HAFT_TRY(detail::any_handles::check_live(source));
+  auto made = detail::any_place::of(source).allocate(source.info().packed(), options);
   if (made) HAFT_TRY(copy(source, *made));
   return made;
 }

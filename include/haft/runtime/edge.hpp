@@ -1,11 +1,9 @@
 // Carries a producer's tensor to a consumer, as planned.
 #pragma once
 
-#include <haft/runtime/access.hpp>
-#include <haft/runtime/copy.hpp>
+#include <haft/runtime/edge_export.hpp>
 #include <haft/runtime/edge_plan.hpp>
 
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -13,8 +11,8 @@ namespace haft {
 
 /// For the consumer's tensor of an edge that copies.
 struct connect_options {
-  /// Makes it a managed tensor of the consumer's factory. Give its lifetime here, or declare uses of `edge::output`.
-  bool managed = false;
+  /// Puts it in the group of the consumer's factory. Give its lifetime here, or declare uses of `edge::output`.
+  bool pooled = false;
   std::optional<lifetime> steps{};
 };
 
@@ -22,32 +20,21 @@ struct connect_options {
 class edge {
  public:
   /// Makes the consumer's tensor. The producer's need have no memory yet. The destination of a copy is allocated now,
-  /// unless it is managed. Fails if `produced` is not of the plan's
-  /// factory, and for a deferred plan as `plan_edge` does.
+  /// unless it is pooled. Fails if `produced` is not of the plan's factory or lacks its padding, and for a deferred
+  /// plan as `plan_edge` does.
   static result<edge> connect(const factory_registry& registry, const edge_plan& plan, const any_tensor& produced,
                               const connect_options& options = {}) {
     HAFT_TRY(detail::any_handles::check_live(produced));
-    const auto decided = decide(registry, plan, produced);
+    auto decided = decide(registry, plan, produced);
     HAFT_TRY(decided);
-    edge made(*decided, produced);
-    if (made.plan_.consumer_factory == deferred_factory) return made;
-    const auto consumer = registry.find(made.plan_.consumer_factory);
-    HAFT_TRY(consumer);
-    const factory_options& wanted = detail::factories::state(*consumer).options;
-    const bool is_direct = made.plan_.strategy == edge_strategy::direct;
-    const bool is_sub_tensor =
-        plan.producer_factory != deferred_factory && produced.storage() == storage_kind::sub_view;
-    made.alignment_ = is_direct && is_sub_tensor ? 1 : wanted.alignment;  // a sub-tensor starts anywhere
-    made.tail_slack_ = wanted.tail_slack;
-    if (is_direct) return made;
-
-    const tensor_info packed = produced.info().packed();
-    auto own = made.plan_.strategy == edge_strategy::exported ? consumer->unbound(produced.info(), access_mode::read)
-               : options.managed                              ? consumer->managed(packed, options.steps)
-                                                              : consumer->allocate(packed);
-    HAFT_TRY(own);
-    made.consumed_ = std::move(*own);
-    made.output_ = read_only(made.consumed_);
+    edge made(std::move(*decided));
+    if (made.plan_.consumer_factory != deferred_factory) made.consumer_ = *registry.find(made.plan_.consumer_factory);
+    if (made.plan_.strategy != edge_strategy::direct) {
+      auto own = made.make_consumed(produced.info(), options);
+      HAFT_TRY(own);
+      made.consumed_ = std::move(*own);
+    }
+    made.attach(produced);
     return made;
   }
 
@@ -55,7 +42,7 @@ class edge {
   edge& operator=(edge&&) = default;
   ~edge() = default;
 
-  /// The consumer's tensor: a read-only view, which stays the same from run to run.
+  /// The consumer's tensor: a read-only view, which stays the same until `reconnect`.
   const any_tensor& output() const noexcept { return output_; }
   /// It is never deferred.
   const edge_plan& plan() const noexcept { return plan_; }
@@ -63,22 +50,28 @@ class edge {
   const std::string& reason() const noexcept { return reason_; }
 
   /// Makes `output` show the producer's present values, and says how. That is the plan's strategy, except that memory
-  /// which the consumer's device then refuses to share is copied.
+  /// which the consumer's device then refuses to share is copied. Fails as invalid_state if the producer's root has
+  /// been resized since it was connected.
   ///
   /// After an export, the producer's memory stays in place until `release`: to free or bind it fails as busy.
   result<edge_strategy> run(const executor& threads = {}) {
-    if (plan_.strategy == edge_strategy::exported) return run_export(threads);
+    HAFT_TRY(detail::any_handles::check_live(produced_));
+    if (resizes_of(produced_) != resizes_) {
+      return detail::fail(errc::invalid_state, "the producer's tensor has been resized since it was connected as ",
+                          produced_.info().to_string(), "; give it to reconnect()");
+    }
     if (plan_.strategy == edge_strategy::copy) {
       HAFT_TRY(copy(produced_, consumed_, threads));
-    } else if (!produced_.empty()) {
-      HAFT_TRY(detail::any_handles::check_live(produced_));
-      const auto memory = detail::memory_facts::of(produced_);
-      HAFT_TRY(memory);
-      HAFT_TRY(detail::check_aligned(memory->alignment, alignment_));
-      if (memory->tail_slack < tail_slack_) {
-        return detail::fail(errc::too_small, "\"", plan_.consumer_factory, "\" needs a tail slack of ", tail_slack_,
-                            " bytes, got ", memory->tail_slack);
-      }
+    } else if (produced_.empty()) {
+      return plan_.strategy;
+    } else if (plan_.strategy == edge_strategy::exported) {
+      const auto refusal = detail::export_to(consumed_, produced_, threads);
+      HAFT_TRY(refusal);
+      reason_ = *refusal ? detail::join("the memory could not be shared: ", (*refusal)->message()) : plan_.reason;
+      if (*refusal) return edge_strategy::copy;
+    } else {
+      HAFT_TRY(detail::any_handles::look(produced_));
+      if (consumer_) HAFT_TRY(detail::check_memory(*consumer_, produced_, is_sub_tensor_));
     }
     return plan_.strategy;
   }
@@ -87,13 +80,40 @@ class edge {
   /// busy while the consumer maps or uses it. For the other strategies it does nothing.
   result<void> release() { return plan_.strategy == edge_strategy::exported ? consumed_.unbind() : result<void>{}; }
 
- private:
-  edge(edge_plan plan, const any_tensor& produced)
-      : plan_(std::move(plan)), reason_(plan_.reason), produced_(read_only(produced)), output_(produced_) {}
+  /// Takes the producer's tensor after a `resize`, or another on its device, and keeps the strategy. It ends an export.
+  /// The destination of a copy is resized; beyond its capacity it is replaced, and a pooled one fails as too small.
+  /// Afterwards ask for `output` again.
+  result<void> reconnect(const any_tensor& produced) {
+    HAFT_TRY(detail::any_handles::check_live(produced_));
+    if (!detail::any_place::of(produced_).holds(produced)) {
+      return detail::fail(errc::invalid_argument, "the tensor (", produced.to_string(),
+                          ") has another device or context than the one that was connected, on ",
+                          produced_.device_name());
+    }
+    if (consumer_ && plan_.strategy != edge_strategy::copy && !detail::takes_strides(*consumer_, produced)) {
+      return detail::fail(errc::unsupported, "\"", consumer_->id(), "\" has no sub-tensors, so (", produced.to_string(),
+                          ") needs an edge that copies; connect another");
+    }
+    if (plan_.strategy != edge_strategy::direct) {
+      HAFT_TRY(refit_consumed(produced.info()));
+    } else if (consumer_) {
+      HAFT_TRY(detail::check_border(*consumer_, produced));
+    }
+    attach(produced);
+    return {};
+  }
 
-  static result<edge_plan> decide(const factory_registry& registry, const edge_plan& plan, const any_tensor& produced) {
+ private:
+  explicit edge(edge_plan plan) : plan_(std::move(plan)), reason_(plan_.reason) {}
+
+  static std::size_t resizes_of(const any_tensor& live) noexcept {
+    return detail::any_handles::holder(live).block->resizes;
+  }
+
+  /// The plan for this tensor. Its consumer's factory is in the registry, or for a direct edge may be deferred.
+  static result<edge_plan> decide(const factory_registry& registry, edge_plan plan, const any_tensor& produced) {
+    const detail::device_table& table = detail::any_handles::table(produced);
     if (plan.producer_factory == deferred_factory) {
-      const detail::device_table& table = detail::any_handles::table(produced);
       const detail::offer given{produced.to_string(), plan.producer_factory, &table, table.exports, false, &produced};
       return detail::choose_strategy(registry, given, plan.consumer, plan.options);
     }
@@ -102,99 +122,57 @@ class edge {
     HAFT_TRY(detail::factories::check_home(*producer, produced));
     const auto consumer = registry.find(plan.consumer_factory);
     HAFT_TRY(consumer);
-    if (plan.strategy == edge_strategy::exported) {
-      if (const auto obstacle = detail::obstacle_to_export(detail::offer::of({}, *producer), *consumer, {})) {
-        return detail::fail(errc::unsupported, "the planned export cannot be made: ", *obstacle);
-      }
-      if (!produced.is_dense() && !consumer->has_sub_tensors()) return packing(plan, *producer, *consumer);
-    } else if (plan.strategy != edge_strategy::copy) {
+    if (plan.strategy == edge_strategy::copy) return plan;
+    if (plan.strategy == edge_strategy::direct) {
       HAFT_TRY(detail::factories::check_home(*consumer, produced));
-      const auto wanted = consumer->arranged(produced.info());
-      if (produced.storage() != storage_kind::sub_view && (!wanted || *wanted != produced.info())) {
-        return detail::fail(errc::invalid_argument, "the tensor (", produced.to_string(), ") lacks the padding of \"",
-                            consumer->id(), "\"");
-      }
+      HAFT_TRY(detail::check_border(*consumer, produced));
+    } else if (plan.strategy != edge_strategy::exported) {
+      return detail::fail(errc::invalid_argument, "a plan from \"", producer->id(), "\" cannot have the strategy ",
+                          name_of(plan.strategy), "; take one from plan_edge");
+    } else if (const auto obstacle = detail::obstacle_to_export(detail::offer::of({}, *producer), *consumer, {})) {
+      return detail::fail(errc::unsupported, "the planned export cannot be made: ", *obstacle);
     }
-    return plan;
-  }
-
-  /// In place of an export of strides that the consumer's kernels do not take.
-  static result<edge_plan> packing(edge_plan plan, const factory& producer, const factory& consumer) {
+    if (detail::takes_strides(*consumer, produced)) return plan;
     plan.strategy = edge_strategy::copy;
-    plan.reason = detail::join("\"", consumer.id(), "\" has no sub-tensors");
-    if (producer.capabilities().maps && consumer.capabilities().maps && consumer.capabilities().allocates) return plan;
-    return detail::fail(errc::unsupported, "the planned export cannot be made: ", plan.reason);
+    plan.reason = detail::join("\"", consumer->id(), "\" has no sub-tensors");
+    if (detail::can_copy(table, *consumer)) return plan;
+    return detail::fail(errc::unsupported, plan.reason, ", and (", produced.to_string(), ") cannot be copied to it");
   }
 
-  /// Binds the consumer's tensor to the memory of `from`, which is held in place until that binding has ended.
-  result<void> bind_to(const any_tensor& from, bool allow_copy) const {
-    using detail::any_handles;
-    struct loan {
-      detail::lease<detail::any_memory> held;
-      detail::exported_memory memory;
-    };
-    auto region = any_handles::lease(from, access_mode::read);
-    HAFT_TRY(region);
-    const detail::device_table& table = any_handles::table(from);
-    auto memory = table.export_memory(region->memory());
-    const auto lent = std::make_shared<loan>(loan{std::move(region->held), std::move(memory)});
-    const std::int64_t first = lent->memory.offset + lent->held.offset;
-    const std::int64_t size = detail::to_index(size_of(from.type()));
-    if (first % size != 0) {
-      return detail::fail(errc::misaligned, "an offset of ", first, " bytes is no whole number of elements");
+  result<any_tensor> make_consumed(const tensor_info& info, const connect_options& options) const {
+    if (plan_.strategy == edge_strategy::exported) return consumer_->unbound(info, access_mode::read);
+    return options.pooled ? consumer_->pooled(info.packed(), options.steps) : consumer_->allocate(info.packed());
+  }
+
+  /// A root that is replaced loses its memory, so that an earlier `output` shows no stale values.
+  result<void> refit_consumed(const tensor_info& info) {
+    const bool copies = plan_.strategy == edge_strategy::copy;
+    if (copies) {
+      auto resized =
+          consumer_->arranged(info.packed()).and_then([&](const tensor_info& next) { return consumed_.resize(next); });
+      if (resized || consumed_.storage() == storage_kind::pooled) return resized;
     }
-    return any_handles::bind(consumed_, {table.exported, lent->memory.value.get()},
-                             {.origin = first / size, .allow_copy = allow_copy}, lent);
+    auto own = make_consumed(info, {});
+    HAFT_TRY(own);
+    HAFT_TRY(copies ? consumed_.free() : consumed_.unbind());
+    consumed_ = std::move(*own);
+    return {};
   }
 
-  /// For an importer that takes no snapshots: whole pages of the same kind of memory, which any device that shares can
-  /// share.
-  result<void> bind_to_staged(bool as_host_memory, const executor& threads) const {
-    using detail::any_handles;
-    const tensor_info& info = produced_.info();
-    const std::size_t page = std::max<std::size_t>(alignment_, 4096);
-    const allocate_options pages{.alignment = page, .capacity = detail::align_up(*info.allocation_bytes(), page)};
-    const detail::device_table& table = any_handles::table(produced_);
-    const auto context = table.context(any_handles::holder(produced_));
-    const auto staged =
-        as_host_memory ? allocate(info, pages)
-                       : detail::any_place{table, context.get(), any_handles::code(produced_)}.allocate(info, pages);
-    HAFT_TRY(staged);
-    HAFT_TRY(copy(without_repeats(produced_), without_repeats(*staged), threads));
-    return bind_to(*staged, false);
-  }
-
-  /// One position of each axis that was broadcast. The tensor is live and not empty.
-  static any_tensor without_repeats(const any_tensor& whole) {
-    any_tensor part = without_quantization(whole);
-    for (std::size_t axis = 0; axis < part.rank(); ++axis) {
-      if (part.strides()[axis] == 0) part = *slice_axis(part, axis, 0, 1);
-    }
-    return part;
-  }
-
-  result<edge_strategy> run_export(const executor& threads) {
-    HAFT_TRY(detail::any_handles::check_live(produced_));
-    if (produced_.empty()) return edge_strategy::exported;
-    const bool as_host_memory = detail::any_handles::table(produced_).exports == memory_source::host;
-    if (as_host_memory && produced_.capabilities().maps) {  // which carries no fence, so the producer is waited for
-      HAFT_TRY(map(produced_, access::read).and_then([](auto mapped) { return mapped.end(); }));
-    }
-    HAFT_TRY(produced_.memory_info());
-    HAFT_TRY(release());  // first, since a driver may refuse two imports of the same pages
-
-    const result<void> shared = bind_to(produced_, false);
-    if (!shared && !bind_to(produced_, true) && !bind_to_staged(as_host_memory, threads)) return shared.error();
-    reason_ = shared ? plan_.reason : detail::join("the memory could not be shared: ", shared.error().message());
-    return shared ? edge_strategy::exported : edge_strategy::copy;
+  void attach(const any_tensor& produced) {
+    is_sub_tensor_ = produced.storage() == storage_kind::sub_view && plan_.producer_factory != deferred_factory &&
+                     consumer_->has_sub_tensors();
+    resizes_ = resizes_of(produced);
+    produced_ = read_only(produced);
+    output_ = consumed_ ? read_only(consumed_) : produced_;
   }
 
   edge_plan plan_;
   std::string reason_;
-  // What the consumer asks of the producer's memory.
-  std::size_t alignment_ = 1;
-  std::size_t tail_slack_ = 0;
+  std::optional<factory> consumer_;  // none if it takes any tensor
   any_tensor produced_;
+  std::size_t resizes_ = 0;  // of its root, when it was connected
+  bool is_sub_tensor_ = false;
   any_tensor consumed_;  // the consumer's root, unless the edge is direct
   any_tensor output_;
 };

@@ -1,8 +1,10 @@
 // Chooses a producer's factory, and how its tensor reaches each consumer. Nothing here touches memory.
 #pragma once
 
+#include <haft/runtime/edge_rules.hpp>
 #include <haft/runtime/registry.hpp>
 
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
@@ -70,21 +72,6 @@ inline result<std::vector<std::string>> resolve(const factory_registry& registry
   return ids;
 }
 
-/// What a factory's options would have settled about a tensor's memory.
-struct memory_facts {
-  std::size_t alignment;   // of its start, which padding or a negative stride puts before the first element
-  std::size_t tail_slack;  // of its root
-
-  /// Of a live tensor. Fails if it has no memory.
-  static result<memory_facts> of(const any_tensor& given) {
-    const device_table& table = any_handles::table(given);
-    const auto now = table.take_lease(table, any_handles::holder(given), hold::look);
-    HAFT_TRY(now);
-    const std::int64_t start = now->offset - infos::measure(given.info())->origin;
-    return memory_facts{alignment_at(now->memory.info.alignment, static_cast<std::uint64_t>(start)), now->tail_slack};
-  }
-};
-
 /// What the rules ask of the producer's side, which is a factory or else the tensor itself.
 struct offer {
   std::string name;
@@ -98,12 +85,11 @@ struct offer {
     return {name, made_by.id(), factories::state(made_by).table, made_by.export_sources(), made_by.needs_padding()};
   }
 
+  /// Of a tensor that has no memory yet, the slack is not known.
   bool suits(const factory& consumer) const {
     if (tensor == nullptr) return consumer.id() == id;
-    const auto memory = memory_facts::of(*tensor);
-    return consumer.is_home_of(*tensor) && !consumer.needs_padding() &&
-           (tensor->is_dense() || consumer.has_sub_tensors()) &&
-           (!memory || memory->alignment >= factories::state(consumer).options.alignment);
+    return consumer.is_home_of(*tensor) && takes_strides(consumer, *tensor) && check_border(consumer, *tensor) &&
+           (tensor->has_memory() ? check_memory(consumer, *tensor, false).has_value() : !consumer.needs_padding());
   }
 };
 
@@ -118,10 +104,14 @@ inline std::optional<std::string> obstacle_to_export(const offer& from, const fa
   }
   if (from.needs_padding || to.needs_padding())
     return join("\"", from.needs_padding ? from.id : to.id(), "\" needs padding");
-  if (from.tensor != nullptr && !from.tensor->is_dense() && !to.has_sub_tensors()) {
+  if (from.tensor != nullptr && !takes_strides(to, *from.tensor)) {
     return join("\"", to.id(), "\" has no sub-tensors");
   }
   return std::nullopt;
+}
+
+inline bool can_copy(const device_table& from, const factory& to) noexcept {
+  return from.capabilities.maps && to.capabilities().maps && to.capabilities().allocates;
 }
 
 /// The first rule that matches any of the consumer's factories wins.
@@ -151,8 +141,7 @@ inline result<edge_plan> choose_strategy(const factory_registry& registry, const
 
   const bool maps = from.table->capabilities.maps;
   for (const factory& to : accepted) {
-    if (maps && to.capabilities().maps && to.capabilities().allocates)
-      return chosen(edge_strategy::copy, to.id(), obstacles);
+    if (can_copy(*from.table, to)) return chosen(edge_strategy::copy, to.id(), obstacles);
   }
   return fail(errc::unsupported, "nothing takes a tensor from \"", from.name, "\" (\"", from.id, "\") to \"",
               consumer.name, "\": they share no factory; ", obstacles, "; and ",
@@ -198,10 +187,15 @@ inline result<output_plan> plan_output(const factory_registry& registry, const e
   return best;
 }
 
+inline result<output_plan> plan_output(const factory_registry& registry, const endpoint& producer,
+                                       std::initializer_list<endpoint> consumers, const edge_options& options = {}) {
+  return plan_output(registry, producer, std::span(consumers), options);
+}
+
 /// For one consumer.
 inline result<edge_plan> plan_edge(const factory_registry& registry, const endpoint& producer, const endpoint& consumer,
                                    const edge_options& options = {}) {
-  return plan_output(registry, producer, {&consumer, 1}, options).transform([](output_plan plan) {
+  return plan_output(registry, producer, std::span(&consumer, 1), options).transform([](output_plan plan) {
     return std::move(plan.edges.front());
   });
 }

@@ -10,16 +10,6 @@
 
 namespace haft {
 
-/// Unused elements around the two innermost axes. A tensor of rank 1 has only `left` and `right`.
-struct border {
-  std::int64_t top = 0;
-  std::int64_t bottom = 0;
-  std::int64_t left = 0;
-  std::int64_t right = 0;
-
-  friend bool operator==(const border&, const border&) = default;
-};
-
 /// What a backend's kernels need of their tensors, and what they allow.
 struct factory_options {
   std::size_t alignment = 1;  ///< Of the start of each tensor's memory, its own or imported: a power of two.
@@ -49,7 +39,7 @@ struct factories;
 
 }  // namespace detail
 
-/// From `make_factory`. It has a memory group for its managed tensors, which its copies share. Any thread may use it,
+/// From `make_factory`. It has a memory group for its pooled tensors, which its copies share. Any thread may use it,
 /// but only one at a time its group.
 class factory {
  public:
@@ -72,24 +62,12 @@ class factory {
   memory_source export_sources() const noexcept { return state_->table->exports & state_->options.exports; }
 
   /// Whether a tensor is on this factory's device, and in its context if contexts can be compared.
-  bool is_home_of(const any_tensor& given) const {
-    using detail::any_handles;
-    if (!given || *any_handles::table(given).device != *state_->table->device) return false;
-    const auto its = any_handles::table(given).context(any_handles::holder(given));
-    return state_->table->same_context(its.get(), state_->context.get());
-  }
+  bool is_home_of(const any_tensor& given) const { return place().holds(given); }
 
   /// The info that its tensors get. If it pads, that is row-major with at least its padding.
   result<tensor_info> arranged(const tensor_info& info) const {
     const border& edges = state_->options.padding;
-    if (edges == border{}) return info;
-    auto before = detail::widened(info.padding_before(), 0);
-    auto after = detail::widened(info.padding_after(), 0);
-    before[max_rank - 2] = std::max(before[max_rank - 2], edges.top);
-    before[max_rank - 1] = std::max(before[max_rank - 1], edges.left);
-    after[max_rank - 2] = std::max(after[max_rank - 2], edges.bottom);
-    after[max_rank - 1] = std::max(after[max_rank - 1], edges.right);
-    return info.with_padding(std::span(before).last(info.rank()), std::span(after).last(info.rank()));
+    return edges == border{} ? info : detail::with_border(info, edges);
   }
 
   /// An owned tensor with no memory yet.
@@ -106,7 +84,7 @@ class factory {
   }
 
   /// A tensor of `group()`. Its lifetime can be given here or declared there.
-  result<any_tensor> managed(const tensor_info& info, std::optional<lifetime> steps = {}) const {
+  result<any_tensor> pooled(const tensor_info& info, std::optional<lifetime> steps = {}) const {
     HAFT_TRY(group());
     const auto wanted = request(info);
     HAFT_TRY(wanted);
@@ -122,7 +100,8 @@ class factory {
     auto made = arranged(info).and_then([&](const tensor_info& laid_out) { return place().unbound(laid_out, mode); });
     HAFT_TRY(made);
     const factory_options& options = state_->options;
-    detail::any_handles::set_rules(*made, {options.alignment, options.tail_slack, options.padding != border{}});
+    detail::any_handles::holder(*made).block->rules = {options.alignment, options.tail_slack,
+                                                       options.padding != border{}};
     return made;
   }
 
@@ -136,7 +115,7 @@ class factory {
   /// Fails as unsupported if the device cannot allocate.
   result<any_group> group() const {
     if (group_) return *group_;
-    return detail::fail(errc::unsupported, "the factory \"", id(), "\" manages no memory: ", state_->table->name,
+    return detail::fail(errc::unsupported, "the factory \"", id(), "\" has no memory group: ", state_->table->name,
                         " cannot allocate");
   }
 
@@ -163,7 +142,7 @@ class factory {
     if (group_) group_->keep(code);
   }
 
-  detail::any_place place() const { return {*state_->table, state_->context.get(), library_}; }
+  detail::any_place place() const { return {*state_->table, state_->context, library_}; }
 
   result<void> check_home(const any_tensor& given) const {
     if (is_home_of(given)) return {};
@@ -200,10 +179,8 @@ struct factories {
     for (const std::size_t alignment : {state.options.alignment, state.options.granularity}) {
       HAFT_TRY(bytes_to_allocate({}, {alignment, state.options.tail_slack}));
     }
-    const border& edges = state.options.padding;
-    if (std::min({edges.top, edges.bottom, edges.left, edges.right}) < 0) {
-      return fail(errc::invalid_argument, "padding cannot be negative, got ",
-                  values<4>{edges.top, edges.bottom, edges.left, edges.right});
+    if (!covers(state.options.padding, {})) {
+      return fail(errc::invalid_argument, "padding cannot be negative, got ", sides_of(state.options.padding));
     }
     return factory(std::make_shared<factory_state>(std::move(state)), {});
   }
@@ -234,14 +211,18 @@ std::optional<any_group> group_for([[maybe_unused]] const factory_state& state) 
 
 }  // namespace detail
 
-/// `make_factory<opencl::buffer>("gpu", context)`. Fails on an empty id, an alignment that is no power of two, and
-/// negative padding.
+/// `make_factory<opencl::buffer>(gpu, "gpu")`. Fails on an empty id, an alignment that is no power of two, and negative
+/// padding.
 template <device Device>
-result<factory> make_factory(std::string id, const typename Device::context& context,
+result<factory> make_factory(const typename Device::context& context, std::string id,
                              const factory_options& options = {}) {
   return detail::factories::make({std::move(id), options, &detail::table_of<Device>,
                                   std::make_shared<typename Device::context>(context),
                                   detail::import_sources_of<Device>, detail::group_for<Device>});
+}
+
+inline result<factory> make_factory(std::string id, const factory_options& options = {}) {
+  return make_factory<host>({}, std::move(id), options);
 }
 
 }  // namespace haft

@@ -20,6 +20,8 @@ struct library_state {
   std::atomic<bool> may_run_later{false};
 };
 
+struct libraries;
+
 }  // namespace detail
 
 /// A share in a loaded plug-in, which is unloaded when the last one goes. One made by default stands for the program
@@ -27,19 +29,14 @@ struct library_state {
 class library {
  public:
   library() = default;
-  /// For the loader.
-  explicit library(detail::library_state::pointer state) noexcept : state_(std::move(state)) {}
 
   explicit operator bool() const noexcept { return state_ != nullptr; }
 
-  /// Says that a driver's thread may run the library's code after its last share is gone. It then stays loaded until
-  /// `plugin_loader::unload_retired`. A tensor on a device that has events says so by itself.
-  void may_run_later() const noexcept {
+  /// Says that a driver's thread may run the library's code after its last share is gone. It is then retired, and stays
+  /// loaded until `plugin_loader::unload_retired`. A tensor on a device that has events says so by itself.
+  void delay_unload() const noexcept {
     if (state_) state_->may_run_later = true;
   }
-
-  /// This share, without its type.
-  std::shared_ptr<const void> share() const noexcept { return state_; }
 
   /// The same object, by a pointer that keeps the library loaded until the object has been destroyed. A plug-in passes
   /// through this whatever it hands out of its own making. For a tensor there is `any_tensor::keep`.
@@ -56,7 +53,29 @@ class library {
   }
 
  private:
+  friend detail::libraries;
+
   detail::library_state::pointer state_;
 };
+
+namespace detail {
+
+/// The way in for haft's own functions.
+struct libraries {
+  static library make(library_state::pointer state) noexcept {
+    library made;
+    made.state_ = std::move(state);
+    return made;
+  }
+
+  static std::shared_ptr<const void> share(const library& code) noexcept { return code.state_; }
+
+  /// A share that the library's own code may drop. If it is the last, the library is retired and not unloaded.
+  static std::shared_ptr<const void> retiring_share(const library& code) {
+    return std::make_shared<release_callback>(code.keep(release_callback([] {})));
+  }
+};
+
+}  // namespace detail
 
 }  // namespace haft

@@ -13,6 +13,7 @@
 
 namespace haft {
 
+/// One that is loaded. This does not keep it so, but its factories and its object do.
 struct plugin : plugin_contents {
   std::string id{};
   plugin_version version{};
@@ -20,7 +21,7 @@ struct plugin : plugin_contents {
 };
 
 struct skipped_file {
-  std::filesystem::path path;  ///< Of a file, or of a folder that could not be read.
+  std::filesystem::path path{};  ///< Of a file, or of a folder that could not be read.
   haft::error reason;
 };
 
@@ -106,13 +107,18 @@ class plugin_loader {
   result<void> check_entry(const detail::plugin_entry* entry) const {
     if (entry == nullptr)
       return detail::fail(errc::unsupported, "it has no haft_plugin_entry; define it with HAFT_PLUGIN");
+    const std::string_view release = entry->release != nullptr ? entry->release : "of no version";
+    if (release != HAFT_VERSION_STRING) {
+      return detail::fail(errc::unsupported, "it was built with haft ", release,
+                          ", and this program with haft " HAFT_VERSION_STRING);
+    }
+    if (entry->abi != detail::plugin_abi()) {
+      return detail::fail(errc::unsupported, "it was built with another standard library, or another mode of it");
+    }
     if (entry->major != accepted_.major || entry->minor > accepted_.minor) {
       return detail::fail(errc::unsupported, "it has version ", entry->major, ".", entry->minor,
                           ", and this program takes ", accepted_.major, ".0 to ", accepted_.major, ".",
                           accepted_.minor);
-    }
-    if (entry->abi != detail::plugin_abi()) {
-      return detail::fail(errc::unsupported, "it was built with another release of haft or another standard library");
     }
     if (entry->id == nullptr || *entry->id == '\0' || entry->open == nullptr) {
       return detail::fail(errc::invalid_argument, "its entry has no id or no function");
@@ -138,13 +144,13 @@ class plugin_loader {
                           other.path.native());
     }
 
-    const library code(*opened);
+    const library code = detail::libraries::make(*opened);
     std::optional<result<plugin_contents>> contents;
     entry->open(&code, &contents);
     HAFT_TRY(*contents);
     plugin made{std::move(**contents), entry->id, {entry->major, entry->minor}, file};
     for (factory& one : made.factories) one.keep(code);
-    made.object.keep(code);
+    made.object.object_ = code.keep(std::move(made.object.object_));
     return made;
   }
 

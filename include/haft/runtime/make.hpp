@@ -3,7 +3,7 @@
 #pragma once
 
 #include <haft/make.hpp>
-#include <haft/runtime/any_tensor.hpp>
+#include <haft/runtime/any_handles.hpp>
 
 namespace haft {
 namespace detail {
@@ -11,18 +11,36 @@ namespace detail {
 template <class Source>
 concept const_range = contiguous<Source> && std::is_const_v<element_of<Source>>;
 
-/// A device and a context on it, with their types erased. It borrows the context.
+/// A device and a context on it, with their types erased.
 struct any_place {
   const device_table& table;
-  const void* context;
+  std::shared_ptr<const void> context;
   library code{};
+
+  /// It borrows the context.
+  template <class Device>
+  static any_place on(const typename Device::context& in) noexcept {
+    return {table_of<Device>, {std::shared_ptr<void>(), std::addressof(in)}};
+  }
+
+  /// Of a live tensor, which must outlast it.
+  static any_place of(const any_tensor& given) {
+    const device_table& its = any_handles::table(given);
+    return {its, its.context(any_handles::holder(given)), any_handles::code(given)};
+  }
+
+  /// Whether a tensor is on this device, and in this context if contexts can be compared.
+  bool holds(const any_tensor& given) const {
+    return given && *any_handles::table(given).device == *table.device &&
+           table.same_context(of(given).context.get(), context.get());
+  }
 
   result<any_tensor> unallocated(const tensor_info& info, const allocate_options& options) const {
     if (!table.capabilities.allocates) return fail(errc::unsupported, table.name, " cannot allocate");
     const auto needs = infos::measure(info);
     HAFT_TRY(needs);
     HAFT_TRY(bytes_to_allocate(*needs, options));
-    return any_handles::make(table, table.make_root(context, storage_kind::owned, options), info, true, code);
+    return any_handles::make(table, table.make_root(context.get(), storage_kind::owned, options), info, true, code);
   }
 
   result<any_tensor> allocate(const tensor_info& info, const allocate_options& options) const {
@@ -34,7 +52,8 @@ struct any_place {
   result<any_tensor> unbound(const tensor_info& info, access_mode mode) const {
     if (!table.capabilities.imports) return fail(errc::unsupported, table.name, " cannot import");
     HAFT_TRY(infos::measure(info));
-    return any_handles::make(table, table.make_root(context, storage_kind::imported, {}), info, writes(mode), code);
+    return any_handles::make(table, table.make_root(context.get(), storage_kind::imported, {}), info, writes(mode),
+                             code);
   }
 };
 
@@ -43,7 +62,7 @@ struct any_place {
 template <device Device>
 result<any_tensor> unallocated(const typename Device::context& context, const tensor_info& info,
                                const allocate_options& options = {}) {
-  return detail::any_place{detail::table_of<Device>, &context}.unallocated(info, options);
+  return detail::any_place::on<Device>(context).unallocated(info, options);
 }
 
 inline result<any_tensor> unallocated(const tensor_info& info, const allocate_options& options = {}) {
@@ -54,7 +73,7 @@ inline result<any_tensor> unallocated(const tensor_info& info, const allocate_op
 template <device Device>
 result<any_tensor> allocate(const typename Device::context& context, const tensor_info& info,
                             const allocate_options& options = {}) {
-  return detail::any_place{detail::table_of<Device>, &context}.allocate(info, options);
+  return detail::any_place::on<Device>(context).allocate(info, options);
 }
 
 inline result<any_tensor> allocate(const tensor_info& info, const allocate_options& options = {}) {
@@ -65,7 +84,7 @@ inline result<any_tensor> allocate(const tensor_info& info, const allocate_optio
 template <device Device>
 result<any_tensor> unbound(const typename Device::context& context, const tensor_info& info,
                            access_mode mode = access_mode::read_write) {
-  return detail::any_place{detail::table_of<Device>, &context}.unbound(info, mode);
+  return detail::any_place::on<Device>(context).unbound(info, mode);
 }
 
 inline result<any_tensor> unbound(const tensor_info& info, access_mode mode = access_mode::read_write) {

@@ -3,6 +3,7 @@
 
 #include <haft/runtime/factory.hpp>
 #include <haft/runtime/library.hpp>
+#include <haft/version.hpp>
 
 #include <cstdint>
 #include <exception>
@@ -12,6 +13,8 @@
 #include <vector>
 
 namespace haft {
+
+class plugin_loader;
 
 /// Of the interface between an application and its plug-ins. A plug-in loads if its major number is the application's,
 /// and its minor number is no newer.
@@ -31,20 +34,21 @@ class plugin_object {
   plugin_object(std::shared_ptr<Interface> object) noexcept
       : type_(&detail::key_of<Interface>), object_(std::move(object)) {}
 
-  /// Fails, naming both types, if it is of another.
+  explicit operator bool() const noexcept { return object_ != nullptr; }
+
+  /// Fails, naming both types, if it is of another. It may add `const`.
   template <class Interface>
   result<std::shared_ptr<Interface>> as() const {
-    if (object_ && *type_ == detail::key_of<Interface>) {
+    if (object_ && (*type_ == detail::key_of<Interface> || *type_ == detail::key_of<std::remove_const_t<Interface>>)) {
       return std::static_pointer_cast<Interface>(std::const_pointer_cast<void>(object_));
     }
     return detail::fail(errc::unsupported, "the plug-in offers ", object_ ? type_->name : "no object", ", not ",
                         detail::key_of<Interface>.name);
   }
 
-  /// As `any_tensor::keep`.
-  void keep(const library& code) { object_ = code.keep(std::move(object_)); }
-
  private:
+  friend plugin_loader;
+
   const detail::type_key* type_ = nullptr;
   std::shared_ptr<const void> object_;
 };
@@ -57,38 +61,38 @@ struct plugin_contents {
 
 namespace detail {
 
-/// Goes up whenever a type that crosses between a program and a plug-in changes its layout or its meaning.
-inline constexpr std::uint64_t plugin_abi_revision = 1;
-
-/// That revision, the standard library, and the sizes of the types that cross, which show its debugging modes too.
+/// What a program and a plug-in must have in common. They run each other's inline code on shared state, so that is the
+/// whole release of haft, the standard library, and the sizes of the types that cross, which show its debugging modes.
 constexpr std::uint64_t plugin_abi() noexcept {
 #if defined(_LIBCPP_VERSION)
-  constexpr std::uint64_t standard_library = 1;
+  constexpr std::uint64_t standard_library = _LIBCPP_ABI_VERSION;
 #else
-  constexpr std::uint64_t standard_library = 2;
+  constexpr std::uint64_t standard_library = 0;
 #endif
-  std::uint64_t mixed = plugin_abi_revision;
+  std::uint64_t mixed = hash_of_text(HAFT_VERSION_STRING);
   for (const std::uint64_t fact : std::initializer_list<std::uint64_t>{
            standard_library, sizeof(std::string), sizeof(std::vector<float>), sizeof(long double), sizeof(any_tensor),
            sizeof(factory_state), sizeof(device_table), sizeof(control_block<host>), sizeof(copy_request),
-           sizeof(map_request), sizeof(import_options), sizeof(arena_plan), sizeof(plan_options)}) {
-    mixed = (mixed * 0x100000001b3) + fact;
+           sizeof(map_request), sizeof(import_options), sizeof(arena_plan), sizeof(plan_options),
+           sizeof(result<plugin_contents>)}) {
+    mixed = mix(mixed, fact);
   }
   return mixed;
 }
 
-/// A C struct, which the loader reads before it trusts anything else. Its first four fields never change.
+/// A C struct, which the loader reads before it trusts anything else. Its first five fields never change.
 struct plugin_entry {
   std::uint64_t abi;
   std::uint32_t major;
   std::uint32_t minor;
   const char* id;
+  const char* release;  // of haft
   /// `code` is a `library`, and `contents` an empty `std::optional<result<plugin_contents>>`.
   void (*open)(const void* code, void* contents);
 };
 
 /// An exception becomes an error here, since its own code would be unloaded under it.
-template <auto Open>
+template <result<plugin_contents> (*Open)(const library&)>
 void open_plugin(const void* code, void* contents) noexcept {
   auto& outcome = *static_cast<std::optional<result<plugin_contents>>*>(contents);
 #if defined(__cpp_exceptions)
@@ -111,10 +115,10 @@ void open_plugin(const void* code, void* contents) noexcept {
 
 /// Defines a plug-in's entry point, `haft_plugin_entry`. Write it once, outside any namespace. `id` is a literal, the
 /// two numbers are a `plugin_version`, and `open` names a `result<plugin_contents> (const haft::library&)`.
-#define HAFT_PLUGIN(id, major, minor, open)                                                                    \
-  extern "C" [[gnu::visibility("default")]] const void* haft_plugin_entry() {                                  \
-    static constexpr haft::detail::plugin_entry haft_entry{haft::detail::plugin_abi(), (major), (minor), (id), \
-                                                           haft::detail::open_plugin<(open)>};                 \
-    return &haft_entry;                                                                                        \
-  }                                                                                                            \
+#define HAFT_PLUGIN(id, major, minor, open)                                                                        \
+  extern "C" [[gnu::visibility("default")]] const void* haft_plugin_entry() {                                      \
+    static constexpr haft::detail::plugin_entry haft_entry{                                                        \
+        haft::detail::plugin_abi(), (major), (minor), (id), HAFT_VERSION_STRING, haft::detail::open_plugin<open>}; \
+    return &haft_entry;                                                                                            \
+  }                                                                                                                \
   static_assert(true)

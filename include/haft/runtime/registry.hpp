@@ -53,7 +53,7 @@ class factory_registry {
   /// In the order in which they were added.
   std::span<const factory> factories() const noexcept { return factories_; }
 
-  /// Acquires the group of each factory that has managed tensors. If one fails, the others are released again; they
+  /// Acquires the group of each factory that has pooled tensors. If one fails, the others are released again; they
   /// keep the plans that were made.
   result<void> acquire() const {
     std::vector<any_group> acquired;
@@ -70,7 +70,7 @@ class factory_registry {
     return {};
   }
 
-  /// Releases every group. Fails as busy, changing nothing, while any managed tensor is mapped, in use or exported.
+  /// Releases every group. Fails as busy, changing nothing, while any pooled tensor is mapped, in use or exported.
   result<void> release() const {
     for (const auto step : {&any_group::can_release, &any_group::release}) {
       for (const factory& one : factories_) {

@@ -1,14 +1,16 @@
 // The identity of a type, without RTTI, and the same in every shared library of a process.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <string_view>
 
 namespace haft::detail {
 
-/// A library with hidden symbols has its own copy of each key, so keys are equal by the type's name and size. A type in
-/// an unnamed namespace may share its name with another, and is equal by address alone.
+/// A library with hidden symbols has its own copy of each key, so keys are equal by the type's name and size. A type
+/// with no name, or in an unnamed namespace, may share its name with another, and is equal by address alone.
 struct type_key {
   std::string_view name;
   std::size_t size;
@@ -20,22 +22,97 @@ struct type_key {
   }
 };
 
+// Each ends in "T = the name]".
 template <class T>
 constexpr const char* signature_with() noexcept {
-  return __PRETTY_FUNCTION__;  // ends in "T = the type]"
+  return __PRETTY_FUNCTION__;
+}
+template <template <class...> class T>
+constexpr const char* signature_with_template() noexcept {
+  return __PRETTY_FUNCTION__;
+}
+template <template <class, std::size_t> class T>
+constexpr const char* signature_with_sized_template() noexcept {
+  return __PRETTY_FUNCTION__;
 }
 
-constexpr type_key make_key(std::string_view signature, std::size_t size) noexcept {
+constexpr std::string_view name_in(std::string_view signature) noexcept {
   const std::size_t begin = signature.find("T = ") + 4;
-  const std::string_view name = signature.substr(begin, signature.size() - begin - 1);
-  std::uint64_t hash = 0xcbf29ce484222325;  // FNV-1a, without the spaces, which g++ and clang place differently
-  for (const char letter : name) {
-    if (letter != ' ') hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  return signature.substr(begin, signature.size() - begin - 1);
+}
+
+/// A step of FNV-1a.
+constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t value) noexcept { return (hash ^ value) * 0x100000001b3; }
+
+constexpr std::uint64_t hash_of_text(std::string_view text) noexcept {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char letter : text) hash = mix(hash, static_cast<unsigned char>(letter));
+  return hash;
+}
+
+/// The word or number that a text starts with, or else its first character.
+constexpr std::string_view first_token(std::string_view text) noexcept {
+  const auto is_in_word = [](char c) {
+    return c == '_' || (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z');
+  };
+  std::size_t length = 0;
+  while (length < text.size() && is_in_word(text[length])) ++length;
+  return text.substr(0, std::max<std::size_t>(length, 1));
+}
+
+/// The same for each way that g++ and clang write a name. They differ in spaces, in the words of an integer type
+/// ("long unsigned int" and "unsigned long"), in a number's suffix, and in the standard library's inline namespaces.
+constexpr std::uint64_t hash_of_name(std::string_view name) noexcept {
+  std::uint64_t hash = 0;
+  while (!name.empty()) {
+    std::string_view token = first_token(name);
+    name.remove_prefix(token.size());
+    const auto is_one_of = [&](std::initializer_list<std::string_view> words) {
+      return std::find(words.begin(), words.end(), token) != words.end();
+    };
+    if (is_one_of({"__cxx11", "_V2", "__1", "__ndk1"}) && name.starts_with("::")) {
+      name.remove_prefix(2);
+    } else if (is_one_of({"long", "short", "signed", "unsigned", "char", "__int128"})) {
+      hash += hash_of_text(token);  // in any order
+    } else if (!is_one_of({" ", "int"})) {
+      if (token[0] >= '0' && token[0] <= '9') token = token.substr(0, token.find_first_of("uUlL"));
+      hash = mix(hash, hash_of_text(token));
+    }
   }
-  return {name, size, hash, name.find("{anonymous}") != name.npos || name.find("(anonymous") != name.npos};
+  return hash;
+}
+
+/// A template is hashed with all its arguments, since g++ leaves out the default ones only if the file first named the
+/// type without them.
+template <class T>
+struct type_hash {
+  static constexpr std::uint64_t value = hash_of_name(name_in(signature_with<T>()));
+};
+template <template <class...> class Template, class... Arguments>
+struct type_hash<Template<Arguments...>> {
+  static constexpr std::uint64_t value = [] {
+    std::uint64_t hash = hash_of_name(name_in(signature_with_template<Template>()));
+    ((hash = mix(hash, type_hash<Arguments>::value)), ...);
+    return hash;
+  }();
+};
+template <template <class, std::size_t> class Template, class Element, std::size_t Size>
+struct type_hash<Template<Element, Size>> {
+  static constexpr std::uint64_t value =
+      mix(mix(hash_of_name(name_in(signature_with_sized_template<Template>())), type_hash<Element>::value), Size);
+};
+
+template <class T>
+constexpr type_key make_key() noexcept {
+  const std::string_view name = name_in(signature_with<T>());
+  bool is_local = false;
+  for (const std::string_view mark : {"{anonymous}", "(anonymous", "<lambda", "(lambda", "<unnamed", "(unnamed"}) {
+    is_local = is_local || name.find(mark) != name.npos;
+  }
+  return {name, sizeof(T), type_hash<T>::value, is_local};  // NOLINT(bugprone-sizeof-expression)
 }
 
 template <class T>
-inline constexpr type_key key_of = make_key(signature_with<T>(), sizeof(T));  // NOLINT(bugprone-sizeof-expression)
+inline constexpr type_key key_of = make_key<T>();
 
 }  // namespace haft::detail

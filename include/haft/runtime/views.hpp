@@ -1,7 +1,7 @@
 // The views of <haft/view/>, of an `any_tensor`. The names of axes and a quantization follow the elements.
 #pragma once
 
-#include <haft/runtime/any_tensor.hpp>
+#include <haft/runtime/any_handles.hpp>
 #include <haft/view/reshape.hpp>
 #include <haft/view/slice.hpp>
 
@@ -46,6 +46,12 @@ inline result<void> check_axis(const any_tensor& of, std::size_t axis) {
   return fail(errc::invalid_argument, "there is no axis ", axis, " in a tensor of extents ", of.extents());
 }
 
+inline result<tensor_info> known_shape(dtype type, const axis_list& lengths) {
+  auto shape = tensor_info::make(type, lengths);
+  if (shape) HAFT_TRY(shape->size());
+  return shape;
+}
+
 /// The axis of `to` that steps through the same elements as `axis` of `from` does, if there is one.
 inline std::optional<std::int64_t> same_axis(std::span<const std::int64_t> from, std::size_t axis,
                                              std::span<const std::int64_t> to) noexcept {
@@ -73,6 +79,7 @@ inline any_tensor without_quantization(const any_tensor& parent) {
 
 /// The same integers, standing for real numbers. Fails as `tensor_info::with_quantization` does.
 inline result<any_tensor> with_quantization(const any_tensor& parent, quantization given) {
+  HAFT_TRY(detail::any_handles::check_live(parent));
   return parent.info().with_quantization(std::move(given)).transform([&](tensor_info info) {
     return detail::any_handles::make_view(parent, std::move(info));
   });
@@ -80,8 +87,14 @@ inline result<any_tensor> with_quantization(const any_tensor& parent, quantizati
 
 /// The same axes with names, or with "" without.
 inline result<any_tensor> with_order(const any_tensor& parent, std::string_view letters) {
+  HAFT_TRY(detail::any_handles::check_live(parent));
   return parent.info().with_order(letters).transform(
       [&](tensor_info info) { return detail::any_handles::make_view(parent, std::move(info)); });
+}
+
+template <std::size_t Rank>
+result<any_tensor> with_order(const any_tensor& parent, const axis_order<Rank>& named) {
+  return with_order(parent, named.name());
 }
 
 /// `lengths` elements along each axis, `steps` apart. A negative step walks back from the origin.
@@ -107,12 +120,13 @@ inline result<any_tensor> slice(const any_tensor& parent, const axis_list& origi
   return slice(parent, origin, lengths, std::span(ones).first(parent.rank()));
 }
 
-/// A range of one axis; the others stay as they are.
-inline result<any_tensor> slice_axis(const any_tensor& parent, std::size_t axis, std::int64_t origin,
-                                     std::int64_t extent, std::int64_t step = 1) {
+/// A range of one axis; the others stay as they are: `slice(image, 0, top, rows)`.
+template <detail::integer Step = int>
+result<any_tensor> slice(const any_tensor& parent, std::size_t axis, detail::integer auto origin,
+                         detail::integer auto extent, Step step = 1) {
   HAFT_TRY(detail::check_axis(parent, axis));
-  const auto with = [&](detail::values<max_rank> list, std::int64_t value) {
-    list[max_rank - parent.rank() + axis] = value;
+  const auto with = [&](detail::values<max_rank> list, auto value) {
+    list[max_rank - parent.rank() + axis] = detail::to_index(value);
     return axis_list(std::span(list).last(parent.rank()));
   };
   return slice(parent, with({}, origin), with(detail::widened(parent.extents(), 1), extent),
@@ -123,7 +137,7 @@ inline result<any_tensor> slice_axis(const any_tensor& parent, std::size_t axis,
 inline result<any_tensor> flip(const any_tensor& parent, std::size_t axis) {
   HAFT_TRY(detail::check_axis(parent, axis));
   const std::int64_t extent = parent.extents()[axis];
-  return slice_axis(parent, axis, std::max<std::int64_t>(extent - 1, 0), extent, -1);
+  return slice(parent, axis, std::max<std::int64_t>(extent - 1, 0), extent, -1);
 }
 
 /// One position of an axis, which is dropped.
@@ -173,12 +187,16 @@ inline result<any_tensor> reorder(const any_tensor& parent, std::string_view let
   return permute(parent, std::span(order).first(letters.size()));
 }
 
+template <std::size_t Rank>
+result<any_tensor> reorder(const any_tensor& parent, const axis_order<Rank>& named) {
+  return reorder(parent, named.name());
+}
+
 /// The same elements, in row-major order, under other extents, whose axes have no names. It never copies. It fails
 /// where that would be needed, and where it would split or merge the axis of a quantization.
 inline result<any_tensor> reshape(const any_tensor& parent, const axis_list& lengths) {
-  const auto shape = tensor_info::make(parent.type(), lengths);
+  const auto shape = detail::known_shape(parent.type(), lengths);
   HAFT_TRY(shape);
-  HAFT_TRY(shape->size());
   detail::view_parts parts(parent);
   parts.layout = detail::infos::axes(*shape);
   parts.order.clear();
@@ -198,9 +216,8 @@ inline result<any_tensor> reshape(const any_tensor& parent, const axis_list& len
 
 /// Repeats the parent by NumPy's rule. Such a view can be copied from, but not to. New axes take the names away.
 inline result<any_tensor> broadcast(const any_tensor& parent, const axis_list& lengths) {
-  const auto shape = tensor_info::make(parent.type(), lengths);
+  const auto shape = detail::known_shape(parent.type(), lengths);
   HAFT_TRY(shape);
-  HAFT_TRY(shape->size());
   if (!detail::can_repeat(parent.extents(), lengths.values())) {
     return detail::fail(errc::shape_mismatch, "cannot broadcast ", parent.extents(), " to ", lengths.values(),
                         ": each extent, matched from the innermost, must be 1 or stay the same");

@@ -23,15 +23,17 @@ struct imported {
     explicit holder(const typename Device::context& context)
         : detail::root_holder<Device>(context, {}, "call bind() on its root") {}
 
-    /// Foreign memory need not have the padding.
+    /// Foreign memory need not have the padding, unless a factory asks for it.
     result<void> refit(const detail::footprint& from, const detail::footprint& to) {
+      if (this->block && this->block->rules.needs_padding) return detail::root_holder<Device>::refit(from, to);
       return detail::root_holder<Device>::refit(from, to, to.span);
     }
 
     /// `keep` is held until the device has let go of the memory.
-    result<void> bind(const source& from, const detail::requirement& needs, bool writable, import_options options,
+    result<void> bind(const source& from, const detail::requirement& asked, bool writable, import_options options,
                       const std::shared_ptr<const void>& keep = {}) const {
       HAFT_TRY(this->check_live());
+      const detail::requirement needs = this->block->rules.added_to(asked);
       return this->replace([&](const slot& /*present*/) -> result<slot> {
         detail::binding<Device> made{.arena = keep};
         if (skips_device(needs)) {
@@ -41,17 +43,18 @@ struct imported {
           HAFT_TRY(memory);
           HAFT_TRY(memory->on_release(std::move(options.on_release)));
           made.memory.emplace(std::move(*memory));
-          made.tail_slack = options.tail_slack;
+          made.tail_slack = needs.tail_slack;
         }
         made.base = needs.origin.value - this->offset;
         return made;
       });
     }
 
-    result<sharing> can_bind(const source& from, const detail::requirement& needs, bool writable,
+    result<sharing> can_bind(const source& from, const detail::requirement& asked, bool writable,
                              bool allow_copy) const {
       HAFT_TRY(this->check_live());
       HAFT_TRY(this->block->check_idle());
+      const detail::requirement needs = this->block->rules.added_to(asked);
       if (skips_device(needs)) return sharing::shared;
       const auto memory = import_checked(from, needs, {.writable = writable, .allow_copy = allow_copy, .trial = true});
       HAFT_TRY(memory);
@@ -66,10 +69,11 @@ struct imported {
 
     result<typename Device::owner> import_checked(const source& from, const detail::requirement& needs,
                                                   import_request request) const {
+      const detail::import_rules& rules = this->block->rules;
       // What needs no device is checked before one pins or copies anything.
       if constexpr (std::same_as<source, host_bytes>) {
         HAFT_TRY(needs.check_bounds(from.size()));
-        const result<void> aligned = needs.check_alignment(detail::alignment_of(from.data()));
+        const result<void> aligned = rules.check_alignment(needs, detail::alignment_of(from.data()));
         request.must_copy = !aligned && request.allow_copy && !Device::capabilities.addressable;
         if (!request.must_copy && !from.empty()) HAFT_TRY(aligned);
       } else {
@@ -78,7 +82,8 @@ struct imported {
       request.bytes = needs.bytes();
       auto memory = Device::import_from(this->block->context, from, request);
       HAFT_TRY(memory);
-      HAFT_TRY(needs.check(memory->get().info.where.bytes, memory->get().info.alignment));
+      HAFT_TRY(needs.check_bounds(memory->get().info.where.bytes));
+      if (!needs.empty()) HAFT_TRY(rules.check_alignment(needs, memory->get().info.alignment));
       return memory;
     }
   };

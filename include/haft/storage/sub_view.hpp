@@ -72,7 +72,8 @@ struct root_holder : sub_view::holder<Device> {
 
   /// Views and leases all share the block, so it is unused if the root alone has it.
   result<bool> drop_memory_if_unused() const {
-    if (this->block.use_count() > 1) return false;
+    HAFT_TRY(this->check_live());
+    if (this->block->handles.has_others(this->block)) return false;
     return drop_memory().transform([] { return true; });
   }
 
@@ -87,6 +88,7 @@ struct root_holder : sub_view::holder<Device> {
       HAFT_TRY(check_span(now->memory.info.where.bytes, checked(now->offset) + shift, room, now->tail_slack));
     }
     this->offset += shift;
+    ++this->block->resizes;
     return {};
   }
 

@@ -6,9 +6,10 @@ struct entry {
   std::uint32_t major;
   std::uint32_t minor;
   const char* id;
+  const char* release;
 };
 
 extern "C" [[gnu::visibility("default")]] const void* haft_plugin_entry() {
-  static constexpr entry other{0, 2, 0, "other"};
+  static constexpr entry other{0, 2, 0, "other", "0.0.1"};
   return &other;
 }

@@ -51,7 +51,7 @@ any_tensor make_tensor(const library& code) {
 }
 
 factory make_deferring(const library& code, std::vector<release_callback>& queue) {
-  factory made = make_factory<deferring_device>("deferring", &queue).value();
+  factory made = make_factory<deferring_device>(&queue, "deferring").value();
   made.keep(code);
   return made;
 }
@@ -66,9 +66,9 @@ result<plugin_contents> open(const library& code) {
   }
   static test::calls log;
   return plugin_contents{
-      {make_factory<host>("plugin/host", {}, {.allocator = std::make_shared<own_heap>()}).value(),
-       make_factory<test::plain_device<0>>("plugin/plain", &log).value(),
-       make_factory<queued_device>("plugin/queued", &log).value()},
+      {make_factory("plugin/host", {.allocator = std::make_shared<own_heap>()}).value(),
+       make_factory<test::plain_device<0>>(&log, "plugin/plain").value(),
+       make_factory<queued_device>(&log, "plugin/queued").value()},
       std::make_shared<test::plugin_services>(test::plugin_services{make_tensor, make_deferring, code})};
 }
 

@@ -4,6 +4,7 @@ example_dep = declare_dependency(include_directories: include_directories('.'), 
 if opencl_dep.found()
   subdir('backend')
   subdir('camera')
+  subdir('cmake_backend')
   subdir('devices')
   subdir('nv12_crop')
   subdir('preprocess')

@@ -14,6 +14,7 @@
 #include <haft/layout/sizes.hpp>
 #include <haft/layout/strided.hpp>
 #include <haft/make.hpp>
+#include <haft/mistakes.hpp>
 #include <haft/tensor.hpp>
 #include <haft/version.hpp>
 #include <haft/view/permute.hpp>

@@ -49,6 +49,7 @@ constexpr bool static_size_fits() {
 /// elements are reached with `map`, `use` and `copy`. Constness is shallow: only `const T` makes a handle read-only.
 template <class T, class Layout, class Storage = owned, class Device = host>
 class tensor {
+  static_assert(!device<T>, "haft: the element type comes before the device: allocate<float, Device>(context, layout)");
   static_assert(element<T>, "haft: elements are arithmetic types, f16 or bf16; make a struct's fields one more axis");
   static_assert(haft::layout<Layout>, "haft: the second argument of tensor is a layout, such as dense<2, 3>");
   static_assert(storage<Storage>, "haft: the third argument of tensor is a storage policy, such as owned");
@@ -71,6 +72,17 @@ class tensor {
   tensor()
     requires(!std::same_as<Storage, passthrough>)
   = default;
+
+  // The compiler quotes the line of a deleted function, so the advice stands on it.
+  // clang-format off
+  tensor(const tensor&) requires(Storage::is_root) = delete;  // a root is move-only: std::move, haft::view or clone it
+  tensor& operator=(const tensor&) requires(Storage::is_root) = delete;  // a root is move-only: std::move it, or copy()
+  tensor(const tensor&) requires(!Storage::is_root) = default;
+  tensor& operator=(const tensor&) requires(!Storage::is_root) = default;
+  // clang-format on
+  tensor(tensor&&) = default;
+  tensor& operator=(tensor&&) = default;
+  ~tensor() = default;
 
   /// A view of any handle, with `const` added or less of the layout fixed.
   template <detail::same_or_made_const<T> U, std::convertible_to<Layout> OtherLayout, class OtherStorage>

@@ -18,7 +18,7 @@ LAYERS = [
     [["memory"]],
     [["haft.hpp"]],
     [["copy"]],
-    [["make.hpp", "view", "access"]],
+    [["make.hpp", "mistakes.hpp", "view", "access"]],
     [["tensor.hpp", "storage", "device"]],
     [["layout"]],
     [["core", "version.hpp"]],

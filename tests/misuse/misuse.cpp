@@ -8,6 +8,62 @@ using namespace haft;
 
 void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, imported>& bound,
                  matrix<float, passthrough>& borrowed, std::vector<float>& memory) {
+#ifdef copying_a_result  // this is a result; take its value
+  copy(allocate<float>(dense<2, 3>{}), root).value();
+#endif
+#ifdef mapping_a_result  // this is a result; take its value
+  (void)map(allocate<float>(dense<2, 3>{}), access::read).value();
+#endif
+#ifdef slicing_a_result  // this is a result; take its value
+  (void)slice(slice(root, {0, 0}, {2, 2}), {0, 0}, {1, 1}).value();
+#endif
+#ifdef reordering_a_result  // this is a result; take its value
+  (void)reorder<hwc, chw>(reshape(root, dense<1, 2, 3>{})).size();
+#endif
+#ifdef indexing_a_result  // this is a result; take its value
+  const auto mapped = map(root, access::write);
+  mapped(0, 0) = 1;
+#endif
+#ifdef taking_a_value_from_haft_try  // write HAFT_TRY_ASSIGN
+  const auto made = HAFT_TRY(clone(root));
+#endif
+#ifdef dropping_a_result  // this call can fail
+#pragma GCC diagnostic error "-Wunused-result"
+  fill(root, 0);
+#endif
+#ifdef copying_a_root  // a root is move-only
+  const auto second = root;
+#endif
+#ifdef assigning_a_root  // a root is move-only
+  bound = bound;
+#endif
+#ifdef copying_a_mapping  // a mapping's .view()
+  copy(map(constant, access::read).value(), root).value();
+#endif
+#ifdef copying_a_vector  // haft::borrow(span, layout)
+  copy(memory, root).value();
+#endif
+#ifdef copying_to_a_pointer  // haft::borrow(span, layout)
+  copy(root, memory.data()).value();
+#endif
+#ifdef mapping_with_no_mode  // give a mode
+  (void)map(root).value();
+#endif
+#ifdef using_with_the_enum  // give a mode
+  (void)use(root, access_mode::read).value();
+#endif
+#ifdef allocating_no_element_type  // name the element type
+  (void)allocate(dense<6>{}).value();
+#endif
+#ifdef allocating_braced_extents  // extents go in a layout
+  (void)allocate<float>({2, 3}).value();
+#endif
+#ifdef borrowing_with_braced_extents  // extents go in a layout
+  (void)borrow(memory, {2, 3}).value();
+#endif
+#ifdef reshaping_to_braced_extents  // extents go in a layout
+  (void)reshape(root, {3, 2}).value();
+#endif
 #ifdef writing_const_elements  // this tensor is read-only
   (void)map(constant, access::write);
 #endif
@@ -146,6 +202,18 @@ void with_a_kit() {
 
 #ifdef WITH_OPENCL
 void on_opencl(const opencl::context& gpu, matrix<float, imported, opencl::protected_dma_buf>& secret) {
+#ifdef allocating_with_no_context  // a device needs its context
+  (void)allocate<float, opencl::buffer>(dense<6>{}).value();
+#endif
+#ifdef allocating_with_no_device  // then the device whose context this is
+  (void)allocate<float>(gpu, dense<6>{}).value();
+#endif
+#ifdef allocating_with_only_a_device  // name the element type
+  (void)unbound<opencl::buffer>(gpu, dense<6>{}).value();
+#endif
+#ifdef allocating_in_a_result  // this is a result; take its value
+  (void)allocate<float, opencl::buffer>(opencl::context::open(), dense<6>{}).value();
+#endif
 #ifdef a_passthrough_of_imported_memory  // does not offer this storage
   (void)sizeof(matrix<float, passthrough, opencl::imported_host>);
 #endif

@@ -49,9 +49,14 @@ class [[nodiscard]] mapping {
 
   /// The address of the element at (0, ..., 0); null for an empty tensor. It may differ from one mapping to the next.
   T* data() const noexcept { return reinterpret_cast<T*>(scope_.data()); }
+  static constexpr std::size_t rank() noexcept { return Layout::rank(); }
   const Layout& layout() const noexcept { return layout_; }
+  auto extents() const noexcept { return layout_.extents(); }
+  auto strides() const noexcept { return layout_.strides(); }
   std::int64_t extent(std::size_t axis) const noexcept { return layout_.extents()[axis]; }
   std::int64_t stride(std::size_t axis) const noexcept { return layout_.strides()[axis]; }
+  /// The number of elements.
+  std::int64_t size() const noexcept { return detail::axes_of(layout_).view().count(); }
 
   /// Ends the mapping now, to see an error that the destructor would drop. It has ended either way, and to end it again
   /// does nothing.

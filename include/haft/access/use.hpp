@@ -51,9 +51,14 @@ class [[nodiscard]] device_use {
   }
   std::int64_t offset() const noexcept { return byte_offset() / std::int64_t{sizeof(T)}; }
 
+  static constexpr std::size_t rank() noexcept { return Layout::rank(); }
   const Layout& layout() const noexcept { return layout_; }
+  auto extents() const noexcept { return layout_.extents(); }
+  auto strides() const noexcept { return layout_.strides(); }
   std::int64_t extent(std::size_t axis) const noexcept { return layout_.extents()[axis]; }
   std::int64_t stride(std::size_t axis) const noexcept { return layout_.strides()[axis]; }
+  /// The number of elements.
+  std::int64_t size() const noexcept { return detail::axes_of(layout_).view().count(); }
 
   /// Ends the use now, without blocking. If the work was queued anywhere but on the context's own queue, give its event
   /// as `done`: later access to this memory, and its release, wait for it. The use has ended even if this fails.

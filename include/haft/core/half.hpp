@@ -1,6 +1,8 @@
 // The two 16-bit floating-point formats, as storage types: arithmetic on them is done in float.
 #pragma once
 
+#include <haft/core/standard.hpp>
+
 #include <bit>
 #include <cstdint>
 

@@ -22,10 +22,24 @@
 
 /// Returns from the enclosing function with the error of a `result`, if it holds one. A named result keeps its value.
 #define HAFT_TRY(...)                                                                 \
-  do {                                                                                \
+  do { /* HAFT_TRY gives no value; for one, write HAFT_TRY_ASSIGN(auto name, call) */ \
     if (const auto& haft_tried = (__VA_ARGS__); !haft_tried.has_value()) [[unlikely]] \
       return haft_tried.error();                                                      \
   } while (false)
+
+/// As `HAFT_TRY`, and gives the value to `target`: a variable, or the declaration of one, with no comma outside
+/// parentheses. It is several statements, and a line has room for one.
+///
+///     HAFT_TRY_ASSIGN(const auto input, haft::allocate<float>(layout));
+#define HAFT_TRY_ASSIGN(target, ...) HAFT_DETAIL_TRY_ASSIGN(HAFT_DETAIL_NUMBERED(__LINE__), target, __VA_ARGS__)
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declared
+#define HAFT_DETAIL_TRY_ASSIGN(tried, target, ...) \
+  auto&& tried = (__VA_ARGS__);                    \
+  HAFT_TRY(tried);                                 \
+  target = *static_cast<decltype(tried)&&>(tried)
+// NOLINTEND(bugprone-macro-parentheses)
+#define HAFT_DETAIL_NUMBERED(line) HAFT_DETAIL_PASTED(line)
+#define HAFT_DETAIL_PASTED(line) haft_tried_on_line_##line
 
 namespace haft {
 
@@ -133,6 +147,12 @@ inline constexpr bool is_result = false;
 template <class T>
 inline constexpr bool is_result<result<T>> = true;
 
+template <class Never>
+constexpr auto explain_result() noexcept {
+  static_assert(!std::is_same_v<Never, Never>,
+                "haft: this is a result; take its value with .value(), or with HAFT_TRY_ASSIGN(auto name, call)");
+}
+
 /// Calls `function` and wraps what it returns, which may be void, in a result.
 template <class Function, class... Arguments>
 constexpr auto wrap_call(Function&& function, Arguments&&... arguments) {
@@ -149,7 +169,8 @@ constexpr auto wrap_call(Function&& function, Arguments&&... arguments) {
 
 /// What a call that can fail returns. On a temporary, `value()` and `*` return by value, so nothing dangles.
 template <class T>
-class [[nodiscard]] result : public detail::result_base<T> {
+class [[nodiscard("haft: this call can fail; add .value(), or put it in HAFT_TRY()")]] result
+    : public detail::result_base<T> {
   using base = detail::result_base<T>;
 
  public:
@@ -191,6 +212,12 @@ class [[nodiscard]] result : public detail::result_base<T> {
   constexpr const T& operator*() const& noexcept { return *operator->(); }
   constexpr T operator*() && noexcept { return std::move(**this); }
 
+  /// Only a mistake: a result of a mapping, indexed as the mapping.
+  template <class First, class... Rest>
+  auto operator()(const First& /*first*/, const Rest&... /*rest*/) const {
+    detail::explain_result<First>();
+  }
+
   constexpr T value_or(T other) const& { return *this ? **this : std::move(other); }
   constexpr T value_or(T other) && { return *this ? std::move(**this) : std::move(other); }
 
@@ -230,7 +257,8 @@ class [[nodiscard]] result : public detail::result_base<T> {
 
 /// Success, or an error. `return {};` is success.
 template <>
-class [[nodiscard]] result<void> : public detail::result_base<detail::nothing> {
+class [[nodiscard("haft: this call can fail; add .value(), or put it in HAFT_TRY()")]] result<void>
+    : public detail::result_base<detail::nothing> {
  public:
   using value_type = void;
   using error_type = haft::error;

@@ -49,14 +49,19 @@ constexpr result<footprint> measure(geometry of, std::size_t element_bytes) {
   return too_large(of.extents, element_bytes);
 }
 
+constexpr result<void> check_padding(std::span<const std::int64_t> before, std::span<const std::int64_t> after) {
+  for (std::size_t axis = 0; axis < before.size(); ++axis) {
+    if (before[axis] >= 0 && after[axis] >= 0) continue;
+    return fail(errc::invalid_argument, "padding cannot be negative, got ", before, " before and ", after, " after");
+  }
+  return {};
+}
+
 /// The bytes of the dense box around a padded tensor.
 constexpr result<std::int64_t> padded_bytes(std::span<const std::int64_t> lengths, std::span<const std::int64_t> before,
                                             std::span<const std::int64_t> after, std::size_t element_bytes) {
   checked bytes = static_cast<std::int64_t>(element_bytes);
   for (std::size_t axis = 0; axis < lengths.size(); ++axis) {
-    if (before[axis] < 0 || after[axis] < 0) {
-      return fail(errc::invalid_argument, "padding cannot be negative, got ", before, " before and ", after, " after");
-    }
     bytes = bytes * (checked(lengths[axis]) + before[axis] + after[axis]);
   }
   if (!bytes.is_addressable()) return too_large(lengths, element_bytes);
@@ -66,6 +71,7 @@ constexpr result<std::int64_t> padded_bytes(std::span<const std::int64_t> length
 /// Fails on a negative extent or padding, and where any size or offset would overflow.
 template <class T, layout L>
 constexpr result<footprint> measure(const L& of) {
+  if constexpr (is_padded_type<L>) HAFT_TRY(check_padding(of.before(), of.after()));
   auto found = measure(axes_of(of).view(), sizeof(T));
   if constexpr (is_padded_type<L>) {
     if (found && found->logical != 0) {

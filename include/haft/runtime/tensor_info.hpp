@@ -208,11 +208,7 @@ class tensor_info {
 
   /// Checks the layout, and works out the strides and sizes that follow from it.
   result<tensor_info> measured() && {
-    const auto negative = [](std::int64_t value) { return value < 0; };
-    if (std::any_of(before_.begin(), before_.end(), negative) || std::any_of(after_.begin(), after_.end(), negative)) {
-      return detail::fail(errc::invalid_argument, "padding cannot be negative, got ", padding_before(), " before and ",
-                          padding_after(), " after");
-    }
+    HAFT_TRY(detail::check_padding(padding_before(), padding_after()));
     for (const std::int64_t extent : extents()) {
       if (extent >= 0 || extent == dynamic) continue;
       return detail::fail(errc::invalid_argument, "an extent cannot be negative, got ", list_text(extents()),

@@ -37,12 +37,13 @@ struct window_fit {
 
 enum class window_use { read, read_unshuffled, write };
 
-/// Cells are 1, 2, 4 or 8 bytes. Windows are written only where cells have no gaps between them.
+/// Cells are 1, 2, 4 or 8 bytes. Windows are written only where cells have no gaps between them. Cells that overlap,
+/// as those of a sliding window in a source do, are more than a lane has room for.
 inline window_fit fit_windows(const windowed_side& side, window_use use) noexcept {
   const auto [cell, cells, step, pitch, period] = side;
   const int shift = std::countr_zero(static_cast<unsigned>(cell));
   const std::ptrdiff_t row_bytes = ((cells - 1) * step) + cell;
-  if (step + cell > lane_bytes || (step != cell && use != window_use::read)) return {};
+  if (step < cell || step + cell > lane_bytes || (step != cell && use != window_use::read)) return {};
 
   window_fit fit{lane_bytes >> shift, 0, 0, {{}, 1, cells, 0}};
   lane_layout& layout = fit.layout;

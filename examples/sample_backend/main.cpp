@@ -50,7 +50,7 @@ struct named_edge {
   haft::result<void> run() {
     const auto taken = edge.run();
     HAFT_TRY(taken);
-    std::printf("%-18s %-7s %s\n", name.c_str(), std::string(name_of(*taken)).c_str(), edge.reason().c_str());
+    std::printf("%-18s %-9s %s\n", name.c_str(), std::string(name_of(*taken)).c_str(), edge.reason().c_str());
     return {};
   }
 };

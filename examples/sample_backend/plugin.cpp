@@ -42,7 +42,7 @@ class sample_backend final : public app::backend {
                               const haft::tensor_info& output) const override {
     const auto refuse = [](const std::string& why) { return haft::error(haft::errc::unsupported, why); };
     if (layer != "add" || inputs.size() != 2) return refuse("the sample backend only adds two tensors");
-    if (output.type() != haft::dtype::f32 || !output.is_known() || output != output.packed()) {
+    if (output.type() != haft::dtype::f32 || !output.is_known() || output != output.as_dense()) {
       return refuse("the sample backend needs dense f32, got " + output.to_string());
     }
     for (const haft::tensor_info& input : inputs) {
@@ -59,7 +59,7 @@ class sample_backend final : public app::backend {
     for (const haft::any_tensor& input : inputs) infos.push_back(input.info());
     HAFT_TRY(supports(layer, infos, output.info()));
     // The workload's code is in this library, which must stay loaded for as long as the application has it.
-    return code_.keep<app::workload>(std::make_shared<addition>(inputs[0], inputs[1], output));
+    return code_.kept_by<app::workload>(std::make_shared<addition>(inputs[0], inputs[1], output));
   }
 
  private:
@@ -68,7 +68,7 @@ class sample_backend final : public app::backend {
 
 haft::result<haft::plugin_contents> open(const haft::library& code) {
   // Whole pages, so that any device that shares host memory can import the backend's tensors.
-  const auto tensors = haft::make_factory<sample::device>(code.keep(std::make_shared<sample::memory_manager>()),
+  const auto tensors = haft::make_factory<sample::device>(code.kept_by(std::make_shared<sample::memory_manager>()),
                                                           "sample", {.granularity = 4096, .sub_tensors = false});
   HAFT_TRY(tensors);
   const std::shared_ptr<app::backend> backend = std::make_shared<sample_backend>(code);

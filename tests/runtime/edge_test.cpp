@@ -45,7 +45,7 @@ struct factories {
 TEST_CASE_METHOD(factories, "the first rule that matches decides an edge") {
   CHECK(choice({"cpu"}, {"npu", "cpu"}) == "cpu direct cpu");
   CHECK(choice({"sealed"}, {"sealed"}) == "sealed direct sealed");
-  CHECK(choice({"cpu"}, {"private", "npu"}) == "cpu export npu");
+  CHECK(choice({"cpu"}, {"private", "npu"}) == "cpu exported npu");
   CHECK(choice({"cpu"}, {"npu"}, {.allow_import = false}) == "cpu copy npu");
   CHECK(choice({"npu"}, {"sealed", "cpu"}) == "npu copy cpu");
 
@@ -74,10 +74,10 @@ TEST_CASE_METHOD(factories, "a producer takes the factory with the fewest copies
   CHECK(chosen({"npu", "cpu"}, {}) == "npu");
 }
 
-TEST_CASE_METHOD(factories, "legacy is a side's own default") {
-  const edge_plan made = plan_edge(registry, {"conv", {}, "cpu"}, {"relu", {"legacy"}, "npu"}).value();
+TEST_CASE_METHOD(factories, "the id \"default\" is a side's own default") {
+  const edge_plan made = plan_edge(registry, {"conv", {}, "cpu"}, {"relu", {"default"}, "npu"}).value();
   CHECK((made.producer_factory == "cpu" && made.consumer_factory == "npu"));
-  CHECK(fails(plan({"legacy"}, {"cpu"}), errc::invalid_argument, {"\"conv\"", "default"}));
+  CHECK(fails(plan({"default"}, {"cpu"}), errc::invalid_argument, {"\"conv\"", "default"}));
 }
 
 TEST_CASE_METHOD(factories, "a deferred edge is decided from the caller's tensor") {
@@ -176,7 +176,7 @@ TEST_CASE_METHOD(factories, "a direct edge refuses memory without the factory's 
   CHECK(fails(run("cpu", borrow(memory, f32_info({2}), 1).value()), errc::misaligned, {"256"}));
 }
 
-TEST_CASE_METHOD(factories, "both ends of an edge can be managed") {
+TEST_CASE_METHOD(factories, "both ends of an edge can be pooled") {
   const any_tensor produced = registry.find("cpu")->pooled(f32_info({2}), lifetime{0, 2}).value();
   auto copied = edge::connect(registry, plan({"cpu"}, {"padded"}).value(), produced, {true, lifetime{1, 3}}).value();
   auto exported = edge::connect(registry, plan({"cpu"}, {"npu"}).value(), produced).value();

@@ -75,11 +75,12 @@ TEST_CASE("a factory says what its device can do") {
   CHECK(fails(make_factory("cpu", {.padding = {.left = -1}}), errc::invalid_argument, {"-1"}));
 }
 
-TEST_CASE("a factory aligns and pads its tensors, managed or not") {
+TEST_CASE("a factory aligns and pads its tensors, pooled or not") {
   const factory cpu = make_factory("cpu", {.alignment = 512, .tail_slack = 16, .padding = {1, 1, 2, 0}}).value();
-  const any_tensor managed = cpu.pooled(f32_info({2, 2, 3}), lifetime{0, 1}).value();
+  CHECK((cpu.alignment() == 512 && cpu.tail_slack() == 16 && cpu.padding() == border{1, 1, 2, 0}));
+  const any_tensor member = cpu.pooled(f32_info({2, 2, 3}), lifetime{0, 1}).value();
   REQUIRE(succeeds(cpu.group()->acquire()));
-  for (const any_tensor& made : {cpu.allocate(f32_info({2, 2, 3})).value(), managed}) {
+  for (const any_tensor& made : {cpu.allocate(f32_info({2, 2, 3})).value(), member}) {
     CHECK(listed(made.strides()) == integers{20, 5, 1});
     CHECK(made.memory_info()->tail_slack == 16);
     const auto mapped = map(made, access::read).value();
@@ -143,8 +144,9 @@ TEST_CASE("a registry refuses duplicate, reserved and unknown ids") {
   factory_registry registry;
   REQUIRE(succeeds(registry.add(named("a"))));
   CHECK(fails(registry.add(std::vector{named("b"), named("a")}), errc::invalid_argument, {"\"a\" already"}));
-  CHECK(fails(registry.add(named("legacy")), errc::invalid_argument, {"reserved"}));
+  CHECK(fails(registry.add(named("default")), errc::invalid_argument, {"reserved"}));
   CHECK(fails(registry.add(named("deferred")), errc::invalid_argument, {"reserved"}));
+  CHECK(fails(registry.add(named("haft/cpu")), errc::invalid_argument, {"reserved"}));
   CHECK(registry.find("a")->id() == "a");
   CHECK(fails(registry.find("b"), errc::invalid_argument, {"no factory \"b\"", "has \"a\""}));
 }

@@ -88,11 +88,11 @@ TEST_CASE_METHOD(plugins, "a library stays loaded exactly as long as anything of
          const auto typed = tensor_of(from).as<tensor<float, dense<4>>>().value();
          return detail::handles::holder(typed).block->share_memory();
        }},
-      {"a managed tensor",
+      {"a pooled tensor",
        [&](const plugin& from) {
-         const any_tensor managed = from.factories.at(0).pooled(f32_info({4}), lifetime{0, 1}).value();
+         const any_tensor member = from.factories.at(0).pooled(f32_info({4}), lifetime{0, 1}).value();
          from.factories.at(0).group()->acquire().value();
-         return hold(managed);
+         return hold(member);
        }},
       {"a tensor from the object",
        [&](const plugin& from) {

@@ -62,7 +62,7 @@ TEST_CASE("a padded info has three sizes") {
   CHECK(info.logical_bytes().value() == 270000);
   CHECK(info.span_bytes().value() == 273588);
   CHECK(info.allocation_bytes().value() == 273600);
-  CHECK(info.packed().allocation_bytes().value() == 270000);
+  CHECK(info.as_dense().allocation_bytes().value() == 270000);
 }
 
 TEST_CASE("an info checks its quantization, and owns the lists") {

@@ -144,7 +144,7 @@ class any_group {
 
   /// As `any_tensor::keep`.
   void keep(const library& code) {
-    group_ = code.keep(std::move(group_));
+    group_ = code.kept_by(std::move(group_));
     if (!library_) library_ = code;
   }
 

@@ -195,7 +195,7 @@ class any_tensor {
     if (!code) return;
     if (table_->has_events) code.delay_unload();
     if (!holder_.block->code) holder_.block->code = detail::libraries::share(code);
-    holder_.block = code.keep(std::move(holder_.block));
+    holder_.block = code.kept_by(std::move(holder_.block));
     if (!library_) library_ = code;
   }
 
@@ -242,7 +242,7 @@ class any_tensor {
                            const std::shared_ptr<const void>& kept = {}) const {
     const auto needs = import_needs(source, options);
     HAFT_TRY(needs);
-    options.on_release = library_.keep(std::move(options.on_release));
+    options.on_release = library_.kept_by(std::move(options.on_release));
     return table_->bind(holder_, source.value, *needs, writable, std::move(options), kept);
   }
 

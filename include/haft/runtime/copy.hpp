@@ -48,7 +48,7 @@ result<void> fill(const any_tensor& destination, T value) {
 template <device Device>
 result<any_tensor> clone(const typename Device::context& context, const any_tensor& source,
                          const allocate_options& options = {}) {
-  auto made = allocate<Device>(context, source.info().packed(), options);
+  auto made = allocate<Device>(context, source.info().as_dense(), options);
   if (made) HAFT_TRY(copy(source, *made));
   return made;
 }
@@ -56,7 +56,7 @@ result<any_tensor> clone(const typename Device::context& context, const any_tens
 /// As above, where the source is.
 inline result<any_tensor> clone(const any_tensor& source, const allocate_options& options = {}) {
   HAFT_TRY(detail::any_handles::check_live(source));
-  auto made = detail::any_place::of(source).allocate(source.info().packed(), options);
+  auto made = detail::any_place::of(source).allocate(source.info().as_dense(), options);
   if (made) HAFT_TRY(copy(source, *made));
   return made;
 }

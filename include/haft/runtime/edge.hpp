@@ -141,15 +141,16 @@ class edge {
 
   result<any_tensor> make_consumed(const tensor_info& info, const connect_options& options) const {
     if (plan_.strategy == edge_strategy::exported) return consumer_->unbound(info, access_mode::read);
-    return options.pooled ? consumer_->pooled(info.packed(), options.steps) : consumer_->allocate(info.packed());
+    return options.pooled ? consumer_->pooled(info.as_dense(), options.steps) : consumer_->allocate(info.as_dense());
   }
 
   /// A root that is replaced loses its memory, so that an earlier `output` shows no stale values.
   result<void> refit_consumed(const tensor_info& info) {
     const bool copies = plan_.strategy == edge_strategy::copy;
     if (copies) {
-      auto resized =
-          consumer_->arranged(info.packed()).and_then([&](const tensor_info& next) { return consumed_.resize(next); });
+      auto resized = consumer_->arranged(info.as_dense()).and_then([&](const tensor_info& next) {
+        return consumed_.resize(next);
+      });
       if (resized || consumed_.storage() == storage_kind::pooled) return resized;
     }
     auto own = make_consumed(info, {});

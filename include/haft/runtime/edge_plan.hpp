@@ -15,8 +15,8 @@ namespace haft {
 /// One side of an edge: a layer, a backend, or the application.
 struct endpoint {
   std::string name{};                    ///< For messages.
-  std::vector<std::string> factories{};  ///< Ids, in order of preference. None means `legacy_factory`.
-  std::string default_factory{};         ///< The id that `legacy_factory` stands for.
+  std::vector<std::string> factories{};  ///< Ids, in order of preference. None means the default.
+  std::string default_factory{};         ///< The id that `haft::default_factory` stands for.
 };
 
 enum class edge_strategy : std::uint8_t {
@@ -27,7 +27,7 @@ enum class edge_strategy : std::uint8_t {
 };
 
 constexpr std::string_view name_of(edge_strategy strategy) noexcept {
-  constexpr std::array<std::string_view, 4> names{"direct", "export", "copy", "deferred"};
+  constexpr std::array<std::string_view, 4> names{"direct", "exported", "copy", "deferred"};
   return static_cast<std::size_t>(strategy) < names.size() ? names[static_cast<std::size_t>(strategy)] : "unknown";
 }
 
@@ -53,12 +53,12 @@ struct output_plan {
 
 namespace detail {
 
-/// The endpoint's ids, with the default in place of `legacy_factory`. Each is a factory's, or `deferred_factory`.
+/// The endpoint's ids, with its own default in place of `default_factory`. Each is a factory's, or `deferred_factory`.
 inline result<std::vector<std::string>> resolve(const factory_registry& registry, const endpoint& side) {
   std::vector<std::string> ids = side.factories;
-  if (ids.empty()) ids.emplace_back(legacy_factory);
+  if (ids.empty()) ids.emplace_back(default_factory);
   for (std::string& id : ids) {
-    if (id == legacy_factory) {
+    if (id == default_factory) {
       if (side.default_factory.empty()) {
         return fail(errc::invalid_argument, "\"", side.name, "\" asks for its default factory, and names none");
       }

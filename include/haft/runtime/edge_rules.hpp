@@ -6,12 +6,11 @@
 namespace haft::detail {
 
 inline bool takes_strides(const factory& consumer, const any_tensor& given) noexcept {
-  return consumer.has_sub_tensors() || given.is_dense() ||
-         (given.info().is_padded() && factories::state(consumer).options.padding != border{});
+  return consumer.has_sub_tensors() || given.is_dense() || (given.info().is_padded() && consumer.padding() != border{});
 }
 
 inline border border_wanted(const factory& consumer, const any_tensor& given) noexcept {
-  return border_for_rank(factories::state(consumer).options.padding, given.rank());
+  return border_for_rank(consumer.padding(), given.rank());
 }
 
 /// Of the layout alone.
@@ -26,20 +25,21 @@ inline result<void> check_border(const factory& consumer, const any_tensor& give
 /// Of the present memory of a live tensor that has passed `check_border`. A sub-tensor may start anywhere.
 inline result<void> check_memory(const factory& consumer, const any_tensor& given, bool is_sub_tensor) {
   if (given.empty()) return {};
-  const factory_options& wanted = factories::state(consumer).options;
+
   const auto now = any_handles::look(given);
   HAFT_TRY(now);
   const block_info& block = now->memory.info;
   if (!is_sub_tensor) {
     const std::int64_t start = now->offset - infos::measure(given.info())->origin;
-    HAFT_TRY(check_aligned(alignment_at(block.alignment, static_cast<std::uint64_t>(start)), wanted.alignment));
+    HAFT_TRY(check_aligned(alignment_at(block.alignment, static_cast<std::uint64_t>(start)), consumer.alignment()));
   }
-  if (now->tail_slack < wanted.tail_slack) {
-    return fail(errc::too_small, "\"", consumer.id(), "\" needs a tail slack of ", wanted.tail_slack, " bytes, got ",
-                now->tail_slack);
+  if (now->tail_slack < consumer.tail_slack()) {
+    return fail(errc::too_small, "\"", consumer.id(), "\" needs a tail slack of ", consumer.tail_slack(),
+                " bytes, got ", now->tail_slack);
   }
   const reach span = span_with_border(given.info(), border_wanted(consumer, given));
-  if (wanted.padding == border{} || check_span(block.where.bytes, now->offset, span, wanted.tail_slack)) return {};
+  if (consumer.padding() == border{} || check_span(block.where.bytes, now->offset, span, consumer.tail_slack()))
+    return {};
   return fail(errc::too_small, "the memory lacks the padding of \"", consumer.id(),
               "\": with that the tensor takes bytes ", now->offset + span.begin, " to ", now->offset + span.end, " of ",
               block.where.bytes);

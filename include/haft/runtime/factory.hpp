@@ -52,8 +52,12 @@ class factory {
   std::string device_name() const { return std::string(state_->table->name); }
   device_capabilities capabilities() const noexcept { return state_->table->capabilities; }
   bool has_sub_tensors() const noexcept { return state_->options.sub_tensors; }
+  // What its kernels need of memory that is bound to one of its tensors.
+  std::size_t alignment() const noexcept { return state_->options.alignment; }
+  std::size_t tail_slack() const noexcept { return state_->options.tail_slack; }
+  border padding() const noexcept { return state_->options.padding; }
   /// Whether its tensors have memory beyond their elements, which another's would lack.
-  bool needs_padding() const noexcept { return state_->options.padding != border{} || state_->options.tail_slack != 0; }
+  bool needs_padding() const noexcept { return padding() != border{} || tail_slack() != 0; }
   /// The kinds of foreign memory that its tensors can share, as the context stands now.
   memory_source import_sources() const {
     return state_->import_sources(state_->context.get()) & state_->options.imports;
@@ -66,8 +70,7 @@ class factory {
 
   /// The info that its tensors get. If it pads, that is row-major with at least its padding.
   result<tensor_info> arranged(const tensor_info& info) const {
-    const border& edges = state_->options.padding;
-    return edges == border{} ? info : detail::with_border(info, edges);
+    return padding() == border{} ? info : detail::with_border(info, padding());
   }
 
   /// An owned tensor with no memory yet.
@@ -124,7 +127,7 @@ class factory {
 
   /// As `any_tensor::keep`. The loader calls it on the factories that a plug-in lists.
   void keep(const library& code) {
-    state_ = code.keep(std::move(state_));
+    state_ = code.kept_by(std::move(state_));
     if (group_) group_->keep(code);
     if (!library_) library_ = code;
   }

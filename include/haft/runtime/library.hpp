@@ -41,14 +41,14 @@ class library {
   /// The same object, by a pointer that keeps the library loaded until the object has been destroyed. A plug-in passes
   /// through this whatever it hands out of its own making. For a tensor there is `any_tensor::keep`.
   template <class T>
-  std::shared_ptr<T> keep(std::shared_ptr<T> object) const {
+  std::shared_ptr<T> kept_by(std::shared_ptr<T> object) const {
     if (!state_ || !object) return object;
     T* const address = object.get();
     return {state_->tie(state_, std::move(object)), address};
   }
 
   /// The same callback, which keeps the library loaded while it is pending.
-  release_callback keep(release_callback callback) const {
+  release_callback kept_by(release_callback callback) const {
     return state_ && callback ? state_->guard(state_, std::move(callback)) : std::move(callback);
   }
 
@@ -72,7 +72,7 @@ struct libraries {
 
   /// A share that the library's own code may drop. If it is the last, the library is retired and not unloaded.
   static std::shared_ptr<const void> retiring_share(const library& code) {
-    return std::make_shared<release_callback>(code.keep(release_callback([] {})));
+    return std::make_shared<release_callback>(code.kept_by(release_callback([] {})));
   }
 };
 

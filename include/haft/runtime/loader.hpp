@@ -150,7 +150,7 @@ class plugin_loader {
     HAFT_TRY(*contents);
     plugin made{std::move(**contents), entry->id, {entry->major, entry->minor}, file};
     for (factory& one : made.factories) one.keep(code);
-    made.object.object_ = code.keep(std::move(made.object.object_));
+    made.object.object_ = code.kept_by(std::move(made.object.object_));
     return made;
   }
 

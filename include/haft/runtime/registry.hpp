@@ -10,10 +10,10 @@
 
 namespace haft {
 
-// Two ids that no factory can have. They stand in an `endpoint`'s list.
+// Two ids that no factory can have. They stand in an `endpoint`'s list. Those that start with "haft/" are reserved too.
 
 /// The endpoint's own default factory.
-inline constexpr std::string_view legacy_factory = "legacy";
+inline constexpr std::string_view default_factory = "default";
 /// Of a producer: the caller brings the tensor, and the edge is decided from that. Of a consumer: any tensor will do.
 inline constexpr std::string_view deferred_factory = "deferred";
 
@@ -27,7 +27,7 @@ class factory_registry {
   result<void> add(std::span<const factory> several) {
     factory_registry grown = *this;
     for (const factory& one : several) {
-      if (one.id() == legacy_factory || one.id() == deferred_factory) {
+      if (one.id() == default_factory || one.id() == deferred_factory || one.id().starts_with("haft/")) {
         return detail::fail(errc::invalid_argument, "the factory id \"", one.id(), "\" is reserved");
       }
       if (grown.find(one.id())) {

@@ -159,7 +159,7 @@ class tensor_info {
   }
 
   /// Row-major, with no gaps and no padding.
-  tensor_info packed() const {
+  tensor_info as_dense() const {
     tensor_info made = *this;
     made.before_ = made.after_ = no_padding;
     made.has_strides_ = false;

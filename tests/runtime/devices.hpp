@@ -11,6 +11,9 @@ namespace haft::test {
 
 using calls = std::vector<std::string>;
 
+/// At the head of a log, it makes every import fail.
+inline constexpr const char* refuse_imports = "refuse imports";
+
 /// A context that is only a pointer.
 template <class T>
 struct pointing {
@@ -51,6 +54,7 @@ struct plain_device {
   }
   static arena_limits limits(calls* /*log*/) { return {}; }
   static result<owner> import_from(calls* log, host_bytes bytes, const import_request& request) {
+    if (!log->empty() && log->front() == refuse_imports) return error(errc::driver, "this device has stopped");
     if (detail::alignment_of(bytes.data()) < 256) return error(errc::misaligned, "this device shares at 256 bytes");
     return on(log, host::import_from({}, bytes, request));
   }

@@ -1,4 +1,4 @@
-#include "runtime/support.hpp"
+#include "runtime/factories.hpp"
 
 #if defined(__linux__)
 #include <haft/dma_buf/dma_buf.hpp>
@@ -8,39 +8,6 @@ namespace {
 
 using namespace haft;
 using namespace haft::test;
-
-const void* address_of(const any_tensor& tensor) {
-  const auto mapped = map(tensor, access::read).value();
-  return mapped.data();
-}
-
-struct factories {
-  calls log;
-  factory_registry registry;
-
-  factories() {
-    for (const auto& one : {make_factory("cpu", {.alignment = 256}), make_factory("padded", {.padding = {.right = 1}}),
-                            make_factory("private", {.imports = memory_source::none, .exports = memory_source::none}),
-                            make_factory<plain_device<0>>(&log, "npu"), make_factory<sealed_device>(&log, "sealed")}) {
-      registry.add(one.value()).value();
-    }
-  }
-
-  result<edge_plan> plan(std::vector<std::string> from, std::vector<std::string> to, edge_options options = {}) const {
-    return plan_edge(registry, {"conv", std::move(from)}, {"relu", std::move(to)}, options);
-  }
-
-  /// As "producer strategy consumer".
-  std::string choice(std::vector<std::string> from, std::vector<std::string> to, edge_options options = {}) const {
-    const edge_plan made = plan(std::move(from), std::move(to), options).value();
-    return made.producer_factory + " " + std::string(name_of(made.strategy)) + " " + made.consumer_factory;
-  }
-
-  any_tensor ramp_on(const char* id, const axis_list& extents) const {
-    const any_tensor made = registry.find(id)->allocate(f32_info(extents)).value();
-    return holding(made, ramp<float>(static_cast<std::size_t>(made.size())));
-  }
-};
 
 TEST_CASE_METHOD(factories, "the first rule that matches decides an edge") {
   CHECK(choice({"cpu"}, {"npu", "cpu"}) == "cpu direct cpu");
@@ -81,7 +48,7 @@ TEST_CASE_METHOD(factories, "the id \"default\" is a side's own default") {
 }
 
 TEST_CASE_METHOD(factories, "a deferred edge is decided from the caller's tensor") {
-  CHECK(choice({"npu"}, {"deferred"}) == "npu direct npu");
+  CHECK(choice({"npu"}, {"deferred"}) == "npu direct deferred");
   const auto strategy = [&](const any_tensor& given, std::vector<std::string> to) {
     const edge_plan open = plan({"deferred"}, std::move(to)).value();
     CHECK(open.strategy == edge_strategy::deferred);
@@ -162,6 +129,60 @@ TEST_CASE_METHOD(factories, "a consumer without sub-tensors is not exported a st
   CHECK(read(connected.output()) == floats{0, 2, 1, 3});
 }
 
+TEST_CASE_METHOD(factories, "a direct edge copies what lacks the consumer's padding") {
+  const auto strategy = [&](const char* from, const any_tensor& produced) {
+    auto connected = edge::connect(registry, plan({from}, {"padded"}).value(), produced).value();
+    const edge_strategy taken = connected.run().value();
+    CHECK(read(connected.output()) == read(produced));
+    CHECK(connected.output().stride(0) > connected.output().extent(1));
+    if (taken == edge_strategy::copy) CHECK(connected.reason().find("needs") != std::string::npos);
+    return taken;
+  };
+  const any_tensor padded = ramp_on("padded", {3, 4});
+  const any_tensor plain = ramp_on("cpu", {3, 4});
+  for (const char* const from : {"padded", "deferred"}) {
+    CHECK(strategy(from, padded) == edge_strategy::direct);
+    CHECK(strategy(from, slice(padded, {1, 2}, {2, 2}).value()) == edge_strategy::direct);
+    CHECK(strategy(from, permute(padded, {1, 0}).value()) == edge_strategy::copy);
+    CHECK(strategy(from, flip(padded, 1).value()) == edge_strategy::copy);
+    CHECK(strategy(from, plain) == edge_strategy::copy);
+    CHECK(strategy(from, view(plain)) == edge_strategy::copy);
+    CHECK(strategy(from, slice(plain, {1, 2}, {2, 2}).value()) == edge_strategy::copy);
+  }
+}
+
+TEST_CASE_METHOD(factories, "a direct edge refuses memory that ends before the padding") {
+  floats memory(8);
+  const any_tensor produced = unbound(f32_info({2, 3}).with_padding({0, 0}, {0, 1}).value()).value();
+  auto connected = edge::connect(registry, plan({"padded"}, {"padded"}).value(), view(produced)).value();
+  produced.bind(std::span(memory).first(7)).value();
+  CHECK(fails(connected.run(), errc::too_small, {"padding", "to 32 of 28"}));
+  produced.bind(memory).value();
+  CHECK(connected.run().value() == edge_strategy::direct);
+}
+
+TEST_CASE_METHOD(factories, "a consumer that takes any tensor is not held to the producer's needs") {
+  const any_tensor columns = permute(ramp_on("padded", {2, 3}), {1, 0}).value();
+  auto connected = edge::connect(registry, plan({"padded"}, {"deferred"}).value(), columns).value();
+  CHECK(connected.run().value() == edge_strategy::direct);
+  CHECK(address_of(connected.output()) == address_of(columns));
+}
+
+TEST_CASE_METHOD(factories, "a failed export leaves the output as it was") {
+  const any_tensor produced = ramp_on("cpu", {3});
+  auto connected = edge::connect(registry, plan({"cpu"}, {"npu"}).value(), produced).value();
+  REQUIRE(succeeds(connected.run()));
+  log = {refuse_imports};
+  CHECK(fails(connected.run(), errc::driver, {"could not be shared", "or copied"}));
+  CHECK(read(connected.output()) == floats{0, 1, 2});
+  log.clear();
+  {
+    const auto open = map(connected.output(), access::read).value();
+    CHECK(fails(connected.run(), errc::busy));
+  }
+  CHECK(connected.run().value() == edge_strategy::exported);
+}
+
 TEST_CASE_METHOD(factories, "a direct edge refuses memory without the factory's alignment or slack") {
   const factory_options strict{.alignment = 256, .tail_slack = 64, .padding = {.left = 1}};
   registry.add(make_factory("strict", strict).value()).value();
@@ -194,8 +215,7 @@ TEST_CASE_METHOD(factories, "both ends of an edge can be pooled") {
 TEST_CASE_METHOD(factories, "an edge refuses a tensor that its plan was not made for") {
   CHECK(fails(edge::connect(registry, plan({"cpu"}, {"npu"}).value(), ramp_on("npu", {2})), errc::invalid_argument,
               {"\"cpu\""}));
-  CHECK(fails(edge::connect(registry, plan({"padded"}, {"padded"}).value(), ramp_of({2})), errc::invalid_argument,
-              {"padding"}));
+
   CHECK(
       fails(edge::connect(registry, {edge_strategy::exported, "npu", "cpu"}, ramp_on("npu", {2})), errc::unsupported));
   CHECK(fails(edge::connect(registry, plan({"cpu"}, {"cpu"}).value(), {}), errc::unbound));

@@ -9,6 +9,7 @@ runtime_test_sources = runtime_copy_test + files(
   'any_tensor_test.cpp',
   'edge_test.cpp',
   'factory_test.cpp',
+  'reconnect_test.cpp',
   'tensor_info_test.cpp',
 )
 runtime_test_deps = [test_dep, runtime_kernels_dep]

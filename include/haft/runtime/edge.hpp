@@ -19,9 +19,9 @@ struct connect_options {
 /// For each frame: the producer writes, `run`, the consumer reads `output`, `release`. Move-only.
 class edge {
  public:
-  /// Makes the consumer's tensor. The producer's need have no memory yet. The destination of a copy is allocated now,
-  /// unless it is pooled. Fails if `produced` is not of the plan's factory or lacks its padding, and for a deferred
-  /// plan as `plan_edge` does.
+  /// Makes the consumer's tensor. The producer's need have no memory yet. One whose layout the consumer's kernels
+  /// cannot take is copied, whatever the plan. The destination of a copy is allocated now, unless it is pooled. Fails
+  /// if `produced` is not of the plan's factory, and for a deferred plan as `plan_edge` does.
   static result<edge> connect(const factory_registry& registry, const edge_plan& plan, const any_tensor& produced,
                               const connect_options& options = {}) {
     HAFT_TRY(detail::any_handles::check_live(produced));
@@ -44,7 +44,7 @@ class edge {
 
   /// The consumer's tensor: a read-only view, which stays the same until `reconnect`.
   const any_tensor& output() const noexcept { return output_; }
-  /// It is never deferred.
+  /// As `connect` decided it: the strategy is never deferred.
   const edge_plan& plan() const noexcept { return plan_; }
   /// Why the last run went as it did; before the first, the plan's reason.
   const std::string& reason() const noexcept { return reason_; }
@@ -85,20 +85,19 @@ class edge {
   /// Afterwards ask for `output` again.
   result<void> reconnect(const any_tensor& produced) {
     HAFT_TRY(detail::any_handles::check_live(produced_));
+    HAFT_TRY(detail::any_handles::check_live(produced));
     if (!detail::any_place::of(produced_).holds(produced)) {
       return detail::fail(errc::invalid_argument, "the tensor (", produced.to_string(),
                           ") has another device or context than the one that was connected, on ",
                           produced_.device_name());
     }
-    if (consumer_ && plan_.strategy != edge_strategy::copy && !detail::takes_strides(*consumer_, produced)) {
-      return detail::fail(errc::unsupported, "\"", consumer_->id(), "\" has no sub-tensors, so (", produced.to_string(),
-                          ") needs an edge that copies; connect another");
+    if (consumer_ && plan_.strategy != edge_strategy::copy) {
+      if (const auto obstacle = detail::obstacle_in_layout(*consumer_, produced)) {
+        return detail::fail(errc::unsupported, *obstacle, ", so (", produced.to_string(),
+                            ") needs an edge that copies; connect another");
+      }
     }
-    if (plan_.strategy != edge_strategy::direct) {
-      HAFT_TRY(refit_consumed(produced.info()));
-    } else if (consumer_) {
-      HAFT_TRY(detail::check_border(*consumer_, produced));
-    }
+    if (plan_.strategy != edge_strategy::direct) HAFT_TRY(refit_consumed(produced.info()));
     attach(produced);
     return {};
   }
@@ -120,21 +119,22 @@ class edge {
     const auto producer = registry.find(plan.producer_factory);
     HAFT_TRY(producer);
     HAFT_TRY(detail::factories::check_home(*producer, produced));
+    if (plan.strategy == edge_strategy::direct && plan.consumer_factory == deferred_factory) return plan;
     const auto consumer = registry.find(plan.consumer_factory);
     HAFT_TRY(consumer);
     if (plan.strategy == edge_strategy::copy) return plan;
     if (plan.strategy == edge_strategy::direct) {
       HAFT_TRY(detail::factories::check_home(*consumer, produced));
-      HAFT_TRY(detail::check_border(*consumer, produced));
     } else if (plan.strategy != edge_strategy::exported) {
       return detail::fail(errc::invalid_argument, "a plan from \"", producer->id(), "\" cannot have the strategy ",
                           name_of(plan.strategy), "; take one from plan_edge");
     } else if (const auto obstacle = detail::obstacle_to_export(detail::offer::of({}, *producer), *consumer, {})) {
       return detail::fail(errc::unsupported, "the planned export cannot be made: ", *obstacle);
     }
-    if (detail::takes_strides(*consumer, produced)) return plan;
+    auto obstacle = detail::obstacle_in_layout(*consumer, produced);
+    if (!obstacle) return plan;
     plan.strategy = edge_strategy::copy;
-    plan.reason = detail::join("\"", consumer->id(), "\" has no sub-tensors");
+    plan.reason = std::move(*obstacle);
     if (detail::can_copy(table, *consumer)) return plan;
     return detail::fail(errc::unsupported, plan.reason, ", and (", produced.to_string(), ") cannot be copied to it");
   }
@@ -162,7 +162,7 @@ class edge {
 
   void attach(const any_tensor& produced) {
     is_sub_tensor_ = produced.storage() == storage_kind::sub_view && plan_.producer_factory != deferred_factory &&
-                     consumer_->has_sub_tensors();
+                     consumer_ && consumer_->has_sub_tensors();
     resizes_ = resizes_of(produced);
     produced_ = read_only(produced);
     output_ = consumed_ ? read_only(consumed_) : produced_;

@@ -38,8 +38,8 @@ struct edge_options {
 struct edge_plan {
   edge_strategy strategy = edge_strategy::deferred;
   std::string producer_factory{};
-  std::string consumer_factory{};
-  std::string reason{};  ///< Why it is this strategy and no better one, for people.
+  std::string consumer_factory{};  ///< `deferred_factory` if the consumer takes any tensor.
+  std::string reason{};            ///< Why it is this strategy and no better one, for people.
 
   // What a deferred edge is decided from.
   endpoint consumer{};
@@ -88,7 +88,7 @@ struct offer {
   /// Of a tensor that has no memory yet, the slack is not known.
   bool suits(const factory& consumer) const {
     if (tensor == nullptr) return consumer.id() == id;
-    return consumer.is_home_of(*tensor) && takes_strides(consumer, *tensor) && check_border(consumer, *tensor) &&
+    return consumer.is_home_of(*tensor) && !obstacle_in_layout(consumer, *tensor) &&
            (tensor->has_memory() ? check_memory(consumer, *tensor, false).has_value() : !consumer.needs_padding());
   }
 };
@@ -104,10 +104,7 @@ inline std::optional<std::string> obstacle_to_export(const offer& from, const fa
   }
   if (from.needs_padding || to.needs_padding())
     return join("\"", from.needs_padding ? from.id : to.id(), "\" needs padding");
-  if (from.tensor != nullptr && !takes_strides(to, *from.tensor)) {
-    return join("\"", to.id(), "\" has no sub-tensors");
-  }
-  return std::nullopt;
+  return from.tensor != nullptr ? obstacle_in_layout(to, *from.tensor) : std::nullopt;
 }
 
 inline bool can_copy(const device_table& from, const factory& to) noexcept {
@@ -125,7 +122,7 @@ inline result<edge_plan> choose_strategy(const factory_registry& registry, const
   std::vector<factory> accepted;
   for (const std::string& id : *ids) {
     if (id == deferred_factory)
-      return chosen(edge_strategy::direct, from.id, join("\"", consumer.name, "\" takes any tensor"));
+      return chosen(edge_strategy::direct, id, join("\"", consumer.name, "\" takes any tensor"));
     accepted.push_back(*registry.find(id));
     if (from.suits(accepted.back()))
       return chosen(edge_strategy::direct, id, join("\"", consumer.name, "\" accepts \"", id, "\""));

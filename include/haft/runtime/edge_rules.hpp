@@ -3,26 +3,27 @@
 
 #include <haft/runtime/factory.hpp>
 
-namespace haft::detail {
+#include <optional>
+#include <string>
 
-inline bool takes_strides(const factory& consumer, const any_tensor& given) noexcept {
-  return consumer.has_sub_tensors() || given.is_dense() || (given.info().is_padded() && consumer.padding() != border{});
-}
+namespace haft::detail {
 
 inline border border_wanted(const factory& consumer, const any_tensor& given) noexcept {
   return border_for_rank(consumer.padding(), given.rank());
 }
 
-/// Of the layout alone.
-inline result<void> check_border(const factory& consumer, const any_tensor& given) {
+/// Why the layout does not do, if it does not.
+inline std::optional<std::string> obstacle_in_layout(const factory& consumer, const any_tensor& given) {
+  const bool is_whole = given.is_dense() || (given.info().is_padded() && consumer.padding() != border{});
+  if (!is_whole && !consumer.has_sub_tensors()) return join("\"", consumer.id(), "\" has no sub-tensors");
   const border known = any_handles::margin(given);
   const border wanted = border_wanted(consumer, given);
-  if (given.empty() || covers(known, wanted)) return {};
-  return fail(errc::invalid_argument, "the tensor (", given.to_string(), ") lacks the padding of \"", consumer.id(),
-              "\": at the top, bottom, left and right that is ", sides_of(wanted), ", got ", sides_of(known));
+  if (given.empty() || covers(known, wanted)) return std::nullopt;
+  return join("\"", consumer.id(), "\" needs a padding of ", sides_of(wanted),
+              " at the top, bottom, left and right, got ", sides_of(known));
 }
 
-/// Of the present memory of a live tensor that has passed `check_border`. A sub-tensor may start anywhere.
+/// Of the present memory of a live tensor whose layout does. A sub-tensor may start anywhere.
 inline result<void> check_memory(const factory& consumer, const any_tensor& given, bool is_sub_tensor) {
   if (given.empty()) return {};
 

@@ -128,6 +128,33 @@ TEST_CASE("a factory's imports need its alignment, padding and slack") {
   CHECK(read(padded) == floats{21, 22, 25, 26});
 }
 
+TEST_CASE("a typed cast keeps the factory's needs, even in a layout that has no padding") {
+  alignas(64) std::array<float, 64> memory{};
+  const std::span<float> all(memory);
+  const factory cpu = make_factory("cpu", {.alignment = 64, .tail_slack = 4, .padding = {1, 1, 1, 1}}).value();
+
+  any_tensor input = cpu.unbound(f32_info({2, 2})).value();
+  auto typed = input.as<tensor<float, strided_nd<2>, imported>>().value();
+  CHECK(fails(typed.bind(all), errc::too_small, {"20 bytes before"}));
+  CHECK(fails(typed.can_bind(all), errc::too_small));
+  CHECK(fails(typed.bind(all.first(16), {.origin = 5}), errc::too_small, {"68", "64"}));
+  CHECK(fails(typed.bind(all, {.origin = 6}), errc::misaligned, {"factory", "64"}));
+  REQUIRE(succeeds(typed.bind(all.first(17), {.origin = 5})));
+  CHECK(input.memory_info()->tail_slack == 4);
+
+  CHECK(fails(input.resize(cpu.arranged(f32_info({2, 3})).value()), errc::too_small, {"84", "68"}));
+  REQUIRE(succeeds(input.resize(cpu.arranged(f32_info({1, 1})).value())));
+  typed = input.as<tensor<float, strided_nd<2>, imported>>().value();
+  CHECK(fails(typed.bind(all.first(9), {.origin = 4}), errc::too_small, {"40", "36"}));
+  CHECK(succeeds(typed.bind(all.first(10), {.origin = 4})));
+
+  const any_tensor own = cpu.unallocated(f32_info({2, 2})).value();
+  auto typed_own = own.as<tensor<float, strided_nd<2>>>().value();
+  REQUIRE(succeeds(typed_own.allocate()));
+  const auto mapped = map(own, access::read).value();
+  CHECK(reinterpret_cast<std::uintptr_t>(mapped.data()) % 64 == 5 * sizeof(float));
+}
+
 TEST_CASE("a sub-tensor's parent is of the factory's own context") {
   calls one;
   calls other;

@@ -131,7 +131,7 @@ class any_tensor {
   /// A copy of this handle counts as a use, as a view does.
   result<bool> release_if_unused() const {
     HAFT_TRY(check_storage(storage() <= storage_kind::imported, "only an owned or imported root releases its memory"));
-    if (holder_.block->handles.has_others(holder_.block)) return false;
+    if (holder_.block->notes.has_others(holder_.block)) return false;
     return table_->drop_memory(holder_).transform([] { return true; });
   }
 
@@ -180,7 +180,7 @@ class any_tensor {
     using detail::libraries;
     if (!*this || !code || libraries::share(code) == libraries::share(library_)) return;
     if (holder_.block.use_count() > 1) {
-      holder_.block->handles.add_former(holder_.block);
+      holder_.block->notes.add_former(holder_.block);
       if (!holder_.block->code) holder_.block->code = libraries::retiring_share(code);
     }
     tie_to(code);

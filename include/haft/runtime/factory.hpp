@@ -77,13 +77,13 @@ class factory {
   result<any_tensor> unallocated(const tensor_info& info) const {
     const auto wanted = request(info);
     HAFT_TRY(wanted);
-    return place().unallocated(wanted->info, wanted->options);
+    return with_rules(place().unallocated(wanted->info, wanted->options));
   }
 
   result<any_tensor> allocate(const tensor_info& info) const {
     const auto wanted = request(info);
     HAFT_TRY(wanted);
-    return place().allocate(wanted->info, wanted->options);
+    return with_rules(place().allocate(wanted->info, wanted->options));
   }
 
   /// A tensor of `group()`. Its lifetime can be given here or declared there.
@@ -100,12 +100,8 @@ class factory {
     if (import_sources() == memory_source::none) {
       return detail::fail(errc::unsupported, "the factory \"", id(), "\" imports nothing");
     }
-    auto made = arranged(info).and_then([&](const tensor_info& laid_out) { return place().unbound(laid_out, mode); });
-    HAFT_TRY(made);
-    const factory_options& options = state_->options;
-    detail::any_handles::holder(*made).block->rules = {options.alignment, options.tail_slack,
-                                                       options.padding != border{}};
-    return made;
+    return with_rules(
+        arranged(info).and_then([&](const tensor_info& laid_out) { return place().unbound(laid_out, mode); }));
   }
 
   /// `slice`, if the parent is at home here and the factory has sub-tensors.
@@ -146,6 +142,14 @@ class factory {
   }
 
   detail::any_place place() const { return {*state_->table, state_->context, library_}; }
+
+  result<any_tensor> with_rules(result<any_tensor> root) const {
+    HAFT_TRY(root);
+    detail::memory_rules rules{alignment(), tail_slack()};
+    if (padding() != border{}) rules.padded = detail::allocation_reach(*detail::infos::measure(root->info()));
+    detail::any_handles::holder(*root).block->notes.set_rules(rules);
+    return root;
+  }
 
   result<void> check_home(const any_tensor& given) const {
     if (is_home_of(given)) return {};

@@ -3,8 +3,8 @@
 
 #include <haft/core/release_callback.hpp>
 #include <haft/device/device.hpp>
-#include <haft/storage/fit.hpp>
 #include <haft/storage/options.hpp>
+#include <haft/storage/root_notes.hpp>
 
 #include <algorithm>
 #include <atomic>
@@ -13,39 +13,13 @@
 #include <optional>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 namespace haft::detail {
-
-/// Counts the handles to a block. `any_tensor::keep` gives one a pointer with a count of its own, which holds the
-/// former pointer once. So the former pointers are counted too, where other handles had them.
-class handle_count {
- public:
-  void add_former(std::weak_ptr<const void> pointer) {
-    const std::lock_guard lock(mutex_);
-    std::erase_if(former_, [&](const std::weak_ptr<const void>& known) {
-      return known.expired() || (!known.owner_before(pointer) && !pointer.owner_before(known));
-    });
-    former_.push_back(std::move(pointer));
-  }
-
-  bool has_others(const auto& pointer) const {
-    const auto is_shared = [](const auto& one) { return one.use_count() > 1; };
-    const std::lock_guard lock(mutex_);
-    return is_shared(pointer) || std::any_of(former_.begin(), former_.end(), is_shared);
-  }
-
- private:
-  mutable std::mutex mutex_;
-  std::vector<std::weak_ptr<const void>> former_;
-};
 
 /// Counts the leases on a root, and has what else of its state is the same on every device.
 struct lease_count {
   std::atomic<std::size_t> leases{0};
-  std::atomic<std::size_t> resizes{0};
-  handle_count handles;
-  import_rules rules;
+  root_notes notes;
   std::shared_ptr<const void> code;  // keeps loaded the plug-in that made the root, if one did
 
   result<void> check_idle() const {

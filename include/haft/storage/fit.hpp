@@ -66,27 +66,8 @@ struct requirement {
   }
 };
 
-/// What a factory asks of all memory that one of its roots is bound to, by whatever handle.
-struct import_rules {
-  std::size_t alignment = 1;  // of the start of the padding, as in an allocation
-  std::size_t tail_slack = 0;
-  bool needs_padding = false;
-
-  requirement added_to(requirement needs) const noexcept {
-    if (needs_padding) needs.span = needs.padded;
-    needs.tail_slack = std::max(needs.tail_slack, tail_slack);
-    return needs;
-  }
-
-  /// The tensor's own alignment, and this one.
-  result<void> check_alignment(const requirement& needs, std::size_t block_alignment) const {
-    HAFT_TRY(needs.check_alignment(block_alignment));
-    const checked start = needs.origin + needs.padded.begin;
-    const std::size_t found = alignment_at(block_alignment, static_cast<std::uint64_t>(start.value));
-    if (found >= alignment) return {};
-    return fail(errc::misaligned, "the tensor's factory needs an alignment of ", alignment, " bytes, got ", found);
-  }
-};
+/// The bytes of the padded allocation, from the element at (0, ..., 0).
+inline reach allocation_reach(const footprint& of) noexcept { return {-of.origin, of.allocation - of.origin}; }
 
 /// `origin` counts elements. Without one it is `usual_origin`, which counts bytes.
 inline requirement requirement_of(const footprint& needs, std::int64_t element_bytes, std::size_t element_alignment,
@@ -98,7 +79,7 @@ inline requirement requirement_of(const footprint& needs, std::int64_t element_b
   return {.origin = origin ? checked(*origin) * element_bytes : usual_origin,
           .span = needs.span,
           .alignment = element_alignment,
-          .padded = {-needs.origin, needs.allocation - needs.origin}};
+          .padded = allocation_reach(needs)};
 }
 
 template <class T, layout L>

@@ -25,7 +25,7 @@ struct imported {
 
     /// Foreign memory need not have the padding, unless a factory asks for it.
     result<void> refit(const detail::footprint& from, const detail::footprint& to) {
-      if (this->block && this->block->rules.needs_padding) return detail::root_holder<Device>::refit(from, to);
+      if (this->block && this->block->notes.rules().padded) return detail::root_holder<Device>::refit(from, to);
       return detail::root_holder<Device>::refit(from, to, to.span);
     }
 
@@ -33,7 +33,7 @@ struct imported {
     result<void> bind(const source& from, const detail::requirement& asked, bool writable, import_options options,
                       const std::shared_ptr<const void>& keep = {}) const {
       HAFT_TRY(this->check_live());
-      const detail::requirement needs = this->block->rules.added_to(asked);
+      const detail::requirement needs = this->block->notes.rules().added_to(asked);
       return this->replace([&](const slot& /*present*/) -> result<slot> {
         detail::binding<Device> made{.arena = keep};
         if (skips_device(needs)) {
@@ -54,7 +54,7 @@ struct imported {
                              bool allow_copy) const {
       HAFT_TRY(this->check_live());
       HAFT_TRY(this->block->check_idle());
-      const detail::requirement needs = this->block->rules.added_to(asked);
+      const detail::requirement needs = this->block->notes.rules().added_to(asked);
       if (skips_device(needs)) return sharing::shared;
       const auto memory = import_checked(from, needs, {.writable = writable, .allow_copy = allow_copy, .trial = true});
       HAFT_TRY(memory);
@@ -69,7 +69,7 @@ struct imported {
 
     result<typename Device::owner> import_checked(const source& from, const detail::requirement& needs,
                                                   import_request request) const {
-      const detail::import_rules& rules = this->block->rules;
+      const detail::memory_rules rules = this->block->notes.rules();
       // What needs no device is checked before one pins or copies anything.
       if constexpr (std::same_as<source, host_bytes>) {
         HAFT_TRY(needs.check_bounds(from.size()));

@@ -36,8 +36,9 @@ struct owned {
     holder(const typename Device::context& context, const allocate_options& options)
         : detail::root_holder<Device>(context, options, "call allocate() on its root") {}
 
-    result<void> allocate(const detail::footprint& needs) const {
+    result<void> allocate(const detail::footprint& asked) const {
       HAFT_TRY(this->check_live());
+      const detail::footprint needs = this->block->notes.rules().added_to(asked);
       const allocate_options& options = this->block->options;
       const auto bytes = detail::bytes_to_allocate(needs, options);
       HAFT_TRY(bytes);

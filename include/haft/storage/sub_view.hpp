@@ -73,7 +73,7 @@ struct root_holder : sub_view::holder<Device> {
   /// Views and leases all share the block, so it is unused if the root alone has it.
   result<bool> drop_memory_if_unused() const {
     HAFT_TRY(this->check_live());
-    if (this->block->handles.has_others(this->block)) return false;
+    if (this->block->notes.has_others(this->block)) return false;
     return drop_memory().transform([] { return true; });
   }
 
@@ -88,14 +88,12 @@ struct root_holder : sub_view::holder<Device> {
       HAFT_TRY(check_span(now->memory.info.where.bytes, checked(now->offset) + shift, room, now->tail_slack));
     }
     this->offset += shift;
-    ++this->block->resizes;
+    this->block->notes.add_resize(to);
     return {};
   }
 
   /// As above, with room for the padding too.
-  result<void> refit(const footprint& from, const footprint& to) {
-    return refit(from, to, {-to.origin, to.allocation - to.origin});
-  }
+  result<void> refit(const footprint& from, const footprint& to) { return refit(from, to, allocation_reach(to)); }
 };
 
 }  // namespace detail

@@ -109,6 +109,36 @@ TEST_CASE_METHOD(plugins, "a library stays loaded exactly as long as anything of
   }
 }
 
+TEST_CASE_METHOD(plugins, "a view from before keep holds the memory and the library") {
+  auto [root, earlier] = [&] {
+    const auto services = loader.load(working)->object.as<plugin_services>().value();
+    return services->make_with_view(services->code);
+  }();
+  holding(root, floats{1, 2, 3, 4});
+  CHECK_FALSE(root.release_if_unused().value());
+
+  SECTION("until it goes") {
+    earlier = {};
+    CHECK(root.release_if_unused().value());
+    root = {};
+  }
+  SECTION("after the root, and then the library is only retired") {
+    root = {};
+    CHECK(loader.unload_retired() == 0);
+    CHECK(read(earlier) == floats{1, 2, 3, 4});
+    earlier = {};
+    CHECK(loader.unload_retired() == 1);
+  }
+  SECTION("and so does its clone") {
+    const any_tensor cloned = clone(earlier).value();
+    earlier = {};
+    root = {};
+    REQUIRE(is_loaded());
+    CHECK(read(cloned) == floats{1, 2, 3, 4});
+  }
+  CHECK_FALSE(is_loaded());
+}
+
 TEST_CASE_METHOD(plugins, "infos and errors outlive the library") {
   const auto [info, refusal] = [&] {
     const auto steps =

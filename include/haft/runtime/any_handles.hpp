@@ -9,7 +9,7 @@ namespace haft::detail {
 struct any_handles {
   static const device_table& table(const any_tensor& of) noexcept { return *of.table_; }
   static const any_holder& holder(const any_tensor& of) noexcept { return of.holder_; }
-  static const library& code(const any_tensor& of) noexcept { return of.library_; }
+  static library code(const any_tensor& of) { return of.plugin_code(); }
   static result<void> check_live(const any_tensor& of) { return of.check_live(); }
   template <device Device>
   static result<void> check_on(const any_tensor& of) {

@@ -191,6 +191,9 @@ class any_tensor {
 
   geometry layout() const noexcept { return detail::infos::axes(info_).view(); }
 
+  /// Of a live handle. One from before `keep`, or from a typed handle, finds it in the block.
+  library plugin_code() const { return library_ ? library_ : detail::libraries::of_share(holder_.block->code); }
+
   void tie_to(const library& code) {
     if (!code) return;
     if (table_->has_events) code.delay_unload();
@@ -242,7 +245,7 @@ class any_tensor {
                            const std::shared_ptr<const void>& kept = {}) const {
     const auto needs = import_needs(source, options);
     HAFT_TRY(needs);
-    options.on_release = library_.kept_by(std::move(options.on_release));
+    options.on_release = plugin_code().kept_by(std::move(options.on_release));
     return table_->bind(holder_, source.value, *needs, writable, std::move(options), kept);
   }
 

@@ -12,11 +12,11 @@ namespace detail {
 
 /// The functions are the loader's, and so is the deleter of this state. An object that held its own library directly
 /// would unload the code that is destroying it.
-struct library_state {
+struct library_state : std::enable_shared_from_this<library_state> {
   using pointer = std::shared_ptr<library_state>;
 
-  std::shared_ptr<const void> (*tie)(const pointer& self, std::shared_ptr<const void> object);
-  release_callback (*guard)(const pointer& self, release_callback callback);
+  std::shared_ptr<const void> (*tie)(const pointer& self, std::shared_ptr<const void> object) = nullptr;
+  release_callback (*guard)(const pointer& self, release_callback callback) = nullptr;
   std::atomic<bool> may_run_later{false};
 };
 
@@ -72,7 +72,14 @@ struct libraries {
 
   /// A share that the library's own code may drop. If it is the last, the library is retired and not unloaded.
   static std::shared_ptr<const void> retiring_share(const library& code) {
-    return std::make_shared<release_callback>(code.kept_by(release_callback([] {})));
+    return {std::make_shared<release_callback>(code.kept_by(release_callback([] {}))), code.state_.get()};
+  }
+
+  /// From either kind of share, or from none.
+  static library of_share(const std::shared_ptr<const void>& given) {
+    if (!given) return {};
+    return make(
+        std::const_pointer_cast<library_state>(static_cast<const library_state*>(given.get())->shared_from_this()));
   }
 };
 

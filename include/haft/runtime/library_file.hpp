@@ -92,7 +92,10 @@ class open_library : public library_state {
   }
 
   open_library(void* handle, std::shared_ptr<retired_libraries> retired) noexcept
-      : library_state{tie_object, guard_callback}, handle_(handle), retired_(std::move(retired)) {}
+      : handle_(handle), retired_(std::move(retired)) {
+    tie = tie_object;
+    guard = guard_callback;
+  }
   open_library(const open_library&) = delete;
   open_library& operator=(const open_library&) = delete;
   ~open_library() {

@@ -3,6 +3,7 @@
 
 #include <haft/runtime/factory.hpp>
 
+#include <utility>
 #include <vector>
 
 namespace haft::test {
@@ -14,6 +15,8 @@ struct plugin_services {
   /// code.
   factory (*make_deferring)(const library& code, std::vector<release_callback>& queue);
   library code;
+  /// Such a tensor, and a view of it from before its `keep`.
+  std::pair<any_tensor, any_tensor> (*make_with_view)(const library& code);
 };
 
 }  // namespace haft::test

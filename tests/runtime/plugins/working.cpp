@@ -50,6 +50,13 @@ any_tensor make_tensor(const library& code) {
   return made;
 }
 
+std::pair<any_tensor, any_tensor> make_with_view(const library& code) {
+  any_tensor made = allocate<float>(dense<4>{}).value();
+  any_tensor earlier = made.as<tensor<float, dense<4>, sub_view>>().value();
+  made.keep(code);
+  return {std::move(made), std::move(earlier)};
+}
+
 factory make_deferring(const library& code, std::vector<release_callback>& queue) {
   factory made = make_factory<deferring_device>(&queue, "deferring").value();
   made.keep(code);
@@ -65,11 +72,11 @@ result<plugin_contents> open(const library& code) {
     return error(errc::no_device, "no such accelerator");
   }
   static test::calls log;
-  return plugin_contents{
-      {make_factory("plugin/host", {.allocator = std::make_shared<own_heap>()}).value(),
-       make_factory<test::plain_device<0>>(&log, "plugin/plain").value(),
-       make_factory<queued_device>(&log, "plugin/queued").value()},
-      std::make_shared<test::plugin_services>(test::plugin_services{make_tensor, make_deferring, code})};
+  return plugin_contents{{make_factory("plugin/host", {.allocator = std::make_shared<own_heap>()}).value(),
+                          make_factory<test::plain_device<0>>(&log, "plugin/plain").value(),
+                          make_factory<queued_device>(&log, "plugin/queued").value()},
+                         std::make_shared<test::plugin_services>(
+                             test::plugin_services{make_tensor, make_deferring, code, make_with_view})};
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ runtime_test_sources = runtime_copy_test + files(
   'factory_test.cpp',
   'reconnect_test.cpp',
   'tensor_info_test.cpp',
+  'type_key_test.cpp',
 )
 runtime_test_deps = [test_dep, runtime_kernels_dep]
 runtime_plugins = []

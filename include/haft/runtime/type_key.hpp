@@ -88,6 +88,14 @@ template <class T>
 struct type_hash {
   static constexpr std::uint64_t value = hash_of_name(name_in(signature_with<T>()));
 };
+template <class T>
+struct type_hash<const T> {
+  static constexpr std::uint64_t value = mix(type_hash<T>::value, hash_of_text("const"));
+};
+template <class T>
+struct type_hash<T*> {
+  static constexpr std::uint64_t value = mix(type_hash<T>::value, hash_of_text("*"));
+};
 template <template <class...> class Template, class... Arguments>
 struct type_hash<Template<Arguments...>> {
   static constexpr std::uint64_t value = [] {

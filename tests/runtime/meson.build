@@ -10,10 +10,11 @@ runtime_test_sources = runtime_copy_test + files(
   'edge_test.cpp',
   'factory_test.cpp',
   'reconnect_test.cpp',
+  'sample_memory_test.cpp',
   'tensor_info_test.cpp',
   'type_key_test.cpp',
 )
-runtime_test_deps = [test_dep, runtime_kernels_dep]
+runtime_test_deps = [test_dep, runtime_kernels_dep, declare_dependency(include_directories: '../../examples')]
 runtime_plugins = []
 
 if host_machine.system() == 'linux'

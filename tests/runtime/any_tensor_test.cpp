@@ -2,6 +2,7 @@
 
 #include <array>
 
+namespace runtime_any_tensor_test {
 namespace {
 
 using namespace haft;
@@ -262,3 +263,4 @@ TEST_CASE("views give the elements of a worked example") {
 }
 
 }  // namespace
+}  // namespace runtime_any_tensor_test

@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+namespace runtime_copy_test {
 namespace {
 
 using namespace haft;
@@ -203,3 +204,4 @@ TEST_CASE("a copy reaches a device's own hooks") {
 }
 
 }  // namespace
+}  // namespace runtime_copy_test

@@ -4,6 +4,7 @@
 #include <haft/dma_buf/dma_buf.hpp>
 #endif
 
+namespace runtime_edge_test {
 namespace {
 
 using namespace haft;
@@ -254,3 +255,4 @@ TEST_CASE("a refused export of a dma-buf is copied into another") {
 #endif
 
 }  // namespace
+}  // namespace runtime_edge_test

@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+namespace runtime_factory_test {
 namespace {
 
 using namespace haft;
@@ -208,3 +209,4 @@ TEST_CASE("a registry acquires and releases all its memory or none") {
 }
 
 }  // namespace
+}  // namespace runtime_factory_test

@@ -1,6 +1,7 @@
 #include "support/opencl.hpp"
 #include "runtime/support.hpp"
 
+namespace runtime_opencl_test {
 namespace {
 
 using namespace haft;
@@ -46,3 +47,4 @@ TEST_CASE_METHOD(opencl_fixture, "an edge to OpenCL exports exactly where the dr
 }
 
 }  // namespace
+}  // namespace runtime_opencl_test

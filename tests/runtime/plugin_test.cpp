@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 
+namespace runtime_plugin_test {
 namespace {
 
 using namespace haft;
@@ -260,3 +261,4 @@ TEST_CASE_METHOD(plugins, "a library without section headers is still found to b
 }
 
 }  // namespace
+}  // namespace runtime_plugin_test

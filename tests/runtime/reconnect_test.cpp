@@ -1,6 +1,7 @@
 // Edges whose producer changes its shape.
 #include "runtime/factories.hpp"
 
+namespace runtime_reconnect_test {
 namespace {
 
 using namespace haft;
@@ -61,3 +62,4 @@ TEST_CASE_METHOD(factories, "a failed reconnect leaves the edge as it was") {
 }
 
 }  // namespace
+}  // namespace runtime_reconnect_test

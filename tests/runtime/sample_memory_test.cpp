@@ -2,6 +2,7 @@
 #include "sample_backend/memory_manager.hpp"
 #include "support/test.hpp"
 
+namespace runtime_sample_memory_test {
 namespace {
 
 /// A system that has only so many bytes.
@@ -47,3 +48,4 @@ TEST_CASE("the sample backend reuses blocks, and keeps only so many") {
 }
 
 }  // namespace
+}  // namespace runtime_sample_memory_test

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+namespace runtime_tensor_info_test {
 namespace {
 
 using namespace haft;
@@ -92,3 +93,4 @@ TEST_CASE("an info checks its quantization, and owns the lists") {
 }
 
 }  // namespace
+}  // namespace runtime_tensor_info_test

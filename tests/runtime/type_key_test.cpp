@@ -15,6 +15,7 @@ struct mixed {};
 
 }  // namespace keyed
 
+namespace runtime_type_key_test {
 namespace {
 
 using haft::detail::hash_of_name;
@@ -59,3 +60,4 @@ TEST_CASE("types that are spelled nearly alike have different keys") {
 }
 
 }  // namespace
+}  // namespace runtime_type_key_test

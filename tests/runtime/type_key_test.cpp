@@ -12,6 +12,8 @@ namespace keyed {
 
 template <class T, long Size, unsigned Count>
 struct mixed {};
+template <class T, int Size>
+struct sized {};
 
 }  // namespace keyed
 
@@ -31,6 +33,7 @@ TEST_CASE("a type has one key however g++ and clang spell it") {
   CHECK(is_spelled<short>("short int", "short"));
   CHECK(is_spelled<keyed::mixed<const long long*, -3, 4>>("keyed::mixed<const long long int*, -3, 4>",
                                                           "keyed::mixed<const long long *, -3L, 4U>"));
+  CHECK(is_spelled<keyed::sized<short, 4>>("keyed::sized<short int, 4>", "keyed::sized<short, 4>"));
   CHECK(hash_of_name("std::__cxx11::list<a<b> >") == hash_of_name("std::list<a<b>>"));
   CHECK(hash_of_name("std::__1::mutex") == hash_of_name("std::mutex"));
 }

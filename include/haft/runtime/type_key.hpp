@@ -2,9 +2,11 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <span>
 #include <string_view>
 
 namespace haft::detail {
@@ -29,10 +31,6 @@ constexpr const char* signature_with() noexcept {
 }
 template <template <class...> class T>
 constexpr const char* signature_with_template() noexcept {
-  return __PRETTY_FUNCTION__;
-}
-template <template <class, std::size_t> class T>
-constexpr const char* signature_with_sized_template() noexcept {
   return __PRETTY_FUNCTION__;
 }
 
@@ -104,10 +102,14 @@ struct type_hash<Template<Arguments...>> {
     return hash;
   }();
 };
-template <template <class, std::size_t> class Template, class Element, std::size_t Size>
-struct type_hash<Template<Element, Size>> {
-  static constexpr std::uint64_t value =
-      mix(mix(hash_of_name(name_in(signature_with_sized_template<Template>())), type_hash<Element>::value), Size);
+/// These two by name: compilers disagree on which templates match a parameter that takes a type and a number.
+template <class Element, std::size_t Size>
+struct type_hash<std::span<Element, Size>> {
+  static constexpr std::uint64_t value = mix(mix(hash_of_name("std::span"), type_hash<Element>::value), Size);
+};
+template <class Element, std::size_t Size>
+struct type_hash<std::array<Element, Size>> {
+  static constexpr std::uint64_t value = mix(mix(hash_of_name("std::array"), type_hash<Element>::value), Size);
 };
 
 template <class T>

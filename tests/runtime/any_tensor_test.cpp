@@ -218,6 +218,7 @@ TEST_CASE("a use gives the native handle and the offset") {
   const any_tensor root = allocate<plain_device<0>>(&log, f32_info({8})).value();
   auto used = use<plain_device<0>>(slice(root, {3}, {2}).value(), access::write).value();
   CHECK(used.offset() == 3);
+  CHECK((used.rank() == 1 && used.size() == 2 && used.extent(0) == 2 && used.stride(0) == 1));
   CHECK(used.byte_offset() == 12);
   CHECK(fails(root.free(), errc::busy));
   const void* const native = used.native();
@@ -225,6 +226,7 @@ TEST_CASE("a use gives the native handle and the offset") {
   CHECK(log == calls{"use", "end"});
   const auto mapped = map(root, access::read).value();
   CHECK(mapped.data() == native);
+  CHECK((listed(mapped.extents()) == integers{8} && listed(mapped.strides()) == integers{1}));
   CHECK(fails(use<host>(root, access::read), errc::invalid_argument));
 
   const any_tensor secret = allocate<sealed_device>(&log, f32_info({8})).value();

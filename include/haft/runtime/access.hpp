@@ -15,6 +15,25 @@ struct any_scopes {
   }
 };
 
+/// What both scopes tell of their tensor, whose extents are known.
+class described {
+ public:
+  const tensor_info& info() const noexcept { return info_; }
+  std::size_t rank() const noexcept { return info_.rank(); }
+  std::span<const std::int64_t> extents() const noexcept { return info_.extents(); }
+  std::span<const std::int64_t> strides() const noexcept { return infos::axes(info_).view().strides; }
+  std::int64_t extent(std::size_t axis) const noexcept { return extents()[axis]; }
+  std::int64_t stride(std::size_t axis) const noexcept { return strides()[axis]; }
+  /// The number of elements.
+  std::int64_t size() const noexcept { return infos::axes(info_).view().count(); }
+
+ protected:
+  explicit described(tensor_info of) noexcept : info_(std::move(of)) {}
+
+ private:
+  tensor_info info_;
+};
+
 template <access_mode Mode>
 using void_for = std::conditional_t<writes(Mode), void, const void>;
 
@@ -23,24 +42,21 @@ using void_for = std::conditional_t<writes(Mode), void, const void>;
 /// An `any_tensor`'s elements on the host, until it is destroyed or ended. `Void` is `const void` for reading. It keeps
 /// the memory alive, even if every handle to it goes. Move-only.
 template <class Void>
-class [[nodiscard]] any_mapping {
+class [[nodiscard]] any_mapping : public detail::described {
   using scope = detail::host_scope<detail::any_device<false>>;
 
  public:
   /// The address of the element at (0, ..., 0); null for an empty tensor, and once it has ended.
   Void* data() const noexcept { return scope_.data(); }
-  const tensor_info& info() const noexcept { return info_; }
-  std::int64_t extent(std::size_t axis) const noexcept { return info_.extents()[axis]; }
-  std::int64_t stride(std::size_t axis) const noexcept { return detail::infos::axes(info_).view().strides[axis]; }
 
   /// The elements as a host passthrough, which is good while the mapping is open. Fails as unbound if it has ended.
   result<any_tensor> view() const& {
-    const detail::footprint needs = *detail::infos::measure(info_);
+    const detail::footprint needs = *detail::infos::measure(info());
     if (scope_.data() == nullptr && needs.logical != 0) return detail::fail(errc::unbound, "this mapping has ended");
     const host_bytes bytes(scope_.data() + needs.span.begin,
                            static_cast<std::size_t>(needs.span.end - needs.span.begin));
-    return detail::borrow_source({bytes, std::nullopt, !std::is_const_v<Void>}, info_,
-                                 -needs.span.begin / detail::to_index(size_of(info_.type())));
+    return detail::borrow_source({bytes, std::nullopt, !std::is_const_v<Void>}, info(),
+                                 -needs.span.begin / detail::to_index(size_of(info().type())));
   }
   void view() const&& = delete;  // it would outlive the mapping
 
@@ -59,10 +75,10 @@ class [[nodiscard]] any_mapping {
  private:
   friend detail::any_scopes;
 
-  explicit any_mapping(tensor_info of, scope opened = {}) noexcept : scope_(std::move(opened)), info_(std::move(of)) {}
+  explicit any_mapping(tensor_info of, scope opened = {}) noexcept
+      : described(std::move(of)), scope_(std::move(opened)) {}
 
   scope scope_;
-  tensor_info info_;
 };
 
 template <class Void>
@@ -85,7 +101,7 @@ auto map(const any_tensor& of, access_tag<Mode> /*mode*/)
 
 /// An `any_tensor`'s native handle, offset and strides, as `device_use` has them. Move-only.
 template <class Void, class Device>
-class [[nodiscard]] any_use {
+class [[nodiscard]] any_use : public detail::described {
   using in_bytes =
       device_use<std::conditional_t<std::is_const_v<Void>, const unsigned char, unsigned char>, dense<>, Device>;
 
@@ -99,20 +115,16 @@ class [[nodiscard]] any_use {
     }
   }
   std::int64_t byte_offset() const noexcept { return use_.byte_offset(); }
-  std::int64_t offset() const noexcept { return byte_offset() / detail::to_index(size_of(info_.type())); }
-  const tensor_info& info() const noexcept { return info_; }
-  std::int64_t extent(std::size_t axis) const noexcept { return info_.extents()[axis]; }
-  std::int64_t stride(std::size_t axis) const noexcept { return detail::infos::axes(info_).view().strides[axis]; }
+  std::int64_t offset() const noexcept { return byte_offset() / detail::to_index(size_of(info().type())); }
   result<void> end(const typename Device::event& done = {}) { return use_.end(done); }
 
  private:
   friend detail::any_scopes;
 
   any_use(tensor_info of, access_mode mode, std::optional<detail::lease<Device>> held = {}) noexcept
-      : use_(std::move(held), mode, {}), info_(std::move(of)) {}
+      : described(std::move(of)), use_(std::move(held), mode, {}) {}
 
   in_bytes use_;
-  tensor_info info_;
 };
 
 template <class Void, class Device>

@@ -14,7 +14,7 @@ result<tensor<T, Layout, passthrough>> borrow_bytes(host_bytes bytes, const Layo
                                                     std::optional<std::int64_t> origin) {
   const auto needs = requirement_of<T>(of, origin);
   HAFT_TRY(needs);
-  HAFT_TRY(needs->check(bytes.size(), alignment_of(bytes.data())));
+  HAFT_TRY(needs->check(host::describe(bytes).info));
   return handles::make<tensor<T, Layout, passthrough>>({bytes.data() + (needs->empty() ? 0 : needs->origin.value)}, of);
 }
 
@@ -68,7 +68,7 @@ result<tensor<T, Layout, passthrough, Device>> borrow(const typename Device::con
   HAFT_TRY(needs);
   const auto memory = Device::borrow(context, needs->empty() ? decltype(native){} : native);
   HAFT_TRY(memory);
-  HAFT_TRY(needs->check(memory->info.where.bytes, memory->info.alignment));
+  HAFT_TRY(needs->check(memory->info));
   return detail::handles::make<tensor<T, Layout, passthrough, Device>>({*memory, needs->origin.value}, of);
 }
 

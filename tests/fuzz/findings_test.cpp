@@ -2,11 +2,14 @@
 #include "support/test.hpp"
 
 #include <haft/haft.hpp>
-#include <haft/runtime/tensor_info.hpp>
+#include <haft/memory/group.hpp>
+#include <haft/runtime/make.hpp>
+#include <haft/runtime/views.hpp>
 
 #include <array>
 #include <cstdint>
 #include <numeric>
+#include <span>
 #include <vector>
 
 namespace haft::test::findings {
@@ -37,6 +40,39 @@ TEST_CASE("sliding windows are copied, whose elements overlap in the source") {
   const auto windows = borrow(signal, strided_nd<3>{{positions, rows, window}, {1, pitch, 1}}).value();
   REQUIRE(succeeds(copy(windows, borrow(found, dense_nd<3>{positions, rows, window}).value())));
   CHECK(found == expected);
+}
+
+TEST_CASE("an element of the caller's memory has the alignment of its address, whatever that of the first byte") {
+  alignas(128) std::array<std::uint8_t, 256> memory{};
+  const auto skewed = std::span(memory).subspan(2);
+  const std::uint8_t* const aligned = &memory[64];
+
+  SECTION("for an import") {
+    const auto made = import_memory(skewed, dense<16>{}, {.origin = 62, .alignment = 64});
+    REQUIRE(succeeds(made));
+    CHECK(made->memory_info()->alignment == 64);
+    CHECK(map(*made, access::read).value().data() == aligned);
+    CHECK(fails(import_memory(skewed, dense<16>{}, {.origin = 64, .alignment = 4}), errc::misaligned, {"4", "got 2"}));
+  }
+  SECTION("for a view of wider elements") {
+    const auto part = slice<0>(import_memory(skewed, dense<254>{}).value(), 62, 16).value();
+    const auto words = reinterpret<std::uint32_t>(part);
+    REQUIRE(succeeds(words));
+    CHECK(static_cast<const void*>(map(*words, access::read).value().data()) == aligned);
+    const any_tensor borrowed = borrow(skewed, tensor_info::make(dtype::u8, {16}).value(), 62).value();
+    CHECK(succeeds(reinterpret(borrowed, dtype::u32)));
+  }
+  SECTION("for a passthrough that runs backwards") {
+    CHECK(borrow(skewed, strided_nd<1>{{4}, {-1}}, 62).value().memory_info()->alignment == 64);
+  }
+  SECTION("for a group's arena") {
+    const auto arena = import_memory(skewed, dense<64>{}, {.origin = 62}).value();
+    memory_group<> group;
+    const auto member = group.add<std::uint8_t>(dense<16>{}, lifetime{0, 1}).value();
+    REQUIRE(succeeds(group.acquire(arena)));
+    CHECK(map(member, access::read).value().data() == aligned);
+    CHECK(member.memory_info()->alignment == 64);
+  }
 }
 
 }  // namespace haft::test::findings

@@ -32,7 +32,7 @@ struct accessed {
 
 /// A root can have been given less memory, or other memory, since a view of it was taken. So each access checks.
 inline result<void> check_access(const block_info& block, const requirement& needs, access_mode mode) {
-  HAFT_TRY(needs.check(block.where.bytes, block.alignment));
+  HAFT_TRY(needs.check(block));
   if (!writes(mode) || block.writable) return {};
   return fail(errc::read_only, block.sharing == sharing::copied
                                    ? "the memory is a snapshot, because it could not be shared, and cannot be written"

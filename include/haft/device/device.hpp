@@ -80,10 +80,22 @@ struct block_info {
   bool writable = true;
   haft::sharing sharing = sharing::none;
   std::string_view route{};  ///< The mechanism behind it, for people to read. A literal.
+  /// Of the caller's own host memory, and else 0. A later byte of that may be better aligned than the first.
+  std::uintptr_t address = 0;
+
+  /// That the byte at this offset is known to have.
+  constexpr std::size_t alignment_at(std::int64_t offset) const noexcept {
+    return detail::alignment_at(address != 0 ? SIZE_MAX / 2 + 1 : alignment,
+                                address + static_cast<std::uint64_t>(offset));
+  }
 
   /// Of a part of the block, as `carve` makes it.
   constexpr block_info piece(std::size_t offset, std::size_t bytes) const noexcept {
-    return {where.piece(offset, bytes), detail::alignment_at(alignment, offset), writable, sharing, route};
+    block_info part = *this;
+    part.where = where.piece(offset, bytes);
+    part.alignment = alignment_at(static_cast<std::int64_t>(offset));
+    if (address != 0) part.address += offset;
+    return part;
   }
   friend bool operator==(const block_info&, const block_info&) = default;
 };

@@ -79,7 +79,7 @@ struct host {
   static arena_limits limits(context /*unused*/) noexcept { return {}; }
 
   static result<owner> import_from(context /*unused*/, host_bytes bytes, const import_request& request) {
-    reference foreign = describe(bytes, detail::alignment_of(bytes.data()), sharing::shared);
+    reference foreign = describe(bytes);
     foreign.info.writable = request.writable;
     return owner(foreign);
   }
@@ -92,8 +92,18 @@ struct host {
   }
 
   static reference describe(host_bytes bytes, std::size_t alignment, sharing kind) noexcept {
-    const placement where{.start = reinterpret_cast<std::uintptr_t>(bytes.data()), .bytes = bytes.size()};
-    return {bytes.data(), {.where = where, .alignment = alignment, .sharing = kind, .route = "host memory"}};
+    const auto address = reinterpret_cast<std::uintptr_t>(bytes.data());
+    return {bytes.data(),
+            {.where = {.start = address, .bytes = bytes.size()},
+             .alignment = alignment,
+             .sharing = kind,
+             .route = "host memory",
+             .address = kind == sharing::shared ? address : 0}};
+  }
+
+  /// Of the caller's memory.
+  static reference describe(host_bytes bytes) noexcept {
+    return describe(bytes, detail::alignment_of(bytes.data()), sharing::shared);
   }
 };
 

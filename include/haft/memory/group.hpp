@@ -261,7 +261,7 @@ class memory_group {
       return detail::fail(errc::too_small, "the arena needs ", plan_->arena_bytes, " bytes, got ", bytes);
     }
     const auto offset = static_cast<std::size_t>(held.offset);
-    const std::size_t found = detail::alignment_at(held.memory.info.alignment, offset);
+    const std::size_t found = held.memory.info.alignment_at(held.offset);
     if (plan_->arena_bytes != 0 && found < plan_->alignment) {
       return detail::fail(errc::misaligned, "the arena needs an alignment of ", plan_->alignment, " bytes, got ",
                           found);

@@ -32,7 +32,7 @@ inline result<void> check_memory(const factory& consumer, const any_tensor& give
   const block_info& block = now->memory.info;
   if (!is_sub_tensor) {
     const std::int64_t start = now->offset - infos::measure(given.info())->origin;
-    HAFT_TRY(check_aligned(alignment_at(block.alignment, static_cast<std::uint64_t>(start)), consumer.alignment()));
+    HAFT_TRY(check_aligned(block.alignment_at(start), consumer.alignment()));
   }
   if (now->tail_slack < consumer.tail_slack()) {
     return fail(errc::too_small, "\"", consumer.id(), "\" needs a tail slack of ", consumer.tail_slack(),

@@ -120,11 +120,10 @@ inline result<any_tensor> borrow_source(const host_source& source, const tensor_
   HAFT_TRY(source.check(info));
   const auto needs = infos::requirement_of(info, origin);
   HAFT_TRY(needs);
-  const std::size_t alignment = alignment_of(source.bytes.data());
-  HAFT_TRY(needs->check(source.bytes.size(), alignment));
-  any_holder holder{
-      std::make_shared<borrowed_block<host::reference>>(host::describe(source.bytes, alignment, sharing::shared)),
-      needs->empty() ? 0 : needs->origin.value, storage_kind::passthrough};
+  const host::reference memory = host::describe(source.bytes);
+  HAFT_TRY(needs->check(memory.info));
+  any_holder holder{std::make_shared<borrowed_block<host::reference>>(memory), needs->empty() ? 0 : needs->origin.value,
+                    storage_kind::passthrough};
   return any_handles::make(table_of<host>, std::move(holder), info, source.writable, {});
 }
 

@@ -61,7 +61,7 @@ struct lease {
 
   memory_info describe(bool is_root, bool may_write) const noexcept {
     const block_info& block = memory.info;
-    return {.alignment = alignment_at(block.alignment, static_cast<std::uint64_t>(offset)),
+    return {.alignment = block.alignment_at(offset),
             .tail_slack = is_root ? tail_slack : 0,
             .capacity = block.where.bytes - std::min(block.where.bytes, tail_slack),
             .writable = block.writable && may_write,

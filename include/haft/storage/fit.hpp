@@ -55,14 +55,14 @@ struct requirement {
     return empty() ? result<void>{} : check_span(block_bytes, origin, span, tail_slack);
   }
 
-  result<void> check(std::size_t block_bytes, std::size_t block_alignment) const {
+  result<void> check(const block_info& block) const {
     if (empty()) return {};
-    HAFT_TRY(check_bounds(block_bytes));
-    return check_alignment(block_alignment);
+    HAFT_TRY(check_bounds(block.where.bytes));
+    return check_alignment(block);
   }
 
-  result<void> check_alignment(std::size_t block_alignment) const {
-    return check_aligned(alignment_at(block_alignment, static_cast<std::uint64_t>(origin.value)), alignment);
+  result<void> check_alignment(const block_info& block) const {
+    return check_aligned(block.alignment_at(origin.value), alignment);
   }
 };
 

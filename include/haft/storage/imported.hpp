@@ -73,7 +73,7 @@ struct imported {
       // What needs no device is checked before one pins or copies anything.
       if constexpr (std::same_as<source, host_bytes>) {
         HAFT_TRY(needs.check_bounds(from.size()));
-        const result<void> aligned = rules.check_alignment(needs, detail::alignment_of(from.data()));
+        const result<void> aligned = rules.check_alignment(needs, host::describe(from).info);
         request.must_copy = !aligned && request.allow_copy && !Device::capabilities.addressable;
         if (!request.must_copy && !from.empty()) HAFT_TRY(aligned);
       } else {
@@ -83,7 +83,7 @@ struct imported {
       auto memory = Device::import_from(this->block->context, from, request);
       HAFT_TRY(memory);
       HAFT_TRY(needs.check_bounds(memory->get().info.where.bytes));
-      if (!needs.empty()) HAFT_TRY(rules.check_alignment(needs, memory->get().info.alignment));
+      if (!needs.empty()) HAFT_TRY(rules.check_alignment(needs, memory->get().info));
       return memory;
     }
   };

@@ -17,9 +17,8 @@ struct pointer_holder {
   static result<host::context> context() noexcept { return host::context{}; }
 
   result<lease<host>> take_lease(reach span, hold /*how*/) const noexcept {
-    std::byte* const lowest = data + span.begin;
-    const host_bytes bytes(lowest, static_cast<std::size_t>(span.end - span.begin));
-    return lease<host>{.memory = host::describe(bytes, alignment_of(lowest), sharing::shared), .offset = -span.begin};
+    const host_bytes bytes(data + span.begin, static_cast<std::size_t>(span.end - span.begin));
+    return lease<host>{.memory = host::describe(bytes), .offset = -span.begin};
   }
 };
 

@@ -37,10 +37,10 @@ struct memory_rules {
   }
 
   /// The tensor's own alignment, and this one.
-  result<void> check_alignment(const requirement& needs, std::size_t block_alignment) const {
-    HAFT_TRY(needs.check_alignment(block_alignment));
+  result<void> check_alignment(const requirement& needs, const block_info& block) const {
+    HAFT_TRY(needs.check_alignment(block));
     const checked start = needs.origin + needs.padded.begin;
-    const std::size_t found = alignment_at(block_alignment, static_cast<std::uint64_t>(start.value));
+    const std::size_t found = block.alignment_at(start.value);
     if (found >= alignment) return {};
     return fail(errc::misaligned, "the tensor's factory needs an alignment of ", alignment, " bytes, got ", found);
   }

@@ -75,4 +75,14 @@ TEST_CASE("an element of the caller's memory has the alignment of its address, w
   }
 }
 
+TEST_CASE("a root that was once as large as can be addressed is bound where it is told") {
+  std::array<std::uint8_t, 16> memory{};
+  auto root = unbound<std::uint8_t>(padded_nd<1>{{1}, {PTRDIFF_MAX - 1}, {0}}).value();
+  const auto far = view(root);
+  REQUIRE(succeeds(root.resize(padded_nd<1>{{1}, {0}, {0}})));
+  REQUIRE(succeeds(root.bind(memory, {.origin = 4})));
+  CHECK(map(root, access::read).value().data() == &memory[4]);
+  CHECK_FALSE(map(far, access::read).has_value());
+}
+
 }  // namespace haft::test::findings

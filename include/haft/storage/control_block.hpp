@@ -3,6 +3,7 @@
 
 #include <haft/core/release_callback.hpp>
 #include <haft/device/device.hpp>
+#include <haft/layout/arithmetic.hpp>
 #include <haft/storage/options.hpp>
 #include <haft/storage/root_notes.hpp>
 
@@ -76,7 +77,7 @@ struct binding {
   std::shared_ptr<const void> arena{};             // what `memory` was carved or imported from, if haft has that
   std::optional<typename Device::owner> memory{};  // none for an empty tensor
   release_guard released{};                        // the callback, where there is no `memory` to take it
-  std::int64_t base = 0;                           // added to every handle's offset
+  std::int64_t base = 0;                           // added to every handle's offset, modulo 2^64
   std::size_t tail_slack = 0;
   std::weak_ptr<const void> shared{};  // from `share_memory`; then `released` holds all that owns the memory
 };
@@ -103,7 +104,7 @@ class control_block : public lease_count {
   result<lease<Device>> take_lease(const std::shared_ptr<Self>& self, std::int64_t offset, hold how) const {
     const std::lock_guard lock(mutex_);
     if (!binding_) return fail(errc::unbound, "the tensor has no memory; ", how_to_get_memory_);
-    return lease<Device>{bound_memory(), binding_->base + offset, binding_->tail_slack,
+    return lease<Device>{bound_memory(), plus(binding_->base, offset), binding_->tail_slack,
                          how == hold::pinned ? pin(self) : pin()};
   }
 

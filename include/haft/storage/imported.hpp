@@ -45,7 +45,7 @@ struct imported {
           made.memory.emplace(std::move(*memory));
           made.tail_slack = needs.tail_slack;
         }
-        made.base = needs.origin.value - this->offset;
+        made.base = detail::plus(needs.origin.value, -this->offset);
         return made;
       });
     }

@@ -44,7 +44,7 @@ struct owned {
       HAFT_TRY(bytes);
       return this->replace([&](const slot& present) -> result<slot> {
         if (present) return detail::fail(errc::invalid_state, "the tensor is allocated already; free() it first");
-        detail::binding<Device> made{.base = needs.origin - this->offset};
+        detail::binding<Device> made{.base = detail::plus(needs.origin, -this->offset)};
         if (*bytes == 0) return made;
         auto memory = Device::allocate(this->block->context, {*bytes, options.alignment, options.allocator});
         HAFT_TRY(memory);

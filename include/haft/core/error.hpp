@@ -5,6 +5,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <new>
 #include <span>
 #include <string>
 #include <string_view>
@@ -32,15 +33,40 @@ enum class errc {
   budget_exhausted,      ///< The search for a plan stopped with neither a plan nor a proof that there is none.
 };
 
+namespace detail {
+
+/// An error is on its way through destructors and clean-up, so it loses its message before it throws.
+template <class Make>
+std::string message_from(const Make& make) noexcept {
+#if defined(__cpp_exceptions)
+  try {
+    return make();
+  } catch (const std::bad_alloc&) {
+    return "no details";  // short enough for every standard library to keep in place
+  }
+#else
+  return make();
+#endif
+}
+
+}  // namespace detail
+
 class error {
  public:
   constexpr error(errc code, std::string message, std::int64_t driver_code = 0) noexcept
       : message_(std::move(message)), driver_code_(driver_code), code_(code) {}
 
+  [[gnu::cold, gnu::noinline]] error(const error& other) noexcept
+      : error(other.code_, detail::message_from([&] { return other.message_; }), other.driver_code_) {}
+  error(error&&) = default;
+  error& operator=(const error& other) noexcept { return *this = error(other); }
+  error& operator=(error&&) = default;
+  ~error() = default;
+
   errc code() const noexcept { return code_; }
   /// The `cl_int` or `errno` behind the error, or 0 where no driver was involved.
   std::int64_t driver_code() const noexcept { return driver_code_; }
-  /// One line, fit to show to a person.
+  /// One line, fit to show to a person. It is "no details" if there was no memory for it.
   const std::string& message() const noexcept { return message_; }
 
  private:
@@ -90,8 +116,8 @@ template <class... Parts>
 }
 
 template <class... Parts>
-[[gnu::cold, gnu::noinline]] error make_error(errc code, Parts... parts) {
-  return {code, concatenate(parts...)};
+[[gnu::cold, gnu::noinline]] error make_error(errc code, Parts... parts) noexcept {
+  return {code, message_from([&] { return concatenate(parts...); })};
 }
 
 /// Joins strings, integers and lists of `std::int64_t` (written "[2, 3]").

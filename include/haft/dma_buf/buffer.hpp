@@ -25,14 +25,16 @@ class buffer {
     HAFT_TRY(facts);
     auto copy = detail::sys::unique_fd::duplicate(fd);
     HAFT_TRY(copy);
-    return buffer(std::move(*copy), *facts, cached);
+    const buffer made(copy->get(), *facts, cached);
+    copy->release();
+    return made;
   }
 
   /// Takes over the fd. If this fails, the caller still has it.
   static result<buffer> adopt(int fd, caching cached = caching::write_back) {
     const auto facts = detail::inspect_file(fd);
     HAFT_TRY(facts);
-    return buffer(detail::sys::unique_fd(fd), *facts, cached);
+    return buffer(fd, *facts, cached);
   }
 
   // There is no move, so that a buffer is never left without an fd.
@@ -67,8 +69,9 @@ class buffer {
  private:
   friend detail::dma_bufs;
 
-  buffer(detail::sys::unique_fd fd, const detail::file_facts& facts, caching cached)
-      : file_(std::make_shared<detail::dma_buf_file>(std::move(fd), facts, cached)) {}
+  /// Takes over the fd, unless it throws.
+  buffer(int fd, const detail::file_facts& facts, caching cached)
+      : file_(std::make_shared<detail::dma_buf_file>(fd, facts, cached)) {}
 
   explicit buffer(std::shared_ptr<detail::dma_buf_file> file) noexcept : file_(std::move(file)) {}
 

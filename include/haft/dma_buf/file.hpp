@@ -63,8 +63,9 @@ inline result<file_facts> inspect_file(int fd) {
 
 class dma_buf_file : public std::enable_shared_from_this<dma_buf_file> {
  public:
-  dma_buf_file(sys::unique_fd fd, const file_facts& known, dma_buf::caching cached) noexcept
-      : facts(known), caching(cached), fd_(std::move(fd)) {}
+  /// Takes over the fd.
+  dma_buf_file(int fd, const file_facts& known, dma_buf::caching cached) noexcept
+      : facts(known), caching(cached), fd_(fd) {}
 
   const file_facts facts;
   const dma_buf::caching caching;

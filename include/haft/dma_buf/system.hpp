@@ -22,7 +22,7 @@ namespace haft::detail::sys {
 /// The error of the system call that has just failed.
 [[gnu::cold]] inline error last_error(std::string_view what, int number = errno) {
   return {number == ENOMEM ? errc::out_of_memory : errc::driver,
-          join(what, " failed: ", std::generic_category().message(number)), number};
+          message_from([&] { return join(what, " failed: ", std::generic_category().message(number)); }), number};
 }
 
 /// Owns a file descriptor, or holds -1.

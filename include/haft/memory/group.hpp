@@ -114,8 +114,9 @@ class memory_group {
   /// Plans the arena, or gives the plan that the group has. Fails as `plan_arena` does, and where no plan fits the
   /// device's largest allocation.
   result<arena_plan> plan(const plan_options& options = {}) {
+    const bool was_planned = plan_.has_value();
     HAFT_TRY(make_plan(options));
-    return *plan_;
+    return keep_plan_if([&] { return result<arena_plan>(*plan_); }, was_planned);
   }
 
   /// Takes the plan of another group with the same declarations, as for another thread, or one made elsewhere. It only
@@ -127,7 +128,7 @@ class memory_group {
     HAFT_TRY(validate_plan(*list, given));
     if (given.arena_bytes > Device::limits(context_).max_bytes)
       return beyond_device(detail::join("it has ", given.arena_bytes));
-    plan_ = given;
+    plan_ = arena_plan(given);  // an assignment could fail half done
     return {};
   }
 
@@ -136,7 +137,7 @@ class memory_group {
     HAFT_TRY(check_released());
     const bool was_planned = plan_.has_value();
     HAFT_TRY(make_plan({}));
-    return keep_plan_if(allocate_arena(), was_planned);
+    return keep_plan_if([&] { return allocate_arena(); }, was_planned);
   }
 
   /// Uses the caller's memory as the arena: a dense tensor on this device, in any storage, with the plan's
@@ -162,7 +163,8 @@ class memory_group {
     }
     const bool was_planned = plan_.has_value();
     HAFT_TRY(make_plan({}));
-    return keep_plan_if(take_arena(std::move(held), static_cast<std::size_t>(arena.size()) * sizeof(T)), was_planned);
+    const std::size_t bytes = static_cast<std::size_t>(arena.size()) * sizeof(T);
+    return keep_plan_if([&] { return take_arena(std::move(held), bytes); }, was_planned);
   }
 
   /// Takes the memory from every tensor and view, which then fail as unbound. Fails as busy, changing nothing, during a
@@ -186,10 +188,15 @@ class memory_group {
                                   .capacity = std::max(options.capacity, static_cast<std::size_t>(needs.allocation))};
     const auto bytes = detail::bytes_to_allocate(needs, wanted);
     HAFT_TRY(bytes);
-    HAFT_TRY(book_.add(*bytes, wanted.alignment, steps));
     pooled::holder<Device> holder(context_, wanted);
+    HAFT_TRY(pool_.make_room());
+    const result<void> added = detail::or_out_of_memory([&] {
+      indices_.emplace(holder.root(), book_.size());
+      return book_.add(*bytes, wanted.alignment, steps);
+    });
+    if (!added) indices_.erase(holder.root());
+    HAFT_TRY(added);
     pool_.add({holder.block, *bytes, needs.origin});
-    indices_.emplace(holder.root(), book_.size() - 1);
     return holder;
   }
 
@@ -239,10 +246,12 @@ class memory_group {
     return {};
   }
 
-  /// A failed `acquire` leaves the group open to declarations if it was before.
-  result<void> keep_plan_if(result<void> acquired, bool was_planned) {
-    if (!acquired && !was_planned) plan_.reset();
-    return acquired;
+  /// If `next` fails, the group is open to declarations if it was before.
+  template <class Next>
+  std::invoke_result_t<Next&> keep_plan_if(Next next, bool was_planned) {
+    auto outcome = detail::or_out_of_memory(next);
+    if (!outcome && !was_planned) plan_.reset();
+    return outcome;
   }
 
   bool needs_arena() const noexcept { return !options_.separate && plan_->arena_bytes != 0; }

@@ -1,6 +1,7 @@
 // Gives memory to the roots of a group, and takes it away, all at once or not at all.
 #pragma once
 
+#include <haft/core/out_of_memory.hpp>
 #include <haft/memory/planner/types.hpp>
 #include <haft/storage/control_block.hpp>
 #include <haft/storage/fit.hpp>
@@ -20,6 +21,8 @@ class pool {
     std::int64_t origin;  // in those bytes, of the element at (0, ..., 0)
   };
 
+  /// After this, `add` cannot fail.
+  result<void> make_room() { return detail::make_room(members_); }
   void add(member one) { members_.push_back(std::move(one)); }
   bool is_bound() const noexcept { return kept_ != nullptr; }
 
@@ -50,13 +53,14 @@ class pool {
   /// between the two passes still makes it put everything back.
   result<void> unbind() {
     HAFT_TRY(check_idle());
-    std::vector<slot> taken;
-    taken.reserve(members_.size());
+    if (!is_bound()) return {};
+    std::vector<slot> taken = std::move(room_);
     for (const member& one : members_) {
       auto old = one.block->take_binding();
       if (!old) {
-        install(taken);
-        return busy(taken.size());
+        const std::size_t index = taken.size();
+        install(std::move(taken));
+        return busy(index);
       }
       taken.push_back(std::move(*old));
     }
@@ -86,19 +90,22 @@ class pool {
       made.emplace_back(std::move(piece));
     }
     kept_ = keep;
-    install(made);
+    install(std::move(made));
     return {};
   }
 
   /// The first roots, which have no memory and so no lease, get these bindings. That cannot fail.
-  void install(std::span<slot> bindings) {
+  void install(std::vector<slot> bindings) {
     for (std::size_t index = 0; index < bindings.size(); ++index) {
       static_cast<void>(members_[index].block->exchange(
           [&](const slot& /*none*/) { return result<slot>(std::move(bindings[index])); }));
     }
+    bindings.clear();
+    room_ = std::move(bindings);
   }
 
   std::vector<member> members_;
+  std::vector<slot> room_;  // while bound, it has the capacity for all bindings, so that `unbind` needs no memory
   std::shared_ptr<const void> kept_;  // null unless bound
 };
 

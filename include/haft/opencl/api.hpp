@@ -62,8 +62,10 @@ namespace haft::opencl {
 inline result<void> check(cl_int status, std::string_view what) {
   if (status == CL_SUCCESS) return {};
   const bool exhausted = status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY;
-  return error(exhausted ? errc::out_of_memory : errc::driver,
-               detail::join(what, " failed with ", detail::cl::status_name(status), " (", status, ")"), status);
+  const auto message = [&] {
+    return detail::join(what, " failed with ", detail::cl::status_name(status), " (", status, ")");
+  };
+  return error(exhausted ? errc::out_of_memory : errc::driver, detail::message_from(message), status);
 }
 
 }  // namespace haft::opencl

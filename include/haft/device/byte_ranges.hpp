@@ -8,8 +8,10 @@
 #include <array>
 #include <compare>
 #include <cstdlib>
-#include <iterator>
-#include <vector>
+#include <memory>
+#include <new>
+#include <span>
+#include <utility>
 
 namespace haft::detail {
 
@@ -22,37 +24,75 @@ struct byte_range {
   friend auto operator<=>(const byte_range&, const byte_range&) = default;
 };
 
-/// In rising order. No two touch.
-using byte_ranges = std::vector<byte_range>;
-
-/// Makes a set of ranges that are sorted.
-inline byte_ranges joined(const std::vector<byte_range>& sorted) {
-  byte_ranges set;
-  for (const byte_range& range : sorted) {
-    if (set.empty() || range.begin > set.back().end) set.push_back(range);
-    set.back().end = std::max(set.back().end, range.end);
+/// In rising order. No two touch. Their number grows with a tensor's size, so to lack memory for them is an error.
+class byte_ranges {
+ public:
+  byte_ranges() = default;
+  byte_ranges(byte_ranges&& other) noexcept : ranges_(std::move(other.ranges_)), size_(std::exchange(other.size_, 0)) {}
+  byte_ranges& operator=(byte_ranges&& other) noexcept {
+    ranges_ = std::move(other.ranges_);
+    size_ = std::exchange(other.size_, 0);
+    return *this;
   }
-  return set;
-}
+  ~byte_ranges() = default;
 
-inline byte_ranges united(const byte_ranges& a, const byte_ranges& b) {
-  std::vector<byte_range> both;
-  std::merge(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(both));
-  return joined(both);
-}
-
-inline byte_ranges without(const byte_ranges& all, const byte_ranges& taken) {
-  byte_ranges left;
-  auto hole = taken.begin();
-  for (byte_range range : all) {
-    while (hole != taken.end() && hole->end <= range.begin) ++hole;
-    for (auto next = hole; next != taken.end() && next->begin < range.end; ++next) {
-      if (next->begin > range.begin) left.push_back({range.begin, next->begin});
-      range.begin = next->end;
+  /// The bytes of the ranges that `list(add)` adds: at most `most`, in any order.
+  template <class List>
+  static result<byte_ranges> of(std::size_t most, List list) {
+    byte_ranges set;
+    if (most == 0) return set;
+    if (most <= PTRDIFF_MAX / sizeof(byte_range)) set.ranges_.reset(new (std::nothrow) byte_range[most]);
+    if (!set.ranges_) return fail(errc::out_of_memory, "there is no memory for a list of ", most, " ranges of bytes");
+    byte_range* const first = set.ranges_.get();
+    byte_range* last = first;
+    list([&](byte_range range) { *last++ = range; });
+    if (!std::is_sorted(first, last)) std::sort(first, last);
+    for (const byte_range range : std::span(first, last)) {
+      if (set.empty() || range.begin > first[set.size_ - 1].end) first[set.size_++] = range;
+      first[set.size_ - 1].end = std::max(first[set.size_ - 1].end, range.end);
     }
-    if (range.begin < range.end) left.push_back(range);
+    return set;
   }
-  return left;
+
+  const byte_range* begin() const noexcept { return ranges_.get(); }
+  const byte_range* end() const noexcept { return begin() + size_; }
+  bool empty() const noexcept { return size_ == 0; }
+
+ private:
+  std::unique_ptr<byte_range[]> ranges_;  // NOLINT(modernize-avoid-c-arrays)
+  std::size_t size_ = 0;
+};
+
+// These take sets, or lists that are as good as sets.
+
+inline result<byte_ranges> united(std::span<const byte_range> a, std::span<const byte_range> b) {
+  return byte_ranges::of(a.size() + b.size(), [&](auto add) {
+    auto other = b.begin();
+    for (const byte_range range : a) {
+      for (; other != b.end() && *other < range; ++other) add(*other);
+      add(range);
+    }
+    std::for_each(other, b.end(), add);
+  });
+}
+
+inline result<byte_ranges> without(std::span<const byte_range> all, std::span<const byte_range> taken) {
+  return byte_ranges::of(all.empty() ? 0 : all.size() + taken.size(), [&](auto add) {
+    auto hole = taken.begin();
+    for (byte_range range : all) {
+      while (hole != taken.end() && hole->end <= range.begin) ++hole;
+      for (auto next = hole; next != taken.end() && next->begin < range.end; ++next) {
+        if (next->begin > range.begin) add({range.begin, next->begin});
+        range.begin = next->end;
+      }
+      if (range.begin < range.end) add(range);
+    }
+  });
+}
+
+/// If it fails, the set is as it was.
+inline result<void> take_out(byte_ranges& set, std::span<const byte_range> taken) {
+  return without(set, taken).transform([&](byte_ranges left) { set = std::move(left); });
 }
 
 /// Runs of bytes, all of one length, that cover a tensor's elements.
@@ -92,12 +132,8 @@ class run_pattern {
     return runs;
   }
 
-  byte_ranges ranges() const {
-    std::vector<byte_range> all;
-    all.reserve(count());
-    for_each([&](byte_range run) { all.push_back(run); });
-    std::sort(all.begin(), all.end());  // they are in order unless the strides interleave
-    return joined(all);
+  result<byte_ranges> ranges() const {
+    return byte_ranges::of(count(), [this](auto add) { for_each(add); });
   }
 
   template <class Visit>

@@ -1,6 +1,7 @@
 // Who has which part of a buffer, and the host's image of the parts that are mapped.
 #pragma once
 
+#include <haft/core/out_of_memory.hpp>
 #include <haft/device/host.hpp>
 #include <haft/device/users.hpp>
 #include <haft/gles/buffer_io.hpp>
@@ -8,6 +9,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <vector>
 
 namespace haft::detail::gl {
 
@@ -28,17 +30,22 @@ class access_table {
     if (is_excluded(buffer.name, block, request.mode, &open_block::device)) {
       return fail(errc::busy, "the tensor's memory is in use by a shader, and one side writes; end that use first");
     }
-    open_buffer& entry = buffers_[buffer.name];
-    entry.buffer = buffer;
-    const run_pattern runs(request.elements, block.begin);
-    if (const result<void> fetched = entry.fetch(runs, request.mode); !fetched) {
-      tidy(buffer.name, block);
-      return fetched.error();
-    }
-    open_block& scopes = entry.blocks[block];
-    scopes.host.enter(request.mode);
-    if (writes(request.mode)) scopes.written.insert(runs);
-    return entry.image.get().data + block.begin;
+    auto address = or_out_of_memory([&]() -> result<std::byte*> {
+      open_buffer& entry = buffers_[buffer.name];
+      entry.buffer = buffer;
+      open_block& scopes = entry.blocks[block];
+      const run_pattern runs(request.elements, block.begin);
+      std::set<run_pattern> written;
+      if (writes(request.mode)) written.insert(runs);
+      HAFT_TRY(make_room(due_, mappings_ + 1));
+      HAFT_TRY(entry.fetch(runs, request.mode));
+      ++mappings_;
+      scopes.host.enter(request.mode);
+      scopes.written.merge(written);
+      return entry.image.get().data + block.begin;
+    });
+    if (!address) tidy(buffer.name, block);
+    return address;
   }
 
   /// Calls no GL. True if it was the block's last writer, so that `write_back` has work.
@@ -46,6 +53,7 @@ class access_table {
     const std::lock_guard lock(mutex_);
     open_block& scopes = buffers_[name].blocks[block];
     scopes.host.leave(mode);
+    --mappings_;
     const bool is_due = writes(mode) && scopes.host.writers == 0;
     if (is_due) due_.emplace_back(name, block);
     tidy(name, block);
@@ -61,12 +69,16 @@ class access_table {
   result<void> write_back() {
     const std::lock_guard lock(mutex_);
     result<void> outcome;
-    for (const auto& [name, block] : std::exchange(due_, {})) {
-      open_buffer& entry = buffers_[name];
-      open_block& scopes = entry.blocks[block];
-      if (scopes.host.writers == 0) outcome = first_error(outcome, entry.send(std::exchange(scopes.written, {})));
-      tidy(name, block);
+    for (const auto& due : due_) {
+      outcome = first_error(outcome, or_out_of_memory([&] {
+                              open_buffer& entry = buffers_[due.first];
+                              open_block& scopes = entry.blocks[due.second];
+                              return scopes.host.writers == 0 ? entry.send(std::exchange(scopes.written, {}))
+                                                              : result<void>{};
+                            }));
+      tidy(due.first, due.second);
     }
+    due_.clear();
     return outcome;
   }
 
@@ -82,8 +94,12 @@ class access_table {
     if (is_excluded(name, block, mode, &open_block::host)) {
       return fail(errc::busy, "the tensor's memory is mapped, and one side writes; end that mapping first");
     }
-    buffers_[name].blocks[block].device.enter(mode);
-    return {};
+    auto entered = or_out_of_memory([&] {
+      buffers_[name].blocks[block].device.enter(mode);
+      return result<void>{};
+    });
+    if (!entered) tidy(name, block);
+    return entered;
   }
 
   void end_device(GLuint name, byte_range block, access_mode mode) {
@@ -110,7 +126,8 @@ class access_table {
   struct open_buffer {
     store buffer;
     host::owner image;
-    byte_ranges present;  // where the image is at least as new as the buffer; within the blocks that are on the host
+    byte_ranges present;  // where the image is at least as new as the buffer, of the blocks that are on the host
+    bool has_lost_blocks = false;  // since `present` was last cut to them
     std::map<byte_range, open_block> blocks;
 
     result<void> fetch(const run_pattern& runs, access_mode mode) {
@@ -119,9 +136,30 @@ class access_table {
         HAFT_TRY(made);
         image = std::move(*made);
       }
-      const byte_ranges missing = without(runs.coarse(small_gap).ranges(), present);
-      if (reads(mode) || runs.has_gaps_within(small_gap)) HAFT_TRY(read_ranges(buffer, missing, image.get().data));
-      present = united(present, missing);
+      if (has_lost_blocks) HAFT_TRY(forget_lost_blocks());
+      const auto needed = runs.coarse(small_gap).ranges();
+      HAFT_TRY(needed);
+      const auto missing = without(*needed, present);
+      HAFT_TRY(missing);
+      auto all = united(present, *missing);
+      HAFT_TRY(all);
+      if (reads(mode) || runs.has_gaps_within(small_gap)) HAFT_TRY(read_ranges(buffer, *missing, image.get().data));
+      present = std::move(*all);
+      return {};
+    }
+
+    /// Once a block has left the host a shader may write it, so the image of it counts no longer.
+    result<void> forget_lost_blocks() {
+      const auto kept = byte_ranges::of(blocks.size(), [this](auto add) {
+        for (const auto& [bytes, scopes] : blocks) {
+          if (scopes.is_on_host()) add(bytes);
+        }
+      });
+      HAFT_TRY(kept);
+      const auto lost = without(present, *kept);
+      HAFT_TRY(lost);
+      HAFT_TRY(take_out(present, *lost));
+      has_lost_blocks = false;
       return {};
     }
 
@@ -143,26 +181,27 @@ class access_table {
     });
   }
 
-  /// Once a block has left the host a shader may write it, so the image of it counts no longer.
-  void tidy(GLuint name, byte_range block) {
-    open_buffer& entry = buffers_[name];
-    const open_block& scopes = entry.blocks[block];
-    if (scopes.is_on_host()) return;
-    if (!scopes.device.any()) entry.blocks.erase(block);
-    byte_ranges kept;
-    bool keeps_image = false;
-    for (const auto& [bytes, other] : entry.blocks) {
-      keeps_image = keeps_image || other.is_on_host();
-      if (other.is_on_host() && bytes.overlaps(block)) kept = united(kept, {bytes});
+  /// Drops what nobody has any more. It needs no memory.
+  void tidy(GLuint name, byte_range block) noexcept {
+    const auto found = buffers_.find(name);
+    if (found == buffers_.end()) return;
+    open_buffer& entry = found->second;
+    if (const auto scopes = entry.blocks.find(block); scopes != entry.blocks.end()) {
+      if (scopes->second.is_on_host()) return;
+      if (!scopes->second.device.any()) entry.blocks.erase(scopes);
     }
-    entry.present = without(entry.present, without({block}, kept));
-    if (!keeps_image) entry.image = {};
-    if (entry.blocks.empty()) buffers_.erase(name);
+    entry.has_lost_blocks = std::ranges::any_of(entry.blocks, [](const auto& one) { return one.second.is_on_host(); });
+    if (!entry.has_lost_blocks) {
+      entry.image = {};
+      entry.present = {};
+    }
+    if (entry.blocks.empty()) buffers_.erase(found);
   }
 
   mutable std::mutex mutex_;  // scopes may end on any thread
   std::map<GLuint, open_buffer> buffers_;
-  std::vector<std::pair<GLuint, byte_range>> due_;
+  std::vector<std::pair<GLuint, byte_range>> due_;  // with room for one more from each open mapping
+  std::size_t mappings_ = 0;
 };
 
 }  // namespace haft::detail::gl

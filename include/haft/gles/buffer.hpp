@@ -50,7 +50,9 @@ struct buffer {
       // A shader reads narrow elements by whole words.
       auto made = detail::gl::new_buffer::create(detail::align_up(request.bytes, 4), GL_DYNAMIC_COPY);
       HAFT_TRY(made);
-      return owner(detail::gl::describe(state, made->release(), request.bytes, sharing::none), owner::claim::held);
+      owner holder(detail::gl::describe(state, made->get(), request.bytes, sharing::none), owner::claim::held);
+      made->release();
+      return holder;
     };
     return state.run(create, detail::gl::callbacks::keep);
   }

@@ -96,7 +96,8 @@ class context {
   /// A fence after all commands so far. It flushes them, so that another context of the share group can wait for it.
   result<fence> mark() const {
     return state_->run([&]() -> result<fence> {
-      fence made(state_, glFenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0));
+      detail::gl::remains_slot slot(state_);
+      fence made(std::move(slot), glFenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0));
       glFlush();
       HAFT_TRY(detail::gl::check("glFenceSync"));
       return made;
@@ -104,7 +105,7 @@ class context {
   }
 
   /// Takes over a sync object of this context's share group.
-  fence adopt(GLsync sync) const noexcept { return {state_, sync}; }
+  fence adopt(GLsync sync) const { return {detail::gl::remains_slot(state_), sync}; }
 
   /// Does what was left for this context by other threads, and blocks until all its commands have run.
   result<void> finish() const {

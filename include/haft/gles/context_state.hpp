@@ -6,6 +6,8 @@
 #include <haft/gles/egl.hpp>
 #include <haft/gles/word_shader.hpp>
 
+#include <algorithm>
+#include <bit>
 #include <cstdio>
 #include <functional>
 #include <memory>
@@ -18,6 +20,8 @@ struct remains {
   GLuint buffer = 0;  // one hold on it
   GLsync sync = nullptr;
   release_callback callback{};
+
+  bool empty() const noexcept { return buffer == 0 && sync == nullptr && !callback; }
 };
 
 /// A root's lock is held while it is given memory, and a release callback may call that root.
@@ -75,7 +79,7 @@ class context_state : public std::enable_shared_from_this<context_state> {
 
   bool is_held(GLuint buffer) const { return holds_.contains(buffer); }
 
-  /// From any thread.
+  /// From any thread, once for each `remains_slot`.
   void discard(remains left) noexcept {
     if (is_current() && !table.has_writes_due()) {
       dispose(left);
@@ -101,17 +105,21 @@ class context_state : public std::enable_shared_from_this<context_state> {
   }
 
  private:
+  friend class remains_slot;
+
+  /// It needs no memory, and a callback that it runs may call it again.
   result<void> catch_up(callbacks waiting) {
     result<void> written;
     if (table.has_writes_due()) written = with_own_errors([this] { return table.write_back(); });
-    std::vector<remains> taken;
-    {
-      const std::lock_guard lock(mutex_);
-      for (remains& left : std::exchange(waiting_, {})) {
-        (left.callback && waiting == callbacks::keep ? waiting_ : taken).push_back(std::move(left));
-      }
+    std::unique_lock lock(mutex_);
+    for (std::size_t index = 0, count = waiting_.size(); index < std::min(count, waiting_.size()); ++index) {
+      if (waiting_[index].callback && waiting == callbacks::keep) continue;
+      remains left = std::exchange(waiting_[index], {});
+      lock.unlock();
+      dispose(left);
+      lock.lock();
     }
-    for (remains& left : taken) dispose(left);
+    std::erase_if(waiting_, [](const remains& left) { return left.empty(); });
     return written;
   }
 
@@ -153,10 +161,38 @@ class context_state : public std::enable_shared_from_this<context_state> {
   own_context own_;
   std::map<GLuint, std::size_t> holds_;
 
-  std::mutex mutex_;  // for what follows
-  std::vector<remains> waiting_;
+  std::mutex mutex_;              // for what follows
+  std::vector<remains> waiting_;  // with room for one more from each slot
+  std::size_t slots_ = 0;
   std::set<GLuint> indices_;
   std::function<void(const error&)> on_leak_;
+};
+
+/// Keeps a context's state alive, with room for one handle's remains, so that a destructor needs no memory.
+class remains_slot {
+ public:
+  remains_slot() = default;
+  explicit remains_slot(std::shared_ptr<context_state> in) : state_(std::move(in)) {
+    const std::lock_guard lock(state_->mutex_);
+    state_->waiting_.reserve(std::bit_ceil(state_->waiting_.size() + state_->slots_ + 1));
+    ++state_->slots_;
+  }
+  remains_slot(remains_slot&&) = default;
+  remains_slot& operator=(remains_slot other) noexcept {
+    state_.swap(other.state_);
+    return *this;
+  }
+  ~remains_slot() {
+    if (!state_) return;
+    const std::lock_guard lock(state_->mutex_);
+    --state_->slots_;
+  }
+
+  explicit operator bool() const noexcept { return state_ != nullptr; }
+  context_state* operator->() const noexcept { return state_.get(); }
+
+ private:
+  std::shared_ptr<context_state> state_;
 };
 
 }  // namespace haft::detail::gl

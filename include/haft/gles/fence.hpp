@@ -41,7 +41,7 @@ class fence {
  private:
   friend context;
 
-  fence(std::shared_ptr<detail::gl::context_state> in, GLsync sync) noexcept : state_(std::move(in)), sync_(sync) {}
+  fence(detail::gl::remains_slot in, GLsync sync) noexcept : state_(std::move(in)), sync_(sync) {}
 
   result<bool> wait_for(GLuint64 nanoseconds) const {
     if (sync_ == nullptr) return true;
@@ -52,7 +52,7 @@ class fence {
     });
   }
 
-  std::shared_ptr<detail::gl::context_state> state_;
+  detail::gl::remains_slot state_;
   GLsync sync_ = nullptr;
 };
 

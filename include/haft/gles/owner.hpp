@@ -67,7 +67,7 @@ class owner {
   }
 
  private:
-  std::shared_ptr<context_state> context_;
+  remains_slot context_;
   reference block_;
   claim claim_;
   release_callback callback_;

@@ -3,6 +3,7 @@
 
 #include <haft/opencl/foreign_events.hpp>
 #include <haft/opencl/open_buffer.hpp>
+#include <haft/opencl/owed_unmaps.hpp>
 #include <haft/opencl/routes.hpp>
 
 #include <algorithm>
@@ -21,7 +22,7 @@ class prelude {
 
   /// A call that blocks has a null one.
   static result<void> run(prelude* first) {
-    return first != nullptr && first->work_ ? std::exchange(first->work_, {})() : result<void>{};
+    return first != nullptr && first->work_ ? or_out_of_memory(std::exchange(first->work_, {})) : result<void>{};
   }
 
  private:
@@ -30,12 +31,24 @@ class prelude {
 
 /// It is kept by buffer object and not by handle, so the rules also hold between a root and a passthrough of one
 /// `cl_mem`, and between a buffer and its sub-buffers. Unless the driver refuses a callback, it does not wait for the
-/// device while it holds its lock.
+/// device while it holds its lock. Its callers have steps to undo, so a lack of memory is always an error here.
 class access_table {
  public:
   access_table(cl_context context, cl_command_queue queue, const extension_functions& functions, bool is_across_a_bus)
       : context_(context), queue_(queue), functions_(functions), is_across_a_bus_(is_across_a_bus) {
     entries_.reserve(32);  // with no more buffers than this open at once, access never allocates
+  }
+  access_table(const access_table&) = delete;
+  access_table& operator=(const access_table&) = delete;
+  ~access_table() { static_cast<void>(settle_all()); }
+
+  /// Only for a command that `try_enqueue` runs.
+  owed_unmaps& unmaps() noexcept { return unmaps_; }
+
+  /// Tries once more whatever failed to unmap or release, which else waits for the next access to that memory.
+  result<void> settle_all() {
+    const std::lock_guard lock(mutex_);
+    return settle_where([](const entry& /*any*/) { return true; });
   }
 
   /// Counts the host in, and gives the event that it must wait for. With a prelude it never blocks. Without, it waits
@@ -61,6 +74,7 @@ class access_table {
                     "check their lifetimes");
       }
     }
+    HAFT_TRY(make_room(entries_));
     HAFT_TRY(foreign_.put_before(queue_, memory.guard));
     HAFT_TRY(prelude::run(first));
     entry& mine = find(memory);
@@ -106,6 +120,7 @@ class access_table {
                     "tensors check their lifetimes");
       }
     }
+    HAFT_TRY(make_room(entries_));
     HAFT_TRY(foreign_.put_before(queue_, memory.guard));
     HAFT_TRY(acquire(memory));
     find(memory).device.enter(mode);
@@ -140,11 +155,12 @@ class access_table {
       auto is_free = prepare(one);
       if (!is_free.value_or(false)) return is_free;
     }
+    HAFT_TRY(make_room(entries_, operands.size()));
     result<void> outcome = prelude::run(first);
     for (const operand& one : operands) {
       if (outcome) outcome = acquire(one.memory);
     }
-    if (outcome) outcome = command(queue_);
+    if (outcome) outcome = or_out_of_memory([&] { return command(queue_); });
     for (const operand& one : operands) {
       if (one.memory.external != nullptr) outcome = first_error(outcome, settle(one.memory));
     }
@@ -157,6 +173,7 @@ class access_table {
     std::unique_lock lock(mutex_);
     auto is_free = prepare(one);
     if (!is_free.value_or(false)) return is_free;
+    HAFT_TRY(make_room(entries_));
     find(one.memory).blocking.enter(one.mode);
     lock.unlock();
     const result<void> outcome = command(queue_);
@@ -178,22 +195,25 @@ class access_table {
   /// For memory that goes with the buffer, whose handle the driver may then give to another.
   void forget_work_elsewhere(const reference& memory) {
     const std::lock_guard lock(mutex_);
-    foreign_.take(memory.guard);
+    foreign_.forget(memory.guard);
   }
 
   /// Makes the queue wait for work on other queues, or failing that waits for it here. Gives whether there was any.
   bool follow_work_elsewhere(const reference& memory) {
     std::unique_lock lock(mutex_);
     const bool any = foreign_.put_before(queue_, memory.guard).value_or(true);
-    const std::vector<opencl::event> left = foreign_.take(memory.guard);
-    lock.unlock();
-    for (const opencl::event& done : left) static_cast<void>(done.wait());
+    while (const opencl::event done = foreign_.take(memory.guard)) {
+      lock.unlock();
+      static_cast<void>(done.wait());
+      lock.lock();
+    }
     return any;
   }
 
  private:
   using entry = open_buffer;
 
+  /// There has to be room for a new one.
   entry& find(const reference& memory) {
     for (entry& one : entries_) {
       if (one.memory.buffer == memory.buffer) return one;
@@ -248,9 +268,14 @@ class access_table {
 
   /// Gives back what nobody has any more of this memory. What fails is tried again at its next access.
   result<void> settle(const reference& memory) {
-    result<void> outcome;
+    return settle_where([&](const entry& one) { return one.memory.guard.overlaps(memory.guard); });
+  }
+
+  template <class Test>
+  result<void> settle_where(Test is_meant) {
+    result<void> outcome = unmaps_.settle(queue_);
     for (entry& one : entries_) {
-      if (!one.memory.guard.overlaps(memory.guard)) continue;
+      if (!is_meant(one)) continue;
       if (auto given = give_back(one); !given) {
         if (!one.kept) one.kept = opencl::object<cl_mem>::share(one.memory.buffer).value_or({});
         outcome = std::move(given);
@@ -269,6 +294,7 @@ class access_table {
   std::condition_variable unblocked_;
   std::vector<entry> entries_;
   foreign_events foreign_;
+  owed_unmaps unmaps_;
 };
 
 }  // namespace haft::detail::cl

@@ -48,11 +48,17 @@ inline result<void> or_explained(const result<bool>& taken, const reference& mem
               "blocking call");
 }
 
+/// A blocking copy converts on the host if the driver fails to say what the device can do. Here that is the error.
+inline result<void> learn_limits(const reference& memory, const copy_request& request) {
+  return request.conversion.kind == conversion_kind::move ? result<void>{} : memory.context->kernels.learn_limits();
+}
+
 inline result<void> enqueue_copy(const region<reference>& source, const region<reference>& destination,
                                  const copy_request& request, prelude* first) {
   if (source.memory.context != destination.memory.context) {
     return fail(errc::unsupported, "an event cannot span two contexts; copy to a host tensor and from there");
   }
+  HAFT_TRY(learn_limits(source.memory, request));
   const result<bool> taken = copy_on_device(source, destination, request, first);
   return source.memory.kernels_may(access_mode::read)
              ? or_explained(taken, destination.memory, access_mode::write, request.conversion)
@@ -61,12 +67,14 @@ inline result<void> enqueue_copy(const region<reference>& source, const region<r
 
 inline result<void> enqueue_copy(const region<host::reference>& source, const region<reference>& destination,
                                  const copy_request& request, prelude* first) {
+  HAFT_TRY(learn_limits(destination.memory, request));
   return or_explained(transfer::run({direction::upload, source, destination, request, first}), destination.memory,
                       access_mode::write, request.conversion);
 }
 
 inline result<void> enqueue_copy(const region<reference>& source, const region<host::reference>& destination,
                                  const copy_request& request, prelude* first) {
+  HAFT_TRY(learn_limits(source.memory, request));
   return or_explained(transfer::run({direction::download, destination, source, request, first}), source.memory,
                       access_mode::read, request.conversion);
 }

@@ -145,14 +145,17 @@ class context {
                  "clEnqueueBarrierWithWaitList");
   }
 
-  /// Blocks until the queue is empty, and the release callbacks of bindings that have ended have run.
+  /// Blocks until the queue is empty, and the release callbacks of bindings that have ended have run. An unmap that
+  /// the driver refused earlier is tried again first.
   result<void> finish() const {
     const auto callbacks = state_->due.now();
     const auto transfers = state_->transfers.callbacks.now();
+    state_->pinned->unmap_freed();
+    const result<void> settled = state_->table.settle_all();
     HAFT_TRY(check(clFinish(queue()), "clFinish"));
     state_->due.wait_for(callbacks);
     state_->transfers.callbacks.wait_for(transfers);
-    return {};
+    return settled;
   }
 
   /// How this context shares one kind of foreign memory, or why it does not.

@@ -60,7 +60,7 @@ class device_pass {
                                      cl_mem_flags flags) {
     if (reference{.flags = flags}.host_may(access_mode::read_write) && context.runs_host_code &&
         native_copy::pays(destination, request)) {
-      return device_pass(native_copy(source, destination, request));
+      return device_pass(native_copy(source, destination, request, context.table.unmaps()));
     }
     return context.kernels.copy(source, destination, request.conversion).transform([](kernel_launch launch) {
       return device_pass(std::move(launch));

@@ -3,13 +3,13 @@
 
 #include <haft/core/release_callback.hpp>
 
-#include <algorithm>
 #include <chrono>
 #include <condition_variable>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <thread>
-#include <vector>
+#include <utility>
 
 namespace haft::detail::cl {
 
@@ -43,6 +43,8 @@ class callback_progress {
   }
 
  private:
+  friend class due_callbacks;
+
   enum class stage { waiting, running, ended };
 
   void advance(stage next) {
@@ -56,42 +58,83 @@ class callback_progress {
   std::condition_variable changed_;
   stage stage_ = stage::waiting;
   std::thread::id runner_;
+
+  // Under the lock of the `due_callbacks` that it is among.
+  std::shared_ptr<callback_progress> next_;
+  std::uint64_t number_ = 0;
 };
 
-/// The callbacks of bindings that have ended.
+/// The callbacks of bindings that have ended. They link to each other, so that a destructor needs no memory to add one.
 class due_callbacks {
  public:
-  using list = std::vector<std::shared_ptr<callback_progress>>;
-
-  void add(std::shared_ptr<callback_progress> progress) {
-    const std::lock_guard lock(mutex_);
-    if (due_.size() == due_.capacity()) {  // and not each time, which would be quadratic in a long queue
-      std::erase_if(due_, [](const auto& old) { return old->has_ended(); });
-      due_.reserve(2 * due_.size());
-    }
-    due_.push_back(std::move(progress));
+  due_callbacks() = default;
+  due_callbacks(const due_callbacks&) = delete;
+  due_callbacks& operator=(const due_callbacks&) = delete;
+  ~due_callbacks() {
+    while (oldest_) unlink(oldest_);  // and not by recursion
   }
 
-  list now() const {
+  void add(std::shared_ptr<callback_progress> progress) noexcept {
     const std::lock_guard lock(mutex_);
-    return due_;
+    if (added_ >= sweep_at_) forget_ended();  // and not each time, which would be quadratic in a long queue
+    progress->number_ = added_++;
+    *end_ = std::move(progress);
+    end_ = &(*end_)->next_;
   }
 
-  /// For when the queue has passed them all. One that does not start within a second belongs to a buffer that someone
-  /// else still holds, perhaps the waiting thread, and is not waited for again.
-  void wait_for(const list& callbacks) {
-    if (callbacks.empty()) return;
+  /// Stands for all that have been added so far.
+  std::uint64_t now() const noexcept {
+    const std::lock_guard lock(mutex_);
+    return added_;
+  }
+
+  bool have_all_started() const noexcept {
+    const std::lock_guard lock(mutex_);
+    const callback_progress* one = oldest_.get();
+    while (one != nullptr && one->has_started()) one = one->next_.get();
+    return one == nullptr;
+  }
+
+  /// For when the queue has passed all that were added by `then`. One that does not start within a second belongs to a
+  /// buffer that someone else still holds, perhaps the waiting thread, and is not waited for again.
+  void wait_for(std::uint64_t then) noexcept {
+    std::unique_lock lock(mutex_);
+    if (!oldest_) return;
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
-    for (const auto& one : callbacks) one->wait(deadline);
-    const std::lock_guard lock(mutex_);
-    list waited = callbacks;
-    std::ranges::sort(waited);
-    std::erase_if(due_, [&](const auto& one) { return std::ranges::binary_search(waited, one); });
+    while (oldest_ && oldest_->number_ < then) {
+      const link waited = oldest_;
+      lock.unlock();
+      waited->wait(deadline);
+      lock.lock();
+      if (oldest_ == waited) unlink(oldest_);
+    }
   }
 
  private:
+  using link = std::shared_ptr<callback_progress>;
+
+  void unlink(link& at) noexcept {
+    if (end_ == &at->next_) end_ = &at;
+    at = std::exchange(at->next_, nullptr);
+  }
+
+  void forget_ended() noexcept {
+    sweep_at_ = added_;
+    for (link* at = &oldest_; *at != nullptr;) {
+      if ((*at)->has_ended()) {
+        unlink(*at);
+      } else {
+        at = &(*at)->next_;
+        ++sweep_at_;
+      }
+    }
+  }
+
   mutable std::mutex mutex_;
-  list due_;
+  link oldest_;
+  link* end_ = &oldest_;
+  std::uint64_t added_ = 0;
+  std::uint64_t sweep_at_ = 0;
 };
 
 }  // namespace haft::detail::cl

@@ -1,10 +1,12 @@
 // The end of a queued command.
 #pragma once
 
+#include <haft/core/out_of_memory.hpp>
 #include <haft/core/release_callback.hpp>
 #include <haft/opencl/object.hpp>
 
 #include <memory>
+#include <new>
 
 namespace haft::detail::cl {
 
@@ -62,7 +64,8 @@ class event {
       callback.run_once();
       return {};
     }
-    auto* const handed_over = new release_callback(std::move(callback));
+    auto* const handed_over = new (std::nothrow) release_callback(std::move(callback));
+    if (handed_over == nullptr) return detail::no_memory_for_records();
     const cl_int status = clSetEventCallback(get(), CL_COMPLETE, run_and_delete, handed_over);
     if (status != CL_SUCCESS) callback = std::move(*std::unique_ptr<release_callback>(handed_over));
     return check(status, "clSetEventCallback");
@@ -90,12 +93,6 @@ result<opencl::event> enqueue(std::string_view what, Function function, Argument
   return opencl::event::adopt(made);
 }
 
-/// For a mapping that nothing keeps a record of. There is no later chance, so it is tried twice.
-inline result<void> unmap_for_good(cl_command_queue queue, cl_mem buffer, void* mapped) {
-  const auto unmap = [&] { return clEnqueueUnmapMemObject(queue, buffer, mapped, 0, nullptr, nullptr); };
-  return unmap() == CL_SUCCESS ? result<void>{} : check(unmap(), "clEnqueueUnmapMemObject");
-}
-
 /// An event that completes after all that is in the queue now. It flushes the queue.
 inline result<opencl::event> mark(cl_command_queue queue) {
   auto marker = enqueue("clEnqueueMarkerWithWaitList", clEnqueueMarkerWithWaitList, queue);
@@ -103,12 +100,25 @@ inline result<opencl::event> mark(cl_command_queue queue) {
   return marker;
 }
 
-/// Runs `callback` after all that is in the queue now: without blocking if the driver allows, else by waiting.
-inline void after_queued_work(cl_command_queue queue, release_callback callback) {
+/// Runs `callback` after all that is in the queue now: without blocking if the driver and the memory allow, else by
+/// waiting.
+template <class Callback>
+void after_queued_work(cl_command_queue queue, Callback callback) noexcept {
+  struct notify {
+    static void CL_CALLBACK run(cl_event /*marker*/, cl_int /*status*/, void* data) noexcept {
+      (*std::unique_ptr<Callback>(static_cast<Callback*>(data)))();
+    }
+  };
+  auto* const handed_over = new (std::nothrow) Callback(std::move(callback));
+  if (handed_over == nullptr) {
+    clFinish(queue);
+    callback();  // NOLINT(bugprone-use-after-move): nothing was constructed
+    return;
+  }
   const auto marker = mark(queue);
-  if (marker && marker->on_complete(std::move(callback))) return;
+  if (marker && clSetEventCallback(marker->get(), CL_COMPLETE, notify::run, handed_over) == CL_SUCCESS) return;
   clFinish(queue);
-  callback.run_once();  // NOLINT(bugprone-use-after-move): on_complete leaves it in place when it fails
+  notify::run(nullptr, CL_COMPLETE, handed_over);
 }
 
 }  // namespace haft::detail::cl

@@ -35,6 +35,7 @@ class foreign_events {
     auto held = done.share();
     HAFT_TRY(held);
     std::erase_if(pending_, [](const pending& old) { return old.done.is_complete().value_or(false); });
+    HAFT_TRY(make_room(pending_));
     pending_.push_back({memory, std::move(*held)});
     return {};
   }
@@ -61,14 +62,17 @@ class foreign_events {
     return any;
   }
 
-  /// Removes the events on this memory.
-  std::vector<opencl::event> take(const placement& memory) {
-    std::vector<opencl::event> taken;
-    for (pending& entry : pending_) {
-      if (entry.memory.overlaps(memory)) taken.push_back(std::move(entry.done));
-    }
-    std::erase_if(pending_, [](const pending& entry) { return !entry.done; });
+  /// Removes one of the events on this memory, or gives a null one.
+  opencl::event take(const placement& memory) noexcept {
+    const auto found = std::ranges::find_if(pending_, [&](const pending& one) { return one.memory.overlaps(memory); });
+    if (found == pending_.end()) return {};
+    opencl::event taken = std::move(found->done);
+    pending_.erase(found);
     return taken;
+  }
+
+  void forget(const placement& memory) noexcept {
+    std::erase_if(pending_, [&](const pending& one) { return one.memory.overlaps(memory); });
   }
 
  private:

@@ -87,11 +87,12 @@ struct imported_host : detail::cl::device_base {
     auto pages = host::allocate(
         {}, {detail::align_up(request.bytes, page), std::max(request.alignment, page), request.allocator});
     HAFT_TRY(pages);
+    const auto held = std::make_shared<const host::owner>(std::move(*pages));  // outlasts the buffer, if this fails
     const std::size_t size = detail::align_up(request.bytes, route->size_multiple);
     auto shared =
-        detail::cl::share_host(in, {pages->get().data, size}, {.bytes = size, .writable = true}, sharing::none);
+        detail::cl::share_host(in, {held->get().data, size}, {.bytes = size, .writable = true}, sharing::none);
     HAFT_TRY(shared);
-    release_callback free_pages = [held = std::move(*pages)] {};
+    release_callback free_pages = [held] {};
     if (request.allocator.is_default()) {
       HAFT_TRY(shared->on_release(std::move(free_pages)));
     } else {  // the caller's allocator may be gone right after the tensor, and may not expect the driver's threads

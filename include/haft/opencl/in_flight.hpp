@@ -14,24 +14,25 @@ namespace haft::detail::cl {
 
 class in_flight {
  public:
-  in_flight(cl_context context, cl_command_queue queue) noexcept : context_(context), queue_(queue) {}
+  in_flight(cl_context context, cl_command_queue queue) : context_(context), queue_(queue) {}
   in_flight(const in_flight&) = delete;
   in_flight& operator=(const in_flight&) = delete;
 
   /// It sees out its callbacks, so that no thread of the driver is left to release the context.
   ~in_flight() {
-    const auto open = callbacks.now();
-    if (std::ranges::any_of(open, [](const auto& one) { return !one->has_started(); })) clFinish(queue_);
-    callbacks.wait_for(open);
+    if (!callbacks.have_all_started()) clFinish(queue_);
+    callbacks.wait_for(callbacks.now());
   }
 
   due_callbacks callbacks;
 
   /// Holds `owner`, and notes that `written` is on its way, until `done`. Where it cannot, it waits for the queue.
   void add(const result<opencl::event>& done, const std::shared_ptr<const void>& owner, const placement& written) {
-    const bool is_followed =
-        done && (written.bytes == 0 || note(*done, written)) && (owner == nullptr || call_after(*done, [owner] {}));
-    if (!is_followed) clFinish(queue_);
+    const auto follow = [&]() -> result<void> {
+      if (written.bytes != 0) HAFT_TRY(note(*done, written));
+      return owner == nullptr ? result<void>{} : call_after(*done, [owner] {});
+    };
+    if (!done || !or_out_of_memory(follow)) clFinish(queue_);
   }
 
   bool is_being_written(const placement& memory) {

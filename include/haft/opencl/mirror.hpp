@@ -1,6 +1,7 @@
 // Stands in for a driver's mapping where the host needs little of a buffer that lies across a bus.
 #pragma once
 
+#include <haft/core/out_of_memory.hpp>
 #include <haft/device/byte_ranges.hpp>
 #include <haft/device/host.hpp>
 #include <haft/opencl/rectangles.hpp>
@@ -20,9 +21,9 @@ class spare_room {
 
   result<room> take(std::size_t bytes) {
     if (size_of(kept_) >= bytes && in_use_until_.is_complete().value_or(false)) return std::exchange(kept_, {});
-    return host::allocate({}, {bytes, 4096}).transform([](host::owner made) {
-      return std::make_shared<const host::owner>(std::move(made));
-    });
+    auto made = host::allocate({}, {bytes, 4096});
+    HAFT_TRY(made);
+    return or_out_of_memory([&] { return result<room>(std::make_shared<const host::owner>(std::move(*made))); });
   }
 
   /// It goes by the event, since a driver may run the callback that lets go of the room long after that.
@@ -71,25 +72,33 @@ class mirror {
     }
     HAFT_TRY(review_fetches());
     const run_pattern own(request.elements);
-    const byte_ranges runs = own.coarse(small_gap).ranges();
+    const auto runs = own.coarse(small_gap).ranges();
+    HAFT_TRY(runs);
+    auto present = united(present_, *runs);
+    HAFT_TRY(present);
+    auto written = writes(request.mode) ? united(written_, *runs) : byte_ranges{};
+    HAFT_TRY(written);
     if (reads(request.mode) || own.has_gaps_within(small_gap)) {
-      fetch next{without(runs, present_)};
+      auto missing = without(*runs, present_);
+      HAFT_TRY(missing);
+      HAFT_TRY(make_room(fetches_));
+      fetch next{std::move(*missing)};
       const result<void> queued = move(queue, direction::download, memory, next.runs, next.done);
-      if (!queued) next.runs.clear();
+      if (!queued) next.runs = {};
       if (next.done) fetches_.push_back(std::move(next));
       HAFT_TRY(queued);
     }
     auto ready = fetches_.empty() ? opencl::event{} : fetches_.back().done.share();
     HAFT_TRY(ready);
-    present_ = united(present_, runs);
-    if (writes(request.mode)) written_ = united(written_, runs);
+    present_ = std::move(*present);
+    if (writes(request.mode)) written_ = std::move(*written);
     return ready;
   }
 
   /// Does not block. If it fails, what remains to be done is done by calling it again.
   result<void> close(cl_command_queue queue, const reference& memory, spare_room& spare) {
     HAFT_TRY(review_fetches());
-    for (const fetch& unseen : fetches_) written_ = without(written_, unseen.runs);  // their mappings were abandoned
+    for (const fetch& unseen : fetches_) HAFT_TRY(take_out(written_, unseen.runs));  // their mappings were abandoned
     opencl::event last;
     HAFT_TRY(move(queue, direction::upload, memory, written_, last));
     if (!last && !fetches_.empty()) last = std::move(fetches_.back().done);
@@ -115,8 +124,8 @@ class mirror {
       HAFT_TRY(status);
       if (*status > CL_COMPLETE) break;
       if (*status < CL_COMPLETE) {
-        present_ = without(present_, fetches_.front().runs);
-        written_ = without(written_, fetches_.front().runs);
+        HAFT_TRY(take_out(present_, fetches_.front().runs));
+        HAFT_TRY(take_out(written_, fetches_.front().runs));
       }
       fetches_.erase(fetches_.begin());
     }

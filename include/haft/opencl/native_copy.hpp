@@ -4,6 +4,7 @@
 #include <haft/copy/request.hpp>
 #include <haft/opencl/event.hpp>
 #include <haft/opencl/kernels/kernel_cache.hpp>
+#include <haft/opencl/owed_unmaps.hpp>
 #include <haft/opencl/packing.hpp>
 
 #include <algorithm>
@@ -24,8 +25,9 @@ class native_copy {
   }
 
   /// The conversion's lists are copied.
-  native_copy(const kernel_operand& source, const kernel_operand& destination, const copy_request& request)
-      : sides_{side_of(source), side_of(destination)}, block_(sizeof(arguments)) {
+  native_copy(const kernel_operand& source, const kernel_operand& destination, const copy_request& request,
+              owed_unmaps& unmaps)
+      : unmaps_(&unmaps), sides_{side_of(source), side_of(destination)}, block_(sizeof(arguments)) {
     arguments made{.request = request, .rank = source.layout.rank()};
     made.request.threads = {};
     std::ranges::copy(source.layout.extents, made.extents.begin());
@@ -41,6 +43,7 @@ class native_copy {
   /// Does not block. The addresses come from maps around the kernel, which move nothing on such a device, since PoCL
   /// 3.1 hands a native kernel its buffers in the wrong order, and a sub-buffer's parent in its place.
   result<void> enqueue(cl_command_queue queue) const {
+    std::vector<std::byte> block = block_;  // the driver takes a copy
     decltype(arguments::first) first{};
     std::array<void*, 2> mapped{};
     result<void> outcome;
@@ -53,14 +56,13 @@ class native_copy {
       if (outcome) first[k] = static_cast<std::byte*>(mapped[k]) + one.first;
     }
     if (outcome) {
-      std::vector<std::byte> block = block_;  // the driver takes a copy
       std::memcpy(block.data(), static_cast<const void*>(&first), sizeof first);
       outcome =
           check(clEnqueueNativeKernel(queue, run, block.data(), block.size(), 0, nullptr, nullptr, 0, nullptr, nullptr),
                 "clEnqueueNativeKernel");
     }
     for (std::size_t k = 0; k < 2 && mapped[k] != nullptr; ++k) {
-      outcome = first_error(outcome, unmap_for_good(queue, sides_[k].buffer, mapped[k]));
+      outcome = first_error(outcome, unmaps_->unmap(queue, sides_[k].buffer, mapped[k]));
     }
     return outcome;
   }
@@ -111,6 +113,7 @@ class native_copy {
     static_cast<void>(given.request.run_on_host(given.first[0], layout(0), given.first[1], layout(1)));
   }
 
+  owed_unmaps* unmaps_;
   std::array<side, 2> sides_;
   std::vector<std::byte> block_;
 };

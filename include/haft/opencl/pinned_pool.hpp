@@ -4,6 +4,7 @@
 #include <haft/core/alignment.hpp>
 #include <haft/device/device.hpp>
 #include <haft/opencl/event.hpp>
+#include <haft/opencl/owed_unmaps.hpp>
 
 #include <cstdint>
 #include <map>
@@ -18,7 +19,17 @@ class pinned_pool {
   pinned_pool(opencl::object<cl_context> context, cl_device_id device) noexcept
       : context_(std::move(context)), device_(device) {}
 
+  pinned_pool(const pinned_pool&) = delete;
+  pinned_pool& operator=(const pinned_pool&) = delete;
+  ~pinned_pool() { unmap_freed(); }
+
   result<void*> try_allocate(std::size_t bytes, std::size_t alignment) {
+    unmap_freed();
+    auto record = or_out_of_memory([] {  // first, so that nothing can fail once the buffer is mapped
+      block_map one;
+      return result<block_map::node_type>(one.extract(one.try_emplace(0).first));
+    });
+    HAFT_TRY(record);
     HAFT_TRY(make_queue());
     const std::size_t padded = bytes + alignment - 1;
     if (padded < bytes) return fail(errc::overflow, bytes, " bytes are more than can be addressed");
@@ -31,8 +42,10 @@ class pinned_pool {
         queue_.get(), buffer->get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, padded, 0, nullptr, nullptr, &status));
     HAFT_TRY(check(status, "clEnqueueMapBuffer"));
     std::byte* const aligned = mapped + (align_up(address_of(mapped), alignment) - address_of(mapped));
+    record->key() = address_of(aligned) + bytes;
+    record->mapped() = {std::move(*buffer), mapped};
     const std::lock_guard lock(mutex_);  // not before: the map may need a driver's thread that is in `deallocate`
-    blocks_.emplace(address_of(aligned) + bytes, block{std::move(*buffer), mapped});
+    blocks_.insert(std::move(*record));
     return static_cast<void*>(aligned);
   }
 
@@ -43,10 +56,24 @@ class pinned_pool {
   /// Makes no blocking call, since a thread of the driver may be the last to hold the memory.
   void deallocate(void* memory, std::size_t bytes, std::size_t /*alignment*/) noexcept {
     std::unique_lock lock(mutex_);
-    const auto taken = blocks_.extract(address_of(memory) + bytes);
+    freed_.insert(blocks_.extract(address_of(memory) + bytes));
     lock.unlock();
-    static_cast<void>(unmap_for_good(queue_.get(), taken.mapped().buffer.get(), taken.mapped().mapped));
+    unmap_freed();
+  }
+
+  /// A block that fails to unmap stays until the next call.
+  void unmap_freed() noexcept {
+    std::unique_lock lock(mutex_);
+    block_map taken;
+    taken.swap(freed_);
+    lock.unlock();
+    if (taken.empty()) return;
+    std::erase_if(taken, [this](const auto& one) {
+      return enqueue_unmap(queue_.get(), one.second.buffer.get(), one.second.mapped).has_value();
+    });
     clFlush(queue_.get());
+    lock.lock();
+    freed_.merge(taken);
   }
 
   bool holds(const placement& memory) const {
@@ -60,6 +87,7 @@ class pinned_pool {
     opencl::object<cl_mem> buffer;
     void* mapped;
   };
+  using block_map = std::map<std::uintptr_t, block>;  // by the address of their end
 
   result<void> make_queue() {
     const std::lock_guard lock(mutex_);
@@ -74,7 +102,8 @@ class pinned_pool {
   cl_device_id device_;
   opencl::object<cl_command_queue> queue_;
   mutable std::mutex mutex_;
-  std::map<std::uintptr_t, block> blocks_;  // by the address of their end
+  block_map blocks_;
+  block_map freed_;
 };
 
 }  // namespace haft::detail::cl

@@ -1,6 +1,7 @@
 // Makes sub-buffers, and releases those of an arena in an order that drivers survive.
 #pragma once
 
+#include <haft/core/out_of_memory.hpp>
 #include <haft/opencl/object.hpp>
 
 #include <algorithm>
@@ -47,30 +48,29 @@ class piece_stack {
   /// The sub-buffer stays the stack's, and is the caller's to use until `give_back`.
   result<cl_mem> take(const cut& where) {
     const std::lock_guard lock(mutex_);
+    HAFT_TRY(make_room(parents_));
     std::vector<piece>& pieces = of(where.parent);
     for (piece& old : pieces) {
       if (old.is_taken || old.where != where) continue;
       old.is_taken = true;
       return old.buffer.get();
     }
-    auto made = create_sub_buffer(where);
+    auto made = make_room(pieces).and_then([&] { return create_sub_buffer(where); });
     if (made) return pieces.emplace_back(piece{where, std::move(*made), true}).buffer.get();
     forget_empty();
     return std::move(made).error();
   }
 
-  void give_back(cl_mem buffer) {
-    std::vector<piece> released;  // outside the lock, since the parent's release callback may run with the last
-    {
-      const std::lock_guard lock(mutex_);
-      for (auto& [parent, pieces] : parents_) {
-        for (piece& one : pieces) one.is_taken = one.is_taken && one.buffer.get() != buffer;
-        for (; !pieces.empty() && !pieces.back().is_taken; pieces.pop_back())
-          released.push_back(std::move(pieces.back()));
-      }
-      forget_empty();
+  void give_back(cl_mem buffer) noexcept {
+    std::unique_lock lock(mutex_);
+    for (auto& [parent, pieces] : parents_) {
+      for (piece& one : pieces) one.is_taken = one.is_taken && one.buffer.get() != buffer;
     }
-    for (piece& one : released) one.buffer = {};
+    while (opencl::object<cl_mem> newest = pop_free()) {
+      lock.unlock();  // the parent's release callback may run with the last
+      newest = {};
+      lock.lock();
+    }
   }
 
  private:
@@ -89,6 +89,17 @@ class piece_stack {
     const auto found =
         std::find_if(parents_.begin(), parents_.end(), [&](const family& one) { return one.parent == parent; });
     return found != parents_.end() ? found->pieces : parents_.emplace_back(family{parent, {}}).pieces;
+  }
+
+  opencl::object<cl_mem> pop_free() noexcept {
+    for (auto& [parent, pieces] : parents_) {
+      if (pieces.back().is_taken) continue;
+      opencl::object<cl_mem> newest = std::move(pieces.back().buffer);
+      pieces.pop_back();
+      forget_empty();
+      return newest;
+    }
+    return {};
   }
 
   void forget_empty() {

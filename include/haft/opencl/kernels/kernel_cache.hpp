@@ -61,6 +61,12 @@ class kernel_cache {
                const std::optional<kernel_limits>& limits = std::nullopt) noexcept
       : device_(device), limits_(limits), programs_(context, device.id), lists_(context) {}
 
+  /// After this has succeeded, `can_convert` is never false for a failure of the driver.
+  result<void> learn_limits() {
+    HAFT_TRY(limits());
+    return {};
+  }
+
   /// False where the device would not give the host's results.
   bool can_convert(const element_conversion& conversion) {
     if (conversion.kind == conversion_kind::move) return true;

@@ -96,6 +96,14 @@ class [[gnu::visibility("default")]] control {
   virtual void fail_any_call(std::size_t nth, cl_int code) = 0;
   /// Withdraws the failure that is still to come. Returns whether there was one: false once it has struck.
   virtual bool cancel_failure() = 0;
+  /// As `fail_any_call`, and every later call fails too, until `cancel_failure`. It spares a later
+  /// clSetUserEventStatus, without which a queue would wait for ever.
+  virtual void fail_calls_from(std::size_t nth, cl_int code) = 0;
+  /// Whether the failure that was last ordered has struck, and is not cancelled.
+  virtual bool has_struck() const = 0;
+
+  /// Whether this thread is inside an OpenCL call, where what is allocated is the driver's or the layer's.
+  virtual bool is_in_call() const = 0;
 
  protected:
   ~control() = default;

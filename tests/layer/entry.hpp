@@ -44,6 +44,16 @@ void note_if_new_event(Argument argument) {
   }
 }
 
+/// Counts the calls that a thread is in.
+struct call_depth {
+  static inline thread_local int of_this_thread = 0;
+
+  call_depth() noexcept { ++of_this_thread; }
+  call_depth(const call_depth&) = delete;
+  call_depth& operator=(const call_depth&) = delete;
+  ~call_depth() { --of_this_thread; }
+};
+
 /// Keeps the books of one call, from its start to its return.
 class call_scope {
  public:
@@ -79,6 +89,7 @@ class call_scope {
   }
 
  private:
+  call_depth depth_;
   call entry_;
   call* outer_;  ///< A callback can run inside another call.
   cl_int failure_;

@@ -24,8 +24,10 @@ class journal {
     const std::scoped_lock lock(mutex_);
     ++counts_[function];
     const bool chosen = failing_function_.empty() ? can_fail(function) : function == failing_function_;
-    if (!chosen || calls_to_failure_ == 0) return CL_SUCCESS;
-    return --calls_to_failure_ == 0 ? failure_code_ : CL_SUCCESS;
+    if (!chosen) return CL_SUCCESS;
+    if (has_struck_) return lasts_ && function != "clSetUserEventStatus" ? failure_code_ : CL_SUCCESS;
+    has_struck_ = calls_to_failure_ != 0 && --calls_to_failure_ == 0;
+    return has_struck_ ? failure_code_ : CL_SUCCESS;
   }
 
   void end(call finished) {
@@ -79,16 +81,24 @@ class journal {
   }
 
   /// An empty name stands for any function that can fail.
-  void order_failure(std::string_view function, std::size_t nth, cl_int code) {
+  void order_failure(std::string_view function, std::size_t nth, cl_int code, bool lasts = false) {
     const std::scoped_lock lock(mutex_);
     failing_function_ = function.empty() ? std::string_view{} : entry(function).first;
     calls_to_failure_ = nth;
     failure_code_ = code;
+    lasts_ = lasts;
+    has_struck_ = false;
   }
 
   bool cancel_failure() {
     const std::scoped_lock lock(mutex_);
+    has_struck_ = false;
     return std::exchange(calls_to_failure_, 0) != 0;
+  }
+
+  bool has_struck() const {
+    const std::scoped_lock lock(mutex_);
+    return has_struck_;
   }
 
  private:
@@ -113,6 +123,8 @@ class journal {
   std::string_view failing_function_;
   std::size_t calls_to_failure_ = 0;
   cl_int failure_code_ = CL_SUCCESS;
+  bool lasts_ = false;
+  bool has_struck_ = false;
 };
 
 inline journal& records() {

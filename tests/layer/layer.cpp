@@ -43,6 +43,9 @@ class live_control final : public control {
   }
   void fail_any_call(std::size_t nth, cl_int code) override { records().order_failure({}, nth, code); }
   bool cancel_failure() override { return records().cancel_failure(); }
+  void fail_calls_from(std::size_t nth, cl_int code) override { records().order_failure({}, nth, code, true); }
+  bool has_struck() const override { return records().has_struck(); }
+  bool is_in_call() const override { return call_depth::of_this_thread != 0; }
 };
 
 control* get_control() {

@@ -49,6 +49,7 @@ if has_gles
   subdir('gles')
 endif
 subdir('runtime')
+subdir('threads')
 subdir('interop')
 subdir('docs')
 subdir('install')

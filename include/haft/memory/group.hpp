@@ -17,6 +17,12 @@
 #include <vector>
 
 namespace haft {
+namespace detail {
+
+template <class Device>
+class group_on;
+
+}  // namespace detail
 
 struct group_options {
   /// The least alignment of each tensor: a power of two. The device and each tensor's own options may raise it.
@@ -177,6 +183,8 @@ class memory_group {
   bool is_acquired() const noexcept { return pool_.is_bound(); }
 
  private:
+  friend detail::group_on<Device>;
+
   result<pooled::holder<Device>> add_root(const detail::footprint& needs, std::size_t element_alignment,
                                           std::optional<lifetime> steps, const pooled_options& options) {
     HAFT_TRY(check_unplanned());

@@ -19,6 +19,7 @@ class pool {
     std::shared_ptr<control_block<Device>> block;
     std::size_t bytes;    // with the slack; 0 for an empty tensor
     std::int64_t origin;  // in those bytes, of the element at (0, ..., 0)
+    std::optional<binding<Device>> withdrawn{};
   };
 
   /// After this, `add` cannot fail.
@@ -49,22 +50,34 @@ class pool {
     return {};
   }
 
-  /// It looks before it takes anything, so that other threads lose no memory to a call that fails. A lease that starts
-  /// between the two passes still makes it put everything back.
-  result<void> unbind() {
-    HAFT_TRY(check_idle());
-    if (!is_bound()) return {};
-    std::vector<slot> taken = std::move(room_);
-    for (const member& one : members_) {
-      auto old = one.block->take_binding();
-      if (!old) {
-        const std::size_t index = taken.size();
-        install(std::move(taken));
-        return busy(index);
-      }
-      taken.push_back(std::move(*old));
+  /// Fails as busy if a root has a lease. Else none can get one until `resume`, and a thread that asks waits.
+  result<void> pause() {
+    for (std::size_t index = 0; index < members_.size(); ++index) {
+      if (members_[index].block->pause()) continue;
+      for (std::size_t paused = 0; paused < index; ++paused) members_[paused].block->resume();
+      return busy(index);
     }
-    kept_.reset();
+    return {};
+  }
+
+  void resume() {
+    for (const member& one : members_) one.block->resume();
+  }
+
+  /// During a pause, takes the memory from the roots. It is kept for `unbind`, since freeing it may run a callback
+  /// that asks for a paused root.
+  void withdraw() {
+    for (member& one : members_) {
+      if (!one.withdrawn) one.withdrawn = *one.block->take_binding();
+    }
+  }
+
+  result<void> unbind() {
+    HAFT_TRY(pause());
+    withdraw();
+    resume();
+    const std::shared_ptr<const void> arena = std::move(kept_);  // goes last
+    for (member& one : members_) one.withdrawn.reset();
     return {};
   }
 
@@ -90,22 +103,21 @@ class pool {
       made.emplace_back(std::move(piece));
     }
     kept_ = keep;
-    install(std::move(made));
+    install(made);
     return {};
   }
 
-  /// The first roots, which have no memory and so no lease, get these bindings. That cannot fail.
-  void install(std::vector<slot> bindings) {
+  /// The roots, which have no memory and so no lease, get these bindings. That cannot fail.
+  void install(std::span<slot> bindings) {
+    static_cast<void>(pause());
     for (std::size_t index = 0; index < bindings.size(); ++index) {
       static_cast<void>(members_[index].block->exchange(
           [&](const slot& /*none*/) { return result<slot>(std::move(bindings[index])); }));
     }
-    bindings.clear();
-    room_ = std::move(bindings);
+    resume();
   }
 
   std::vector<member> members_;
-  std::vector<slot> room_;  // while bound, it has the capacity for all bindings, so that `unbind` needs no memory
   std::shared_ptr<const void> kept_;  // null unless bound
 };
 

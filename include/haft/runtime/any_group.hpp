@@ -31,6 +31,10 @@ class erased_group {
   virtual result<void> release() = 0;
   virtual result<void> can_release() const = 0;
   virtual bool is_acquired() const noexcept = 0;
+  // As in `pool`.
+  virtual result<void> pause() = 0;
+  virtual void resume() = 0;
+  virtual void withdraw() = 0;
 };
 
 /// To the typed group, every tensor is a row of bytes.
@@ -70,6 +74,9 @@ class group_on final : public erased_group {
   result<void> release() override { return group_.release(); }
   result<void> can_release() const override { return group_.can_release(); }
   bool is_acquired() const noexcept override { return group_.is_acquired(); }
+  result<void> pause() override { return group_.pool_.pause(); }
+  void resume() override { group_.pool_.resume(); }
+  void withdraw() override { group_.pool_.withdraw(); }
 
  private:
   template <class Storage>
@@ -81,6 +88,8 @@ class group_on final : public erased_group {
 
   memory_group<Device> group_;
 };
+
+class group_pause;
 
 }  // namespace detail
 
@@ -152,6 +161,8 @@ class any_group {
   friend bool operator==(const any_group& a, const any_group& b) noexcept { return a.group_ == b.group_; }
 
  private:
+  friend detail::group_pause;
+
   result<void> check_member(const any_tensor& which) const {
     if (which.root() && *detail::any_handles::table(which).device == *table_->device) return {};
     return detail::fail(errc::invalid_argument, "the tensor is not of this memory group");
@@ -171,5 +182,37 @@ class any_group {
   const detail::device_table* table_;
   std::shared_ptr<detail::erased_group> group_;
 };
+
+namespace detail {
+
+/// Lets several groups change as one: while this lives, a thread that asks for the memory of their tensors waits.
+class group_pause {
+ public:
+  explicit group_pause(std::size_t most) { groups_.reserve(most); }
+  group_pause(const group_pause&) = delete;
+  group_pause& operator=(const group_pause&) = delete;
+
+  ~group_pause() {
+    if (releases) {
+      for (const any_group& one : groups_) one.group_->withdraw();
+    }
+    for (const any_group& one : groups_) one.group_->resume();
+    if (releases) {
+      for (const any_group& one : groups_) static_cast<void>(one.release());  // with no memory, none is busy
+    }
+  }
+
+  /// Fails as busy during a mapping or a use.
+  result<void> add(const any_group& group) {
+    return group.group_->pause().transform([&] { groups_.push_back(group); });
+  }
+
+  bool releases = false;  ///< Whether the pause ends with the release of all its groups.
+
+ private:
+  std::vector<any_group> groups_;
+};
+
+}  // namespace detail
 
 }  // namespace haft

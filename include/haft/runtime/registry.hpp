@@ -56,29 +56,30 @@ class factory_registry {
   /// Acquires the group of each factory that has pooled tensors. If one fails, the others are released again; they
   /// keep the plans that were made.
   result<void> acquire() const {
-    std::vector<any_group> acquired;
+    detail::group_pause acquired(factories_.size());
+    acquired.releases = true;
     for (const factory& one : factories_) {
       const auto group = one.group();
       if (!group) continue;
       if (const auto list = group->requests(); list && list->empty()) continue;  // stays open to tensors
-      if (const auto outcome = group->acquire(); !outcome) {
-        for (const any_group& earlier : acquired) static_cast<void>(earlier.release());
-        return from(one, outcome.error());
-      }
-      acquired.push_back(*group);
+      // One that has its memory already refuses, and keeps it.
+      result<void> outcome = group->is_acquired() ? result<void>{} : acquired.add(*group);
+      if (outcome) outcome = group->acquire();
+      if (!outcome) return from(one, outcome.error());
     }
+    acquired.releases = false;
     return {};
   }
 
   /// Releases every group. Fails as busy, changing nothing, while any pooled tensor is mapped, in use or exported.
   result<void> release() const {
-    for (const auto step : {&any_group::can_release, &any_group::release}) {
-      for (const factory& one : factories_) {
-        const auto group = one.group();
-        if (!group) continue;
-        if (const auto outcome = (*group.*step)(); !outcome) return from(one, outcome.error());
-      }
+    detail::group_pause idle(factories_.size());
+    for (const factory& one : factories_) {
+      const auto group = one.group();
+      if (!group) continue;
+      if (const auto outcome = idle.add(*group); !outcome) return from(one, outcome.error());
     }
+    idle.releases = true;
     return {};
   }
 

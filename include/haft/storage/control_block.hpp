@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -95,14 +96,14 @@ class control_block : public lease_count {
   const allocate_options options;
 
   bool has_memory() const {
-    const std::lock_guard lock(mutex_);
+    const auto lock = lock_unpaused();
     return binding_.has_value();
   }
 
   /// `self` points to this block, and is what the lease shares.
   template <class Self>
   result<lease<Device>> take_lease(const std::shared_ptr<Self>& self, std::int64_t offset, hold how) const {
-    const std::lock_guard lock(mutex_);
+    const auto lock = lock_unpaused();
     if (!binding_) return fail(errc::unbound, "the tensor has no memory; ", how_to_get_memory_);
     return lease<Device>{bound_memory(), plus(binding_->base, offset), binding_->tail_slack,
                          how == hold::pinned ? pin(self) : pin()};
@@ -162,13 +163,35 @@ class control_block : public lease_count {
     return exchange([](const slot& /*present*/) { return result<slot>(std::nullopt); });
   }
 
+  /// Until `resume`, whoever asks for the memory waits, so several roots can change as one. Gives false, and does
+  /// nothing, if there is a lease. Pauses nest.
+  bool pause() {
+    const std::lock_guard lock(mutex_);
+    if (leases != 0) return false;
+    ++pauses_;
+    return true;
+  }
+
+  void resume() {
+    const std::lock_guard lock(mutex_);
+    if (--pauses_ == 0) resumed_.notify_all();
+  }
+
  private:
+  std::unique_lock<std::mutex> lock_unpaused() const {
+    std::unique_lock lock(mutex_);
+    while (pauses_ != 0) resumed_.wait(lock);
+    return lock;
+  }
+
   typename Device::reference bound_memory() const {
     if (binding_->memory) return binding_->memory->get();
     return {};
   }
 
   mutable std::mutex mutex_;
+  mutable std::condition_variable resumed_;
+  unsigned pauses_ = 0;
   slot binding_;
   std::string_view how_to_get_memory_;
 };

@@ -90,6 +90,21 @@ TEST_CASE("a mapping beside two threads that bind sees one whole frame, never no
   CHECK(released.get() == bound.get() - 1);
 }
 
+TEST_CASE("release_if_unused takes no memory from a view that another thread takes meanwhile") {
+  auto root = allocate<std::int32_t>(row{4}).value();
+  findings found;
+  quiet_count turns;
+  together(2, [&](int k) {
+    while (!found.any() && turns.add() < 100'000) {
+      if (k == 0) {
+        if (const auto gone = root.release_if_unused(); found.passed(gone) && *gone) found.passed(root.allocate());
+      } else if (const auto kept = view(root); kept.has_memory()) {
+        found.passed(map(kept, access::read));
+      }
+    }
+  });
+}
+
 /// Has `run` transpose 1 MiB, with a bias of 1, and checks each element.
 template <class Run>
 bool transposes(const Run& run) {

@@ -131,8 +131,7 @@ class any_tensor {
   /// A copy of this handle counts as a use, as a view does.
   result<bool> release_if_unused() const {
     HAFT_TRY(check_storage(storage() <= storage_kind::imported, "only an owned or imported root releases its memory"));
-    if (holder_.block->notes.has_others(holder_.block)) return false;
-    return table_->drop_memory(holder_).transform([] { return true; });
+    return table_->drop_unless_shared(holder_);
   }
 
   /// `source` is of exactly the device's `source` type, or else a span, vector or array of the tensor's elements or of

@@ -60,6 +60,7 @@ struct device_table {
   void (*fetch)(const any_reference&, void* typed_reference) = nullptr;
   result<void> (*allocate)(const any_holder&, const footprint&) = nullptr;
   result<void> (*drop_memory)(const any_holder&) = nullptr;
+  bool (*drop_unless_shared)(const any_holder&) = nullptr;
   result<void> (*refit)(any_holder&, const footprint& from, const footprint& to) = nullptr;
   result<void> (*bind)(const any_holder&, const void* source, const requirement&, bool writable, import_options,
                        const std::shared_ptr<const void>& keep) = nullptr;

@@ -78,6 +78,9 @@ struct table_maker {
       };
     }
     table.drop_memory = [](const any_holder& root) { return typed_holder<owned, Device>(root).drop_memory(); };
+    table.drop_unless_shared = [](const any_holder& root) {
+      return static_cast<control_block<Device>&>(*root.block).drop_unless_shared(root.block);
+    };
     table.refit = [](any_holder& root, const footprint& from, const footprint& to) {
       if constexpr (can.imports) {
         if (root.kind == storage_kind::imported) return refit<imported>(root, from, to);

@@ -163,6 +163,16 @@ class control_block : public lease_count {
     return exchange([](const slot& /*present*/) { return result<slot>(std::nullopt); });
   }
 
+  /// Ends the binding and gives true, unless any but `root` points to this block. It counts under the lock, so a view
+  /// that has seen the memory keeps it.
+  bool drop_unless_shared(const auto& root) {
+    slot old;  // ends outside the lock
+    const std::lock_guard lock(mutex_);
+    if (leases != 0 || notes.has_others(root)) return false;
+    old.swap(binding_);
+    return true;
+  }
+
   /// Until `resume`, whoever asks for the memory waits, so several roots can change as one. Gives false, and does
   /// nothing, if there is a lease. Pauses nest.
   bool pause() {

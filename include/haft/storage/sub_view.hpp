@@ -73,8 +73,7 @@ struct root_holder : sub_view::holder<Device> {
   /// Views and leases all share the block, so it is unused if the root alone has it.
   result<bool> drop_memory_if_unused() const {
     HAFT_TRY(this->check_live());
-    if (this->block->notes.has_others(this->block)) return false;
-    return drop_memory().transform([] { return true; });
+    return this->block->drop_unless_shared(this->block);
   }
 
   /// Makes room for another layout in the same memory, whose allocation starts where the old one's did. `room` counts

@@ -142,7 +142,8 @@ template <class..., detail::integer Integer, std::size_t Rank>
 auto allocate(const Integer (&)[Rank], detail::any_argument = {}) {
   detail::explain_braces<Integer>();
 }
-template <class..., detail::integer Integer, std::size_t Rank>
+// The device tells this from a layout with braced options.
+template <class, device, detail::integer Integer, std::size_t Rank>
 auto allocate(detail::any_argument, const Integer (&)[Rank], detail::any_argument = {}) {
   detail::explain_braces<Integer>();
 }

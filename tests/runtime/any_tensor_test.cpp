@@ -204,6 +204,13 @@ TEST_CASE("const memory is never writable") {
   }
 }
 
+TEST_CASE("options of one number are not taken for braced extents") {
+  CHECK(allocate(f32_info({2}), {.alignment = 256})->memory_info()->alignment >= 256);
+  CHECK(allocate(f32_info({2}), {256})->memory_info()->alignment >= 256);
+  CHECK(allocate<float>(dense<4>{}, {.alignment = 256})->memory_info()->alignment >= 256);
+  CHECK(allocate<float>(dense<4>{}, {256})->memory_info()->alignment >= 256);
+}
+
 TEST_CASE("a root resizes within its capacity") {
   any_tensor tokens = allocate(f32_info({4, 16}), {.alignment = 256, .capacity = 640}).value();
   CHECK(tokens.memory_info()->alignment >= 256);

@@ -85,12 +85,14 @@ struct check_list {
 
   template <class Kit>
   static void run(std::size_t which, Kit& kit, conformance::report& into) {
-    const std::array<void (*)(probe&, Kit&, std::string_view), sizeof...(Checks)> bodies{&run_on<Checks, Kit>...};
+    const std::array<void (*)(probe&, Kit&, std::string_view), sizeof...(Checks)> bodies{
+        &suite::run_on<Checks, Kit>...};
     const std::array storages{storages_of<Checks>()...};
     const result<void> usable = suite::available(kit);
     for (const std::string_view storage : storages[which]) {
       probe expect(into, names[which], storage);
-      expect.guard([&] { usable ? bodies[which](expect, kit, storage) : confirm_unavailable(expect, kit, usable); });
+      expect.guard(
+          [&] { usable ? bodies[which](expect, kit, storage) : suite::confirm_unavailable(expect, kit, usable); });
       expect.finish();
     }
   }

@@ -121,13 +121,13 @@ constexpr bool assert_kit() {
 
 template <class T, class Kit>
 auto foreign(Kit& kit, std::int64_t count) {
-  return as_result([&] { return kit.template foreign<T>(static_cast<std::size_t>(count)); });
+  return suite::as_result([&] { return kit.template foreign<T>(static_cast<std::size_t>(count)); });
 }
 
 template <class T, class Kit>
 auto borrowable(Kit& kit, std::int64_t count) {
   if constexpr (has_borrowable<Kit>) {
-    return as_result([&] { return kit.template borrowable<T>(static_cast<std::size_t>(count)); });
+    return suite::as_result([&] { return kit.template borrowable<T>(static_cast<std::size_t>(count)); });
   } else {
     return suite::foreign<T>(kit, count);
   }
@@ -135,7 +135,7 @@ auto borrowable(Kit& kit, std::int64_t count) {
 
 template <class Kit>
 result<void> add_one(Kit& kit, const kernel_argument<Kit>& used) {
-  return as_result([&] { return kit.add_one(used); });
+  return suite::as_result([&] { return kit.add_one(used); });
 }
 
 template <class Kit>

@@ -14,7 +14,7 @@ struct nested_views {
   static constexpr std::string_view name = "a view of a view reads its own box, and filling it changes nothing else";
 
   static void run(probe& expect, const auto& tensors) {
-    HAFT_NEED(whole, make_ramp<std::uint8_t, 2>(tensors, {4, 5}));
+    HAFT_NEED(whole, suite::make_ramp<std::uint8_t, 2>(tensors, {4, 5}));
     const auto box = *slice(whole, {1, 1}, {2, 3});
     expect.values(box, {6, 7, 8, 11, 12, 13});
     expect.equal(*logical_bytes<std::uint8_t>(box.layout()), 6);
@@ -33,18 +33,18 @@ struct interleaved_neighbours {
       "interleaved neighbours keep their values, in any order and when mapped at once";
 
   static void run(probe& expect, const auto& tensors) {
-    HAFT_NEED(whole, make<float, 2>(tensors, {2, 3}));
+    HAFT_NEED(whole, suite::make<float, 2>(tensors, {2, 3}));
     const auto column = [&](std::int64_t at) { return *slice(whole, {0, at}, {2, 1}); };
     HAFT_NEED(info, column(0).memory_info());
     expect.equal(info.tail_slack, 0);
     std::array<std::int64_t, 3> order{0, 1, 2};
     do {
       expect.during(join("order ", order));
-      expect.success(write_ramp(whole, 50));
+      expect.success(suite::write_ramp(whole, 50));
       for (const std::int64_t at : order) expect.success(fill(column(at), static_cast<float>(at + 1)));
       expect.values(whole, {1, 2, 3, 1, 2, 3});
 
-      expect.success(write_ramp(whole, 50));
+      expect.success(suite::write_ramp(whole, 50));
       HAFT_NEED(first, map(column(order[0]), access::write));
       HAFT_NEED(second, map(column(order[1]), access::write));
       HAFT_NEED(third, map(column(order[2]), access::write));
@@ -62,7 +62,7 @@ struct nested_mappings {
       "a mapping outlasts another of the same root, and a writer may join a reader";
 
   static void run(probe& expect, const auto& tensors) {
-    HAFT_NEED(whole, make_ramp<float, 2>(tensors, {2, 2}));
+    HAFT_NEED(whole, suite::make_ramp<float, 2>(tensors, {2, 2}));
     HAFT_NEED(first, map(whole, access::read));
     HAFT_NEED(second, map(whole, access::read));
     expect.success(first.end());
@@ -83,7 +83,7 @@ struct kernel_addressing {
   static constexpr std::string_view name = "a kernel finds a view by the offset and strides of its use";
 
   static void run(probe& expect, const auto& tensors) {
-    HAFT_NEED(whole, make_ramp<float, 2>(tensors, {3, 4}));
+    HAFT_NEED(whole, suite::make_ramp<float, 2>(tensors, {3, 4}));
     HAFT_NEED(used, use(*slice(whole, {2, 1}, {2, 2}, {-2, 2}), access::read_write));
     expect.same_axes(used.layout().extents(), std::array<std::int64_t, 2>{2, 2});
     expect.same_axes(used.layout().strides(), std::array<std::int64_t, 2>{-8, 2});
@@ -98,7 +98,7 @@ struct exclusive_writers {
 
   template <class Maker>
   static void run(probe& expect, const Maker& tensors) {
-    HAFT_NEED(whole, make_ramp<float, 2>(tensors, {2, 2}));
+    HAFT_NEED(whole, suite::make_ramp<float, 2>(tensors, {2, 2}));
     const auto excluded = [&](const auto& outcome, const std::source_location& at) {
       constexpr bool is_host = Maker::device::capabilities.addressable;  // where both are the same thing
       return is_host ? expect.success(outcome, at) : expect.refusal(outcome, errc::busy, {}, at);
@@ -124,19 +124,19 @@ struct scalar_and_empty {
   static constexpr std::string_view name = "rank 0 holds one element, and everything succeeds on an empty tensor";
 
   static void run(probe& expect, const auto& tensors) {
-    HAFT_NEED(scalar, make<float, 0>(tensors, {}));
+    HAFT_NEED(scalar, suite::make<float, 0>(tensors, {}));
     expect.success(fill(scalar, 7.F));
-    HAFT_NEED(cloned_scalar, clone_somewhere(scalar));
+    HAFT_NEED(cloned_scalar, suite::clone_somewhere(scalar));
     expect.values(cloned_scalar, {7});
 
-    HAFT_NEED(empty, make<float, 2>(tensors, {0, 6}));
+    HAFT_NEED(empty, suite::make<float, 2>(tensors, {0, 6}));
     expect.success(fill(empty, 1.F));
     expect.success(copy(flip<0>(empty), empty));
     HAFT_NEED(mapped, map(empty, access::write));
     expect.that(mapped.data() == nullptr, "an empty mapping has no address");
     HAFT_NEED(used, use(empty, access::write));
     expect.success(used.end());
-    HAFT_NEED(cloned, clone_somewhere(empty));
+    HAFT_NEED(cloned, suite::clone_somewhere(empty));
     expect.same_axes(cloned.extents(), empty.extents());
   }
 };
@@ -145,13 +145,13 @@ struct disjoint_threads {
   static constexpr std::string_view name = "threads write disjoint views of one root";
 
   static void run(probe& expect, const auto& tensors) {
-    if (is_single_threaded(tensors.kit)) return expect.skip("the device is bound to one thread");
-    HAFT_NEED(whole, make<float, 2>(tensors, {2, 3}));
+    if (suite::is_single_threaded(tensors.kit)) return expect.skip("the device is bound to one thread");
+    HAFT_NEED(whole, suite::make<float, 2>(tensors, {2, 3}));
     const auto work = [&](probe& with, int row) {
       const auto mine = *slice(whole, {row, 0}, {1, 3});
       for (int round = 0; round < 30 && with.is_clean(); ++round) {
         const auto value = static_cast<float>((round * 2) + row);
-        with.success(write_ramp(mine, round));
+        with.success(suite::write_ramp(mine, round));
         with.success(fill(mine, value));
         with.values(mine, floats(3, value));
       }

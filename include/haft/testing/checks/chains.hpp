@@ -166,7 +166,7 @@ struct random_chains {
 
   template <class Kit, class View>
   static void run(probe& expect, const maker<Kit, View>& tensors) {
-    HAFT_NEED(memory, make<float, 1>(tensors, {720}));
+    HAFT_NEED(memory, suite::make<float, 1>(tensors, {720}));
     const auto root = *reshape(memory, dense<4, 6, 5, 6>{});
     const std::uint32_t chains = Kit::device::capabilities.addressable ? 1000 : 60;
     for (std::uint32_t seed = 0; seed < chains && expect.is_clean(); ++seed) {

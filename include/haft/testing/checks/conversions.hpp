@@ -62,8 +62,8 @@ struct window_copy {
 template <class S, class D, class Conversion>
 void check_windows(probe& expect, const auto& tensors, std::string_view what, const Conversion& conversion,
                    formula convert) {
-  HAFT_NEED(source, make<S, 2>(tensors, {8, 12}));
-  HAFT_NEED(destination, make<D, 2>(tensors, {8, 12}));
+  HAFT_NEED(source, suite::make<S, 2>(tensors, {8, 12}));
+  HAFT_NEED(destination, suite::make<D, 2>(tensors, {8, 12}));
   for (std::size_t i = 0; i < windows.size() && expect.is_clean(); ++i) {
     const window& from = windows[i];
     const window& to = windows[(i + 1) % windows.size()];
@@ -72,11 +72,11 @@ void check_windows(probe& expect, const auto& tensors, std::string_view what, co
     const auto host_source = on_host<2>(model.source, {8, 12});
     expect.success(copy(host_source, source));
 
-    expect.success(write_ramp(destination));
+    expect.success(suite::write_ramp(destination));
     expect.success(copy(from.in(source), to.in(destination), conversion));
     expect.values(destination, model.expected);
 
-    expect.success(write_ramp(destination));
+    expect.success(suite::write_ramp(destination));
     expect.success(copy(from.in(host_source), to.in(destination), conversion));
     expect.values(destination, model.expected);
 
@@ -143,8 +143,8 @@ struct channel_blocks {
 
   static void run(probe& expect, const auto& tensors) {
     // 3 channels of 2 elements, in blocks of 2. The root has a third lane, which is a neighbour.
-    HAFT_NEED(plain, make_ramp<float, 2>(tensors, {3, 2}));
-    HAFT_NEED(root, make_ramp<std::uint8_t, 3>(tensors, {2, 2, 3}));
+    HAFT_NEED(plain, suite::make_ramp<float, 2>(tensors, {3, 2}));
+    HAFT_NEED(root, suite::make_ramp<std::uint8_t, 3>(tensors, {2, 2, 3}));
     const auto blocked = *slice(root, {0, 0, 0}, {2, 2, 2});
     const std::array scales{1.F, 0.5F, 0.25F};
     const quantize packing{.axis = 0, .scale = scales, .zero_point = 100};
@@ -178,12 +178,12 @@ struct planned_copy {
               plan_copy(host_source, host_destination, affine{.axis = 1, .scale = scales, .bias = column_biases}));
     scales = {};
 
-    HAFT_NEED(source, make_ramp<std::uint8_t, 2>(tensors, {8, 12}));
-    HAFT_NEED(destination, make_ramp<float, 2>(tensors, {8, 12}));
+    HAFT_NEED(source, suite::make_ramp<std::uint8_t, 2>(tensors, {8, 12}));
+    HAFT_NEED(destination, suite::make_ramp<float, 2>(tensors, {8, 12}));
     expect.refusal(plan.run(to.in(source), to.in(destination)), errc::shape_mismatch);
     expect.success(plan.run(from.in(source), to.in(destination)));
     expect.values(destination, model.expected);
-    expect.success(write_ramp(destination));
+    expect.success(suite::write_ramp(destination));
     expect.success(plan.run(host_source, to.in(destination)));
     expect.values(destination, model.expected);
     expect.success(plan.run(from.in(source), host_destination));

@@ -14,7 +14,7 @@ struct padded_rows {
   static constexpr std::string_view name = "a copy goes to and from the host, and leaves row padding alone";
 
   static void run(probe& expect, const auto& tensors) {
-    HAFT_NEED(memory, make<std::uint8_t, 2>(tensors, {2, 8}));
+    HAFT_NEED(memory, suite::make<std::uint8_t, 2>(tensors, {2, 8}));
     octets all = ramp<std::uint8_t>(16);
     expect.success(copy(on_host<2>(all, {2, 8}), memory));
 
@@ -35,8 +35,8 @@ struct all_permutations {
   static constexpr std::string_view name = "all 24 permutations of a copy match an index loop";
 
   static void run(probe& expect, const auto& tensors) {
-    HAFT_NEED(source, make_ramp<float, 4>(tensors, {2, 3, 4, 5}));
-    HAFT_NEED(room, make<float, 1>(tensors, {120}));
+    HAFT_NEED(source, suite::make_ramp<float, 4>(tensors, {2, 3, 4, 5}));
+    HAFT_NEED(room, suite::make<float, 1>(tensors, {120}));
     std::array<std::int64_t, 4> order{0, 1, 2, 3};
     do {
       expect.during(join("order ", order));
@@ -62,7 +62,7 @@ struct overlapping_copy {
   static constexpr std::string_view name = "a copy onto its own source acts as if through a temporary";
 
   static void run(probe& expect, const auto& tensors) {
-    HAFT_NEED(line, make_ramp<float, 1>(tensors, {5}));
+    HAFT_NEED(line, suite::make_ramp<float, 1>(tensors, {5}));
     const auto part = [&](int origin, int extent) { return *slice(line, {origin}, {extent}); };
     expect.success(copy(part(0, 4), part(1, 4)));
     expect.values(line, {0, 0, 1, 2, 3});
@@ -84,8 +84,8 @@ struct refused_copy {
   static constexpr std::string_view name = "a copy that is refused changes nothing";
 
   static void run(probe& expect, const auto& tensors) {
-    HAFT_NEED(wide, make_ramp<float, 2>(tensors, {2, 3}));
-    HAFT_NEED(tall, make_ramp<float, 2>(tensors, {3, 2}));
+    HAFT_NEED(wide, suite::make_ramp<float, 2>(tensors, {2, 3}));
+    HAFT_NEED(tall, suite::make_ramp<float, 2>(tensors, {3, 2}));
     expect.refusal(copy(wide, tall), errc::shape_mismatch, {"[2, 3]", "[3, 2]"});
     const auto repeated = *broadcast<2>(*slice(tall, {0, 0}, {1, 2}), {3, 2});
     expect.refusal(copy(tall, repeated), errc::invalid_argument);
@@ -102,8 +102,8 @@ struct reordering_copy {
   static constexpr std::string_view name = "one copy reorders, converts and scales";
 
   static void run(probe& expect, const auto& tensors) {
-    HAFT_NEED(interleaved, make_ramp<std::uint8_t, 3>(tensors, {2, 2, 3}));
-    HAFT_NEED(planar, make<float, 3>(tensors, {3, 2, 2}));
+    HAFT_NEED(interleaved, suite::make_ramp<std::uint8_t, 3>(tensors, {2, 2, 3}));
+    HAFT_NEED(planar, suite::make<float, 3>(tensors, {3, 2, 2}));
     const std::array scale{1.F, 10.F, 100.F};
     expect.success(copy(reorder<hwc, chw>(interleaved), planar, affine{.axis = 0, .scale = scale}));
     expect.values(planar, {0, 3, 6, 9, 10, 40, 70, 100, 200, 500, 800, 1100});
@@ -114,8 +114,8 @@ struct independent_clone {
   static constexpr std::string_view name = "a clone is dense and independent";
 
   static void run(probe& expect, const auto& tensors) {
-    HAFT_NEED(interleaved, make_ramp<std::uint8_t, 3>(tensors, {2, 2, 3}));
-    HAFT_NEED(cloned, clone_somewhere(reorder<hwc, chw>(interleaved)));
+    HAFT_NEED(interleaved, suite::make_ramp<std::uint8_t, 3>(tensors, {2, 2, 3}));
+    HAFT_NEED(cloned, suite::clone_somewhere(reorder<hwc, chw>(interleaved)));
     expect.success(fill(interleaved, 0));
     expect.values(cloned, {0, 3, 6, 9, 1, 4, 7, 10, 2, 5, 8, 11});
     expect.that(cloned.is_dense(), "the clone is dense");

@@ -33,7 +33,7 @@ struct pooled_arena : on_pooled {
     for (int round = 0; round < 2; ++round) {
       expect.refusal(map(tail, access::read), errc::unbound, {"acquire()"});
       expect.success(group.acquire());
-      expect.success(write_ramp(a, round));
+      expect.success(suite::write_ramp(a, round));
       expect.success(copy(flip<0>(line(a)), line(b)));
       expect.success(copy(b, c));
       {
@@ -41,7 +41,7 @@ struct pooled_arena : on_pooled {
         expect.refusal(group.release(), errc::busy, {"tensor 2"});
       }
       expect.values(tail, {static_cast<float>(round + 1), static_cast<float>(round)});
-      HAFT_NEED(of_c, values_of(c));
+      HAFT_NEED(of_c, suite::values_of(c));
       expect.values(a, of_c);
       expect.success(group.release());
     }
@@ -68,7 +68,7 @@ struct overlapping_pieces : on_pooled {
       if (!expect.success(group.acquire())) return;
       for (const view_of<float, 2, sub_view, device> piece : pieces) {
         const auto corner = *slice(piece, {0, 0}, {1, 2});
-        expect.success(write_ramp(corner, round));
+        expect.success(suite::write_ramp(corner, round));
         HAFT_NEED(used, use(corner, access::read_write));
         expect.success(suite::add_one(kit, used));
         expect.success(used.end());
@@ -96,16 +96,16 @@ struct callers_arena : on_pooled {
     HAFT_NEED(memory, suite::foreign<float>(kit, 1024));
     HAFT_NEED(arena, import_memory<float, device>(kit.context, memory, dense_nd<1>{1024}));
 
-    expect.success(write_ramp(arena, -2000));
+    expect.success(suite::write_ramp(arena, -2000));
     expect.refusal(group.acquire(*slice(arena, {0}, {511})), errc::too_small, {"2048", "2044"});
     expect.refusal(group.acquire(*slice(arena, {1}, {512})), errc::misaligned, {"got 4"});
     expect.success(group.acquire(*slice(arena, {512}, {512})));
-    expect.success(write_ramp(first, 0));
-    expect.success(write_ramp(second, 1000));
+    expect.success(suite::write_ramp(first, 0));
+    expect.success(suite::write_ramp(second, 1000));
     expect.refusal(arena.unbind(), errc::busy);
     expect.success(group.release());
     if (!expect.equal(plan.arena_bytes, 2048)) return;
-    HAFT_NEED(all, values_of(arena));
+    HAFT_NEED(all, suite::values_of(arena));
     expect.equal(all[512 + (plan.offsets[0] / 4) + 5], 5);
     expect.equal(all[512 + (plan.offsets[1] / 4) + 5], 1005);
     expect.success(arena.unbind());

@@ -29,7 +29,7 @@ struct large_model {
   /// A tensor that has these values, which no mapping has seen unless the device copies by one.
   template <class Maker>
   result<typename Maker::template view<float, 2>> upload(const Maker& tensors) {
-    auto made = make<float, 2>(tensors, {rows, columns});
+    auto made = suite::make<float, 2>(tensors, {rows, columns});
     if (made) HAFT_TRY(copy(on_host<2>(values, {rows, columns}), *made));
     return made;
   }
@@ -50,11 +50,11 @@ struct large_small_views {
     const auto column = *slice(whole, {0, 202}, {192, 1});
     expect.values(box, model.box(100, 200, 3, 5));
 
-    expect.success(write_ramp(box, -100));
+    expect.success(suite::write_ramp(box, -100));
     model.write_ramp(100, 200, 3, 5, -100);
     expect.values(column, model.box(0, 202, 192, 1));
 
-    expect.success(write_ramp(flip<0>(column), -1000));
+    expect.success(suite::write_ramp(flip<0>(column), -1000));
     for (std::int64_t y = 0; y < 192; ++y) model(191 - y, 202) = static_cast<float>(y - 1000);
     expect.values(box, model.box(100, 200, 3, 5));
 

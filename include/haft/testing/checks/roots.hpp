@@ -31,13 +31,13 @@ struct empty_owned_root : on_owned {
   template <class Kit>
   static void run(probe& expect, Kit& kit) {
     HAFT_NEED(root, unallocated<float, typename Kit::device>(kit.context, dense_nd<1>{4}));
-    const auto tail = pair_at(root, 2);
+    const auto tail = suite::pair_at(root, 2);
     expect.that(tail.root() == root.root(), "a view names its root");
     for (int round = 0; round < 2; ++round) {
       expect.refusal(map(tail, access::read), errc::unbound, {"allocate()"});
       expect.refusal(use(tail, access::read), errc::unbound);
       expect.success(root.allocate());
-      expect.success(write_ramp(root));
+      expect.success(suite::write_ramp(root));
       expect.refusal(root.allocate(), errc::invalid_state);
       {
         HAFT_NEED(mapped, map(tail, access::read));
@@ -74,7 +74,7 @@ struct allocation_options : on_owned {
                    {"48"});
 
     HAFT_NEED(bordered, allocate<float, device>(kit.context, padded_nd<2>{{2, 2}, {1, 1}, {1, 1}}));
-    expect.success(write_ramp(bordered));
+    expect.success(suite::write_ramp(bordered));
     expect.values(bordered, {0, 1, 2, 3});
     HAFT_NEED(of_bordered, bordered.memory_info());
     expect.equal(of_bordered.alignment, 4);  // 5 elements in
@@ -89,7 +89,7 @@ struct resized_root : on_owned {
   static void run(probe& expect, Kit& kit) {
     HAFT_NEED(root, allocate<float, typename Kit::device>(kit.context, dense_nd<2>{4, 16}, {.capacity = 640}));
     expect.success(root.resize(dense_nd<2>{10, 16}));
-    expect.success(write_ramp(root));
+    expect.success(suite::write_ramp(root));
     expect.success(root.resize(dense_nd<2>{2, 3}));
     expect.values(root, ramp<float>(6));
     expect.refusal(root.resize(dense_nd<2>{11, 16}), errc::too_small, {"704", "640"});
@@ -102,7 +102,7 @@ struct resized_root : on_owned {
 /// Calls `offer` with foreign memory for 6 floats: `same`, or new memory if an earlier offer may have taken that over.
 template <class Kit, class Memory, class Offer>
 std::invoke_result_t<Offer, const Memory&> offer_again(Kit& kit, const Memory& same, Offer offer) {
-  if (!import_adopts(kit)) return offer(same);
+  if (!suite::import_adopts(kit)) return offer(same);
   const auto fresh = suite::foreign<float>(kit, 6);
   HAFT_TRY(fresh);
   return offer(*fresh);
@@ -116,26 +116,28 @@ struct imported_root : on_imported {
     HAFT_NEED(a, suite::foreign<float>(kit, 4));
     HAFT_NEED(b, suite::foreign<float>(kit, 6));
     HAFT_NEED(root, unbound<float, typename Kit::device>(kit.context, dense_nd<1>{4}));
-    const auto tail = pair_at(root, 2);
+    const auto tail = suite::pair_at(root, 2);
     expect.refusal(map(tail, access::read), errc::unbound, {"bind()"});
 
     HAFT_NEED(would_be, root.can_bind(a));
     expect.equal(would_be, sharing::shared);
     expect.that(!root.has_memory(), "can_bind binds nothing");
     expect.success(root.bind(a));
-    expect.success(write_ramp(root, 1));
+    expect.success(suite::write_ramp(root, 1));
     expect.values(tail, {3, 4});
     expect.success(root.bind(b, {.origin = 2}));
-    expect.success(write_ramp(root, 5));
+    expect.success(suite::write_ramp(root, 5));
     expect.values(tail, {7, 8});
     HAFT_NEED(info, tail.memory_info());
     expect.equal(info.sharing, sharing::shared);
 
     const auto bind = [&](const auto& memory, import_options options) {
-      return offer_again(kit, memory, [&](const auto& offered) { return root.bind(offered, std::move(options)); });
+      return suite::offer_again(kit, memory,
+                                [&](const auto& offered) { return root.bind(offered, std::move(options)); });
     };
     const auto can_bind = [&](import_options options) {
-      return offer_again(kit, a, [&](const auto& offered) { return root.can_bind(offered, std::move(options)); });
+      return suite::offer_again(kit, a,
+                                [&](const auto& offered) { return root.can_bind(offered, std::move(options)); });
     };
     expect.refusal(bind(a, {.origin = 100'000}), errc::too_small, {"400016"});
     expect.refusal(can_bind({.origin = 100'000}), errc::too_small, {"400016"});
@@ -158,14 +160,14 @@ struct rebound_memory : on_imported {
 
   template <class Kit>
   static void run(probe& expect, Kit& kit) {
-    if (import_adopts(kit)) return expect.skip("an import adopts its memory");
+    if (suite::import_adopts(kit)) return expect.skip("an import adopts its memory");
     HAFT_NEED(a, suite::foreign<float>(kit, 4));
     HAFT_NEED(b, suite::foreign<float>(kit, 4));
     HAFT_NEED(root, import_memory<float, typename Kit::device>(kit.context, a, dense_nd<1>{4}));
-    const auto tail = pair_at(root, 2);
-    expect.success(write_ramp(root, 1));
+    const auto tail = suite::pair_at(root, 2);
+    expect.success(suite::write_ramp(root, 1));
     expect.success(root.bind(b));
-    expect.success(write_ramp(root, 5));
+    expect.success(suite::write_ramp(root, 5));
     expect.success(root.bind(a));
     expect.values(tail, {3, 4});
     expect.success(root.unbind());
@@ -183,15 +185,15 @@ struct release_once : on_imported {
     const auto counting = [&] { return import_options{.on_release = [calls] { ++*calls; }}; };
     HAFT_NEED(memory, suite::foreign<float>(kit, 4));
     const auto import_floats = [&](std::int64_t count) {
-      return offer_again(kit, memory, [&](const auto& offered) {
+      return suite::offer_again(kit, memory, [&](const auto& offered) {
         return import_memory<float, typename Kit::device>(kit.context, offered, dense_nd<1>{count}, counting());
       });
     };
 
     expect.refusal(import_floats(100'000), errc::too_small);
     HAFT_NEED(root, import_floats(4));
-    expect.success(write_ramp(root, 1));
-    auto tail = pair_at(root, 2);
+    expect.success(suite::write_ramp(root, 1));
+    auto tail = suite::pair_at(root, 2);
     HAFT_NEED(mapped, map(root, access::read));
     root = {};
     expect.values(tail, {3, 4});

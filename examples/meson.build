@@ -1,5 +1,8 @@
 example_dep = declare_dependency(include_directories: include_directories('.'), dependencies: haft_dep)
 
+# Beside the tests, an example is built for its result and not for its speed.
+example_options = is_variable('test_dep') ? ['optimization=0'] : []
+
 # Each example checks its own result, so each is also a test, in the suite 'examples'.
 if opencl_dep.found()
   subdir('backend')

@@ -3,11 +3,18 @@ if not catch2_dep.found()
   subdir_done()
 endif
 
+# The files of a test program share most of what they instantiate, so they are compiled as one.
+as_one_unit = ['unity=on', 'unity_size=100']
+
+# For tests of logic, where optimisation costs build time and shows nothing.
+unoptimised = as_one_unit + ['optimization=0']
+
 test_support = static_library(
   'test_support',
   'support/main.cpp',
+  cpp_args: '-fno-sanitize=all',
   dependencies: catch2_dep,
-  override_options: ['optimization=0'],
+  override_options: unoptimised,
 )
 test_dep = declare_dependency(
   include_directories: include_directories('.'),
@@ -18,8 +25,21 @@ allocation_count_dep = declare_dependency(
   link_whole: static_library('allocation_count', 'support/allocation_count.cpp'),
 )
 
-# For tests of logic, where optimisation costs build time and shows nothing.
-unoptimised = ['optimization=0']
+# Most tests share a few programs, which are made at the end of this file. A folder adds runs to them. A run is a Meson
+# test: a name, a suite, the files whose cases it runs, and optionally
+#   tags     a list of Catch2 filters, of which a case must match one
+#   mode     the driver that the OpenCL layer plays
+#   env      its environment, without a mode
+#   helpers  sources that have no cases
+#   needs    dependencies
+host_runs = []
+optimised_runs = []
+opencl_runs = []
+dlpack_runs = []
+peer_runs = []
+
+# Not every release of Debian and Ubuntu has Arm NN, so it is never required.
+optional_peer = get_option('peers').disabled() ? get_option('peers') : false
 
 if opencl_dep.found()
   subdir('layer')
@@ -53,3 +73,55 @@ subdir('threads')
 subdir('interop')
 subdir('docs')
 subdir('install')
+
+fs = import('fs')
+foreach program, runs : {
+  'opencl_tests': opencl_runs,
+  'host_tests': host_runs,
+  'optimised_tests': optimised_runs,
+  'dlpack_tests': dlpack_runs,
+  'peer_tests': peer_runs,
+}
+  sources = []
+  needs = [test_dep, allocation_count_dep]
+  foreach run : runs
+    sources += [run['files'], run.get('helpers', [])]
+    needs += run.get('needs', [])
+  endforeach
+  if sources.length() == 0
+    continue
+  endif
+  built = executable(program, sources, dependencies: needs, override_options: program == 'optimised_tests' ? as_one_unit : unoptimised)
+  set_variable(program, built)
+
+  foreach run : runs
+    filters = []
+    foreach file : run['files']
+      foreach tags : run.get('tags', [''])
+        filters += '[#@0@]@1@'.format(fs.stem(file), tags)
+      endforeach
+    endforeach
+    test(
+      run['name'],
+      built,
+      args: ['--filenames-as-tags', ','.join(filters)],
+      env: 'mode' in run ? under_layer[run['mode']] : run.get('env', {}),
+      depends: 'mode' in run ? layer_module : [],
+      suite: run['suite'],
+      timeout: 300,
+    )
+  endforeach
+endforeach
+
+# Oclgrind reports on standard error and exits with 0, so the script looks for its reports.
+if opencl_dep.found() and oclgrind.found() and get_option('b_sanitize') == 'none'
+  test(
+    'kernels-oclgrind',
+    under_oclgrind,
+    args: [oclgrind.full_path(), opencl_tests, '[simulator]'],
+    env: {'HAFT_TEST_DEVICE': ''},
+    suite: 'opencl',
+    timeout: 600,
+    priority: 1,
+  )
+endif

@@ -13,11 +13,12 @@ if is_variable('runtime_test')
     'runtime, optimised kernels',
     executable(
       'optimised_copy_test',
-      objects: runtime_test.extract_objects(runtime_copy_test),
+      objects: runtime_test.extract_all_objects(recursive: false),
       link_with: optimised_kernels,
       link_language: 'cpp',
-      dependencies: test_dep,
+      dependencies: [get_variable('opencl_test_dep', test_dep), dl_dep],
     ),
+    args: ['--filenames-as-tags', '[#copy_test]'],
     suite: 'runtime',
   )
 endif

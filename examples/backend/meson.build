@@ -1,9 +1,8 @@
-# Nothing here is timed, and this level builds faster.
 backend = executable(
   'backend',
   'main.cpp',
   dependencies: [example_dep, haft_opencl_dep],
-  override_options: ['optimization=1'],
+  override_options: example_options,
 )
 
 test(

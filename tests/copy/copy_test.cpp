@@ -11,6 +11,8 @@
 #include "support/allocation_count.hpp"
 #include "support/test.hpp"
 
+namespace copy_test {
+
 using haft::errc;
 using haft::test::allocations_in;
 using haft::test::fails;
@@ -315,3 +317,5 @@ TEST_CASE("quantized blocks match a plain loop, with the zero point in their spa
                                             haft::dequantize{axis, scales, 100})));
   CHECK((restored == plain));
 }
+
+}  // namespace copy_test

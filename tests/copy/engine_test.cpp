@@ -1,6 +1,7 @@
 #include "engine_checks.hpp"
 #include "support/test.hpp"
 
+namespace engine_test {
 namespace {
 
 void run(const std::vector<haft::test::engine_check>& checks) {
@@ -19,3 +20,5 @@ TEST_CASE("moves are right at every vector level", "[moves]") { run(haft::test::
 TEST_CASE("gaps in the source are left alone", "[gaps]") { run(haft::test::gap_checks()); }
 
 TEST_CASE("conversions are right at every vector level", "[conversions]") { run(haft::test::conversion_checks()); }
+
+}  // namespace engine_test

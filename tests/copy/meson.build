@@ -1,22 +1,14 @@
-engine_test = executable(
-  'copy_engine_test',
-  'engine_test.cpp',
-  'move_checks.cpp',
-  'gap_checks.cpp',
-  'conversion_checks.cpp',
-  dependencies: test_dep,
-)
-foreach part : ['moves', 'gaps', 'conversions']
-  test('engine ' + part, engine_test, args: ['[' + part + ']'], suite: 'copy', timeout: 600)
+foreach part, checks : {'moves': 'move_checks.cpp', 'gaps': 'gap_checks.cpp', 'conversions': 'conversion_checks.cpp'}
+  optimised_runs += {
+    'name': 'engine ' + part,
+    'suite': 'copy',
+    'files': files('engine_test.cpp'),
+    'tags': ['[@0@]'.format(part)],
+    'helpers': files(checks),
+  }
 endforeach
 
-copy_test = executable(
-  'copy_test',
-  'copy_test.cpp',
-  dependencies: [test_dep, allocation_count_dep],
-  override_options: unoptimised,
-)
-test('copy', copy_test, suite: 'copy', timeout: 120)
+host_runs += {'name': 'copy', 'suite': 'copy', 'files': files('copy_test.cpp')}
 
 copy_compiler = meson.get_compiler('cpp')
 test(
@@ -27,13 +19,12 @@ test(
   timeout: 120,
 )
 
-armnn_oracle = copy_compiler.find_library('armnn', has_headers: ['armnn/TypesUtils.hpp'], required: false)
+armnn_oracle = copy_compiler.find_library('armnn', has_headers: 'armnn/TypesUtils.hpp', required: optional_peer)
 if armnn_oracle.found()
-  armnn_test = executable(
-    'copy_armnn_test',
-    'armnn_test.cpp',
-    dependencies: [test_dep, armnn_oracle],
-    override_options: unoptimised,
-  )
-  test('quantization as Arm NN', armnn_test, suite: 'copy', timeout: 120)
+  peer_runs += {
+    'name': 'quantization as Arm NN',
+    'suite': 'copy',
+    'files': files('armnn_quantization_test.cpp'),
+    'needs': armnn_oracle,
+  }
 endif

@@ -16,6 +16,7 @@
 /// Defined in a unit that is compiled without exceptions.
 int value_without_exceptions(haft::result<int> outcome);  // NOLINT(misc-use-internal-linkage): see above
 
+namespace core_test {
 namespace {
 
 using namespace haft;
@@ -146,3 +147,5 @@ TEST_CASE("a release callback may be move-only, and runs no more than once") {
   CHECK(total == 3);
   CHECK_FALSE(callback);
 }
+
+}  // namespace core_test

@@ -4,8 +4,9 @@ no_exceptions = static_library(
   dependencies: haft_dep,
   override_options: unoptimised + ['cpp_eh=none', 'cpp_rtti=false'],
 )
-test(
-  'core',
-  executable('core_test', 'core_test.cpp', dependencies: test_dep, link_with: no_exceptions, override_options: unoptimised),
-  suite: 'core',
-)
+host_runs += {
+  'name': 'core',
+  'suite': 'core',
+  'files': files('core_test.cpp'),
+  'needs': declare_dependency(link_with: no_exceptions),
+}

@@ -7,6 +7,7 @@
 #include <set>
 #include <string>
 
+namespace faults_test {
 namespace {
 
 using namespace haft;
@@ -137,3 +138,5 @@ TEST_CASE("a kit cannot have checks skipped by saying that working memory is una
 TEST_CASE("an unknown check is a failure") {
   CHECK(has(conformance::run_check<faulty_kit>("no such thing", fault::none).text(), "FAILED: no such thing"));
 }
+
+}  // namespace faults_test

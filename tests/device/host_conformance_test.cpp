@@ -2,6 +2,7 @@
 #include "kits.hpp"
 #include "remote_device.hpp"
 #include "support/conformance.hpp"
+#include "support/values.hpp"  // puts names that the suite also uses into the namespace of `remote_device`
 
 #ifdef __linux__
 #include <haft/dma_buf/dma_buf.hpp>
@@ -9,6 +10,7 @@
 #include <sys/mman.h>
 #endif
 
+namespace host_conformance_test {
 namespace {
 
 struct host_kit : haft::test::pages {
@@ -61,3 +63,5 @@ TEST_CASE("a device from outside the library conforms") { check_conformance<remo
 #ifdef __linux__
 TEST_CASE("dma_buf::memory conforms") { check_conformance<dma_buf_kit>(); }
 #endif
+
+}  // namespace host_conformance_test

@@ -1,15 +1,8 @@
-test(
-  'conformance',
-  executable('host_conformance_test', 'host_conformance_test.cpp', dependencies: test_dep, override_options: unoptimised),
-  suite: 'device',
-  timeout: 120,
-)
-test(
-  'conformance-faults',
-  executable('faults_test', 'faults_test.cpp', dependencies: test_dep, override_options: unoptimised),
-  suite: 'device',
-  timeout: 120,
-)
+host_runs += [
+  {'name': 'conformance', 'suite': 'device', 'files': files('host_conformance_test.cpp')},
+  {'name': 'conformance-faults', 'suite': 'device', 'files': files('faults_test.cpp')},
+]
+
 test(
   'conformance-plain',
   executable(

@@ -8,7 +8,7 @@
 #include <array>
 #include <optional>
 
-namespace haft::test {
+namespace haft::test::buffer_test {
 namespace {
 
 using dma_buf::buffer;
@@ -238,4 +238,4 @@ TEST_CASE_METHOD(recorded_buffer, "a release callback waits for the fence that a
 }
 
 }  // namespace
-}  // namespace haft::test
+}  // namespace haft::test::buffer_test

@@ -8,7 +8,7 @@
 #include <array>
 #include <optional>
 
-namespace haft::test {
+namespace haft::test::frame_test {
 namespace {
 
 using dma_buf::contiguous_frame;
@@ -220,4 +220,4 @@ TEST_CASE("DRM's descriptions give layouts, if they are linear") {
 }
 
 }  // namespace
-}  // namespace haft::test
+}  // namespace haft::test::frame_test

@@ -5,13 +5,12 @@ dma_buf_test_dep = declare_dependency(
   dependencies: test_dep,
 )
 
-dma_buf_tests = executable(
-  'dma_buf_tests',
-  ['buffer_test.cpp', 'frame_test.cpp'],
-  dependencies: [dma_buf_test_dep, allocation_count_dep],
-  override_options: unoptimised,
-)
-test('dma_buf', dma_buf_tests, suite: 'dma_buf')
+host_runs += {
+  'name': 'dma_buf',
+  'suite': 'dma_buf',
+  'files': files('buffer_test.cpp', 'frame_test.cpp'),
+  'needs': dma_buf_test_dep,
+}
 
 # No Meson test, as it needs real devices: tools/test-dma-buf builds it and runs it on a kernel that has them.
 if opencl_dep.found()

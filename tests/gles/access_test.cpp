@@ -8,6 +8,8 @@
 
 #include <random>
 
+namespace access_test {
+
 using namespace haft;
 using test::fails;
 using test::succeeds;
@@ -413,3 +415,5 @@ TEST_CASE("a buffer that the caller deleted during a binding is not brought back
   CHECK(glIsBuffer(theirs) == GL_FALSE);
   CHECK(callers_state()[5] == 0);
 }
+
+}  // namespace access_test

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+namespace conformance_test {
 namespace {
 
 using namespace haft;
@@ -48,3 +49,5 @@ class gles_kit : public test::gles_fixture {
 TEST_CASE("gles::buffer conforms, with names that are adopted") { test::check_conformance<gles_kit>(true); }
 
 TEST_CASE("gles::buffer conforms, with names that are borrowed") { test::check_conformance<gles_kit>(false); }
+
+}  // namespace conformance_test

@@ -6,6 +6,8 @@
 #include <optional>
 #include <thread>
 
+namespace context_test {
+
 using namespace haft;
 using test::fails;
 using test::succeeds;
@@ -296,3 +298,5 @@ TEST_CASE("a use ends with the fence of work in another context of the share gro
   CHECK(done.is_complete().value());
   CHECK(gles::fence{}.is_complete().value());
 }
+
+}  // namespace context_test

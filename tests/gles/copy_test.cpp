@@ -12,6 +12,8 @@
 #include <algorithm>
 #include <random>
 
+namespace copy_test {
+
 using namespace haft;
 using test::succeeds;
 using test::values_of;
@@ -203,3 +205,5 @@ TEST_CASE("copies go to and from an OpenCL buffer") {
   check_copies<opencl::buffer>(test::gles_fixture(), named ? *named : opencl::context::open().value());
 }
 #endif
+
+}  // namespace copy_test

@@ -22,7 +22,7 @@ namespace armnn {
 TensorShape GetUnpaddedTensorStrides(const TensorInfo& info);
 }  // namespace armnn
 
-namespace haft::test {
+namespace haft::test::armnn_test {
 namespace {
 
 template <std::size_t Rank>
@@ -112,4 +112,4 @@ TEST_CASE("permute takes its order as Arm NN's Transpose does") {
 }
 
 }  // namespace
-}  // namespace haft::test
+}  // namespace haft::test::armnn_test

@@ -6,7 +6,7 @@
 #include "support/test.hpp"
 #include "support/values.hpp"
 
-namespace haft::test {
+namespace haft::test::dlpack_any_test {
 namespace {
 
 using matrix_view = tensor<const float, strided_nd<2>, sub_view>;
@@ -70,4 +70,4 @@ TEST_CASE("a read-only struct refuses write maps, and is read-only when it is ex
 #endif
 
 }  // namespace
-}  // namespace haft::test
+}  // namespace haft::test::dlpack_any_test

@@ -9,7 +9,7 @@
 #include "support/opencl.hpp"
 #include "support/values.hpp"
 
-namespace haft::test {
+namespace haft::test::dlpack_opencl_test {
 namespace {
 
 using matrix = strided_nd<2>;
@@ -172,4 +172,4 @@ TEST_CASE_METHOD(dlpack_fixture, "a buffer that kernels may not write is exporte
 }
 
 }  // namespace
-}  // namespace haft::test
+}  // namespace haft::test::dlpack_opencl_test

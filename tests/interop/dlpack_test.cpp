@@ -9,7 +9,7 @@
 #include "support/test.hpp"
 #include "support/values.hpp"
 
-namespace haft::test {
+namespace haft::test::dlpack_test {
 namespace {
 
 using matrix = strided_nd<2>;
@@ -257,4 +257,4 @@ TEST_CASE("any minor version is read, and of another major version nothing is") 
 #endif
 
 }  // namespace
-}  // namespace haft::test
+}  // namespace haft::test::dlpack_test

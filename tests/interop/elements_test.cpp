@@ -13,7 +13,7 @@
 #include "support/test.hpp"
 #include "support/values.hpp"
 
-namespace haft::test {
+namespace haft::test::elements_test {
 namespace {
 
 using ints = std::vector<int>;
@@ -176,4 +176,4 @@ TEST_CASE("roots and mappings print, and say so where they have no values") {
 }
 
 }  // namespace
-}  // namespace haft::test
+}  // namespace haft::test::elements_test

@@ -10,52 +10,31 @@ opencv_library = interop_compiler.find_library(
   'opencv_core',
   has_headers: 'opencv2/core.hpp',
   header_args: opencv_flags,
-  required: interop_needed,
+  required: get_option('peers').auto() ? interop_needed : get_option('peers'),
 )
 opencv_dep = declare_dependency(dependencies: opencv_library, compile_args: opencv_flags)
 
-# Not every release of Debian and Ubuntu has it.
-armnn_library = interop_compiler.find_library('armnn', has_headers: 'armnnUtils/Transpose.hpp', required: false)
+armnn_library = interop_compiler.find_library('armnn', has_headers: 'armnnUtils/Transpose.hpp', required: optional_peer)
 
-interop_tests = {'elements': [['elements_test.cpp'], []]}
+host_runs += {'name': 'elements', 'suite': 'interop', 'files': files('elements_test.cpp')}
 if has_dlpack
-  interop_tests += {'dlpack': [['dlpack_test.cpp', 'dlpack_any_test.cpp'], []]}
+  dlpack_runs += {'name': 'dlpack', 'suite': 'interop', 'files': files('dlpack_test.cpp', 'dlpack_any_test.cpp')}
 endif
 if opencv_library.found()
-  interop_tests += {'opencv': [['opencv_test.cpp'], opencv_dep]}
+  peer_runs += {'name': 'opencv', 'suite': 'interop', 'files': files('opencv_test.cpp'), 'needs': opencv_dep}
 endif
 if armnn_library.found()
-  interop_tests += {'armnn': [['armnn_test.cpp'], armnn_library]}
+  peer_runs += {'name': 'armnn', 'suite': 'interop', 'files': files('armnn_test.cpp'), 'needs': armnn_library}
 endif
-foreach name, parts : interop_tests
-  test(
-    name,
-    executable(name + '_test', parts[0], dependencies: [test_dep, parts[1]], override_options: unoptimised),
-    suite: 'interop',
-    timeout: 120,
-  )
-endforeach
 
 if has_dlpack and opencl_dep.found()
-  dlpack_opencl_test = executable(
-    'dlpack_opencl_test',
-    'dlpack_opencl_test.cpp',
-    dependencies: opencl_test_dep,
-    override_options: unoptimised,
-  )
   # [shares] needs a driver that shares host memory.
-  test('dlpack-opencl', dlpack_opencl_test, args: '~[shares]', suite: 'interop', timeout: 120)
-  foreach mode, tags : {'strict': [], 'discrete': '~[shares]'}
-    test(
-      'dlpack-opencl-' + mode,
-      dlpack_opencl_test,
-      args: tags,
-      env: under_layer[mode],
-      depends: layer_module,
-      suite: 'interop',
-      timeout: 120,
-    )
-  endforeach
+  dlpack_run = {'suite': 'interop', 'files': files('dlpack_opencl_test.cpp'), 'needs': opencl_test_dep}
+  dlpack_runs += [
+    dlpack_run + {'name': 'dlpack-opencl', 'tags': ['~[shares]']},
+    dlpack_run + {'name': 'dlpack-opencl-strict', 'mode': 'strict'},
+    dlpack_run + {'name': 'dlpack-opencl-discrete', 'mode': 'discrete', 'tags': ['~[shares]']},
+  ]
 endif
 
 numpy_python = ''

@@ -10,7 +10,7 @@
 #include "support/test.hpp"
 #include "support/values.hpp"
 
-namespace haft::test {
+namespace haft::test::opencv_test {
 namespace {
 
 using bytes = std::vector<std::uint8_t>;
@@ -200,4 +200,4 @@ TEST_CASE("strides and extents that a Mat cannot have are refused") {
 }
 
 }  // namespace
-}  // namespace haft::test
+}  // namespace haft::test::opencv_test

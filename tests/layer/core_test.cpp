@@ -5,7 +5,7 @@
 #include <atomic>
 #include <thread>
 
-namespace haft::test::layer {
+namespace haft::test::layer::core_test {
 
 TEST_CASE_METHOD(fixture, "the device reports its mode's identity", "[core]") {
   struct identity {
@@ -293,4 +293,4 @@ TEST_CASE_METHOD(fixture, "threads with a queue each map their own parts of one 
   CHECK(layer.calls("clEnqueueMapBuffer") == 600);
 }
 
-}  // namespace haft::test::layer
+}  // namespace haft::test::layer::core_test

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-namespace haft::test::layer {
+namespace haft::test::layer::import_test {
 namespace {
 
 /// A memfd of two pages, standing for a dma-buf, and the application's own mapping of it.
@@ -215,4 +215,4 @@ TEST_CASE_METHOD(importer, "Qualcomm's import aliases, given pages and padding",
   CHECK(refused(map(hidden, CL_MAP_READ), CL_INVALID_OPERATION, "null address"));
 }
 
-}  // namespace haft::test::layer
+}  // namespace haft::test::layer::import_test

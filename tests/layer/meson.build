@@ -30,7 +30,7 @@ layer_tests = executable(
   'layer_tests',
   ['core_test.cpp', 'import_test.cpp'],
   dependencies: [test_dep, layer_dep],
-  override_options: ['optimization=0'],
+  override_options: unoptimised,
 )
 foreach mode : layer_modes
   test(

@@ -9,6 +9,7 @@
 #include <array>
 #include <cstdint>
 
+namespace layout_test {
 namespace {
 
 using namespace haft;
@@ -113,3 +114,5 @@ TEST_CASE("a pitch in bytes must be whole elements, but need not be whole pixels
   CHECK(from_byte_strides<float, 2>({2, 2}, {-16, 4}).value().strides() == list<2>{-4, 1});
   CHECK(fails(from_byte_strides<float, 2>({2, 2}, {10, 4}), errc::misaligned, {"axis 0", "10"}));
 }
+
+}  // namespace layout_test

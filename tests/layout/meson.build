@@ -1,5 +1,1 @@
-test(
-  'layout',
-  executable('layout_test', 'layout_test.cpp', dependencies: test_dep, override_options: unoptimised),
-  suite: 'layout',
-)
+host_runs += {'name': 'layout', 'suite': 'layout', 'files': files('layout_test.cpp')}

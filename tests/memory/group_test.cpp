@@ -16,6 +16,7 @@
 #include <sanitizer/asan_interface.h>
 #endif
 
+namespace group_test {
 namespace {
 
 using namespace haft;
@@ -283,3 +284,5 @@ TEST_CASE("one plan serves two threads, which never see each other's values") {
   pinned.group.pin(pinned.a).value();
   CHECK(fails(pinned.group.use_plan(plan), errc::invalid_argument));
 }
+
+}  // namespace group_test

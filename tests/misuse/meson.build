@@ -6,7 +6,8 @@ endif
 test(
   'misuse does not compile',
   find_program('check.py'),
-  args: meson.get_compiler('cpp').cmd_array() + misuse_flags,
+  args: meson.get_compiler('cpp').cmd_array() + get_option('cpp_args') + misuse_flags,
   suite: 'misuse',
   timeout: 600,
+  priority: 2,
 )

@@ -11,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+namespace async_test {
 namespace {
 
 using namespace haft;
@@ -309,3 +310,5 @@ TEST_CASE_METHOD(fixture, "each call of staged, mirrored and asynchronous transf
   const auto keeps_neighbours = [&] { CHECK(values_of(slice(root, {99}, {2}, {2}).value()) == floats{7, 7}); };
   CHECK(test::fail_each_call(*layer, scenario, floats{0, 102, 34}, keeps_neighbours) > 30);
 }
+
+}  // namespace async_test

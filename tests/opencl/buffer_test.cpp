@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+namespace buffer_test {
 namespace {
 
 using namespace haft;
@@ -362,3 +363,5 @@ TEST_CASE_METHOD(fixture, "failed work on another queue is reported once, to its
   gpu.finish().value();
   CHECK(released);
 }
+
+}  // namespace buffer_test

@@ -6,6 +6,7 @@
 
 #include <vector>
 
+namespace calls_test {
 namespace {
 
 using namespace haft;
@@ -161,3 +162,5 @@ TEST_CASE_METHOD(fixture, "an arena's sub-buffers are released newest first, and
   CHECK(made.size() == 4);
   CHECK(released == made);
 }
+
+}  // namespace calls_test

@@ -10,6 +10,7 @@
 
 #include <optional>
 
+namespace conformance_test {
 namespace {
 
 using namespace haft;
@@ -104,3 +105,5 @@ TEST_CASE("protected memory is reached by kernels alone, through a root or a vie
   CHECK(test::succeeds(root->unbind()));
   CHECK(test::values_of(behind_its_back) == std::vector<float>{1, 3, 3, 5});
 }
+
+}  // namespace conformance_test

@@ -1,34 +1,18 @@
-opencl_test = executable(
-  'opencl_test',
-  ['buffer_test.cpp', 'calls_test.cpp', 'conformance_test.cpp'],
-  dependencies: opencl_test_dep,
-  override_options: unoptimised,
-)
+opencl_run = {'suite': 'opencl', 'needs': opencl_test_dep}
 
 # On the machine's own driver (HAFT_TEST_DEVICE picks one by name), and then as each driver that the layer plays.
-test('opencl', opencl_test, args: '~[layer]', suite: 'opencl', timeout: 300)
+buffer_run = opencl_run + {'files': files('buffer_test.cpp', 'calls_test.cpp', 'conformance_test.cpp')}
+opencl_runs += buffer_run + {'name': 'opencl', 'tags': ['~[layer]']}
 foreach mode : layer_modes
-  test('opencl-' + mode, opencl_test, env: under_layer[mode], depends: layer_module, suite: 'opencl', timeout: 300)
+  opencl_runs += buffer_run + {'name': 'opencl-' + mode, 'mode': mode}
 endforeach
 
 # Copies and mappings that cross a bus. The layer's mode 'discrete' has one.
-transfer_test = executable(
-  'transfer_test',
-  ['async_test.cpp', 'mirror_test.cpp', 'transfer_test.cpp'],
-  dependencies: opencl_test_dep,
-  override_options: unoptimised,
-)
-test('transfers', transfer_test, args: '~[layer]', suite: 'opencl', timeout: 300)
+transfer_run = opencl_run + {'files': files('async_test.cpp', 'mirror_test.cpp', 'transfer_test.cpp')}
+opencl_runs += transfer_run + {'name': 'transfers', 'tags': ['~[layer]']}
 foreach mode : layer_modes
-  test(
-    'transfers-' + mode,
-    transfer_test,
-    args: {'discrete': [], 'strict': ['~[discrete]']}.get(mode, ['[imports]']),
-    env: under_layer[mode],
-    depends: layer_module,
-    suite: 'opencl',
-    timeout: 300,
-  )
+  transfer_tags = {'discrete': '', 'strict': '~[discrete]'}.get(mode, '[imports]')
+  opencl_runs += transfer_run + {'name': 'transfers-' + mode, 'mode': mode, 'tags': [transfer_tags]}
 endforeach
 
 subdir('imports')

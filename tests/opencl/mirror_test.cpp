@@ -6,6 +6,7 @@
 #include <list>
 #include <vector>
 
+namespace mirror_test {
 namespace {
 
 using namespace haft;
@@ -119,3 +120,5 @@ TEST_CASE_METHOD(fixture, "a failed fetch or write-back of a small view is repor
   CHECK(fails(mapped.end(), errc::driver, {"clEnqueueWriteBufferRect"}));
   CHECK(values_of(clone(box(0, 0, 2, 2)).value()) == floats{9, 1, 256, 257});
 }
+
+}  // namespace mirror_test

@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+namespace transfer_test {
 namespace {
 
 using namespace haft;
@@ -337,3 +338,5 @@ TEST_CASE_METHOD(fixture, "a large copy between pieces of an arena, or onto itse
   for (std::size_t k = 0; k < expected.size(); ++k) expected[k] = static_cast<float>((2 * k) + (k % side));
   CHECK((values_of(pieces[1]) == expected));
 }
+
+}  // namespace transfer_test

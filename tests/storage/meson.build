@@ -1,5 +1,1 @@
-test(
-  'storage',
-  executable('storage_test', 'storage_test.cpp', dependencies: [test_dep, allocation_count_dep], override_options: unoptimised),
-  suite: 'storage',
-)
+host_runs += {'name': 'storage', 'suite': 'storage', 'files': files('storage_test.cpp')}

@@ -13,6 +13,7 @@
 #include <thread>
 #include <vector>
 
+namespace storage_test {
 namespace {
 
 using namespace haft;
@@ -255,3 +256,5 @@ TEST_CASE("fill casts its value as copy does") {
   fill(bytes, 2.5).value();
   CHECK(values_of(bytes) == std::vector<std::uint8_t>{2});
 }
+
+}  // namespace storage_test

@@ -1,5 +1,1 @@
-test(
-  'view',
-  executable('view_test', 'view_test.cpp', dependencies: test_dep, override_options: unoptimised),
-  suite: 'view',
-)
+host_runs += {'name': 'view', 'suite': 'view', 'files': files('view_test.cpp')}

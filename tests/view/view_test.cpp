@@ -6,6 +6,7 @@
 #include <array>
 #include <vector>
 
+namespace view_test {
 namespace {
 
 using namespace haft;
@@ -138,3 +139,5 @@ TEST_CASE("a reinterpreted view is checked again when its root gets other memory
   root.bind(memory, {.origin = 4}).value();
   CHECK(values_of(word) == std::vector<float>{0});
 }
+
+}  // namespace view_test

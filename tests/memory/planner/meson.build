@@ -1,6 +1,1 @@
-test(
-  'planner',
-  executable('planner_test', 'plan_test.cpp', 'validate_plan_test.cpp', dependencies: test_dep),
-  suite: 'memory',
-  timeout: 120,
-)
+optimised_runs += {'name': 'planner', 'suite': 'memory', 'files': files('plan_test.cpp', 'validate_plan_test.cpp')}

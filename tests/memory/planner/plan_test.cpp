@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+namespace plan_test {
 namespace {
 
 using namespace haft;
@@ -211,3 +212,5 @@ TEST_CASE("the same requests give the same plan") {
   const requests buffers = brickwork(300, 1024, 15, true, luck);
   CHECK(valid_plan(buffers, {.capacity = 1024}) == valid_plan(buffers, {.capacity = 1024}));
 }
+
+}  // namespace plan_test

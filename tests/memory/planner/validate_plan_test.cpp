@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
+namespace validate_plan_test {
+
 using namespace haft;
 using namespace haft::test;
 
@@ -54,3 +56,5 @@ TEST_CASE("the validator agrees with a check of every pair") {
   CHECK(valid > 500);
   CHECK(valid < 4500);
 }
+
+}  // namespace validate_plan_test

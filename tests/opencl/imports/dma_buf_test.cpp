@@ -3,7 +3,7 @@
 
 #include <optional>
 
-namespace haft::test {
+namespace haft::test::dma_buf_test {
 namespace {
 
 using device = opencl::imported_dma_buf;
@@ -299,4 +299,4 @@ TEST_CASE_METHOD(fd_fixture, "Qualcomm's import has its padding and the buffer's
 }
 
 }  // namespace
-}  // namespace haft::test
+}  // namespace haft::test::dma_buf_test

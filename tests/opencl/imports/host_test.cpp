@@ -3,7 +3,7 @@
 
 #include <span>
 
-namespace haft::test {
+namespace haft::test::host_test {
 namespace {
 
 class host_fixture : public import_fixture {
@@ -141,4 +141,4 @@ TEST_CASE_METHOD(host_fixture, "a host import that fails at any call leaks nothi
 }
 
 }  // namespace
-}  // namespace haft::test
+}  // namespace haft::test::host_test

@@ -2,14 +2,12 @@ if host_machine.system() != 'linux'
   subdir_done()
 endif
 
-import_tests = executable(
-  'import_tests',
-  ['dma_buf_test.cpp', 'host_test.cpp', 'ring_test.cpp'],
-  dependencies: [opencl_test_dep, dma_buf_test_dep, allocation_count_dep],
-  override_options: unoptimised,
-)
-
-test('imports', import_tests, args: '[pocl]', env: on_pocl, suite: 'opencl', timeout: 120)
+import_run = {
+  'suite': 'opencl',
+  'files': files('dma_buf_test.cpp', 'host_test.cpp', 'ring_test.cpp'),
+  'needs': [opencl_test_dep, dma_buf_test_dep],
+}
+opencl_runs += import_run + {'name': 'imports', 'tags': ['[pocl]'], 'env': on_pocl}
 
 # [host] and [fd] are for drivers that share host memory and dma-bufs.
 import_tags = {
@@ -22,13 +20,5 @@ import_tags = {
   'qcom': '[no-host],[fd],[qcom]',
 }
 foreach mode : layer_modes
-  test(
-    'imports-' + mode,
-    import_tests,
-    args: '[all],' + import_tags[mode],
-    env: under_layer[mode],
-    depends: layer_module,
-    suite: 'opencl',
-    timeout: 120,
-  )
+  opencl_runs += import_run + {'name': 'imports-' + mode, 'mode': mode, 'tags': ['[all]'] + import_tags[mode].split(',')}
 endforeach

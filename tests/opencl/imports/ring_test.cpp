@@ -11,7 +11,7 @@
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the sanitizers' name
 extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();
 
-namespace haft::test {
+namespace haft::test::ring_test {
 namespace {
 
 /// The whole process's, so the driver's too.
@@ -64,4 +64,4 @@ TEST_CASE_METHOD(import_fixture, "a ring is imported once where it can be shared
 }
 
 }  // namespace
-}  // namespace haft::test
+}  // namespace haft::test::ring_test

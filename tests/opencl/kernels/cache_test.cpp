@@ -5,11 +5,11 @@
 #include <numeric>
 #include <thread>
 
-namespace haft::test {
+namespace haft::test::cache_test {
 namespace {
 
 template <class T>
-bytes bytes_of(const std::vector<T>& values) {
+raw_bytes bytes_of(const std::vector<T>& values) {
   const auto all = std::as_bytes(std::span{values});
   return {all.begin(), all.end()};
 }
@@ -23,8 +23,8 @@ struct scaling {
 
   scaling(const opencl::context& gpu, std::int64_t count)
       : extents{count}, from(gpu, extents, dense, 1), to(gpu, extents, dense, 4) {
-    from.write(bytes(from.size(), std::byte{1}));
-    to.write(bytes(to.size()));
+    from.write(raw_bytes(from.size(), std::byte{1}));
+    to.write(raw_bytes(to.size()));
   }
 
   result<cl::kernel_launch> by(cl::kernel_cache& cache, std::span<const float> scales) const {
@@ -72,7 +72,7 @@ TEST_CASE_METHOD(opencl_fixture, "operands that a kernel cannot take are refused
   to = job.to.operand();
   to.alignment = 2;
   CHECK(fails(cache.copy(job.from.operand(), to, cast), errc::misaligned, {"4 bytes", "aligned to 2"}));
-  CHECK(fails(cache.fill(to, bytes(3)), errc::invalid_argument, {"3 bytes", "of 4"}));
+  CHECK(fails(cache.fill(to, raw_bytes(3)), errc::invalid_argument, {"3 bytes", "of 4"}));
 }
 
 TEST_CASE_METHOD(opencl_fixture, "a launch keeps its lists, long or short", "[device][layer]") {
@@ -119,7 +119,7 @@ TEST_CASE_METHOD(opencl_fixture, "preparing a copy allocates nothing once its pr
   CHECK(layer->live().buffers == before.buffers);
 
   for (int i = 0; i < 3; ++i) REQUIRE(succeeds(many.by(cache, scales).value().enqueue(gpu.queue())));
-  REQUIRE(succeeds(cache.fill(many.to.operand(), bytes(4)).value().enqueue(gpu.queue())));
+  REQUIRE(succeeds(cache.fill(many.to.operand(), raw_bytes(4)).value().enqueue(gpu.queue())));
   CHECK(layer->live().buffers == before.buffers + 1);
   CHECK(layer->live().kernels == before.kernels + 1);
 }
@@ -139,7 +139,7 @@ TEST_CASE_METHOD(opencl_fixture, "threads share a kernel without mixing up their
   const numbers all{1200};
   const side dense{{1}};
   placed to(gpu, all, dense, 4);
-  to.write(bytes(to.size()));
+  to.write(raw_bytes(to.size()));
   std::atomic<int> failures = 0;
   std::vector<std::thread> threads;
   threads.reserve(4);
@@ -168,7 +168,7 @@ TEST_CASE_METHOD(opencl_fixture, "a copy into the gaps of its own source does no
   const side dense{{1}};
   placed both(gpu, all, dense, 1);
   std::mt19937_64 random;
-  bytes expected = random_bytes(both.size(), random);
+  raw_bytes expected = random_bytes(both.size(), random);
   both.write(expected);
   for (std::size_t i = 0; i < 2 * rows; i += 2) std::memcpy(&expected[(i + 1) * row], &expected[i * row], row);
 
@@ -185,4 +185,4 @@ TEST_CASE_METHOD(opencl_fixture, "a copy into the gaps of its own source does no
 }
 
 }  // namespace
-}  // namespace haft::test
+}  // namespace haft::test::cache_test

@@ -5,21 +5,21 @@
 #include <cmath>
 #include <limits>
 
-namespace haft::test {
+namespace haft::test::conversion_test {
 namespace {
 
 constexpr std::array all_types{dtype::boolean, dtype::i8,  dtype::u8,  dtype::i16,  dtype::u16, dtype::i32, dtype::u32,
                                dtype::i64,     dtype::u64, dtype::f16, dtype::bf16, dtype::f32, dtype::f64};
 
 template <class T>
-void append(bytes& to, T value, std::size_t size = sizeof(T)) {
+void append(raw_bytes& to, T value, std::size_t size = sizeof(T)) {
   const auto all = std::bit_cast<std::array<std::byte, sizeof(T)>>(value);
   to.insert(to.end(), all.begin(), all.begin() + static_cast<std::ptrdiff_t>(size));
 }
 
 /// Around each power of two: the ties of every narrower format, and their neighbours.
 template <class Real>
-void append_hard_reals(bytes& values, int thinning) {
+void append_hard_reals(raw_bytes& values, int thinning) {
   constexpr Real infinity = std::numeric_limits<Real>::infinity();
   const auto add = [&](Real value) {
     for (const Real near : {std::nextafter(value, -infinity), value, std::nextafter(value, infinity)}) {
@@ -42,10 +42,10 @@ void append_hard_reals(bytes& values, int thinning) {
 
 /// The edges of every type's range and rounding, and then random bits. A device may choose the NaN that arithmetic
 /// gives, so `finite` leaves out what would make one.
-bytes hard_values(dtype type, bool finite, int thinning) {
+raw_bytes hard_values(dtype type, bool finite, int thinning) {
   const std::size_t size = size_of(type);
   std::mt19937_64 random(3);
-  bytes values;
+  raw_bytes values;
   if (type == dtype::boolean) return {std::byte{0}, std::byte{1}};
   if (type == dtype::f32) append_hard_reals<float>(values, thinning);
   if (type == dtype::f64) append_hard_reals<double>(values, thinning);
@@ -69,7 +69,7 @@ bytes hard_values(dtype type, bool finite, int thinning) {
   return values;
 }
 
-verdict converts(rig& device, const element_conversion& conversion, const bytes& values) {
+verdict converts(rig& device, const element_conversion& conversion, const raw_bytes& values) {
   const auto count = static_cast<std::int64_t>(values.size() / size_of(conversion.source));
   return device.copies({{count}, {{1}}, {{1}}}, conversion, values);
 }
@@ -83,8 +83,8 @@ cl::kernel_limits universal(const opencl::context& gpu) {
 void check_all_pairs(rig& device, int thinning, std::size_t every = 1) {
   std::size_t seen = 0;
   for (const dtype from : all_types) {
-    const bytes any = hard_values(from, false, thinning);
-    const bytes finite = hard_values(from, true, thinning);
+    const raw_bytes any = hard_values(from, false, thinning);
+    const raw_bytes finite = hard_values(from, true, thinning);
     for (const dtype to : all_types) {
       const std::int32_t zero_point = static_cast<int>(std::min(from, to)) % 2 == 1 ? -7 : 100;
       for (const element_conversion& conversion : {
@@ -108,7 +108,7 @@ void check_quotients(rig& device, int halves) {
   for (const float scale : {0.1F, 0.007843138F, 3.3F, 1.9999999F, 1e-30F, 1e30F, 1e-42F}) {
     const element_conversion conversion{dtype::f32, dtype::i16, conversion_kind::quantize, {}, scale};
     if (!device.cache.can_convert(conversion)) continue;
-    bytes values = hard_values(dtype::f32, false, 7);
+    raw_bytes values = hard_values(dtype::f32, false, 7);
     for (int half = -halves; half < halves; ++half) {
       const auto tie = std::bit_cast<std::uint32_t>((static_cast<float>(half) + 0.5F) * scale);
       for (const std::uint32_t near : {tie - 1, tie, tie + 1}) append(values, near);
@@ -121,7 +121,7 @@ TEST_CASE_METHOD(opencl_fixture, "one program converts between all types as the 
   rig device(gpu, universal(gpu));
   check_all_pairs(device, 1);
   check_quotients(device, 3000);
-  bytes all_halves;
+  raw_bytes all_halves;
   for (unsigned bits = 0; bits < 0x10000; ++bits) append(all_halves, static_cast<std::uint16_t>(bits));
   CHECK(converts(device, {dtype::f16, dtype::f32, conversion_kind::cast}, all_halves));
   CHECK(converts(device, {dtype::f16, dtype::bf16, conversion_kind::cast}, all_halves));
@@ -161,4 +161,4 @@ TEST_CASE_METHOD(opencl_fixture, "conversions do nothing that a simulator object
 }
 
 }  // namespace
-}  // namespace haft::test
+}  // namespace haft::test::conversion_test

@@ -1,7 +1,7 @@
 // Tensors of more than 2^32 elements. It needs 9 GiB on the device: run it with "[huge]".
 #include "rig.hpp"
 
-namespace haft::test {
+namespace haft::test::huge_test {
 namespace {
 
 constexpr std::int64_t height = 66'001, width = 65'539;  // 4.03 GiB of bytes
@@ -56,7 +56,7 @@ TEST_CASE_METHOD(opencl_fixture, "each kernel reaches past 2^32 elements", "[.hu
 
   check(cache.copy(in(0, by_columns), out, {}), cl::kernel_family::tiles, transposed);
   check(cache.copy(in(last_row, upside_down), out, {}), cl::kernel_family::rows, flipped);
-  check(cache.fill(out, bytes{std::byte{7}}), cl::kernel_family::rows, [](auto, auto) { return 7; });
+  check(cache.fill(out, raw_bytes{std::byte{7}}), cl::kernel_family::rows, [](auto, auto) { return 7; });
   check(cache.copy(in(last_row, upside_down, 1), out, {}), cl::kernel_family::elements, flipped);
 
   // A small copy whose few elements lie far apart.
@@ -73,4 +73,4 @@ TEST_CASE_METHOD(opencl_fixture, "each kernel reaches past 2^32 elements", "[.hu
 }
 
 }  // namespace
-}  // namespace haft::test
+}  // namespace haft::test::huge_test

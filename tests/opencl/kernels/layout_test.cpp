@@ -3,7 +3,7 @@
 
 #include <set>
 
-namespace haft::test {
+namespace haft::test::layout_test {
 namespace {
 
 using cl::kernel_family;
@@ -209,4 +209,4 @@ TEST_CASE_METHOD(opencl_fixture, "every kernel copies many large random layouts"
 }
 
 }  // namespace
-}  // namespace haft::test
+}  // namespace haft::test::layout_test

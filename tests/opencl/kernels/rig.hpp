@@ -15,7 +15,7 @@
 namespace haft::test {
 
 namespace cl = detail::cl;
-using bytes = std::vector<std::byte>;
+using raw_bytes = std::vector<std::byte>;
 using numbers = std::vector<std::int64_t>;
 
 /// One side of a copy. Its buffer ends with its last element.
@@ -42,8 +42,8 @@ inline numbers strides_of(const numbers& extents, const std::vector<std::size_t>
   return strides;
 }
 
-inline bytes random_bytes(std::size_t count, std::mt19937_64& random) {
-  bytes made(count);
+inline raw_bytes random_bytes(std::size_t count, std::mt19937_64& random) {
+  raw_bytes made(count);
   for (std::size_t i = 0; i < count; i += 8) {
     const std::uint64_t word = random();
     std::memcpy(&made[i], &word, std::min<std::size_t>(8, count - i));
@@ -75,7 +75,7 @@ class placed {
   const cl::kernel_operand& operand() const { return operand_; }
   std::size_t size() const { return operand_.buffer_bytes; }
 
-  void write(const bytes& contents) {
+  void write(const raw_bytes& contents) {
     host_.resize(size() + 32);
     std::byte* const start = host_.data() + (operand_.alignment - reinterpret_cast<std::uintptr_t>(host_.data())) % 16;
     std::memcpy(start, contents.data(), size());
@@ -85,8 +85,8 @@ class placed {
     operand_.buffer = buffer_.get();
   }
 
-  bytes read() const {
-    bytes contents(size());
+  raw_bytes read() const {
+    raw_bytes contents(size());
     const cl_int status =
         clEnqueueReadBuffer(gpu_.queue(), buffer_.get(), CL_TRUE, 0, size(), contents.data(), 0, nullptr, nullptr);
     opencl::check(status, "clEnqueueReadBuffer").value();
@@ -104,7 +104,7 @@ class placed {
   const opencl::context& gpu_;
   cl::kernel_operand operand_;
   bool is_skewed_;
-  bytes host_;
+  raw_bytes host_;
   opencl::object<cl_mem> buffer_;
 };
 
@@ -117,11 +117,11 @@ class rig {
       : cache(gpu.native(), gpu.device(), limits), gpu_(gpu) {}
 
   /// `values` are the source's buffer, or else it is random. A conversion that rounds needs them free of NaN.
-  verdict copies(const copy_case& given, const element_conversion& conversion, bytes values = {}) {
+  verdict copies(const copy_case& given, const element_conversion& conversion, raw_bytes values = {}) {
     placed from(gpu_, given.extents, given.from, size_of(conversion.source));
     placed to(gpu_, given.extents, given.to, size_of(conversion.destination));
     if (values.empty()) values = ordinary_values(conversion, from.size());
-    bytes expected = random_bytes(to.size(), random_);
+    raw_bytes expected = random_bytes(to.size(), random_);
     from.write(values);
     to.write(expected);
     const element_function convert = host_function(conversion);
@@ -141,8 +141,8 @@ class rig {
 
   verdict fills(const copy_case& given, std::size_t element_bytes) {
     placed to(gpu_, given.extents, given.to, element_bytes);
-    const bytes pattern = random_bytes(element_bytes, random_);
-    bytes expected = random_bytes(to.size(), random_);
+    const raw_bytes pattern = random_bytes(element_bytes, random_);
+    raw_bytes expected = random_bytes(to.size(), random_);
     to.write(expected);
     for_each_index(given.extents, [&](const numbers& index) {
       std::memcpy(&expected[to.offset_of(index)], pattern.data(), element_bytes);
@@ -160,8 +160,8 @@ class rig {
     }
   }
 
-  bytes ordinary_values(const element_conversion& conversion, std::size_t size) {
-    bytes values = random_bytes(size, random_);
+  raw_bytes ordinary_values(const element_conversion& conversion, std::size_t size) {
+    raw_bytes values = random_bytes(size, random_);
     if (conversion.kind == conversion_kind::move || conversion.source < dtype::f16) return values;
     const element_conversion scaled{dtype::i16, conversion.source, conversion_kind::affine, {}, 0.01F};
     const element_function convert = host_function(scaled);
@@ -178,11 +178,11 @@ class rig {
   }
 
   verdict check(const result<cl::kernel_launch>& launch, const copy_case& given, const placed& to,
-                const bytes& expected, const std::string& what) {
+                const raw_bytes& expected, const std::string& what) {
     if (!launch) return succeeds(launch);
     plan = launch->plan();
     if (verdict queued = succeeds(launch->enqueue(gpu_.queue())); !queued) return queued;
-    const bytes found = to.read();
+    const raw_bytes found = to.read();
     if (std::memcmp(found.data(), expected.data(), found.size()) == 0) return {true, what};
     const auto [is, should_be] = std::mismatch(found.begin(), found.end(), expected.begin());
     return {false, detail::join(what, ", extents ", given.extents, " to ", given.to.strides, " + ", given.to.lead,

@@ -9,6 +9,8 @@
 #include "expected.hpp"
 #include "support/test.hpp"
 
+namespace armnn_quantization_test {
+
 TEMPLATE_TEST_CASE("quantizing and dequantizing give the bits that Arm NN does", "", std::uint8_t, std::int8_t,
                    std::int16_t) {
   haft::test::dice random{8};
@@ -37,3 +39,5 @@ TEMPLATE_TEST_CASE("quantizing and dequantizing give the bits that Arm NN does",
   }
   CHECK(wrong == 0);
 }
+
+}  // namespace armnn_quantization_test

@@ -112,9 +112,10 @@ class any_group {
     HAFT_TRY(needs);
     HAFT_TRY(detail::check_alignment_request(options.alignment));
     options.alignment = std::max(options.alignment, std::bit_floor(size_of(info.type())));
+    tensor_info copied = info;  // first, since that may throw
     auto holder = group_->add(*needs, steps, options);
     HAFT_TRY(holder);
-    return detail::any_handles::make(*table_, std::move(*holder), info, true, library_);
+    return detail::any_handles::make(*table_, std::move(*holder), std::move(copied), true, library_);
   }
 
   result<void> used_during(const any_tensor& which, lifetime steps) const {
@@ -153,7 +154,7 @@ class any_group {
 
   /// As `any_tensor::keep`.
   void keep(const library& code) {
-    group_ = code.kept_by(std::move(group_));
+    group_ = code.kept_by(group_);
     if (!library_) library_ = code;
   }
 

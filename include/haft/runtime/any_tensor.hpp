@@ -167,8 +167,9 @@ class any_tensor {
     if (next == info_) return {};
     const auto needs = detail::infos::measure(next);
     HAFT_TRY(needs);
+    tensor_info copied = next;  // first, since that may throw
     HAFT_TRY(table_->refit(holder_, *detail::infos::measure(info_), *needs));
-    info_ = next;
+    info_ = std::move(copied);
     return {};
   }
 
@@ -197,7 +198,7 @@ class any_tensor {
     if (!code) return;
     if (table_->has_events) code.delay_unload();
     if (!holder_.block->code) holder_.block->code = detail::libraries::share(code);
-    holder_.block = code.kept_by(std::move(holder_.block));
+    holder_.block = code.kept_by(holder_.block);
     if (!library_) library_ = code;
   }
 

@@ -29,12 +29,7 @@ class edge {
     HAFT_TRY(decided);
     edge made(std::move(*decided));
     if (made.plan_.consumer_factory != deferred_factory) made.consumer_ = *registry.find(made.plan_.consumer_factory);
-    if (made.plan_.strategy != edge_strategy::direct) {
-      auto own = made.make_consumed(produced.info(), options);
-      HAFT_TRY(own);
-      made.consumed_ = std::move(*own);
-    }
-    made.attach(produced);
+    HAFT_TRY(made.attach(produced, options));
     return made;
   }
 
@@ -47,7 +42,7 @@ class edge {
   /// As `connect` decided it: the strategy is never deferred.
   const edge_plan& plan() const noexcept { return plan_; }
   /// Why the last run went as it did; before the first, the plan's reason.
-  const std::string& reason() const noexcept { return reason_; }
+  const std::string& reason() const noexcept { return refusal_.empty() ? plan_.reason : refusal_; }
 
   /// Makes `output` show the producer's present values, and says how. That is the plan's strategy, except that memory
   /// which the consumer's device then refuses to share is copied. Fails as invalid_state if the producer's root has
@@ -67,8 +62,11 @@ class edge {
     } else if (plan_.strategy == edge_strategy::exported) {
       const auto refusal = detail::export_to(consumed_, produced_, threads);
       HAFT_TRY(refusal);
-      reason_ = *refusal ? detail::join("the memory could not be shared: ", (*refusal)->message()) : plan_.reason;
-      if (*refusal) return edge_strategy::copy;
+      refusal_.clear();
+      if (*refusal) {
+        refusal_ = detail::message_from([&] { return "the memory could not be shared: " + (*refusal)->message(); });
+        return edge_strategy::copy;
+      }
     } else {
       HAFT_TRY(detail::any_handles::look(produced_));
       if (consumer_) HAFT_TRY(detail::check_memory(*consumer_, produced_, is_sub_tensor_));
@@ -97,13 +95,11 @@ class edge {
                             ") needs an edge that copies; connect another");
       }
     }
-    if (plan_.strategy != edge_strategy::direct) HAFT_TRY(refit_consumed(produced.info()));
-    attach(produced);
-    return {};
+    return attach(produced, {});
   }
 
  private:
-  explicit edge(edge_plan plan) : plan_(std::move(plan)), reason_(plan_.reason) {}
+  explicit edge(edge_plan plan) : plan_(std::move(plan)) {}
 
   static std::size_t resizes_of(const any_tensor& live) noexcept {
     return detail::any_handles::holder(live).block->notes.resizes();
@@ -144,32 +140,42 @@ class edge {
     return options.pooled ? consumer_->pooled(info.as_dense(), options.steps) : consumer_->allocate(info.as_dense());
   }
 
-  /// A root that is replaced loses its memory, so that an earlier `output` shows no stale values.
-  result<void> refit_consumed(const tensor_info& info) {
+  /// Makes or refits the consumer's root, which is to have `wanted`. One that is replaced loses its memory, so that an
+  /// earlier `output` shows no stale values.
+  result<void> fit_consumed(const tensor_info& info, const tensor_info& wanted, const connect_options& options) {
     const bool copies = plan_.strategy == edge_strategy::copy;
-    if (copies) {
-      auto resized = consumer_->arranged(info.as_dense()).and_then([&](const tensor_info& next) {
-        return consumed_.resize(next);
-      });
+    if (consumed_ && copies) {
+      auto resized = consumed_.resize(wanted);
       if (resized || consumed_.storage() == storage_kind::pooled) return resized;
     }
-    auto own = make_consumed(info, {});
+    auto own = make_consumed(info, options);
     HAFT_TRY(own);
-    HAFT_TRY(copies ? consumed_.free() : consumed_.unbind());
+    if (consumed_) HAFT_TRY(copies ? consumed_.free() : consumed_.unbind());
     consumed_ = std::move(*own);
     return {};
   }
 
-  void attach(const any_tensor& produced) {
-    is_sub_tensor_ = produced.storage() == storage_kind::sub_view && plan_.producer_factory != deferred_factory &&
-                     consumer_ && consumer_->has_sub_tensors();
-    resizes_ = resizes_of(produced);
-    produced_ = read_only(produced);
-    output_ = consumed_ ? read_only(consumed_) : produced_;
+  /// To copy a quantized tensor's info may throw, so all such copies are made before anything changes.
+  result<void> attach(const any_tensor& produced, const connect_options& options) {
+    const bool is_part = produced.storage() == storage_kind::sub_view;
+    any_tensor view = read_only(produced);
+    if (plan_.strategy == edge_strategy::direct) {
+      output_ = read_only(produced);
+    } else {
+      const tensor_info& info = produced.info();
+      auto wanted = consumer_->arranged(plan_.strategy == edge_strategy::copy ? info.as_dense() : info);
+      HAFT_TRY(wanted);
+      HAFT_TRY(fit_consumed(info, *wanted, options));
+      output_ = detail::any_handles::make_view(consumed_, std::move(*wanted), 0, false);
+    }
+    produced_ = std::move(view);
+    is_sub_tensor_ = is_part && plan_.producer_factory != deferred_factory && consumer_ && consumer_->has_sub_tensors();
+    resizes_ = resizes_of(produced_);
+    return {};
   }
 
   edge_plan plan_;
-  std::string reason_;
+  std::string refusal_;              // empty unless the last run copied what it was to export
   std::optional<factory> consumer_;  // none if it takes any tensor
   any_tensor produced_;
   std::size_t resizes_ = 0;  // of its root, when it was connected

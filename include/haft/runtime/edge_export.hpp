@@ -1,6 +1,7 @@
 // Binds one device's imported root to another's memory, or failing that to a copy of it.
 #pragma once
 
+#include <haft/core/out_of_memory.hpp>
 #include <haft/runtime/access.hpp>
 #include <haft/runtime/copy.hpp>
 #include <haft/runtime/views.hpp>
@@ -77,7 +78,8 @@ inline result<std::optional<error>> export_to(const any_tensor& importer, const 
     }
   }
   // A driver may refuse two imports of the same pages, and the earlier one has ended now.
-  if (was_bound && bind_to_export(importer, from, false)) return std::optional<error>();
+  if (was_bound && or_out_of_memory([&] { return bind_to_export(importer, from, false); }))
+    return std::optional<error>();
   return std::optional(shared.error());
 }
 

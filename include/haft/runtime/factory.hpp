@@ -123,7 +123,7 @@ class factory {
 
   /// As `any_tensor::keep`. The loader calls it on the factories that a plug-in lists.
   void keep(const library& code) {
-    state_ = code.kept_by(std::move(state_));
+    state_ = code.kept_by(state_);
     if (group_) group_->keep(code);
     if (!library_) library_ = code;
   }

@@ -71,6 +71,7 @@ endif
 subdir('runtime')
 subdir('threads')
 subdir('interop')
+subdir('fuzz')
 subdir('docs')
 subdir('install')
 

@@ -1,0 +1,15 @@
+# The targets run here on seeded inputs. tools/fuzz runs them under libFuzzer.
+fuzz_targets = files('layouts.cpp', 'plans.cpp')
+if host_machine.system() == 'linux'
+  fuzz_targets += files('frames.cpp')
+endif
+if has_dlpack
+  fuzz_targets += files('dlpack.cpp')
+endif
+
+host_runs += {
+  'name': 'fuzz',
+  'suite': 'fuzz',
+  'files': files('findings_test.cpp', 'seeded_test.cpp'),
+  'helpers': fuzz_targets,
+}

@@ -28,7 +28,7 @@ concept bare_memory = std::is_pointer_v<T> || std::is_array_v<T> || requires(con
 template <class T>
 constexpr auto explain_non_tensor() noexcept {
   if constexpr (is_result<T>) explain_result<T>();
-  static_assert(!is_scope<T>, "haft: this is a mapping or a use; pass the tensor itself, or a mapping's .view()");
+  static_assert(!is_scope<T>, "haft: this is a scope; pass the tensor itself, or a mapping's .view()");
   static_assert(!bare_memory<T>,
                 "haft: this memory has no layout; make a tensor of it with haft::borrow(span, layout).value()");
 }
@@ -97,6 +97,7 @@ HAFT_DETAIL_TAKES_A_TENSOR(reinterpret, class)
 HAFT_DETAIL_TAKES_A_TENSOR(reorder, auto)
 HAFT_DETAIL_TAKES_A_TENSOR(reshape, auto)
 HAFT_DETAIL_TAKES_A_TENSOR(slice, auto)
+HAFT_DETAIL_TAKES_A_TENSOR(unsqueeze, auto)
 HAFT_DETAIL_TAKES_A_TENSOR(use, class)
 HAFT_DETAIL_TAKES_A_TENSOR(view, class)
 #undef HAFT_DETAIL_TAKES_A_TENSOR

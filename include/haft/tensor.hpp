@@ -100,8 +100,8 @@ class tensor {
   constexpr const Layout& layout() const noexcept { return layout_; }
   constexpr auto extents() const noexcept { return layout_.extents(); }
   constexpr auto strides() const noexcept { return layout_.strides(); }
-  constexpr std::int64_t extent(std::size_t axis) const noexcept { return extents()[axis]; }
-  constexpr std::int64_t stride(std::size_t axis) const noexcept { return strides()[axis]; }
+  constexpr std::int64_t extent(std::size_t axis) const noexcept { return detail::on_axis(extents(), axis); }
+  constexpr std::int64_t stride(std::size_t axis) const noexcept { return detail::on_axis(strides(), axis); }
   /// The number of elements.
   constexpr std::int64_t size() const noexcept { return detail::axes_of(layout_).view().count(); }
   constexpr bool empty() const noexcept { return size() == 0; }

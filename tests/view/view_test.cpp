@@ -24,6 +24,24 @@ const tensor<int, Layout, Storage>& some();
 using fixed = dense<2, 3, 4>;
 using batch = dense<dynamic, 3, 4>;
 
+// Static lists that differ only in the places of their zeros give different types.
+template <class Layout>
+constexpr auto repeated_strides = layout_in<decltype(broadcast(some<Layout>(), dense<3, 3, 3>{}))>::static_strides;
+static_assert(repeated_strides<dense<3, 1, 1>> == per_axis<3>{1, 0, 0});
+static_assert(repeated_strides<dense<1, 3, 1>> == per_axis<3>{0, 1, 0});
+static_assert(repeated_strides<dense<1, 1, 3>> == per_axis<3>{0, 0, 1});
+static_assert(pad_to<0, 4>(dense<3, 3, 3>{}).after() == per_axis<3>{1, 0, 0});
+static_assert(pad_to<1, 4>(dense<3, 3, 3>{}).after() == per_axis<3>{0, 1, 0});
+static_assert(pad_to<2, 4>(dense<3, 3, 3>{}).after() == per_axis<3>{0, 0, 1});
+using one_row = strided<extents<3, 3>, strides<0, 1>>;
+static_assert(layout_of<decltype(permute<0, 1>(some<one_row>()))>::static_strides == per_axis<2>{0, 1});
+static_assert(layout_of<decltype(permute<1, 0>(some<one_row>()))>::static_strides == per_axis<2>{1, 0});
+using cube = strided<extents<3, 3, 3>, strides<0, 1, 0>>;
+static_assert(layout_of<decltype(index<0, 0>(some<cube>()))>::static_strides == per_axis<2>{1, 0});
+static_assert(layout_of<decltype(index<2, 0>(some<cube>()))>::static_strides == per_axis<2>{0, 1});
+static_assert(layout_of<decltype(slice<0, 0, 0>(some<cube>()))>::static_extents == per_axis<3>{0, 3, 3});
+static_assert(layout_of<decltype(slice<1, 0, 0>(some<cube>()))>::static_extents == per_axis<3>{3, 0, 3});
+
 // What is static stays static, and a view that cannot fail comes without a result.
 static_assert(
     std::same_as<layout_of<decltype(permute<2, 0, 1>(some<fixed>()))>, strided<extents<4, 2, 3>, strides<1, 12, 4>>>);
@@ -104,6 +122,18 @@ TEST_CASE("reshape never copies, and says when it would have to") {
   CHECK(fails(reshape<2>(rows, {5, 2}), errc::shape_mismatch, {"12", "10"}));
   CHECK(fails(reshape<2>(rows, {-3, -4}), errc::invalid_argument));
   CHECK(fails(reshape<3>(rows, {12, INT64_MAX, INT64_MAX}), errc::overflow));
+}
+
+TEST_CASE("a new axis moves no element, and keeps what is static") {
+  static_assert(std::same_as<layout_of<decltype(unsqueeze<1>(some<batch>()))>, dense<dynamic, 1, 3, 4>>);
+  static_assert(std::same_as<layout_of<decltype(unsqueeze<0>(some<dense<>>()))>, dense<1>>);
+  ints memory{0, 1, 2, 3, 4, 5};
+  const auto turned = permute<1, 0>(borrow(memory, dense<dynamic, 3>{2}).value());
+  CHECK(unsqueeze<0>(turned).extents() == std::array<std::int64_t, 3>{1, 3, 2});
+  CHECK(unsqueeze<2>(turned).extents() == std::array<std::int64_t, 3>{3, 2, 1});
+  CHECK(values_of(unsqueeze<1>(turned)) == ints{0, 3, 1, 4, 2, 5});
+  CHECK(test::succeeds(fill(unsqueeze<1>(index<0, 1>(turned)), 9)));
+  CHECK(memory == ints{0, 9, 2, 3, 9, 5});
 }
 
 TEST_CASE("broadcast follows NumPy's rule") {

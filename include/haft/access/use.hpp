@@ -55,8 +55,8 @@ class [[nodiscard]] device_use {
   const Layout& layout() const noexcept { return layout_; }
   auto extents() const noexcept { return layout_.extents(); }
   auto strides() const noexcept { return layout_.strides(); }
-  std::int64_t extent(std::size_t axis) const noexcept { return layout_.extents()[axis]; }
-  std::int64_t stride(std::size_t axis) const noexcept { return layout_.strides()[axis]; }
+  std::int64_t extent(std::size_t axis) const noexcept { return detail::on_axis(layout_.extents(), axis); }
+  std::int64_t stride(std::size_t axis) const noexcept { return detail::on_axis(layout_.strides(), axis); }
   /// The number of elements.
   std::int64_t size() const noexcept { return detail::axes_of(layout_).view().count(); }
 

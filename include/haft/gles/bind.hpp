@@ -85,9 +85,13 @@ class [[nodiscard]] binding {
   std::int64_t byte_offset() const noexcept { return range_.byte_offset(); }
   std::int64_t offset() const noexcept { return byte_offset() / std::int64_t{sizeof(T)}; }
 
+  static constexpr std::size_t rank() noexcept { return Layout::rank(); }
   const Layout& layout() const noexcept { return use_.layout(); }
+  auto extents() const noexcept { return use_.extents(); }
+  auto strides() const noexcept { return use_.strides(); }
   std::int64_t extent(std::size_t axis) const noexcept { return use_.extent(axis); }
   std::int64_t stride(std::size_t axis) const noexcept { return use_.stride(axis); }
+  std::int64_t size() const noexcept { return use_.size(); }
 
   /// Ends it now, without blocking, to see an error that the destructor would drop. It has ended either way.
   result<void> end() {

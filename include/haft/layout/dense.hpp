@@ -32,8 +32,8 @@ class dense {
 
   constexpr std::array<std::int64_t, list::rank> extents() const noexcept { return extents_.all(); }
   constexpr std::array<std::int64_t, list::rank> strides() const noexcept { return detail::row_major(extents()); }
-  constexpr std::int64_t extent(std::size_t axis) const noexcept { return extents()[axis]; }
-  constexpr std::int64_t stride(std::size_t axis) const noexcept { return strides()[axis]; }
+  constexpr std::int64_t extent(std::size_t axis) const noexcept { return detail::on_axis(extents(), axis); }
+  constexpr std::int64_t stride(std::size_t axis) const noexcept { return detail::on_axis(strides(), axis); }
 
  private:
   [[no_unique_address]] detail::stored_list<list> extents_;

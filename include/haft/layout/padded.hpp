@@ -55,8 +55,8 @@ class padded {
     }(std::make_index_sequence<Extents::rank>{});
     return detail::row_major(outer);
   }
-  constexpr std::int64_t extent(std::size_t axis) const noexcept { return extents()[axis]; }
-  constexpr std::int64_t stride(std::size_t axis) const noexcept { return strides()[axis]; }
+  constexpr std::int64_t extent(std::size_t axis) const noexcept { return detail::on_axis(extents(), axis); }
+  constexpr std::int64_t stride(std::size_t axis) const noexcept { return detail::on_axis(strides(), axis); }
   constexpr values before() const noexcept { return before_.all(); }
   constexpr values after() const noexcept { return after_.all(); }
 
@@ -90,7 +90,7 @@ inline constexpr bool is_padded_type<padded<Extents, Before, After>> = true;
 
 template <std::size_t Rank>
 constexpr values<Rank> padding_to(const values<Rank>& lengths, std::size_t axis, std::int64_t multiple) noexcept {
-  values<Rank> after{};
+  values<Rank> after = filled<Rank>(0);
   after[axis] = lengths[axis] == dynamic ? dynamic : (multiple - lengths[axis] % multiple) % multiple;
   return after;
 }
@@ -103,7 +103,7 @@ constexpr auto pad_to(const dense<Extents...>& unpadded) noexcept {
   static_assert(Axis < sizeof...(Extents), "haft: no such axis; axes count from 0, outermost first");
   static_assert(Multiple > 0, "haft: pad to a multiple of 1 or more");
   using lengths = extents<Extents...>;
-  using before = detail::list_of<padding, detail::values<lengths::rank>{}>;
+  using before = detail::list_of<padding, detail::filled<lengths::rank>(0)>;
   using after = detail::list_of<padding, detail::padding_to(lengths::known, Axis, Multiple)>;
   return padded<lengths, before, after>(detail::from_all{}, unpadded.extents(), {},
                                         detail::padding_to(unpadded.extents(), Axis, Multiple));

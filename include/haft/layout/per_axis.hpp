@@ -79,7 +79,8 @@ struct spread<List, Values, std::index_sequence<I...>> {
   using type = List<Values[I]...>;
 };
 
-/// `List<Values[0], Values[1], ...>`
+/// `List<Values[0], Values[1], ...>`. Every entry of a list that becomes a template argument must have been written, so
+/// start one from `filled`: g++ 12 and 13 take {1, 0} for {0, 1} if the zeros were left to value-initialisation.
 template <template <std::int64_t...> class List, auto Values>
 using list_of = typename spread<List, Values>::type;
 

@@ -42,8 +42,8 @@ class strided<extents<Extents...>, strides<Strides...>> {
 
   constexpr std::array<std::int64_t, extent_list::rank> extents() const noexcept { return extents_.all(); }
   constexpr std::array<std::int64_t, extent_list::rank> strides() const noexcept { return strides_.all(); }
-  constexpr std::int64_t extent(std::size_t axis) const noexcept { return extents()[axis]; }
-  constexpr std::int64_t stride(std::size_t axis) const noexcept { return strides()[axis]; }
+  constexpr std::int64_t extent(std::size_t axis) const noexcept { return detail::on_axis(extents(), axis); }
+  constexpr std::int64_t stride(std::size_t axis) const noexcept { return detail::on_axis(strides(), axis); }
 
  private:
   [[no_unique_address]] detail::stored_list<extent_list> extents_;

@@ -46,6 +46,17 @@ constexpr axes<Rank - 1> without_axis(const axes<Rank>& from, std::size_t droppe
   return to;
 }
 
+/// The new axis has extent 1, so its stride is never stepped along.
+template <std::size_t Rank>
+constexpr axes<Rank + 1> with_axis(const axes<Rank>& from, std::size_t added) noexcept {
+  axes<Rank + 1> to{filled<Rank + 1>(1), filled<Rank + 1>(0)};
+  for (std::size_t axis = 0; axis < Rank; ++axis) {
+    to.extents[axis < added ? axis : axis + 1] = from.extents[axis];
+    to.strides[axis < added ? axis : axis + 1] = from.strides[axis];
+  }
+  return to;
+}
+
 /// Whether `origin`, `origin + step`, ... (`count` of them) all lie in [0, extent).
 constexpr bool lies_within(std::int64_t extent, std::int64_t origin, std::int64_t count, std::int64_t step) noexcept {
   if (step == 0 || count < 0 || origin < 0) return false;
@@ -65,7 +76,7 @@ constexpr result<void> check_slice(std::size_t axis, std::int64_t extent, std::i
 /// NumPy's rule: axes are matched from the innermost; a new axis, or one of extent 1, repeats with stride 0.
 template <std::size_t From, std::size_t To>
 constexpr axes<To> repeated(const axes<From>& from, const values<To>& lengths) noexcept {
-  axes<To> to{lengths, {}};
+  axes<To> to{lengths, filled<To>(0)};
   for (std::size_t axis = 0; axis < From; ++axis) {
     const std::int64_t extent = from.extents[axis];
     if (extent != 1) to.strides[To - From + axis] = extent == dynamic ? dynamic : from.strides[axis];

@@ -64,6 +64,18 @@ auto reshape(const Parent& parent, const per_axis<Rank>& lengths) {
   return haft::reshape(parent, dense_nd<Rank>(lengths));
 }
 
+/// A new axis of extent 1, at this position: `unsqueeze<0>(image)` is a batch of one. `index<Axis, 0>` drops it again.
+template <std::size_t Axis, handle Parent>
+auto unsqueeze(const Parent& parent) noexcept {
+  static_assert(Axis <= Parent::rank(), "haft: a new axis goes at a position from 0 to the rank");
+  using from = typename Parent::layout_type;
+  constexpr auto known = detail::with_axis(detail::static_axes<from>, Axis);
+  using to =
+      std::conditional_t<detail::is_dense_type<from>, detail::list_of<dense, known.extents>, detail::strided_of<known>>;
+  return detail::make_view<detail::view_type<Parent, to>>(parent,
+                                                          detail::with_axis(detail::axes_of(parent.layout()), Axis));
+}
+
 /// Repeats the parent to the extents of `shape` by NumPy's rule: axes are matched from the innermost, and a new one or
 /// one of extent 1 gets stride 0. Such a view can be copied from, but not to.
 template <handle Parent, std::int64_t... Extents>

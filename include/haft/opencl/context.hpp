@@ -145,17 +145,21 @@ class context {
                  "clEnqueueBarrierWithWaitList");
   }
 
-  /// Blocks until the queue is empty, and the release callbacks of bindings that have ended have run. An unmap that
-  /// the driver refused earlier is tried again first.
+  /// Blocks until the queue is empty, and the release callbacks of bindings that have ended have run. It fails
+  /// as busy, once, for a callback that has not started a second later, as while the caller holds the import's
+  /// `cl_mem`. An unmap that the driver refused earlier is tried again first.
   result<void> finish() const {
     const auto callbacks = state_->due.now();
     const auto transfers = state_->transfers.callbacks.now();
     state_->pinned->unmap_freed();
     const result<void> settled = state_->table.settle_all();
     HAFT_TRY(check(clFinish(queue()), "clFinish"));
-    state_->due.wait_for(callbacks);
-    state_->transfers.callbacks.wait_for(transfers);
-    return settled;
+    const std::size_t missing = state_->due.wait_for(callbacks) + state_->transfers.callbacks.wait_for(transfers);
+    if (missing == 0) return settled;
+    return detail::fail(
+        errc::busy, "the queue is empty, but after a second ", missing,
+        " of the release callbacks have not started; release any cl_mem or sub-buffer of an import that "
+        "has ended");
   }
 
   /// How this context shares one kind of foreign memory, or why it does not.

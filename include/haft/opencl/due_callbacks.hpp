@@ -96,18 +96,21 @@ class due_callbacks {
   }
 
   /// For when the queue has passed all that were added by `then`. One that does not start within a second belongs to a
-  /// buffer that someone else still holds, perhaps the waiting thread, and is not waited for again.
-  void wait_for(std::uint64_t then) noexcept {
+  /// buffer that someone else still holds, perhaps the waiting thread, and is not waited for again. Gives their number.
+  std::size_t wait_for(std::uint64_t then) noexcept {
     std::unique_lock lock(mutex_);
-    if (!oldest_) return;
+    std::size_t given_up = 0;
+    if (!oldest_) return given_up;
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
     while (oldest_ && oldest_->number_ < then) {
       const link waited = oldest_;
       lock.unlock();
       waited->wait(deadline);
+      given_up += waited->has_started() ? 0U : 1U;
       lock.lock();
       if (oldest_ == waited) unlink(oldest_);
     }
+    return given_up;
   }
 
  private:

@@ -1,6 +1,8 @@
 // Each test is tagged with the drivers that it applies to; meson.build says which tags each mode of the layer runs.
 #include "fixture.hpp"
 
+#include <atomic>
+#include <memory>
 #include <span>
 
 namespace haft::test::host_test {
@@ -89,6 +91,20 @@ TEST_CASE_METHOD(host_fixture, "a source that is not allowed is refused, or beco
   CHECK(values_of(snapshot) == bytes{1, 0, 0, 0});
   CHECK(fails(map(snapshot, access::write), errc::read_only, {"snapshot"}));
   CHECK(fails(use(snapshot, access::write), errc::read_only, {"snapshot"}));
+}
+
+TEST_CASE_METHOD(host_fixture, "finish says so when a held buffer keeps a release callback from running", "[strict]") {
+  const auto released = std::make_shared<std::atomic<bool>>(false);
+  auto tensor =
+      import_memory<opencl::imported_host>(gpu, pages, dense<8192>{}, {.on_release = [released] { *released = true; }})
+          .value();
+  auto held = opencl::sub_buffer(gpu, use(tensor, access::read).value()).value();
+  REQUIRE(succeeds(tensor.unbind()));
+  CHECK(fails(gpu.finish(), errc::busy, {"1 of the release callbacks"}));
+  CHECK_FALSE(*released);
+  CHECK(succeeds(gpu.finish()));
+  held = {};
+  CHECK(eventually([&] { return released->load(); }));
 }
 
 TEST_CASE_METHOD(host_fixture, "small allocations are each fit for import", "[host]") {

@@ -69,6 +69,26 @@ TEST_CASE("BGR bytes become normalised RGB planes in one pass with no allocation
   for (std::size_t k = 0; k < expected.size(); ++k) CHECK(std::abs(planes[k] - expected[k]) < 1e-5F);
 }
 
+TEST_CASE("a conversion keeps a list in braces, and normalize makes one") {
+  bytes pixels{10, 20, 30, 50, 40, 90};
+  floats normal(6);
+  const auto make = [] { return haft::normalize(1, {10.F, 20.F, 30.F}, {2.F, 4.F, 8.F}); };
+  const haft::affine kept = make();
+  REQUIRE(succeeds(haft::copy(packed(pixels, 2, 3), packed(normal, 2, 3), kept)));
+  CHECK(normal == floats{0, 0, 0, 20, 5, 7.5F});
+
+  const haft::affine rows{.axis = 0, .scale = {1, 2}, .bias = {0.5, 0}};
+  REQUIRE(succeeds(haft::copy(packed(pixels, 2, 3), packed(normal, 2, 3), rows)));
+  CHECK(normal == floats{10.5F, 20.5F, 30.5F, 100, 80, 180});
+  CHECK(fails(haft::copy(packed(pixels, 3, 2), packed(normal, 3, 2), rows), errc::invalid_argument, {"3", "got 2"}));
+
+  // A transfer cuts the lists as it cuts the tensor.
+  haft::element_conversion part{.axis = 0, .scale = {1, 2, 3, 4}};
+  part = part.for_channels(1, 3).for_channels(1, 2);
+  CHECK(std::ranges::equal(part.scale.values(), floats{3, 4}));
+  CHECK_FALSE(part.bias.is_list());
+}
+
 TEST_CASE("pixels become planes") {
   bytes pixels = ramp<u8>(12);
   bytes planes(12);
@@ -259,7 +279,8 @@ TEST_CASE("a plan handles overlap, threads and empty tensors") {
 
   std::size_t tasks = 0;
   floats restored(memory.size());
-  REQUIRE(succeeds(plan.run(haft::permute<1, 0>(square), packed(restored, 600, 600), {3, thread_per_task{&tasks}})));
+  const thread_per_task run{&tasks};
+  REQUIRE(succeeds(plan.run(haft::permute<1, 0>(square), packed(restored, 600, 600), {3, run})));
   CHECK(tasks == 3);
   CHECK((restored == ramp<float>(restored.size())));
 

@@ -78,6 +78,25 @@ TEST_CASE("a chain of results stops at the first error") {
   CHECK(fails(half_of(1).transform([](int /*unused*/) {}).and_then([] { return half_of(2); }), errc::invalid_argument));
 }
 
+TEST_CASE("HAFT_TRY_ASSIGN declares or assigns, moves only from a temporary, and returns an error") {
+  const auto quarter_of = [](int number) -> result<int> {
+    HAFT_TRY_ASSIGN(const int half, half_of(number));
+    HAFT_TRY_ASSIGN(const auto boxed, result<std::unique_ptr<int>>(std::make_unique<int>(half)));
+    HAFT_TRY_ASSIGN(number, half_of(*boxed));
+    return number;
+  };
+  CHECK(quarter_of(12).value() == 3);
+  CHECK(fails(quarter_of(6), errc::invalid_argument, {"3 is odd"}));
+  CHECK(fails(quarter_of(5), errc::invalid_argument, {"5 is odd"}));
+
+  result<std::shared_ptr<int>> named = std::make_shared<int>(1);
+  const auto owners = [&]() -> result<long> {
+    HAFT_TRY_ASSIGN(const auto second, named);
+    return second.use_count();
+  };
+  CHECK(owners().value() == 2);
+}
+
 TEST_CASE("a result can be assigned a value over an error, and the reverse") {
   const auto shared = std::make_shared<int>(1);
   result<std::shared_ptr<int>> outcome = error(errc::busy, "a message too long to be stored inside a std::string");

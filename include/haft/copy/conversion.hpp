@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <optional>
 #include <type_traits>
+#include <utility>
 
 namespace haft {
 
@@ -18,12 +19,24 @@ namespace haft {
 /// each rounded, in float, or in double where either element type has 8 bytes or more.
 ///
 ///     haft::affine{.scale = 1.F / 255}
-///     haft::affine{.axis = 0, .scale = scales, .bias = biases}
+///     haft::affine{.axis = 0, .scale = scales, .bias = {-1.F, 0.F, 1.F}}
 struct affine {
   std::optional<std::int64_t> axis = std::nullopt;  ///< The axis that the lists run along.
   channel_values<float> scale = 1.F;
   channel_values<float> bias = 0.F;
 };
+
+/// The `affine` for (source - mean) / deviation, with up to four channels along `axis`. Its scale is 1 / deviation and
+/// its bias -mean / deviation, so the last bit can differ from that of a subtraction and a division.
+///
+///     haft::normalize(0, {123.675F, 116.28F, 103.53F}, {58.395F, 57.12F, 57.375F})
+template <std::size_t Channels>
+// NOLINTNEXTLINE(modernize-avoid-c-arrays): only an array is deduced from a braced list, with its length
+constexpr affine normalize(std::int64_t axis, const float (&mean)[Channels], const float (&deviation)[Channels]) {
+  return [&]<std::size_t... C>(std::index_sequence<C...>) {
+    return affine{axis, {(1 / deviation[C])...}, {(-mean[C] / deviation[C])...}};
+  }(std::make_index_sequence<Channels>{});
+}
 
 namespace detail {
 

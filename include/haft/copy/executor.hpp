@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <type_traits>
 
 namespace haft {
 
@@ -35,6 +36,11 @@ class executor {
       : threads_(threads), run_(&run), call_([](const void* erased, std::size_t count, task each) {
           (*static_cast<const Run*>(erased))(count, each);
         }) {}
+
+  template <std::invocable<std::size_t, task> Run>
+  executor(std::size_t /*threads*/, const Run&& /*run*/) noexcept {
+    static_assert(std::is_void_v<Run>, "haft: an executor only borrows its loop; keep the lambda in a variable");
+  }
 
   std::size_t threads() const noexcept { return threads_; }
 

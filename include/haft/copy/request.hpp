@@ -35,9 +35,8 @@ struct element_conversion {
 
   /// For the part of a tensor that has `count` indices along the axis, from `first` on.
   constexpr element_conversion for_channels(std::int64_t first, std::int64_t count) const noexcept {
-    const auto part = [&]<class T>(const channel_values<T>& all) {
-      if (!all.is_list()) return all;
-      return channel_values<T>{all.values().subspan(static_cast<std::size_t>(first), static_cast<std::size_t>(count))};
+    const auto part = [&](const auto& all) {
+      return all.part(static_cast<std::size_t>(first), static_cast<std::size_t>(count));
     };
     return {source, destination, kind, axis, part(scale), part(bias), part(zero_point)};
   }

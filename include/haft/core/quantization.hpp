@@ -1,6 +1,7 @@
 // How integers stand for real numbers: real = (integer - zero_point) * scale, for a tensor or along one axis of it.
 #pragma once
 
+#include <haft/core/channel_values.hpp>
 #include <haft/core/result.hpp>
 
 #include <concepts>
@@ -11,25 +12,6 @@
 #include <span>
 
 namespace haft {
-
-/// One value for the whole tensor, or a list with one for each index along an axis. A list is borrowed.
-template <class T>
-class channel_values {
- public:
-  constexpr channel_values(T value) noexcept : single_(value) {}
-  template <std::convertible_to<std::span<const T>> List>
-  constexpr channel_values(const List& list) noexcept : list_(list), is_list_(true) {}
-
-  constexpr bool is_list() const noexcept { return is_list_; }
-  /// The list, or the one value. It lasts as long as this object does.
-  constexpr std::span<const T> values() const noexcept { return is_list_ ? list_ : std::span<const T>{&single_, 1}; }
-  constexpr T operator[](std::size_t index) const noexcept { return is_list_ ? list_[index] : single_; }
-
- private:
-  std::span<const T> list_;
-  T single_{};
-  bool is_list_ = false;
-};
 
 /// Makes `copy` turn real numbers into integers: round(source / scale) + zero_point, in float. Halves round away from
 /// zero, the result saturates, and NaN gives the zero point.

@@ -1,6 +1,7 @@
 // Takes a caller's span, vector or array as host memory.
 #pragma once
 
+#include <haft/core/channel_values.hpp>
 #include <haft/device/device.hpp>
 
 #include <span>
@@ -26,13 +27,8 @@ struct range_element<Range> {
 template <class Range>
 using element_of = typename range_element<Range>::type;
 
-template <class Range>
-inline constexpr bool is_span = false;
-template <class T, std::size_t Extent>
-inline constexpr bool is_span<std::span<T, Extent>> = true;
-
 /// The bytes of a range that holds elements for a tensor of `T`.
-template <class T, class Range>
+template <class T, contiguous Range>
 host_bytes bytes_of(Range&& range) noexcept {
   using held = element_of<Range>;
   static_assert(std::is_lvalue_reference_v<Range> || is_span<std::remove_cvref_t<Range>>,
@@ -43,6 +39,13 @@ host_bytes bytes_of(Range&& range) noexcept {
                 "haft: const memory needs a read-only tensor; make its element type const");
   const std::span<const std::byte> bytes = std::as_bytes(std::span{range});
   return {const_cast<std::byte*>(bytes.data()), bytes.size()};
+}
+
+/// Only a mistake, which then gives one error.
+template <class T, class Range>
+host_bytes bytes_of(Range&& /*range*/) noexcept {
+  static_assert(sizeof(range_element<Range>) != 0);
+  return {};
 }
 
 }  // namespace haft::detail

@@ -1,0 +1,72 @@
+// A parameter of a conversion: one value, or one for each channel.
+#pragma once
+
+#include <haft/core/standard.hpp>
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <type_traits>
+
+namespace haft {
+namespace detail {
+
+template <class Range>
+inline constexpr bool is_span = false;
+template <class T, std::size_t Extent>
+inline constexpr bool is_span<std::span<T, Extent>> = true;
+
+}  // namespace detail
+
+/// One value for the whole tensor, or a list with one for each index along an axis. It keeps two to four values in
+/// braces, and borrows a span, vector or array.
+template <class T>
+class channel_values {
+ public:
+  constexpr channel_values(T value) noexcept : kept_{value} {}
+  constexpr channel_values(T first, T second) noexcept : count_(2), kept_{first, second} {}
+  constexpr channel_values(T first, T second, T third) noexcept : count_(3), kept_{first, second, third} {}
+  constexpr channel_values(T first, T second, T third, T fourth) noexcept
+      : count_(4), kept_{first, second, third, fourth} {}
+  template <class Fifth, class... More>
+  constexpr channel_values(T /*first*/, T /*second*/, T /*third*/, T /*fourth*/, Fifth /*fifth*/, More... /*more*/) {
+    static_assert(std::is_void_v<Fifth>, "haft: braces take up to four values; keep more in a std::array or a vector");
+  }
+
+  template <std::convertible_to<std::span<const T>> List>
+  constexpr channel_values(List&& list) noexcept {
+    static_assert(std::is_lvalue_reference_v<List> || detail::is_span<std::remove_const_t<List>>,
+                  "haft: this list is only borrowed; keep it in a variable, or give up to four values in braces");
+    const std::span<const T> all = list;
+    borrowed_ = all.data();
+    count_ = all.size();
+  }
+
+  constexpr bool is_list() const noexcept { return count_ != no_list; }
+  /// The list, or the one value. It lasts as long as this object does.
+  constexpr std::span<const T> values() const noexcept {
+    return {borrowed_ != nullptr ? borrowed_ : kept_.data(), is_list() ? count_ : 1};
+  }
+  constexpr T operator[](std::size_t index) const noexcept { return values()[is_list() ? index : 0]; }
+
+  /// For `count` of the channels, from `first` on. It borrows only what this does.
+  constexpr channel_values part(std::size_t first, std::size_t count) const noexcept {
+    if (!is_list()) return *this;
+    if (borrowed_ != nullptr) return values().subspan(first, count);
+    channel_values made = *this;
+    for (std::size_t index = 0; index < count; ++index) made.kept_[index] = kept_[first + index];
+    made.count_ = count;
+    return made;
+  }
+
+ private:
+  static constexpr std::size_t no_list = SIZE_MAX;
+
+  const T* borrowed_ = nullptr;
+  std::size_t count_ = no_list;
+  std::array<T, 4> kept_{};
+};
+
+}  // namespace haft

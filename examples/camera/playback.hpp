@@ -18,7 +18,7 @@ class playback {
                                                {.pitch = width + 128, .padded_height = height + 8})
                    .value()) {
     for (int index = 0; index < 4; ++index) {
-      ring.push_back({haft::dma_buf::heap::memfd().allocate(haft::dma_buf::frame_bytes(layout).value() + 128).value()});
+      ring.push_back({haft::dma_buf::heap::memfd().allocate(haft::dma_buf::allocation_bytes(layout).value()).value()});
       canvases_.push_back(haft::dma_buf::import_frame<std::uint8_t>({}, ring.back(), layout).value());
     }
   }

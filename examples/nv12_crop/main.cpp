@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <exception>
 #include <iostream>
+#include <optional>
 #include <vector>
 
 namespace {
@@ -71,9 +72,8 @@ class cropper {
       if (shared) on_device_.push_back(*shared);
     }
     if (is_sharing()) return;
-    for (const auto& plane : {plane_layout{side + 2, side + 2, 1}, plane_layout{(side / 2) + 1, (side / 2) + 1, 2}}) {
-      staging_.push_back(haft::allocate<std::uint8_t, opencl::buffer>(gpu, plane).value());
-    }
+    const auto largest_crop = dma_buf::contiguous_frame(layout.format, side + 2, side + 2).value();
+    staging_ = dma_buf::allocate_frame<std::uint8_t, opencl::buffer>(gpu, largest_crop).value();
   }
 
   bool is_sharing() const { return on_device_.size() == on_host_.size(); }
@@ -81,29 +81,23 @@ class cropper {
   /// Queues the conversion. The buffer may go back to the camera once the event is complete.
   opencl::event operator()(std::size_t slot, corner at, const input_tensor& input) const {
     // A frame is cropped between chroma samples, so take the even rectangle around the one that is wanted.
-    const corner rest{at.left % 2, at.top % 2};
-    const dma_buf::rectangle around{at.left - rest.left, at.top - rest.top, side + (2 * rest.left),
-                                    side + (2 * rest.top)};
-    if (is_sharing()) {
-      const auto crop = on_device_[slot].crop(around).value();
-      convert(crop.planes()[0], crop.planes()[1], rest, input);
+    const dma_buf::rectangle around = on_host_[slot].enclosing({at.left, at.top, side, side}).value();
+    const corner rest{at.left - around.left, at.top - around.top};
+    if (staging_) {
+      const auto sent = staging_->crop({0, 0, around.width, around.height}).value();
+      haft::copy(on_host_[slot].crop(around).value(), sent).value();
+      convert(sent, rest, input);
     } else {
-      const auto crop = on_host_[slot].crop(around).value();
-      for (std::size_t index = 0; const auto& plane : crop.planes()) {
-        haft::copy(plane, haft::slice(staging_[index++], {0, 0, 0}, plane.extents()).value()).value();
-      }
-      convert(staging_[0], staging_[1], rest, input);
+      convert(on_device_[slot].crop(around).value(), rest, input);
     }
     return gpu_.mark().value();  // after the uses have ended: some drivers release a buffer by a command of their own
   }
 
  private:
-  using plane_layout = haft::dense_nd<3>;
-
-  void convert(const haft::handle auto& luma, const haft::handle auto& chroma, corner from,
-               const input_tensor& input) const {
-    const auto y = haft::use(luma, haft::access::read).value();
-    const auto uv = haft::use(chroma, haft::access::read).value();
+  template <class T, class Device>
+  void convert(const dma_buf::frame<T, Device>& crop, corner from, const input_tensor& input) const {
+    const auto y = haft::use(crop.planes()[0], haft::access::read).value();
+    const auto uv = haft::use(crop.planes()[1], haft::access::read).value();
     const auto rgb = haft::use(input, haft::access::write).value();
     to_rgb_
         .run(gpu_.queue(), std::array{side, side}, y.native(), y.offset(), y.stride(0), uv.native(), uv.offset(),
@@ -115,7 +109,7 @@ class cropper {
   example::kernel to_rgb_;
   std::vector<dma_buf::frame<const std::uint8_t>> on_host_;
   std::vector<dma_buf::frame<const std::uint8_t, opencl::imported_dma_buf>> on_device_;
-  std::vector<haft::tensor<std::uint8_t, plane_layout, haft::owned, opencl::buffer>> staging_;
+  std::optional<dma_buf::frame<std::uint8_t, opencl::buffer>> staging_;
 };
 
 /// Counts the values that differ from a plain loop's over the scene.
@@ -143,7 +137,7 @@ int main() try {
   const auto layout =
       dma_buf::contiguous_frame(dma_buf::pixel_format::nv12, width, height, {.pitch = 768, .padded_height = 368})
           .value();
-  const std::size_t bytes = dma_buf::frame_bytes(layout).value() + 128;  // with the last row's padding
+  const std::size_t bytes = dma_buf::allocation_bytes(layout).value();
   std::vector<dma_buf::buffer> ring;
   std::vector<dma_buf::frame<std::uint8_t>> canvases;
   for (int slot = 0; slot < 3; ++slot) {

@@ -2,6 +2,7 @@
 #include "support/allocation_count.hpp"
 
 #include <haft/dma_buf/frame.hpp>
+#include <haft/dma_buf/frame_copy.hpp>
 #include <haft/dma_buf/v4l2.hpp>
 #include <haft/view/slice.hpp>
 
@@ -25,9 +26,44 @@ auto import_u8(const std::vector<dma_buf::buffer>& buffers, const frame_layout& 
 
 const frame_layout small_nv12{nv12, 4, 2, {{{0, 8}, {32, 8}}}};
 
+TEST_CASE("a frame's allocation has the padding of its last row") {
+  CHECK(dma_buf::allocation_bytes(small_nv12).value() == 40);
+  CHECK(dma_buf::allocation_bytes({nv12, 4, 2, {{{32, 8}, {0, 6}}}}).value() == 48);
+  CHECK(fails(dma_buf::allocation_bytes({nv12, 4, 2, {{{0, 8}, {PTRDIFF_MAX - 4, 8}}}}), errc::overflow, {"plane 1"}));
+}
+
+TEST_CASE("the rectangle that encloses any other is the smallest that can be cropped") {
+  using dma_buf::rectangle;
+  const auto planar = import_u8({ramp_buffer(54)}, contiguous_frame(nv12, 6, 6).value()).value();
+  CHECK(planar.enclosing({1, 3, 2, 2}).value() == rectangle{0, 2, 4, 4});
+  CHECK(planar.enclosing({2, 4, 4, 2}).value() == rectangle{2, 4, 4, 2});
+  CHECK(planar.enclosing({5, 0, 1, 1}).value() == rectangle{4, 0, 2, 2});
+  CHECK(fails(planar.enclosing({5, 0, 2, 1}), errc::out_of_range, {"2x1", "(5, 0)"}));
+  const auto packed = import_u8({ramp_buffer(72)}, contiguous_frame(yuyv, 6, 6).value()).value();
+  CHECK(packed.enclosing({1, 3, 2, 2}).value() == rectangle{0, 3, 4, 2});
+}
+
+TEST_CASE("a crop is copied into a frame on another device") {
+  const auto camera = import_u8({ramp_buffer(24)}, contiguous_frame(nv12, 4, 4).value()).value();
+  const auto staged = dma_buf::allocate_frame<std::uint8_t, host>({}, {nv12, 2, 2, {{{0, 8}, {4, 8}}}}).value();
+  CHECK(staged.sharing() == sharing::none);
+  REQUIRE(succeeds(copy(camera.crop({2, 2, 2, 2}).value(), staged)));
+  const dma_buf::frame<const std::uint8_t, host> constant = staged;
+  CHECK(values_of(constant.y()) == bytes{10, 11, 14, 15});
+  CHECK(values_of(constant.planes()[1]) == bytes{22, 23});
+
+  CHECK(fails(copy(camera, staged), errc::shape_mismatch, {"4x4", "2x2"}));
+  const auto swapped = dma_buf::allocate_frame<std::uint8_t, host>({}, contiguous_frame(nv21, 2, 2).value()).value();
+  CHECK(fails(copy(constant, swapped), errc::shape_mismatch, {"NV12", "NV21"}));
+  CHECK(fails(dma_buf::allocate_frame<std::uint8_t, host>({}, {nv12, 2, 2, {{{0, 2}, {3, 2}}}}), errc::invalid_argument,
+              {"overlap"}));
+  CHECK(fails(dma_buf::allocate_frame<std::uint8_t, host>({}, contiguous_frame(p010, 2, 2).value()),
+              errc::invalid_argument, {"16 bits"}));
+}
+
 TEST_CASE("NV12 with padded rows and height reads the same from one fd or two") {
   CHECK(contiguous_frame(nv12, 4, 2, {.pitch = 8, .padded_height = 4}).value() == small_nv12);
-  CHECK(dma_buf::frame_bytes(small_nv12).value() == 36);
+  CHECK(dma_buf::span_bytes(small_nv12).value() == 36);
   const auto one = import_u8({ramp_buffer(36)}, small_nv12).value();
   const auto two = import_u8({ramp_buffer(12), buffer_of({32, 33, 34, 35})}, {nv12, 4, 2, {{{0, 8}, {0, 8}}}}).value();
   for (const auto& frame : {one, two}) {
@@ -95,10 +131,10 @@ TEST_CASE("a crop allocates nothing, stays inside, and splits no chroma sample")
   CHECK(allocations_in([&] { samples = frame.crop({2, 2, 2, 2})->v().size(); }) == 0);
   CHECK(samples == 1);
   CHECK(frame.crop({4, 4, 0, 0})->u().empty());
-  CHECK(fails(frame.crop({1, 0, 2, 2}), errc::misaligned, {"origin 1x0", "NV12", "2x2"}));
-  CHECK(fails(frame.crop({0, 1, 2, 2}), errc::misaligned, {"origin 0x1"}));
+  CHECK(fails(frame.crop({1, 0, 2, 2}), errc::misaligned, {"origin (1, 0)", "NV12", "2x2", "enclosing"}));
+  CHECK(fails(frame.crop({0, 1, 2, 2}), errc::misaligned, {"origin (0, 1)"}));
   CHECK(fails(frame.crop({0, 0, 3, 2}), errc::invalid_argument, {"size 3x2"}));
-  CHECK(fails(frame.crop({2, 0, 4, 2}), errc::out_of_range, {"4x2", "2x0", "4x4"}));
+  CHECK(fails(frame.crop({2, 0, 4, 2}), errc::out_of_range, {"4x2", "(2, 0)", "4x4"}));
   CHECK(fails(frame.crop({0, -2, 2, 2}), errc::out_of_range));
   CHECK(fails(frame.crop({INT64_MAX - 1, 0, INT64_MAX - 1, 2}), errc::out_of_range));
 
@@ -119,9 +155,9 @@ TEST_CASE("a layout that cannot be is refused with its numbers") {
   CHECK(fails(contiguous_frame(nv12, 4, 4, {.padded_height = 5}), errc::invalid_argument, {"got 5"}));
   CHECK(fails(contiguous_frame(p010, INT64_MAX - 1, 2), errc::overflow));
   CHECK(fails(contiguous_frame(nv12, 1LL << 32, 1LL << 32), errc::overflow));
-  CHECK(fails(dma_buf::frame_bytes({nv12, 4, 2, {{{0, 8}, {INT64_MAX, 8}}}}), errc::overflow, {"plane 1"}));
-  CHECK(fails(dma_buf::frame_bytes({nv12, 4, 2, {{{-1, 8}, {32, 8}}}}), errc::invalid_argument, {"-1"}));
-  CHECK(fails(dma_buf::frame_bytes({p010, 2, 2, {{{0, 8}, {33, 8}}}}), errc::misaligned, {"33"}));
+  CHECK(fails(dma_buf::span_bytes({nv12, 4, 2, {{{0, 8}, {INT64_MAX, 8}}}}), errc::overflow, {"plane 1"}));
+  CHECK(fails(dma_buf::span_bytes({nv12, 4, 2, {{{-1, 8}, {32, 8}}}}), errc::invalid_argument, {"-1"}));
+  CHECK(fails(dma_buf::span_bytes({p010, 2, 2, {{{0, 8}, {33, 8}}}}), errc::misaligned, {"33"}));
 }
 
 TEST_CASE("buffers that do not hold the planes are refused") {

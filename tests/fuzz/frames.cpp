@@ -256,7 +256,7 @@ void haft::fuzz::fuzz_frames(input& in) {
     FUZZ_EXPECT(expected->offsets[i] == layout->planes[i].offset && expected->pitches[i] == layout->planes[i].pitch);
     end = std::max(end, expected->plane(i).end());
   }
-  const auto bytes = dma_buf::frame_bytes(*layout);
+  const auto bytes = dma_buf::span_bytes(*layout);
   if (FUZZ_ACCEPTS(in, bytes, valid)) FUZZ_EXPECT(end == *bytes);
 
   if ((expected->sample() == 2) != in.wild()) {

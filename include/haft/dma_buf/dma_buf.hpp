@@ -4,6 +4,7 @@
 #include <haft/dma_buf/buffer.hpp>
 #include <haft/dma_buf/fence.hpp>
 #include <haft/dma_buf/frame.hpp>
+#include <haft/dma_buf/frame_copy.hpp>
 #include <haft/dma_buf/heap.hpp>
 #include <haft/dma_buf/memory.hpp>
 #include <haft/haft.hpp>

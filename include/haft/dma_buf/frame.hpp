@@ -18,6 +18,8 @@ struct rectangle {
   std::int64_t top = 0;
   std::int64_t width = 0;
   std::int64_t height = 0;
+
+  friend bool operator==(const rectangle&, const rectangle&) = default;
 };
 
 struct frame_options {
@@ -40,13 +42,9 @@ struct frame_imports {
 
 inline result<frame_imports> plan_frame_imports(std::span<const dma_buf::buffer> buffers,
                                                 const dma_buf::frame_layout& of, std::size_t sample_bytes) {
-  const auto measured = measure_frame(of);
+  const auto measured = measure_samples(of, sample_bytes);
   HAFT_TRY(measured);
   const pixel_facts& facts = *measured->facts;
-  if (std::cmp_not_equal(sample_bytes, facts.sample_bytes)) {
-    return fail(errc::invalid_argument, facts.name, " has samples of ", 8 * facts.sample_bytes,
-                " bits, and the frame's element type has ", 8 * sample_bytes);
-  }
   if (buffers.size() != 1 && buffers.size() != facts.planes) {
     return fail(errc::invalid_argument, facts.name, " takes one buffer, or one for each plane, of which it has ",
                 facts.planes, "; got ", buffers.size());
@@ -64,28 +62,29 @@ inline result<frame_imports> plan_frame_imports(std::span<const dma_buf::buffer>
                   buffers[source].size());
     }
     for (std::size_t earlier = 0; earlier < plane; ++earlier) {
-      const plane_bytes& other = measured->planes[earlier];
-      if (planned.source[earlier] != source || !mine.meets(other)) continue;
-      return fail(errc::invalid_argument, "planes ", earlier, " and ", plane, " overlap in one buffer, at bytes ",
-                  other.begin, " to ", other.end, " and ", mine.begin, " to ", mine.end);
+      if (planned.source[earlier] == source) HAFT_TRY(check_apart(*measured, earlier, plane));
     }
     planned.bytes[source] = std::max(planned.bytes[source], mine.end);
   }
   return planned;
 }
 
-inline result<void> check_crop(const pixel_facts& facts, std::int64_t width, std::int64_t height,
-                               const dma_buf::rectangle& part) {
-  if (std::min({part.left, part.top, part.width, part.height}) < 0 || part.width > width - part.left ||
-      part.height > height - part.top) {
-    return fail(errc::out_of_range, "a crop of ", part.width, "x", part.height, " at ", part.left, "x", part.top,
-                " is outside a frame of ", width, "x", height);
+inline result<void> check_inside(std::int64_t width, std::int64_t height, const dma_buf::rectangle& part) {
+  if (std::min({part.left, part.top, part.width, part.height}) >= 0 && part.width <= width - part.left &&
+      part.height <= height - part.top) {
+    return {};
   }
+  return fail(errc::out_of_range, "a crop of ", part.width, "x", part.height, " at (", part.left, ", ", part.top,
+              ") is outside a frame of ", width, "x", height);
+}
+
+inline result<void> check_whole_chroma(const pixel_facts& facts, const dma_buf::rectangle& part) {
   if (!facts.is_whole_chroma(part.left, part.top)) {
-    return splits_chroma(facts, errc::misaligned, "origin", part.left, part.top);
+    return fail(errc::misaligned, "the origin (", part.left, ", ", part.top, ") splits a chroma sample, which in ",
+                facts.name, " covers 2x", facts.chroma_rows, " pixels; crop the frame's enclosing() rectangle");
   }
   if (facts.is_whole_chroma(part.width, part.height)) return {};
-  return splits_chroma(facts, errc::invalid_argument, "size", part.width, part.height);
+  return size_splits_chroma(facts, part.width, part.height);
 }
 
 struct frames;
@@ -95,17 +94,23 @@ struct frames;
 namespace dma_buf {
 
 /// A YUV picture whose samples are `std::uint8_t`, or `std::uint16_t` for P010, and usually const. It comes from
-/// `import_frame`. It is a bundle of views: copies, crops and planes allocate nothing, and each keeps its buffers.
+/// `import_frame` or `allocate_frame`. It is a bundle of views: copies, crops and planes allocate nothing, and each
+/// keeps its buffers.
 template <class T, class Device = memory>
 class frame {
   static_assert(std::same_as<const T, const std::uint8_t> || std::same_as<const T, const std::uint16_t>,
                 "haft: a frame's samples are std::uint8_t, or std::uint16_t for P010");
-  static_assert(std::same_as<typename Device::source, buffer>,
-                "haft: a frame lives on a dma-buf device, such as dma_buf::memory or opencl::imported_dma_buf");
 
  public:
   using plane_view = tensor<T, strided_nd<3>, sub_view, Device>;
   using component_view = tensor<T, strided_nd<2>, sub_view, Device>;
+
+  /// With `const` added.
+  template <class U>
+    requires(!std::is_const_v<U> && std::same_as<const U, T>)
+  frame(const frame<U, Device>& other) noexcept : facts_(other.facts_), sharing_(other.sharing_) {
+    std::copy(other.planes_.begin(), other.planes_.end(), planes_.begin());
+  }
 
   pixel_format format() const noexcept { return facts_->format; }
   std::int64_t width() const noexcept { return planes_[0].extent(1); }
@@ -125,7 +130,8 @@ class frame {
 
   /// The same part of every plane. Fails if it leaves the frame, or if its origin or size splits a chroma sample.
   result<frame> crop(const rectangle& part) const {
-    HAFT_TRY(detail::check_crop(*facts_, width(), height(), part));
+    HAFT_TRY(detail::check_inside(width(), height(), part));
+    HAFT_TRY(detail::check_whole_chroma(*facts_, part));
     frame cropped = *this;
     const bool empty = part.width == 0 || part.height == 0;
     for (std::size_t index = 0; index < facts_->planes; ++index) {
@@ -138,8 +144,20 @@ class frame {
     return cropped;
   }
 
+  /// The smallest rectangle around `part` that `crop` takes. Fails if `part` leaves the frame.
+  result<rectangle> enclosing(const rectangle& part) const {
+    HAFT_TRY(detail::check_inside(width(), height(), part));
+    const std::int64_t rows = facts_->chroma_rows;
+    const std::int64_t left = part.left / 2 * 2;
+    const std::int64_t top = part.top / rows * rows;
+    return rectangle{left, top, ((part.left + part.width + 1) / 2 * 2) - left,
+                     ((part.top + part.height + rows - 1) / rows * rows) - top};
+  }
+
  private:
   friend detail::frames;
+  template <class, class>
+  friend class frame;
 
   explicit frame(const detail::pixel_facts& facts) noexcept : facts_(&facts) {}
 
@@ -165,16 +183,39 @@ class frame {
 namespace detail {
 
 struct frames {
+  /// `root` has the samples of the plane's buffer, from its start.
+  template <class T, class Device>
+  static void place(dma_buf::frame<T, Device>& made, std::size_t plane, const handle auto& root,
+                    const dma_buf::frame_layout& of) noexcept {
+    using frame = dma_buf::frame<T, Device>;
+    constexpr std::int64_t sample = sizeof(T);
+    const auto [offset, pitch] = of.planes[plane];
+    made.planes_[plane] = frame::template view_at<typename frame::plane_view>(
+        root, offset / sample,
+        {made.facts_->extents(plane, of.width, of.height), {pitch / sample, made.facts_->channels[plane], 1}});
+  }
+
+  template <class T, class Device>
+  static dma_buf::frame<T, Device> over(const handle auto& allocated, const pixel_facts& facts,
+                                        const dma_buf::frame_layout& of) noexcept {
+    dma_buf::frame<T, Device> made(facts);
+    made.sharing_ = sharing::none;
+    for (std::size_t plane = 0; plane < facts.planes; ++plane) place(made, plane, allocated, of);
+    return made;
+  }
+
   template <class T, class Device>
   static result<dma_buf::frame<T, Device>> make(const typename Device::context& context,
                                                 std::span<const dma_buf::buffer> buffers,
                                                 const dma_buf::frame_layout& of, dma_buf::frame_options options) {
-    using frame = dma_buf::frame<T, Device>;
+    static_assert(std::same_as<typename Device::source, dma_buf::buffer>,
+                  "haft: import a frame on a dma-buf device, such as dma_buf::memory or opencl::imported_dma_buf; "
+                  "for another device, copy that to one from allocate_frame");
     constexpr std::int64_t sample = sizeof(T);
     const auto planned = plan_frame_imports(buffers, of, sizeof(T));
     HAFT_TRY(planned);
     const pixel_facts& facts = *planned->measured.facts;
-    frame made(facts);
+    dma_buf::frame<T, Device> made(facts);
 
     // Every import holds the guard, which gets the callback only once they have all succeeded.
     const auto released = options.on_release ? std::make_shared<release_guard>() : nullptr;
@@ -186,11 +227,7 @@ struct frames {
       HAFT_TRY(root);
       if (root->memory_info()->sharing == sharing::copied) made.sharing_ = sharing::copied;
       for (std::size_t plane = 0; plane < facts.planes; ++plane) {
-        if (planned->source[plane] != source) continue;
-        const auto [offset, pitch] = of.planes[plane];
-        made.planes_[plane] = frame::template view_at<typename frame::plane_view>(
-            *root, offset / sample,
-            {facts.extents(plane, of.width, of.height), {pitch / sample, facts.channels[plane], 1}});
+        if (planned->source[plane] == source) place(made, plane, *root, of);
       }
     }
     if (released) *released = release_guard(std::move(options.on_release));

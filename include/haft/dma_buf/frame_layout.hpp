@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 namespace haft {
 namespace dma_buf {
@@ -72,7 +73,7 @@ inline result<const pixel_facts*> check_picture(const dma_buf::frame_layout& of)
     return fail(errc::invalid_argument, "a frame's size must be positive, got ", of.width, "x", of.height);
   }
   if ((*facts)->is_whole_chroma(of.width, of.height)) return facts;
-  return splits_chroma(**facts, errc::invalid_argument, "size", of.width, of.height);
+  return size_splits_chroma(**facts, of.width, of.height);
 }
 
 /// The one check that every frame's layout has passed.
@@ -99,6 +100,23 @@ inline result<measured_frame> measure_frame(const dma_buf::frame_layout& of) {
     found.planes[plane] = {offset, end.value, row.value, pitch};
   }
   return found;
+}
+
+/// As above, for a frame whose element type has this size.
+inline result<measured_frame> measure_samples(const dma_buf::frame_layout& of, std::size_t sample_bytes) {
+  auto measured = measure_frame(of);
+  if (!measured || std::cmp_equal(sample_bytes, measured->facts->sample_bytes)) return measured;
+  return fail(errc::invalid_argument, measured->facts->name, " has samples of ", 8 * measured->facts->sample_bytes,
+              " bits, and the frame's element type has ", 8 * sample_bytes);
+}
+
+/// For two planes that lie in one buffer.
+inline result<void> check_apart(const measured_frame& frame, std::size_t earlier, std::size_t later) {
+  const plane_bytes& first = frame.planes[earlier];
+  const plane_bytes& second = frame.planes[later];
+  if (!second.meets(first)) return {};
+  return fail(errc::invalid_argument, "planes ", earlier, " and ", later, " overlap in one buffer, at bytes ",
+              first.begin, " to ", first.end, " and ", second.begin, " to ", second.end);
 }
 
 inline result<dma_buf::frame_layout> checked_frame(const dma_buf::frame_layout& of) {
@@ -167,13 +185,26 @@ inline result<frame_layout> from_drm(std::uint32_t fourcc, std::uint64_t modifie
   return detail::checked_frame(made);
 }
 
-/// The bytes that one buffer needs to hold all the planes: up to the last sample, without the padding after it.
-inline result<std::size_t> frame_bytes(const frame_layout& of) {
+/// The bytes up to the last sample, without the padding after it: what one buffer with all the planes must have.
+inline result<std::size_t> span_bytes(const frame_layout& of) {
   const auto measured = detail::measure_frame(of);
   HAFT_TRY(measured);
   std::int64_t end = 0;
   for (const detail::plane_bytes& plane : measured->planes) end = std::max(end, plane.end);
   return static_cast<std::size_t>(end);
+}
+
+/// The bytes up to the end of the last row's padding: what to allocate for one buffer with all the planes.
+inline result<std::size_t> allocation_bytes(const frame_layout& of) {
+  HAFT_TRY_ASSIGN(const auto measured, detail::measure_frame(of));
+  std::int64_t most = 0;
+  for (std::size_t index = 0; index < measured.facts->planes; ++index) {
+    const detail::plane_bytes& plane = measured.planes[index];
+    const detail::checked end = detail::checked(plane.end) + (plane.pitch - plane.row);
+    if (!end.is_addressable()) return detail::frame_too_large(of, index);
+    most = std::max(most, end.value);
+  }
+  return static_cast<std::size_t>(most);
 }
 
 }  // namespace dma_buf

@@ -85,11 +85,9 @@ inline result<const pixel_facts*> facts_of(dma_buf::pixel_format format) {
               "\" is none of NV12, NV21, I420 (YU12), P010 and YUYV; import_memory takes any format as a tensor");
 }
 
-/// `what` is "size" or "origin".
-[[gnu::cold]] inline error splits_chroma(const pixel_facts& of, errc code, std::string_view what, std::int64_t columns,
-                                         std::int64_t rows) {
-  return fail(code, "the ", what, " ", columns, "x", rows, " splits a chroma sample, which in ", of.name, " covers 2x",
-              of.chroma_rows, " pixels");
+[[gnu::cold]] inline error size_splits_chroma(const pixel_facts& of, std::int64_t columns, std::int64_t rows) {
+  return fail(errc::invalid_argument, "the size ", columns, "x", rows, " splits a chroma sample, which in ", of.name,
+              " covers 2x", of.chroma_rows, " pixels");
 }
 
 }  // namespace detail

@@ -7,13 +7,11 @@
 
 #include <algorithm>
 #include <array>
-#include <concepts>
 #include <cstddef>
 #include <cstdio>
 #include <numeric>
 #include <span>
 #include <thread>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -33,99 +31,52 @@ using shape = haft::dense<side, side>;
 template <class Device>
 class backend {
  public:
-  /// An `opencl::buffer` cannot be bound to host memory, so there the input and the output are pooled and copied.
-  static constexpr bool shares = !std::same_as<Device, opencl::buffer>;
-
   explicit backend(const typename Device::context& context) : context_(context), group_(context) {}
 
   /// Declares the tensors, makes the arena and gives its size in bytes. Call it once, before `run`.
   haft::result<std::size_t> prepare() {
-    if constexpr (shares) {
-      HAFT_TRY(assign(input_, haft::unbound<const float, Device>(context_, shape{})));
-      HAFT_TRY(assign(output_, haft::unbound<float, Device>(context_, shape{})));
-    } else {
-      HAFT_TRY(pool(input_, {0, 4}));
-      HAFT_TRY(pool(output_, {3, 4}));
-    }
-    HAFT_TRY(pool(scaled_, {0, 2}));
-    HAFT_TRY(pool(transposed_, {1, 3}));
-    HAFT_TRY(pool(turned_, {2, 4}));
-    const auto plan = group_.plan();
-    HAFT_TRY(plan);
+    HAFT_TRY_ASSIGN(input_, haft::open_port<const float, Device>(context_, shape{}));
+    HAFT_TRY_ASSIGN(output_, haft::open_port<float, Device>(context_, shape{}));
+    HAFT_TRY_ASSIGN(scaled_, group_.template add<float>(shape{}, haft::lifetime{0, 2}));
+    HAFT_TRY_ASSIGN(transposed_, group_.template add<float>(shape{}, haft::lifetime{1, 3}));
+    HAFT_TRY_ASSIGN(turned_, group_.template add<float>(shape{}, haft::lifetime{2, 4}));
+    HAFT_TRY_ASSIGN(const auto plan, group_.plan());
     HAFT_TRY(group_.acquire());
-    return plan->arena_bytes;
+    return plan.arena_bytes;
   }
 
-  /// Both buffers are the caller's again on return, even after an error.
-  haft::result<void> run(std::span<const float> input, std::span<float> output) {
-    auto ran = run_bound(input, output);
-    if constexpr (shares) {
-      // Unbinding waits for the device's queued work, which the caller's own reads and writes would not.
-      const auto input_returned = input_.unbind();
-      HAFT_TRY(output_.unbind());
-      HAFT_TRY(input_returned);
-    }
-    return ran;
+  /// Tells whether the device worked in the caller's output. Both buffers are the caller's again on return, even after
+  /// an error.
+  haft::result<haft::sharing> run(std::span<const float> input, std::span<float> output) {
+    HAFT_TRY_ASSIGN(const auto from, input_.attach(input, haft::access::read));
+    HAFT_TRY_ASSIGN(auto to, output_.attach(output, haft::access::write));
+    HAFT_TRY(run_steps(from.view(), to.view()));
+    HAFT_TRY(to.end());
+    return to.sharing();
   }
 
  private:
-  using activation = haft::tensor<float, shape, haft::pooled, Device>;
-  template <class T>
-  using boundary = std::conditional_t<shares, haft::tensor<T, shape, haft::imported, Device>, activation>;
-
-  template <class Tensor>
-  static haft::result<void> assign(Tensor& tensor, haft::result<Tensor> made) {
-    HAFT_TRY(made);
-    tensor = std::move(*made);
-    return {};
-  }
-
-  haft::result<void> pool(activation& tensor, haft::lifetime steps) {
-    return assign(tensor, group_.template add<float>(shape{}, steps));
-  }
-
-  haft::result<void> run_bound(std::span<const float> input, std::span<float> output) {
-    if constexpr (shares) {
-      HAFT_TRY(input_.bind(input));
-      HAFT_TRY(output_.bind(output));
-      return run_steps();
-    } else {
-      const auto from = haft::borrow(input, shape{});
-      const auto to = haft::borrow(output, shape{});
-      HAFT_TRY(from);
-      HAFT_TRY(to);
-      HAFT_TRY(haft::copy(*from, input_));
-      HAFT_TRY(run_steps());
-      return haft::copy(output_, *to);
-    }
-  }
-
   /// Steps 0 to 2 run on the device. Step 3 stands for an operator that has no kernel there, and falls back to the
   /// host.
-  haft::result<void> run_steps() {
-    HAFT_TRY(haft::copy(input_, scaled_, haft::affine{.scale = 0.5F, .bias = 1.F}));
+  haft::result<void> run_steps(const haft::handle auto& input, const haft::handle auto& output) {
+    HAFT_TRY(haft::copy(input, scaled_, haft::affine{.scale = 0.5F, .bias = 1.F}));
     HAFT_TRY(haft::copy(haft::permute<1, 0>(scaled_), transposed_));
     HAFT_TRY(haft::copy(haft::flip<0>(transposed_), turned_));
 
-    const auto left = haft::map(turned_, haft::access::read);
-    const auto right = haft::map(input_, haft::access::read);
-    auto difference = haft::map(output_, haft::access::write);
-    HAFT_TRY(left);
-    HAFT_TRY(right);
-    HAFT_TRY(difference);
+    HAFT_TRY_ASSIGN(const auto left, haft::map(turned_, haft::access::read));
+    HAFT_TRY_ASSIGN(const auto right, haft::map(input, haft::access::read));
+    HAFT_TRY_ASSIGN(auto difference, haft::map(output, haft::access::write));
     for (int row = 0; row < side; ++row) {
-      for (int column = 0; column < side; ++column) {
-        (*difference)(row, column) = (*left)(row, column) - (*right)(row, column);
-      }
+      for (int column = 0; column < side; ++column) difference(row, column) = left(row, column) - right(row, column);
     }
-    return difference->end();
+    return difference.end();
   }
 
   typename Device::context context_;
   haft::memory_group<Device> group_;
-  boundary<const float> input_;
-  boundary<float> output_;
-  activation scaled_, transposed_, turned_;
+  haft::port<const float, shape, Device> input_;
+  haft::port<float, shape, Device> output_;
+  haft::tensor<float, shape, haft::pooled, Device> scaled_, transposed_, turned_;
 };
 
 std::vector<float> plain_loop(std::span<const float> input) {
@@ -150,18 +101,17 @@ haft::result<void> expect(bool holds, const char* otherwise) {
 }
 
 template <class Device>
-haft::result<void> feed_back(const typename Device::context& context, float first_value) {
+haft::result<void> feed_back(const typename Device::context& context, haft::sharing expected_sharing,
+                             float first_value) {
   std::vector<buffer> buffers(2);
   std::span<float> input = buffers[0].values;
   std::span<float> output = buffers[1].values;
   std::iota(input.begin(), input.end(), first_value);
 
   backend<Device> network(context);
-  const auto arena_bytes = network.prepare();
-  HAFT_TRY(arena_bytes);
-  // Two of the three activations are alive at once, or with a pooled input and output three of the five tensors.
-  const std::size_t alive = backend<Device>::shares ? 2 : 3;
-  HAFT_TRY(expect(*arena_bytes == alive * elements * sizeof(float), "the arena is not the smallest"));
+  HAFT_TRY_ASSIGN(const std::size_t arena_bytes, network.prepare());
+  // Two of the three activations are alive at once.
+  HAFT_TRY(expect(arena_bytes == 2 * elements * sizeof(float), "the arena is not the smallest"));
 
   // An error is a value, and the backend goes on working after it.
   const auto refused = network.run(input, output.first(elements - 1));
@@ -170,7 +120,8 @@ haft::result<void> feed_back(const typename Device::context& context, float firs
   // Six runs keep every value exact in a float, so every device must give the same bits.
   for (int run = 0; run < 6; ++run) {
     const std::vector<float> expected = plain_loop(input);
-    HAFT_TRY(network.run(input, output));
+    HAFT_TRY_ASSIGN(const haft::sharing sharing, network.run(input, output));
+    HAFT_TRY(expect(sharing == expected_sharing, "the output was not shared or copied as expected"));
     HAFT_TRY(expect(std::ranges::equal(output, expected), "the output differs from the plain loop's"));
     std::swap(input, output);
   }
@@ -178,10 +129,10 @@ haft::result<void> feed_back(const typename Device::context& context, float firs
 }
 
 template <class Device>
-bool check(const char* name, const typename Device::context& context) {
+bool check(const char* name, const typename Device::context& context, haft::sharing sharing) {
   std::array<haft::result<void>, 2> outcomes;
-  std::thread other([&] { outcomes[1] = feed_back<Device>(context, -1000); });
-  outcomes[0] = feed_back<Device>(context, 0);
+  std::thread other([&] { outcomes[1] = feed_back<Device>(context, sharing, -1000); });
+  outcomes[0] = feed_back<Device>(context, sharing, 0);
   other.join();
 
   for (const auto& outcome : outcomes) {
@@ -190,23 +141,23 @@ bool check(const char* name, const typename Device::context& context) {
     return false;
   }
   std::printf("%-22s right on both threads; the caller's buffers were %s\n", name,
-              backend<Device>::shares ? "shared" : "copied");
+              sharing == haft::sharing::shared ? "shared" : "copied");
   return true;
 }
 
 }  // namespace
 
 int main() {
-  bool passed = check<haft::host>("host", {});
+  bool passed = check<haft::host>("host", {}, haft::sharing::shared);
 
   const auto gpu = opencl::context::open();
   if (!gpu) {
     std::printf("FAILED: %s\n", gpu.error().message().c_str());
     return 1;
   }
-  passed = check<opencl::buffer>("opencl::buffer", *gpu) && passed;
+  passed = check<opencl::buffer>("opencl::buffer", *gpu, haft::sharing::copied) && passed;
   if (const auto route = gpu->route(haft::memory_source::host)) {
-    passed = check<opencl::imported_host>("opencl::imported_host", *gpu) && passed;
+    passed = check<opencl::imported_host>("opencl::imported_host", *gpu, haft::sharing::shared) && passed;
   } else {
     std::printf("%-22s not run: %s\n", "opencl::imported_host", route.error().message().c_str());
   }

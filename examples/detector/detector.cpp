@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstdint>
 #include <iostream>
+#include <utility>
 #include <vector>
 
 namespace {
@@ -23,7 +24,7 @@ constexpr std::int32_t output_zero_point = -10;
 
 using input_layout = haft::dense<1, 3, side, side>;
 using blocked_layout = haft::dense<1, 2, grid, grid, 4>;  // NCHW in blocks of 4, with one lane to spare
-using detections = haft::tensor<float, haft::dense<haft::dynamic, 6>>;
+using detections = haft::tensor<float, haft::dense<haft::dynamic, 6>, haft::imported>;
 
 /// Stands in for a network on an accelerator. In each cell it boxes the pixels that are brighter than the mean, and
 /// scores each colour by its highest value.
@@ -66,26 +67,22 @@ haft::result<detections> decode(const auto& cells, cv::Point corner) {
     found.insert(found.end(), {x + values[0], y + values[1], x + values[2], y + values[3], *best, label});
   }
   // NumPy keeps its array for as long as it likes, so each result has memory of its own.
-  return haft::clone(haft::borrow(found, detections::layout_type{found.size() / 6}).value());
+  const detections::layout_type rows{found.size() / 6};
+  return haft::adopt(std::move(found), rows);
 }
 
 haft::result<haft::dlpack_ptr<>> detect_in(const cv::Mat& photo, cv::Point corner) {
-  const auto pixels = haft::from_mat<const std::uint8_t>(photo);
-  HAFT_TRY(pixels);
-  const auto region = haft::slice(*pixels, {corner.y, corner.x, 0}, haft::extents<side, side, 3>{});
-  HAFT_TRY(region);
+  HAFT_TRY_ASSIGN(const auto pixels, haft::from_mat<const std::uint8_t>(photo));
+  HAFT_TRY_ASSIGN(const auto region, haft::slice(pixels, {corner.y, corner.x, 0}, haft::extents<side, side, 3>{}));
 
-  // (value - mean) / deviation, with ImageNet's figures for red, green and blue.
-  constexpr std::array scale{1 / 58.395F, 1 / 57.12F, 1 / 57.375F};
-  constexpr std::array bias{-123.675F * scale[0], -116.28F * scale[1], -103.53F * scale[2]};
-  const auto input = haft::allocate<float>(input_layout{});
-  HAFT_TRY(input);
-  const auto rgb = haft::flip<0>(haft::reorder<haft::hwc, haft::chw>(*region));
-  HAFT_TRY(haft::copy(rgb, haft::index<0, 0>(*input), haft::affine{.axis = 0, .scale = scale, .bias = bias}));
+  constexpr haft::affine imagenet = haft::normalize(1, {123.675F, 116.28F, 103.53F}, {58.395F, 57.12F, 57.375F});
+  HAFT_TRY_ASSIGN(const auto input, haft::allocate<float>(input_layout{}));
+  const auto rgb = haft::flip<0>(haft::reorder<haft::hwc, haft::chw>(region));
+  HAFT_TRY(haft::copy(haft::unsqueeze<0>(rgb), input, imagenet));
 
   std::array<std::int8_t, std::size_t{2} * grid * grid * 4> output{};
   const auto blocked = haft::borrow(output, blocked_layout{}).value();
-  infer(haft::map(*input, haft::access::read).value(), blocked);
+  infer(haft::map(input, haft::access::read).value(), blocked);
 
   // Unpacking into an NCHW view of NHWC memory puts each cell's channels side by side, in the same pass.
   std::array<float, output_scale.size() * grid * grid> values{};
@@ -94,9 +91,8 @@ haft::result<haft::dlpack_ptr<>> detect_in(const cv::Mat& photo, cv::Point corne
       haft::unpack_channels<1>(blocked, haft::reorder<haft::nhwc, haft::nchw>(cells),
                                haft::dequantize{.axis = 1, .scale = output_scale, .zero_point = output_zero_point}));
 
-  const auto found = decode(cells, corner);
-  HAFT_TRY(found);
-  return haft::to_dlpack(*found);
+  HAFT_TRY_ASSIGN(const detections found, decode(cells, corner));
+  return haft::to_dlpack(found);
 }
 
 }  // namespace

@@ -1,10 +1,12 @@
-// The functions that make handles: allocate, borrow or import.
+// The functions that make handles: allocate, borrow, import or adopt.
 #pragma once
 
 #include <haft/tensor.hpp>
 
 #include <optional>
+#include <span>
 #include <utility>
+#include <vector>
 
 namespace haft {
 namespace detail {
@@ -117,6 +119,15 @@ auto import_memory(Range&& memory, const Layout& of, import_options options = {}
 template <element T, class Range, layout Layout>
 result<tensor<T, Layout, imported>> import_memory(Range&& memory, const Layout& of, import_options options = {}) {
   return import_memory<T, host>({}, std::forward<Range>(memory), of, std::move(options));
+}
+
+/// An `imported` tensor that takes a vector over without copying its elements, and frees it when the binding ends. If
+/// it fails, as `import_memory` does, the vector is untouched.
+template <element T, class Allocator, layout Layout>
+result<tensor<T, Layout, imported>> adopt(std::vector<T, Allocator>&& elements, const Layout& of) {
+  HAFT_TRY(borrow(elements, of));
+  const std::span memory{elements};
+  return import_memory(memory, of, {.on_release = [kept = std::move(elements)] {}});
 }
 
 }  // namespace haft

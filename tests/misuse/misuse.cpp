@@ -64,6 +64,21 @@ void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, im
 #ifdef reshaping_to_braced_extents  // extents go in a layout
   (void)reshape(root, {3, 2}).value();
 #endif
+#ifdef keeping_a_temporary_list  // this list is only borrowed
+  const affine kept{.axis = 0, .scale = std::vector<float>(2)};
+#endif
+#ifdef five_values_in_braces  // braces take up to four values
+  const affine kept{.axis = 0, .scale = {1.F, 2.F, 3.F, 4.F, 5.F}};
+#endif
+#ifdef keeping_a_temporary_loop  // keep the lambda in a variable
+  const executor kept{2, [](std::size_t, executor::task) {}};
+#endif
+#ifdef a_new_axis_past_the_end  // from 0 to the rank
+  (void)unsqueeze<3>(root);
+#endif
+#ifdef writing_through_a_const_port  // this tensor is read-only
+  (void)port<const float, dense<6>>().attach(memory, access::write);
+#endif
 #ifdef writing_const_elements  // this tensor is read-only
   (void)map(constant, access::write);
 #endif

@@ -169,6 +169,22 @@ TEST_CASE("binding again moves every view, and neither copies nor allocates") {
   CHECK(tail.root() != import_memory(b, dense<4>{}).value().root());
 }
 
+TEST_CASE("an adopted vector is not copied, and one that is refused is untouched") {
+  std::vector<float> elements{1, 2, 3, 4, 5, 6};
+  const float* const first = elements.data();
+  // NOLINTBEGIN(bugprone-use-after-move): a call that fails moves nothing
+  CHECK(fails(adopt(std::move(elements), dense<7>{}), errc::too_small, {"28", "24"}));
+  REQUIRE(elements.size() == 6);
+  const auto last = index<0, 1>(adopt(std::move(elements), dense<2, 3>{}).value());
+  // NOLINTEND(bugprone-use-after-move)
+  const auto mapped = map(last, access::read).value();
+  CHECK(mapped.data() == first + 3);
+  CHECK(mapped(2) == 6);
+  CHECK(mapped.extents() == std::array<std::int64_t, 1>{3});
+  CHECK(mapped.size() == 3);
+  CHECK(adopt(std::vector<float>{}, dense<dynamic, 6>{0})->empty());
+}
+
 TEST_CASE("a release callback may bind the root again") {
   floats a{1};
   floats b{2};

@@ -17,7 +17,10 @@ struct host {
   /// Allocations start on a cache line unless more is asked for.
   static constexpr std::size_t default_alignment = 64;
 
-  struct context {};
+  struct context {
+    /// So that `Device::context::open()` serves the host as it does a GPU.
+    static result<context> open() noexcept { return context{}; }
+  };
   using event = no_event;
   using source = host_bytes;
 

@@ -4,7 +4,7 @@ endif
 
 import_run = {
   'suite': 'opencl',
-  'files': files('dma_buf_test.cpp', 'host_test.cpp', 'ring_test.cpp'),
+  'files': files('dma_buf_test.cpp', 'host_test.cpp', 'port_test.cpp', 'ring_test.cpp'),
   'needs': [opencl_test_dep, dma_buf_test_dep],
 }
 opencl_runs += import_run + {'name': 'imports', 'tags': ['[pocl]'], 'env': on_pocl}

@@ -69,6 +69,7 @@ if has_gles
   subdir('gles')
 endif
 subdir('runtime')
+subdir('model')
 subdir('threads')
 subdir('interop')
 subdir('fuzz')

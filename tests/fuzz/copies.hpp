@@ -106,10 +106,10 @@ void copies(input& in) {
 
   // The conversion adds to each element its index along an axis.
   bool valid = from.extents == to.extents && nests(written.placed);
-  const auto axis = in.number<std::uint64_t>(0, Rank - 1);
+  const auto axis = in.number<std::size_t>(0, Rank - 1);
   std::vector<float> biases;
   if (kind == 2) {
-    biases.resize(in.mostly<std::uint64_t>(extents[axis % Rank]) % 8193);
+    biases.resize(in.mostly<std::size_t>(extents[axis % Rank]) % 8193);
     for (std::size_t i = 0; i < biases.size(); ++i) biases[i] = static_cast<float>(i);
     valid = valid && axis < Rank && std::ssize(biases) == extents[axis % Rank];
   }

@@ -175,7 +175,7 @@ class context {
       case memory_source::protected_dma_buf:
         return detail::cl::protected_route(device(), state_->functions, state_->profiling);
       case memory_source::native:
-        return import_route{import_route::retain, "cl_mem"};
+        return import_route{import_mechanism::retain, "cl_mem"};
       default:
         return detail::fail(errc::invalid_argument, "ask for the route of one kind of memory at a time");
     }

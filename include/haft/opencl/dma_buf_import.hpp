@@ -46,15 +46,16 @@ inline result<mem> import_by_qcom(const context_state& context, const dma_buf_fi
 
 inline result<mem> import_by(const opencl::import_route& route, const context_state& context, dma_buf_file& file,
                              cl_mem_flags flags, std::size_t bytes, bool is_protected) {
-  if (route.by == route.arm_import) return import_by_arm(context, file.fd(), flags, bytes, is_protected);
-  if (route.by == route.khr_external) return import_by_khr(context, file.fd(), flags, bytes);
+  if (route.by == opencl::import_mechanism::arm_import)
+    return import_by_arm(context, file.fd(), flags, bytes, is_protected);
+  if (route.by == opencl::import_mechanism::khr_external) return import_by_khr(context, file.fd(), flags, bytes);
   const auto address = file.address();
   HAFT_TRY(address);
   if (alignment_of(*address) < route.alignment) {
     return fail(errc::misaligned, context.device.name, " needs the dma-buf mapped at an alignment of ", route.alignment,
                 " bytes, got ", alignment_of(*address));
   }
-  if (route.by == route.qcom_host_ptr) return import_by_qcom(context, file, *address, flags, bytes);
+  if (route.by == opencl::import_mechanism::qcom_host_ptr) return import_by_qcom(context, file, *address, flags, bytes);
   return mem::create("clCreateBuffer", clCreateBuffer, context.native.get(), flags, bytes, *address);
 }
 
@@ -93,12 +94,13 @@ inline result<owner> share_dma_buf(const opencl::context& in, const dma_buf::buf
   const std::size_t bytes = std::min({source.size() - route->end_padding, context.device.max_allocation, limit});
   const std::shared_ptr<dma_buf_file>& file = dma_bufs::file(source);
   const bool is_protected = as == memory_source::protected_dma_buf;
-  const bool by_address = route->by == route->use_host_ptr || route->by == route->qcom_host_ptr;
+  const bool by_address =
+      route->by == opencl::import_mechanism::use_host_ptr || route->by == opencl::import_mechanism::qcom_host_ptr;
   cl_mem_flags flags = request.writable ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY;
   if (by_address) flags |= CL_MEM_USE_HOST_PTR;
   if (is_protected) flags |= CL_MEM_HOST_NO_ACCESS;
   auto buffer = import_by(*route, context, *file, flags, bytes, is_protected);
-  if (!buffer && !source.is_dma_buf() && route->by != route->use_host_ptr) {
+  if (!buffer && !source.is_dma_buf() && route->by != opencl::import_mechanism::use_host_ptr) {
     const error& cause = buffer.error();
     return error(cause.code(), cause.message() + ", given a memfd or file in place of a dma-buf", cause.driver_code());
   }
@@ -114,9 +116,9 @@ inline result<owner> share_dma_buf(const opencl::context& in, const dma_buf::buf
                                   .route = route->name});
   described.file = file.get();
   described.bracket = &dma_buf_bracket;
-  described.direct = route->by != route->qcom_host_ptr;
-  described.runs_on_cpu = route->by == route->use_host_ptr;
-  if (route->by == route->khr_external) described.external = buffer->get();
+  described.direct = route->by != opencl::import_mechanism::qcom_host_ptr;
+  described.runs_on_cpu = route->by == opencl::import_mechanism::use_host_ptr;
+  if (route->by == opencl::import_mechanism::khr_external) described.external = buffer->get();
   return owner(std::move(*buffer), described, owner::backing::caller);
 }
 

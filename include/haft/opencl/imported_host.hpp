@@ -47,7 +47,7 @@ inline result<owner> share_host(const opencl::context& in, host_bytes bytes, con
   block_info info = host::describe(bytes.first(size), alignment_of(bytes.data()), kind).info;
   info.writable = request.writable;
   info.route = route->name;
-  const bool arm = route->by == opencl::import_route::arm_import;
+  const bool arm = route->by == opencl::import_mechanism::arm_import;
   if (arm && is_mapped_dma_buf(info.where)) {
     return fail(errc::invalid_argument,
                 "this memory is a mapping of a dma-buf, which cl_arm_import_memory does not take as host memory; "

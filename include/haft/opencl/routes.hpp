@@ -15,11 +15,11 @@
 
 namespace haft::opencl {
 
+enum class import_mechanism { retain, use_host_ptr, arm_import, khr_external, qcom_host_ptr };
+
 /// A way to share foreign memory with a device, and what it asks of that memory.
 struct import_route {
-  enum mechanism { retain, use_host_ptr, arm_import, khr_external, qcom_host_ptr };
-
-  mechanism by = retain;
+  import_mechanism by = import_mechanism::retain;
   std::string_view name{};        ///< As `memory_info::route` gives it.
   std::size_t alignment = 1;      ///< Of the memory's address, beyond what its elements need.
   std::size_t size_multiple = 1;  ///< Of the memory's length.
@@ -86,12 +86,13 @@ inline result<opencl::import_route> host_route(const opencl::device_info& device
   using route = opencl::import_route;
   constexpr cl_uint intel = 0x8086;
   if (functions.import_arm != nullptr && device.has_extension("cl_arm_import_memory_host")) {
-    return route{route::arm_import, "cl_arm_import_memory_host", std::max<std::size_t>(device.cache_line, 1)};
+    return route{opencl::import_mechanism::arm_import, "cl_arm_import_memory_host",
+                 std::max<std::size_t>(device.cache_line, 1)};
   }
   if (!device.unified_memory) return no_route(device, "host memory", "the device's memory is separate from the host's");
-  if (is_pocl_cpu(device)) return route{route::use_host_ptr, "CL_MEM_USE_HOST_PTR"};
+  if (is_pocl_cpu(device)) return route{opencl::import_mechanism::use_host_ptr, "CL_MEM_USE_HOST_PTR"};
   if (device.vendor_id == intel && contains_ignoring_case(device.platform_name, "Intel")) {
-    return route{route::use_host_ptr, "CL_MEM_USE_HOST_PTR", 4096, 64};
+    return route{opencl::import_mechanism::use_host_ptr, "CL_MEM_USE_HOST_PTR", 4096, 64};
   }
   return no_route(device, "host memory",
                   "it lacks cl_arm_import_memory_host, and its CL_MEM_USE_HOST_PTR is not known to share");
@@ -114,21 +115,21 @@ inline result<opencl::import_route> dma_buf_route(const opencl::device_info& dev
                                                   const extension_functions& functions) {
   using route = opencl::import_route;
   if (functions.import_arm != nullptr && device.has_extension("cl_arm_import_memory_dma_buf")) {
-    return route{route::arm_import, "cl_arm_import_memory_dma_buf"};
+    return route{opencl::import_mechanism::arm_import, "cl_arm_import_memory_dma_buf"};
   }
   const auto khr = takes_khr_dma_buf(device, functions);
   HAFT_TRY(khr);
-  if (*khr) return route{route::khr_external, "cl_khr_external_memory_dma_buf"};
+  if (*khr) return route{opencl::import_mechanism::khr_external, "cl_khr_external_memory_dma_buf"};
   if (device.has_extension("cl_qcom_ext_host_ptr") && device.has_extension("cl_qcom_dmabuf_host_ptr")) {
     inquiry ask(clGetDeviceInfo, device.id);
-    const route found{.by = route::qcom_host_ptr,
+    const route found{.by = opencl::import_mechanism::qcom_host_ptr,
                       .name = "cl_qcom_dmabuf_host_ptr",
                       .alignment = ask.value<std::size_t>(qcom_page_size),
                       .end_padding = ask.value<std::size_t>(qcom_end_padding)};
     HAFT_TRY(ask.outcome("asking for the page size and padding"));
     return found;
   }
-  if (is_pocl_cpu(device)) return route{route::use_host_ptr, "mmap and CL_MEM_USE_HOST_PTR"};
+  if (is_pocl_cpu(device)) return route{opencl::import_mechanism::use_host_ptr, "mmap and CL_MEM_USE_HOST_PTR"};
   if (device.has_extension("cl_khr_external_memory_dma_buf")) {
     return no_route(device, "a dma-buf", "cl_khr_external_memory_dma_buf needs an OpenCL 3.0 loader");
   }
@@ -143,7 +144,7 @@ inline result<opencl::import_route> protected_route(const opencl::device_info& d
     return no_route(device, "a protected dma-buf", "it lacks cl_arm_import_memory_protected");
   }
   if (profiling) return no_route(device, "a protected dma-buf", "the queue has profiling enabled");
-  return opencl::import_route{opencl::import_route::arm_import, "cl_arm_import_memory_protected"};
+  return opencl::import_route{opencl::import_mechanism::arm_import, "cl_arm_import_memory_protected"};
 }
 
 }  // namespace haft::detail::cl

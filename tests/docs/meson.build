@@ -1,4 +1,5 @@
 test('pages', find_program('check.py'), suite: 'docs')
+test('public names', find_program('names.py'), suite: 'docs')
 
 # tools/test-interop compiles the blocks that need std::mdspan.
 blocks_args = ['--without=mdspan']

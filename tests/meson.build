@@ -70,6 +70,7 @@ if has_gles
 endif
 subdir('runtime')
 subdir('model')
+subdir('faults')
 subdir('threads')
 subdir('interop')
 subdir('fuzz')

@@ -1,0 +1,66 @@
+#include "scenarios.hpp"
+
+#include <haft/memory/plan.hpp>
+
+namespace haft::test::faults::on_host {
+
+void sweep_memory(const std::function<void(trial&)>& scenario) {
+  sweep(allocator_fault(), scenario);
+  sweep(heap_fault(), scenario);
+}
+
+TEST_CASE("host roots survive each failure", "[host]") {
+  sweep_memory([](trial& t) { roots<host>(t, {}, tensor_memory()); });
+  sweep(heap_fault(), [](trial& t) { roots<host>(t, {}); });
+}
+
+TEST_CASE("host copies survive each failure", "[host]") {
+  sweep(heap_fault(), [](trial& t) {
+    copies_in_place<host>(t, {});
+    conversion<host>(t, {});
+  });
+}
+
+TEST_CASE("a transpose in place, which needs a temporary, survives each failure", "[host]") {
+  sweep(heap_fault(), [](trial& t) {
+    const auto all = new_matrix<host>(t, {}, 96, 96, counting);
+    overwrite(t, all, counting, [&] { return copy(whole(permute<1, 0>(all)), all); });
+    expect_values(t, all, counting.transposed());
+  });
+}
+
+TEST_CASE("host imports survive each failure", "[host]") {
+  std::array<host_frame, 2> frames{};
+  sweep(heap_fault(),
+        [&](trial& t) { imports<host>(t, {}, [&](std::size_t nth) { return std::span<float>(frames[nth]); }); });
+}
+
+TEST_CASE("host groups survive each failure", "[host]") {
+  const bool separate = GENERATE(false, true);
+  sweep_memory([&](trial& t) { groups<host>(t, {}, {.separate = separate, .allocator = tensor_memory()}); });
+}
+
+TEST_CASE("a group that fails to give its plan stays open to declarations", "[host]") {
+  sweep(heap_fault(), [](trial& t) {
+    memory_group<host> group;
+    const auto only = t.step([&] { return group.add<float>(dense_nd<2>{4, 4}, lifetime{0, 1}); });
+    const auto plan = t.step([&] { return group.plan(); }, [&] { t.expect(group.used_at(only, 0).has_value()); });
+    t.expect(plan.arena_bytes == 64);
+  });
+}
+
+TEST_CASE("a refusal keeps its code when there is no memory for its message", "[host]") {
+  std::array<float, 3> too_few{};
+  std::optional<errc> code;
+  heap_fault().order(1, lasting::until_returned);
+  {
+    const heap_watch watch(true);
+    const auto refused = borrow(too_few, dense_nd<2>{2, 2});
+    const auto copied = refused;  // NOLINT(performance-unnecessary-copy-initialization)
+    if (!copied) code = copied.error().code();
+  }
+  heap_fault().cancel();
+  CHECK(code == errc::too_small);
+}
+
+}  // namespace haft::test::faults::on_host

@@ -50,7 +50,8 @@ void check_reading(input& in, const tensor<T, Layout, passthrough>& source, cons
   FUZZ_EXPECT(&*cursor == element_at<T>(read, from));
   cursor += static_cast<std::ptrdiff_t>(to - from);
   FUZZ_EXPECT(&*cursor == element_at<T>(read, to));
-  FUZZ_EXPECT(++cursor == all.end() || &*cursor == element_at<T>(read, to + 1));
+  ++cursor;
+  FUZZ_EXPECT(cursor == all.end() || &*cursor == element_at<T>(read, to + 1));
   FUZZ_EXPECT(&*--cursor == element_at<T>(read, to));
 }
 

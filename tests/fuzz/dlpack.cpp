@@ -8,6 +8,7 @@
 #include <cstring>
 
 namespace haft::fuzz::dlpack {
+namespace {
 
 #if HAFT_DLPACK_VERSIONED
 using versioned = DLManagedTensorVersioned;
@@ -260,6 +261,7 @@ void either_struct(input& in) {
   offer<Way>(in, newer, std::move(held), {.is_valid = newer.version.major == 1, .is_read_only = newer.flags % 2 == 1});
 }
 
+}  // namespace
 }  // namespace haft::fuzz::dlpack
 
 void haft::fuzz::fuzz_dlpack(input& in) {

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 namespace haft::fuzz::frames {
+namespace {
 
 using dma_buf::frame_layout;
 using dma_buf::pixel_format;
@@ -239,6 +240,7 @@ void check_import(input& in, const frame_layout& layout, picture expected) {
   FUZZ_EXPECT(releases == 1);
 }
 
+}  // namespace
 }  // namespace haft::fuzz::frames
 
 void haft::fuzz::fuzz_frames(input& in) {

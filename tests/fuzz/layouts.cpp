@@ -3,6 +3,7 @@
 #include "description.hpp"
 
 namespace haft::fuzz::layouts {
+namespace {
 
 template <class Calls>
 void check_sizes(input& in, const auto& layout, const description& given) {
@@ -172,6 +173,7 @@ void derived_layouts(input& in) {
   if (rounded.is_valid()) check_axes(rounded.elements(), padded.extents(), padded.strides());
 }
 
+}  // namespace
 }  // namespace haft::fuzz::layouts
 
 void haft::fuzz::fuzz_layouts(input& in) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 namespace haft::fuzz::plans {
+namespace {
 
 using request_list = std::vector<buffer_request>;
 
@@ -285,6 +286,7 @@ void declared_requests(input& in) {
   group.check();
 }
 
+}  // namespace
 }  // namespace haft::fuzz::plans
 
 void haft::fuzz::fuzz_plans(input& in) {

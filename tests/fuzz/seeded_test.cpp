@@ -3,6 +3,7 @@
 #include "support/test.hpp"
 
 #include <cstdlib>
+#include <functional>
 #include <random>
 #include <vector>
 
@@ -12,9 +13,10 @@ void haft::fuzz::report(const std::string& finding, const char* file, int line) 
 }
 
 namespace haft::fuzz::seeded {
+namespace {
 
 /// A target whose inputs were all refused early, or none ever, would prove little.
-void run(void (&target)(input&), unsigned inputs) {
+void run(const std::function<void(input&)>& target, unsigned inputs) {
   std::size_t accepted = 0;
   std::size_t refused = 0;
   std::vector<std::uint8_t> bytes(512);
@@ -30,6 +32,8 @@ void run(void (&target)(input&), unsigned inputs) {
   CHECK(accepted > inputs);
   CHECK(refused > inputs / 4);
 }
+
+}  // namespace
 
 TEST_CASE("random layouts, views and copies agree with their oracle") { run(fuzz_layouts, 3000); }
 

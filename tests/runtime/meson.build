@@ -4,9 +4,10 @@ runtime_kernels_dep = declare_dependency(
   dependencies: haft_dep,
 )
 
-runtime_copy_test = files('copy_test.cpp')
-runtime_test_sources = runtime_copy_test + files(
+# One unit, and a program of its own, since bench/runtime links it again with the optimised kernels.
+runtime_test_sources = files(
   'any_tensor_test.cpp',
+  'copy_test.cpp',
   'edge_test.cpp',
   'factory_test.cpp',
   'reconnect_test.cpp',

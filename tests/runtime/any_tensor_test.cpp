@@ -242,6 +242,21 @@ TEST_CASE("a use gives the native handle and the offset") {
   CHECK(fails(copy(secret, root), errc::unsupported));
 }
 
+TEST_CASE("unsqueeze adds an axis anywhere, and scales follow theirs") {
+  const any_tensor columns = permute(ramp_of({2, 3}), {1, 0}).value();
+  const std::array shapes{integers{1, 3, 2}, integers{3, 1, 2}, integers{3, 2, 1}};
+  const any_tensor steps = with_quantization(ramp_of<std::uint8_t>({3, 2}), {.axis = 1, .scales = {1, 2}}).value();
+  for (std::size_t axis = 0; axis < shapes.size(); ++axis) {
+    const any_tensor wider = unsqueeze(columns, axis).value();
+    CHECK(listed(wider.extents()) == shapes[axis]);
+    CHECK(read(wider) == floats{0, 3, 1, 4, 2, 5});
+    CHECK(unsqueeze(steps, axis).value().info().quantization()->axis == (axis == 2 ? 1 : 2));
+  }
+  CHECK(listed(unsqueeze(ramp_of({}), 0).value().extents()) == integers{1});
+  CHECK(fails(unsqueeze(columns, 3), errc::invalid_argument, {"position 3"}));
+  CHECK(fails(unsqueeze(ramp_of(integers(max_rank, 1)), 0), errc::invalid_argument, {"at most 8"}));
+}
+
 TEST_CASE("views give the elements of a worked example") {
   const any_tensor root = ramp_of({4, 5});
   const any_tensor box = slice(root, {1, 1}, {2, 3}).value();

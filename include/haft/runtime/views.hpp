@@ -5,6 +5,7 @@
 #include <haft/view/reshape.hpp>
 #include <haft/view/slice.hpp>
 
+#include <algorithm>
 #include <string>
 
 namespace haft {
@@ -154,6 +155,23 @@ inline result<any_tensor> index(const any_tensor& parent, std::size_t axis, std:
     --*parts.quantized->axis;
   }
   return parts.of(parent, detail::times(position, parent.strides()[axis]));
+}
+
+/// A new axis of extent 1, at this position. It has no name, so the others lose theirs.
+inline result<any_tensor> unsqueeze(const any_tensor& parent, std::size_t axis) {
+  if (axis > parent.rank() || parent.rank() == max_rank) {
+    return detail::fail(errc::invalid_argument, "cannot add an axis at position ", axis, " to the extents ",
+                        parent.extents(), ": a tensor has at most ", max_rank,
+                        " axes, and the last position is its rank");
+  }
+  detail::view_parts parts(parent);
+  ++parts.layout.rank;  // which takes in an outermost axis of extent 1
+  for (const auto list : {parts.layout.extents(), parts.layout.strides()}) {
+    std::rotate(list.begin(), list.begin() + 1, list.begin() + static_cast<std::ptrdiff_t>(axis) + 1);
+  }
+  parts.order.clear();
+  if (parts.channel_axis() >= axis) ++*parts.quantized->axis;
+  return parts.of(parent);
 }
 
 /// Axis i of the view is axis `order[i]` of the parent.

@@ -79,6 +79,11 @@ TEST_CASE("OpenGL ES mappings that end in destructors survive each failure", "[g
   sweep_gl({&heap_fault()}, [](trial& t, const gles::context& gpu) { nested_mappings<gles::buffer>(t, gpu); });
 }
 
+TEST_CASE("a port that copies back in its destructor survives each failure", "[gles]") {
+  host_frame frame{};
+  sweep_gl({&heap_fault(), &gl_calls}, [&](trial& t, const gles::context& gpu) { ports<gles::buffer>(t, gpu, frame); });
+}
+
 TEST_CASE("an adopted buffer name survives each failure", "[gles]") {
   sweep_gl({&heap_fault(), &gl_calls}, [](trial& t, const gles::context& gpu) {
     const GLuint name = t.step([] { return detail::gl::new_buffer::create(128, GL_DYNAMIC_COPY); }).release().name;

@@ -77,4 +77,10 @@ TEST_CASE_METHOD(opencl_sweeps, "an edge that exports to OpenCL survives each fa
   cold([](trial& t, const context& gpu) { frames_over_edge<imported_host>(t, gpu, edge_strategy::exported); });
 }
 
+TEST_CASE_METHOD(opencl_sweeps, "a port survives each failure, whether it shares or copies", "[buffer]") {
+  host_frame frame{};
+  cold([&](trial& t, const context& gpu) { ports<opencl::buffer>(t, gpu, frame); });
+  if (layer.mode() == "strict") cold([&](trial& t, const context& gpu) { ports<imported_host>(t, gpu, frame); });
+}
+
 }  // namespace haft::test::faults::foreign

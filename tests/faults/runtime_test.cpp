@@ -44,6 +44,29 @@ TEST_CASE("a quantized tensor that fails to be resized is as it was", "[host]") 
   });
 }
 
+TEST_CASE("an assignment that fails changes nothing", "[host]") {
+  const result<tensor_info> plain = floats_of(4, 8);
+  const result<tensor_info> quantized = quantized_bytes(4);
+  sweep(heap_fault(), [&](trial& t) {
+    const auto assign = [&](auto& to, const auto& from, auto is_as_before) {
+      t.step(
+          [&] {
+            to = from;
+            return result<void>{};
+          },
+          [&] { t.expect(is_as_before()); });
+    };
+    result<tensor_info> info = plain;
+    assign(info, quantized, [&] { return *info == *plain; });
+    t.expect(*info == *quantized);
+    const any_tensor source = t.step([&] { return allocate(*quantized); });
+    any_tensor target = t.step([&] { return allocate(*plain); });
+    const auto root = target.root();
+    assign(target, source, [&] { return target.info() == *plain && target.root() == root; });
+    t.expect(target.info() == *quantized && target.root() == source.root());
+  });
+}
+
 TEST_CASE("an edge of quantized tensors changes all at once or not at all", "[host]") {
   const std::array infos{quantized_bytes(8), quantized_bytes(4)};
   sweep(heap_fault(), [&](trial& t) {

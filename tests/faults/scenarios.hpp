@@ -169,6 +169,24 @@ void imports(trial& t, const typename Device::context& in, Frames frame) {
   expect_values(t, all, other);
 }
 
+/// Ends one attachment by hand, and leaves one to its destructor, which has no way to tell of a failure.
+template <class Device>
+void ports(trial& t, const typename Device::context& in, std::span<float> memory) {
+  const dense_nd<2> shape{4, 8};
+  const auto outside = whole(t.step([&] { return import_memory(memory, shape); }));
+  auto entry = t.step([&] { return open_port<float, Device>(in, shape); });
+  const auto attach = [&] { return t.step([&] { return entry.attach(memory, access::read_write); }); };
+  write(t, outside, counting);
+  auto first = attach();
+  expect_values(t, whole(first.view()), counting);
+  write(t, whole(first.view()), other);
+  t.step([&] { return first.end(); });
+  expect_values(t, outside, other);
+  static_cast<void>(attach());
+  const auto last = attach();
+  expect_values(t, whole(last.view()), other);
+}
+
 /// Host memory that every driver which shares any can share.
 struct alignas(4096) host_frame : std::array<float, frame_side * frame_side> {};
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/copy/copy.hpp>
+#include <haft/core/out_of_memory.hpp>
 #include <haft/make.hpp>
 
 #include <memory>
@@ -56,7 +57,7 @@ class [[nodiscard]] attachment {
   /// busy during a mapping or a use, it has not ended. To end it again does nothing.
   result<void> end() {
     if (!state_) return {};
-    HAFT_TRY(give_back());
+    HAFT_TRY(detail::or_out_of_memory([this] { return give_back(); }));  // the destructor calls this
     std::exchange(state_, nullptr)->is_attached = false;
     return {};
   }

@@ -81,9 +81,17 @@ class result_base {
     construct_from(other);
   }
   constexpr result_base(result_base&& other) noexcept { construct_from(std::move(other)); }
-  constexpr result_base& operator=(result_base other) noexcept {
+  // Not one that takes a value: a compiler then makes `result`'s copy assignment noexcept, though the copy may throw.
+  constexpr result_base& operator=(const result_base& other)
+    requires std::copy_constructible<T>
+  {
+    *this = result_base(other);
+    return *this;
+  }
+  constexpr result_base& operator=(result_base&& other) noexcept {
+    result_base taken(std::move(other));
     destroy();
-    construct_from(std::move(other));
+    construct_from(std::move(taken));
     return *this;
   }
   constexpr ~result_base() { destroy(); }

@@ -33,7 +33,7 @@ class any_tensor {
   /// A view of the whole of any handle.
   template <class T, class Layout, class Storage, class Device>
   any_tensor(const tensor<T, Layout, Storage, Device>& of)
-      : table_(&detail::table_of<Device>), info_(*tensor_info::of<T>(of.layout())), writable_(!std::is_const_v<T>) {
+      : info_(*tensor_info::of<T>(of.layout())), table_(&detail::table_of<Device>), writable_(!std::is_const_v<T>) {
     const auto& holder = detail::handles::holder(of);
     if constexpr (std::same_as<Storage, passthrough>) {
       const auto held = *holder.take_lease(detail::byte_span(layout(), sizeof(T)), detail::hold::look);
@@ -249,10 +249,10 @@ class any_tensor {
     return table_->bind(holder_, source.value, *needs, writable, std::move(options), kept);
   }
 
-  library library_;  // that has the table, for tensors that are made from it later
+  tensor_info info_;  // first, so that an assignment that throws changes nothing
+  library library_;   // that has the table, for tensors that are made from it later
   const detail::device_table* table_ = nullptr;
   detail::any_holder holder_;
-  tensor_info info_;
   border inherited_;  // of a view: what its root's padding leaves around each of its elements
   bool writable_ = true;
 };

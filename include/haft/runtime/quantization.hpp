@@ -31,8 +31,9 @@ struct optional_quantization : std::optional<quantization> {
   optional_quantization() = default;
   optional_quantization(const optional_quantization&) = default;
   optional_quantization(optional_quantization&& other) noexcept { swap(other); }
-  optional_quantization& operator=(optional_quantization other) noexcept {
-    swap(other);
+  optional_quantization& operator=(const optional_quantization& other) { return *this = optional_quantization(other); }
+  optional_quantization& operator=(optional_quantization&& other) noexcept {
+    optional_quantization(std::move(other)).swap(*this);
     return *this;
   }
   ~optional_quantization() = default;

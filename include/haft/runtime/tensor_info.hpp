@@ -231,12 +231,12 @@ class tensor_info {
     return std::move(*this);
   }
 
+  detail::optional_quantization quantization_;  // first, so that an assignment that throws changes nothing
   detail::any_axes axes_;
   std::optional<detail::footprint> needs_ = detail::footprint{4, {0, 4}, 4, 0};  // none while an extent is unknown
   dtype type_ = dtype::f32;
   bool has_strides_ = false;  // else they follow from the extents and the padding
   std::array<char, max_rank + 1> order_{};
-  detail::optional_quantization quantization_;
   detail::values<max_rank> before_{};
   detail::values<max_rank> after_{};
 };

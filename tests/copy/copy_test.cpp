@@ -305,6 +305,33 @@ TEST_CASE("channels pack into blocks whose spare lanes are zero, and unpack agai
               {"lane"}));
 }
 
+TEST_CASE("each unpacked channel has its own scale, wherever the channels lie in the destination") {
+  const std::int64_t lanes = GENERATE(1, 4, 16);
+  const std::int64_t channels = GENERATE(16, 19, 300);
+  constexpr std::int64_t width = 7;
+  // Channels first, last, and last and backwards with a gap.
+  const std::int64_t channel_step = GENERATE(7, 1, -1);
+  const std::int64_t column_step = channel_step == width ? 1 : channels + 1 - channel_step;
+  const std::int64_t origin = channel_step < 0 ? channels - 1 : 0;
+  const std::int64_t blocks = (channels + lanes - 1) / lanes;
+  bytes blocked = ramp<u8>(static_cast<std::size_t>(blocks * width * lanes));
+  const floats ranks = ramp<float>(static_cast<std::size_t>(channels) + 1);
+  const std::span scales = std::span{ranks}.subspan(1);
+  floats plain(static_cast<std::size_t>((channels + 2) * width), -1);
+  floats expected = plain;
+  for (std::int64_t c = 0; c < channels; ++c) {
+    for (std::int64_t w = 0; w < width; ++w) {
+      const auto stored = static_cast<u8>((((c / lanes * width) + w) * lanes) + (c % lanes));
+      expected[static_cast<std::size_t>(origin + (c * channel_step) + (w * column_step))] =
+          static_cast<float>((stored - 3) * (c + 1));
+    }
+  }
+  const auto destination = view(plain, haft::strided_nd<2>{{channels, width}, {channel_step, column_step}}, origin);
+  REQUIRE(succeeds(
+      haft::unpack_channels<0>(packed(blocked, blocks, width, lanes), destination, haft::dequantize{0, scales, 3})));
+  CHECK((plain == expected));
+}
+
 TEST_CASE("channels pack and unpack in place") {
   floats memory{0, 1, 10, 11, 20, 21, 30, 31, 40, 41, 7, 7, 7, 7, 7, 7};
   REQUIRE(succeeds(haft::pack_channels<1>(packed(memory, 1, 5, 1, 2), packed(memory, 1, 2, 1, 2, 4))));

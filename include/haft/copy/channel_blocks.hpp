@@ -65,6 +65,16 @@ inline bool runs_along(const element_conversion& conversion, std::size_t axis) n
   return conversion.has_lists() && conversion.axis == static_cast<std::int64_t>(axis);
 }
 
+/// Unpacks whole blocks, with lists for all their channels, in one pass on the host. A channel's block and lane are
+/// neighbours among the destination's loops, so the engine can take the two for one axis.
+inline result<void> unpack_on_host(const leased_region<host>& source, const leased_region<host>& destination,
+                                   const copy_request& request) {
+  engine::copy_job job = requests::host_job(request, source.layout, destination.layout);
+  job.nest.channels.count *= static_cast<std::ptrdiff_t>(destination.layout.extents.back());
+  return engine::run_job(job, source.memory().data + source.held.offset,
+                         destination.memory().data + destination.held.offset, request.threads);
+}
+
 /// Copies the channels between a plain and a blocked tensor that do not overlap.
 template <class From, class To>
 result<void> copy_blocks(const leased_region<From>& source, const leased_region<To>& destination, std::size_t axis,
@@ -76,7 +86,16 @@ result<void> copy_blocks(const leased_region<From>& source, const leased_region<
   const std::int64_t lanes = blocked.extents.back();
   const bool per_channel = runs_along(request.conversion, axis);
   copy_request piece = request;
-  for (std::int64_t first = 0; first < channels;) {
+  std::int64_t first = 0;
+  if constexpr (std::same_as<From, host> && std::same_as<To, host>) {
+    if (per_channel && !packs && lanes > 1 && channels >= lanes) {
+      const block_range whole{plain, blocked, axis, channels / lanes, lanes};
+      first = channels / lanes * lanes;
+      piece.conversion = request.conversion.for_channels(0, first);
+      HAFT_TRY(unpack_on_host(source.part(0, whole.blocked()), destination.part(0, whole.plain()), piece));
+    }
+  }
+  while (first < channels) {
     const std::int64_t blocks = per_channel ? 1 : std::max<std::int64_t>((channels - first) / lanes, 1);
     const std::int64_t used = std::min(channels - first, lanes);
     const block_range part{plain, blocked, axis, blocks, used};

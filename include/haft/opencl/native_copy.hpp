@@ -20,7 +20,7 @@ namespace haft::detail::cl {
 class native_copy {
  public:
   static bool pays(const kernel_operand& destination, const copy_request& request) noexcept {
-    constexpr std::int64_t many_elements = 16384;
+    constexpr std::int64_t many_elements = 512;  // below that, one kernel costs less than the maps around this
     return destination.layout.count() >= many_elements && requests::kernels(request).converting.moves != nullptr;
   }
 

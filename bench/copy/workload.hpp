@@ -113,7 +113,7 @@ class operands {
   static std::ptrdiff_t bytes(std::int64_t elements, std::size_t size) {
     return static_cast<std::ptrdiff_t>(elements) * static_cast<std::ptrdiff_t>(size);
   }
-  std::size_t room(detail::geometry layout, std::size_t size) const {
+  std::size_t room(geometry layout, std::size_t size) const {
     return std::max(static_cast<std::size_t>(bytes(layout.span().end - layout.span().begin, size)),
                     work_.equivalent_bytes());
   }

@@ -123,7 +123,10 @@ void check_round_trip(const haft::tensor<T, haft::dense_nd<2>>& here, const haft
   }
 }
 
-void* address_of(const haft::handle auto& here) { return haft::map(here, haft::access::read_write).value().data(); }
+void* address_of(const haft::handle auto& here) {
+  const auto mapped = haft::map(here, haft::access::read_write).value();
+  return mapped.data();
+}
 cl_mem buffer_of(const haft::handle auto& there) { return haft::use(there, haft::access::read).value().native(); }
 
 void run(const opencl::context& gpu) {

@@ -93,7 +93,7 @@ std::vector<char> padding_of(const padded_source& source, std::int64_t size) {
   const auto& [extents, strides, unused] = source.layouts;
   const detail::reach whole = source.layouts.from().span();
   const detail::reach row =
-      detail::geometry{std::span{extents}.subspan(source.row_axis), std::span{strides}.subspan(source.row_axis)}.span();
+      geometry{std::span{extents}.subspan(source.row_axis), std::span{strides}.subspan(source.row_axis)}.span();
   std::vector<char> marks(static_cast<std::size_t>((whole.end - whole.begin) * size), 1);
   layout_pair rows = source.layouts;
   std::fill(rows.extents.begin() + static_cast<std::ptrdiff_t>(source.row_axis), rows.extents.end(), 1);

@@ -35,7 +35,7 @@ inline void fill_with_noise(std::span<std::byte> bytes, dice& random) {
 /// Memory for one side of a copy.
 class guarded_tensor {
  public:
-  guarded_tensor(detail::geometry layout, std::size_t size, bool against_end)
+  guarded_tensor(geometry layout, std::size_t size, bool against_end)
       : memory_(static_cast<std::size_t>(layout.span().end - layout.span().begin) * size, against_end),
         origin_(memory_.bytes().data() + (static_cast<std::size_t>(-layout.span().begin) * size)) {}
 

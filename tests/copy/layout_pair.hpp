@@ -45,8 +45,8 @@ struct layout_pair {
     return {extents, packed_strides(extents), packed_strides(extents, order)};
   }
 
-  detail::geometry from() const { return {extents, source_strides}; }
-  detail::geometry to() const { return {extents, destination_strides}; }
+  geometry from() const { return {extents, source_strides}; }
+  geometry to() const { return {extents, destination_strides}; }
 
   std::string describe() const {
     const auto list = [](const int64s& values) {

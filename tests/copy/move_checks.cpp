@@ -110,7 +110,7 @@ std::string check_guards_between_rows(int rounds) {
     const int64s extents{random.between(2, 80), width, channels};
     const int64s apart{2 * page / bytes, random.one_in(4) ? -pixel : pixel, random.one_in(4) ? -1 : 1};
     const int64s packed = packed_strides(extents, random.order(3));
-    const detail::reach row = detail::geometry{std::span{extents}.last(2), std::span{apart}.last(2)}.span();
+    const detail::reach row = geometry{std::span{extents}.last(2), std::span{apart}.last(2)}.span();
 
     const guarded_memory rows{static_cast<std::size_t>(2 * page * extents[0]), false};
     for (std::int64_t k = 0; k < extents[0]; ++k) guarded_memory::forbid(rows.bytes().data() + (((2 * k) + 1) * page));

@@ -51,14 +51,14 @@ TEST_CASE("an element of the caller's memory has the alignment of its address, w
     const auto made = import_memory(skewed, dense<16>{}, {.origin = 62, .alignment = 64});
     REQUIRE(succeeds(made));
     CHECK(made->memory_info()->alignment == 64);
-    CHECK(map(*made, access::read).value().data() == aligned);
+    CHECK(test::address_in(map(*made, access::read).value()) == aligned);
     CHECK(fails(import_memory(skewed, dense<16>{}, {.origin = 64, .alignment = 4}), errc::misaligned, {"4", "got 2"}));
   }
   SECTION("for a view of wider elements") {
     const auto part = slice<0>(import_memory(skewed, dense<254>{}).value(), 62, 16).value();
     const auto words = reinterpret<std::uint32_t>(part);
     REQUIRE(succeeds(words));
-    CHECK(static_cast<const void*>(map(*words, access::read).value().data()) == aligned);
+    CHECK(static_cast<const void*>(test::address_in(map(*words, access::read).value())) == aligned);
     const any_tensor borrowed = borrow(skewed, tensor_info::make(dtype::u8, {16}).value(), 62).value();
     CHECK(succeeds(reinterpret(borrowed, dtype::u32)));
   }
@@ -70,7 +70,7 @@ TEST_CASE("an element of the caller's memory has the alignment of its address, w
     memory_group<> group;
     const auto member = group.add<std::uint8_t>(dense<16>{}, lifetime{0, 1}).value();
     REQUIRE(succeeds(group.acquire(arena)));
-    CHECK(map(member, access::read).value().data() == aligned);
+    CHECK(test::address_in(map(member, access::read).value()) == aligned);
     CHECK(member.memory_info()->alignment == 64);
   }
 }
@@ -81,7 +81,7 @@ TEST_CASE("a root that was once as large as can be addressed is bound where it i
   const auto far = view(root);
   REQUIRE(succeeds(root.resize(padded_nd<1>{{1}, {0}, {0}})));
   REQUIRE(succeeds(root.bind(memory, {.origin = 4})));
-  CHECK(map(root, access::read).value().data() == &memory[4]);
+  CHECK(test::address_in(map(root, access::read).value()) == &memory[4]);
   CHECK_FALSE(map(far, access::read).has_value());
 }
 

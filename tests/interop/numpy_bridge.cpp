@@ -52,7 +52,10 @@ void* export_versioned(const haft::any_tensor* tensor) { return handed_over(haft
 void drop(haft::any_tensor* tensor) { delete tensor; }
 
 const char* type_name(const haft::any_tensor* tensor) { return (message = name_of(tensor->type())).c_str(); }
-const void* address(const haft::any_tensor* tensor) { return map(*tensor, haft::access::read).value().data(); }
+const void* address(const haft::any_tensor* tensor) {
+  const auto mapped = map(*tensor, haft::access::read).value();
+  return mapped.data();
+}
 
 /// The elements in row-major order, as haft's layout has them.
 void gather(const haft::any_tensor* tensor, std::byte* out) {

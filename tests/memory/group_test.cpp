@@ -44,7 +44,7 @@ struct chain {
 };
 
 std::uintptr_t address_of(const handle auto& tensor) {
-  return reinterpret_cast<std::uintptr_t>(map(tensor, access::read).value().data());
+  return reinterpret_cast<std::uintptr_t>(test::address_in(map(tensor, access::read).value()));
 }
 
 struct limited_resource {
@@ -152,8 +152,8 @@ TEST_CASE("a pooled tensor has its alignment, slack and capacity") {
   CHECK(succeeds(growing.resize(dense_nd<1>{10})));
   test::write_ramp(growing);
   test::write_ramp(wide, 5);
-  std::memset(map(odd, access::write).value().data(), 7, 301);
-  std::memset(map(root, access::write).value().data(), 9, 116);
+  std::memset(test::address_in(map(odd, access::write).value()), 7, 301);
+  std::memset(test::address_in(map(root, access::write).value()), 9, 116);
   CHECK(values_of(odd) == std::vector<std::uint8_t>(301, 7));
   CHECK(values_of(growing) == test::ramp<float>(10));
   CHECK(values_of(wide) == std::vector<double>{5});
@@ -185,7 +185,7 @@ TEST_CASE("the debugging mode gives each tensor its own allocation, or none of t
   CHECK(one.first_survives_a_run());
   CHECK(resource.held == 3);
 #if defined(__SANITIZE_ADDRESS__)
-  CHECK(__asan_address_is_poisoned(map(one.b, access::read).value().data() + 256) == 1);
+  CHECK(__asan_address_is_poisoned(test::address_in(map(one.b, access::read).value()) + 256) == 1);
 #endif
   CHECK(succeeds(one.group.release()));
   CHECK(resource.held == 0);

@@ -128,6 +128,9 @@ void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, im
 #ifdef a_view_of_a_temporary_mapping  // keep the mapping in a variable
   (void)map(root, access::read).value().view();
 #endif
+#ifdef a_pointer_from_a_temporary_mapping  // keep the mapping in a variable
+  (void)map(root, access::read).value().data();
+#endif
 #ifdef an_arrow_on_a_temporary_mapping  // would outlive this mapping or use
   (void)map(root, access::read)->view();
 #endif

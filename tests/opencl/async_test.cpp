@@ -249,7 +249,7 @@ TEST_CASE_METHOD(fixture, "an empty tensor passes its events on") {
   CHECK_FALSE(fill_async(none, 1, events).value().is_complete().value());
   auto pending = map_async(none, access::read, events).value();
   gate.open();
-  CHECK(pending.wait().value().data() == nullptr);
+  CHECK(test::address_in(pending.wait().value()) == nullptr);
 }
 
 TEMPLATE_TEST_CASE("imported memory takes asynchronous transfers and mappings, on every route", "[imports]",

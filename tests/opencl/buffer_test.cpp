@@ -115,7 +115,7 @@ TEST_CASE_METHOD(fixture, "handles over one cl_mem, or over a buffer and its sub
   const auto part = borrow<float, opencl::buffer>(gpu, piece.get(), dense_nd<1>{4}).value();
   {
     const auto mapped = map(root, access::read_write).value();
-    CHECK(map(same, access::read).value().data() == mapped.data());
+    CHECK(test::address_in(map(same, access::read).value()) == mapped.data());
     CHECK(fails(use(same, access::read), errc::busy));
     CHECK(fails(use(part, access::read), errc::busy));
     CHECK(fails(map(part, access::read), errc::busy));

@@ -101,7 +101,7 @@ TEST_CASE_METHOD(fixture, "a mapping of a small view keeps the device from the b
 
 TEST_CASE_METHOD(fixture, "the next mapping takes over the last one's memory, once the bus is done with it",
                  "[layer][discrete]") {
-  const auto address = [&] { return map(box(0, 0, 2, 2), access::write).value().data(); };
+  const auto address = [&] { return test::address_in(map(box(0, 0, 2, 2), access::write).value()); };
   const float* const first = address();
   gpu.finish().value();
   const test::gate gate(gpu);

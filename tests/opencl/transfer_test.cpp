@@ -43,7 +43,7 @@ template <class T>
 struct twin {
   static constexpr std::int64_t margin = 3;
 
-  twin(const opencl::context& gpu, detail::geometry of, test::dice& random)
+  twin(const opencl::context& gpu, geometry of, test::dice& random)
       : layout{{of.extents[0], of.extents[1], of.extents[2]}, {of.strides[0], of.strides[1], of.strides[2]}},
         origin(margin - of.span().begin),
         memory(static_cast<std::size_t>(origin + of.span().end + margin)) {

@@ -43,7 +43,7 @@ static_assert(!std::constructible_from<of<passthrough>, of<owned>&> &&
 
 // Nothing hands out a writable pointer to const elements, or for reading.
 static_assert(std::same_as<decltype(std::declval<of<passthrough, const float>>().data()), const float*>);
-static_assert(std::same_as<decltype(map(of<owned>{}, access::read).value().data()), const float*>);
+static_assert(std::same_as<decltype(test::address_in(map(of<owned>{}, access::read).value())), const float*>);
 static_assert(std::same_as<decltype(use(of<owned>{}, access::read).value().native()), const float*>);
 static_assert(std::same_as<decltype(reinterpret<int>(of<owned, const float>{}))::value_type::element_type, const int>);
 
@@ -64,7 +64,7 @@ struct counting_resource {
 };
 
 std::uintptr_t address_of(const handle auto& tensor) {
-  return reinterpret_cast<std::uintptr_t>(map(tensor, access::read).value().data());
+  return reinterpret_cast<std::uintptr_t>(test::address_in(map(tensor, access::read).value()));
 }
 
 }  // namespace

@@ -24,4 +24,7 @@ using detail::suite::succeeds;
 using detail::suite::verdict;
 // NOLINTEND(misc-unused-using-decls)
 
+/// Where a mapping was, which may be a temporary.
+auto address_in(const auto& mapped) { return mapped.data(); }
+
 }  // namespace haft::test

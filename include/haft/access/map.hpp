@@ -48,7 +48,8 @@ class [[nodiscard]] mapping {
   }
 
   /// The address of the element at (0, ..., 0); null for an empty tensor. It may differ from one mapping to the next.
-  T* data() const noexcept { return reinterpret_cast<T*>(scope_.data()); }
+  T* data() const& noexcept { return reinterpret_cast<T*>(scope_.data()); }
+  void data() const&& = delete;  // the pointer would outlive its mapping; keep the mapping in a variable
   static constexpr std::size_t rank() noexcept { return Layout::rank(); }
   const Layout& layout() const noexcept { return layout_; }
   auto extents() const noexcept { return layout_.extents(); }

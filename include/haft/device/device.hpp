@@ -25,7 +25,7 @@ constexpr bool writes(access_mode mode) noexcept { return mode != access_mode::r
 enum class sharing {
   none,    ///< haft allocated it.
   shared,  ///< It is the caller's memory itself.
-  copied,  ///< It is a read-only snapshot of the caller's memory, taken when it was bound.
+  copied,  ///< It is a copy of the caller's memory: an import's read-only snapshot, or a port's own tensor.
 };
 
 /// Kinds of foreign memory, as flags.

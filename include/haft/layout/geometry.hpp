@@ -83,8 +83,6 @@ struct geometry {
 
 namespace detail {
 
-using haft::geometry;
-
 /// The span in bytes.
 inline reach byte_span(geometry of, std::size_t element_bytes) noexcept {
   const reach span = of.span();

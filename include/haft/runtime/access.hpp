@@ -47,7 +47,8 @@ class [[nodiscard]] any_mapping : public detail::described {
 
  public:
   /// The address of the element at (0, ..., 0); null for an empty tensor, and once it has ended.
-  Void* data() const noexcept { return scope_.data(); }
+  Void* data() const& noexcept { return scope_.data(); }
+  void data() const&& = delete;  // the pointer would outlive its mapping; keep the mapping in a variable
 
   /// The elements as a host passthrough, which is good while the mapping is open. Fails as unbound if it has ended.
   result<any_tensor> view() const& {

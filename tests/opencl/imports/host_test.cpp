@@ -54,7 +54,7 @@ TEST_CASE_METHOD(host_fixture, "host memory that is reported as shared is shared
   increment(first);
   REQUIRE(succeeds(gpu.finish()));
   CHECK(pages[1] == 8);
-  CHECK(map(tensor, access::read).value().data() == pages.data());
+  CHECK(test::address_in(map(tensor, access::read).value()) == pages.data());
 }
 
 TEST_CASE_METHOD(host_fixture, "that USE_HOST_PTR succeeds is not taken for sharing", "[no-host]") {
@@ -110,7 +110,7 @@ TEST_CASE_METHOD(host_fixture, "finish says so when a held buffer keeps a releas
 TEST_CASE_METHOD(host_fixture, "small allocations are each fit for import", "[host]") {
   const auto first = allocate<std::uint8_t, opencl::imported_host>(gpu, dense_nd<1>{4}).value();
   const auto second = allocate<std::uint8_t, opencl::imported_host>(gpu, dense_nd<1>{4}).value();
-  const auto mine = [](const auto& tensor) { return map(tensor, access::read_write).value().data(); };
+  const auto mine = [](const auto& tensor) { return test::address_in(map(tensor, access::read_write).value()); };
   write_ramp(first);
   std::fill_n(mine(second), 4, 9);  // after the mapping has ended, so only shared memory shows it
   CHECK(seen_by_device(first) == bytes{0, 1, 2, 3});

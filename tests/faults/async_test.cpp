@@ -4,6 +4,7 @@
 #include <thread>
 
 namespace haft::test::faults::async {
+namespace {
 
 using opencl::buffer;
 using opencl::context;
@@ -140,4 +141,5 @@ TEST_CASE_METHOD(opencl_sweeps, "asynchronous mappings survive each failure", "[
   });
 }
 
+}  // namespace
 }  // namespace haft::test::faults::async

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 namespace haft::test::faults::on_dma_buf {
+namespace {
 
 void sweep_heap(const std::function<void(trial&)>& scenario) {
   sweep(heap_fault(), scenario, {.afterwards = require_no_memfd});
@@ -23,4 +24,5 @@ TEST_CASE("an fd that fails to be adopted is still the caller's", "[host]") {
   });
 }
 
+}  // namespace
 }  // namespace haft::test::faults::on_dma_buf

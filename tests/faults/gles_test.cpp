@@ -10,6 +10,7 @@
 extern "C" const char __executable_start, etext;
 
 namespace haft::test::faults::on_gles {
+namespace {
 
 class gl_fault final : public counted_fault {
  public:
@@ -110,7 +111,9 @@ TEST_CASE("handles that go while their context is not current survive each failu
   });
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's names
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming, misc-use-internal-linkage)
 extern "C" {
 
 decltype(glGetError) __real_glGetError;
@@ -167,6 +170,6 @@ void __wrap_glDeleteSync(GLsync sync) {
   __real_glDeleteSync(sync);
 }
 }
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming, misc-use-internal-linkage)
 
 }  // namespace haft::test::faults::on_gles

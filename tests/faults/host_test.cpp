@@ -2,7 +2,9 @@
 
 #include <haft/memory/plan.hpp>
 
+// NOLINTBEGIN(misc-const-correctness): it misses the changes that nested lambdas make
 namespace haft::test::faults::on_host {
+namespace {
 
 void sweep_memory(const std::function<void(trial&)>& scenario) {
   sweep(allocator_fault(), scenario);
@@ -63,4 +65,6 @@ TEST_CASE("a refusal keeps its code when there is no memory for its message", "[
   CHECK(code == errc::too_small);
 }
 
+}  // namespace
 }  // namespace haft::test::faults::on_host
+// NOLINTEND(misc-const-correctness)

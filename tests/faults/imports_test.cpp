@@ -6,6 +6,7 @@
 #include <haft/opencl/imported_dma_buf.hpp>
 
 namespace haft::test::faults::foreign {
+namespace {
 
 using opencl::context;
 using opencl::imported_dma_buf;
@@ -83,4 +84,5 @@ TEST_CASE_METHOD(opencl_sweeps, "a port survives each failure, whether it shares
   if (layer.mode() == "strict") cold([&](trial& t, const context& gpu) { ports<imported_host>(t, gpu, frame); });
 }
 
+}  // namespace
 }  // namespace haft::test::faults::foreign

@@ -1,6 +1,8 @@
 #include "edges.hpp"
 
+// NOLINTBEGIN(misc-const-correctness): it misses the changes that nested lambdas make
 namespace haft::test::faults::at_run_time {
+namespace {
 
 TEST_CASE("a registry's groups survive each failure", "[host]") {
   const auto scenario = [](trial& t) { pooled_tensors<host>(t, {}, tensor_memory()); };
@@ -118,4 +120,6 @@ TEST_CASE("what fails to keep a plug-in loaded still works", "[host]") {
   CHECK(loaded.use_count() == 2);
 }
 
+}  // namespace
 }  // namespace haft::test::faults::at_run_time
+// NOLINTEND(misc-const-correctness)

@@ -57,7 +57,7 @@ class counted_fault : public fault {
 
   bool fails_now() noexcept {
     if (has_struck_) return how_long_ == lasting::until_returned;
-    has_struck_ = left_ != 0 && --left_ == 0;
+    if (left_ != 0) has_struck_ = --left_ == 0;
     return has_struck_;
   }
 

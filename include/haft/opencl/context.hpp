@@ -152,7 +152,7 @@ class context {
     const auto callbacks = state_->due.now();
     const auto transfers = state_->transfers.callbacks.now();
     state_->pinned->unmap_freed();
-    const result<void> settled = state_->table.settle_all();
+    result<void> settled = state_->table.settle_all();
     HAFT_TRY(check(clFinish(queue()), "clFinish"));
     const std::size_t missing = state_->due.wait_for(callbacks) + state_->transfers.callbacks.wait_for(transfers);
     if (missing == 0) return settled;

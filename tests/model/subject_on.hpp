@@ -121,8 +121,9 @@ class handle_on final : public copyable_handle<Views> {
   }
   result<void> bind([[maybe_unused]] bind_request request) override {
     if constexpr (is_imported) {
-      return with_import(kit_, std::move(request),
-                         [&](auto source, import_options options) { return held.bind(source, std::move(options)); });
+      return with_import(kit_, std::move(request), [&](const auto& source, import_options options) {
+        return held.bind(source, std::move(options));
+      });
     }
     std::abort();
   }
@@ -227,7 +228,7 @@ class device_on final : public real_device {
     return wrapped(haft::unbound<value, device>(kit_.context, layout_of(layout))).value();
   }
   result<handle_ptr> import(const shape& layout, bind_request request) override {
-    const auto make = [&](auto source, import_options options) {
+    const auto make = [&](const auto& source, import_options options) {
       return import_memory<value, device>(kit_.context, source, layout_of(layout), std::move(options));
     };
     return wrapped(handle_on<Views, Kit, imported>::with_import(kit_, std::move(request), make));

@@ -10,6 +10,7 @@
 #include <optional>
 
 namespace haft::test::threads::groups {
+namespace {
 
 /// One thread releases as soon as it can. The other maps `last` and then `first`, which a release reaches sooner: as
 /// long as one tensor is mapped, no release can have succeeded, so the other must have its memory.
@@ -177,4 +178,5 @@ TEST_CASE("threads share a registry's factories, and each takes a group of its o
   });
 }
 
+}  // namespace
 }  // namespace haft::test::threads::groups

@@ -11,6 +11,7 @@
 #include <numeric>
 
 namespace haft::test::threads::handles {
+namespace {
 
 TEST_CASE("threads write disjoint views of one root") {
   write_disjoint_views<host>({}, 300);
@@ -155,4 +156,5 @@ TEST_CASE("an executor's tasks copy a tensor onto itself, reversed") {
   CHECK(std::all_of(values.begin(), values.end(), [&](std::int32_t value) { return value == next++; }));
 }
 
+}  // namespace
 }  // namespace haft::test::threads::handles

@@ -49,19 +49,19 @@ struct transpose_halves {
   HAFT_DETAIL_INLINE static void move_square(const std::byte* from, std::ptrdiff_t pitch, const std::ptrdiff_t* listed,
                                              std::byte* to, const std::ptrdiff_t* rows) noexcept {
     units values[std::size_t{ways}];
-    const auto load_half = [](const std::byte* row) {
+    const auto load_half = [](units& into, const std::byte* row) {
       std::uint64_t half = 0;
       load(half, row);
-      return reinterpret_cast<units>(halves{half, 0});
+      into = reinterpret_cast<units>(halves{half, 0});
     };
     if (listed != nullptr) {
       HAFT_DETAIL_UNROLL(8)
-      for (std::ptrdiff_t k = 0; k < ways; ++k) values[k] = load_half(from + listed[k]);
+      for (std::ptrdiff_t k = 0; k < ways; ++k) load_half(values[k], from + listed[k]);
     } else {
       HAFT_DETAIL_UNROLL(8)
       for (std::ptrdiff_t k = 0; k < ways; ++k) {
         step(from, k == 0 ? 0 : pitch);
-        values[k] = load_half(from);
+        load_half(values[k], from);
       }
     }
     // The first round leaves half as many vectors, which are full.

@@ -22,7 +22,7 @@ test_dep = declare_dependency(
   dependencies: [haft_dep, catch2_dep, threads_dep],
 )
 allocation_count_dep = declare_dependency(
-  link_whole: static_library('allocation_count', 'support/allocation_count.cpp'),
+  link_whole: static_library('allocation_count', 'support/allocation_count.cpp', override_options: ['cpp_eh=default']),
 )
 
 # Most tests share a few programs, which are made at the end of this file. A folder adds runs to them. A run is a Meson
@@ -123,7 +123,7 @@ if opencl_dep.found() and oclgrind.found() and get_option('b_sanitize') == 'none
     under_oclgrind,
     args: [oclgrind.full_path(), opencl_tests, '[simulator]'],
     env: {'HAFT_TEST_DEVICE': ''},
-    suite: 'opencl',
+    suite: ['opencl', 'simulator'],
     timeout: 600,
     priority: 1,
   )

@@ -105,11 +105,22 @@ std::string check_conversion() {
   return check_random_conversions({sizeof(S), sizeof(D), is_signed, make_source, check}, Rounds);
 }
 
+/// The x87 unit rounds a number to its type only when it stores it.
+template <class T>
+long double as_stored(T value) {
+  if constexpr (std::floating_point<T>) {
+    const volatile T stored = value;
+    return stored;
+  } else {
+    return static_cast<long double>(value);
+  }
+}
+
 template <class S, class D>
 bool casts_right(long double value) {
   const S given = expected_cast<S>(value);
-  const auto got = static_cast<long double>(detail::element_cast<D>(given));
-  const auto wanted = static_cast<long double>(expected_cast<D>(static_cast<long double>(given)));
+  const long double got = as_stored(detail::element_cast<D>(given));
+  const long double wanted = as_stored(expected_cast<D>(static_cast<long double>(given)));
   return std::isnan(wanted) ? std::isnan(got) : got == wanted && std::signbit(got) == std::signbit(wanted);
 }
 

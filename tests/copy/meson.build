@@ -15,7 +15,7 @@ test(
   'static copies are plain moves',
   find_program('check-plain-moves'),
   args: copy_compiler.cmd_array() + ['-I' + meson.project_source_root() / 'include', files('static_copy.cpp')],
-  suite: 'copy',
+  suite: ['copy', 'compiler'],
   timeout: 120,
 )
 

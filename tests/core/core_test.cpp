@@ -108,7 +108,8 @@ TEST_CASE("a result can be assigned a value over an error, and the reverse") {
   CHECK(copy.value().use_count() == 2);
 }
 
-TEST_CASE("in one program, value() throws where exceptions are on and aborts where they are off") {
+#ifdef __cpp_exceptions
+TEST_CASE("value() throws the error where exceptions are on") {
   CHECK_THROWS_AS(half_of(1).value(), bad_result_access);
   try {
     result<void>(half_of(7).error()).value();
@@ -117,22 +118,29 @@ TEST_CASE("in one program, value() throws where exceptions are on and aborts whe
     CHECK(std::string_view(thrown.what()) == "7 is odd");
     CHECK(thrown.error().code() == errc::invalid_argument);
   }
+}
+#endif
 
+TEST_CASE("value() prints the error and aborts where exceptions are off, even in a program that has them elsewhere") {
   CHECK(value_without_exceptions(half_of(4)) == 2);
+  std::array<int, 2> ends{};
+  REQUIRE(pipe(ends.data()) == 0);
   const pid_t child = fork();
   if (child == 0) {
+    dup2(ends[1], STDERR_FILENO);
     std::signal(SIGABRT, [](int /*signal*/) { _exit(42); });
     std::set_terminate([] { _exit(1); });
-    try {
-      value_without_exceptions(half_of(1));
-    } catch (const bad_result_access&) {
-      _exit(2);
-    }
-    _exit(3);
+    [&]() noexcept { value_without_exceptions(half_of(1)); }();
+    _exit(2);
   }
+  close(ends[1]);
   int status = 0;
   waitpid(child, &status, 0);
   CHECK(WEXITSTATUS(status) == 42);
+  std::array<char, 64> printed{};
+  CHECK(read(ends[0], printed.data(), printed.size() - 1) > 0);
+  CHECK(std::string_view(printed.data()) == "haft: 1 is odd\n");
+  close(ends[0]);
 }
 
 TEST_CASE("f16 and bf16 widen exactly, and round to nearest even") {
@@ -147,6 +155,7 @@ TEMPLATE_TEST_CASE("infinity and NaN survive the trip through 16 bits", "", f16,
   CHECK(std::isnan(static_cast<float>(TestType(std::bit_cast<float>(0x7f800001U)))));  // its payload does not fit
 }
 
+#ifdef __cpp_exceptions
 TEST_CASE("a pmr resource serves as an allocator, and its failure is null") {
   alignas(64) std::array<std::byte, 256> room{};
   std::pmr::monotonic_buffer_resource upstream(room.data(), room.size(), std::pmr::null_memory_resource());
@@ -157,6 +166,7 @@ TEST_CASE("a pmr resource serves as an allocator, and its failure is null") {
   CHECK(source.allocate(200, 64) == nullptr);
   source.deallocate(first, 200, 64);
 }
+#endif
 
 TEST_CASE("a release callback may be move-only, and runs no more than once") {
   int total = 0;

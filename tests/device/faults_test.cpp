@@ -120,6 +120,7 @@ TEST_CASE("a step that fails ends one check on one storage, and all others still
   CHECK(failed.size() == conformance::check_names.size());
 }
 
+#ifdef __cpp_exceptions
 TEST_CASE("an exception from a device is a failure on that storage alone") {
   const conformance::report found = run("a view of a view", fault::throws);
   REQUIRE(found.findings.size() == 5);
@@ -128,6 +129,7 @@ TEST_CASE("an exception from a device is a failure on that storage alone") {
   CHECK(found.findings[1].status == status::passed);
   CHECK(has(found.text(), "skipped 1: the device does not borrow\n1 passed, 3 failed, 1 skipped\n"));
 }
+#endif
 
 TEST_CASE("a kit cannot have checks skipped by saying that working memory is unavailable") {
   const conformance::report found = run("resized", fault::none, error(errc::unsupported, "not here"));

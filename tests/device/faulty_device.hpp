@@ -36,7 +36,9 @@ struct faulty_device : remote_device {
   };
 
   static result<owner> allocate(context in, const allocation_request& request) {
+#ifdef __cpp_exceptions
     if (active == fault::throws) throw std::runtime_error("the device is on fire");
+#endif
     return owner{*remote_device::allocate(in, request)};
   }
   static result<owner> carve(const reference& arena, std::size_t offset, std::size_t bytes) {

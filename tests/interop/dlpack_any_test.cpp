@@ -17,7 +17,7 @@ TEMPLATE_LIST_TEST_CASE("a tensor of unknown type and rank goes both ways, and t
   producer<TestType> given(memory.data(), {2, 2}, {-4, 1}, 24);
   dlpack_ptr<TestType> owner(&given.managed);
   given.tensor.dtype.bits = 64;
-  given.tensor.byte_offset = 20;
+  given.tensor.byte_offset = 16 + (alignof(double) / 2);
   CHECK(fails(from_dlpack(std::move(owner)), errc::misaligned));
   CHECK(given.deleted == 0);
   given.tensor.dtype.bits = 32;

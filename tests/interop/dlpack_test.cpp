@@ -179,7 +179,7 @@ TEST_CASE("a description that no memory can have is refused, and its deleter is 
   CHECK(fails(tried({1LL << 32, 1LL << 32}, {}), errc::overflow));
   CHECK(fails(tried(two, {INT64_MAX, 1}), errc::overflow));
   CHECK(fails(tried(two, {INT64_MIN, 1}), errc::overflow));
-  CHECK(fails(tried(two, {-(1LL << 60), 1}), errc::overflow, {"address space"}));
+  CHECK(fails(tried(two, {-(1LL << 60), 1}), errc::overflow, {sizeof(void*) == 8 ? "address space" : "2147483647"}));
   CHECK(fails(tried({2}, {1LL << 62}, [](DLTensor& t) { t.dtype.lanes = 4; }), errc::overflow));
 }
 

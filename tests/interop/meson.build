@@ -55,7 +55,7 @@ if has_dlpack and numpy_python != ''
     link_args: '-fno-sanitize=all',
     override_options: unoptimised,
   )
-  test('numpy', find_program(numpy_python), args: [files('numpy_test.py'), numpy_bridge], suite: 'interop', timeout: 120)
+  test('numpy', find_program(numpy_python), args: [files('numpy_test.py'), numpy_bridge], suite: ['interop', 'python'], timeout: 120)
 endif
 
 if has_dlpack and opencv_library.found()
@@ -64,7 +64,7 @@ if has_dlpack and opencv_library.found()
     find_program('../misuse/check.py'),
     args: [meson.current_source_dir() / 'misuse'] + interop_compiler.cmd_array() + get_option('cpp_args') + opencv_flags
     + ['-I' + meson.project_source_root() / 'include', '-I' + meson.project_source_root() / 'tests'],
-    suite: 'interop',
+    suite: ['interop', 'compiler'],
     timeout: 600,
   )
   # Never built. It gives clang-tidy the flags of that file.

@@ -1,4 +1,5 @@
 // Transfers and mappings that take events and give one.
+#include "support/joining_thread.hpp"
 #include "support/opencl.hpp"
 #include "support/values.hpp"
 
@@ -104,7 +105,7 @@ TEST_CASE_METHOD(fixture, "ending an import with no release callback waits until
   auto input = import_memory(frame, dense<4>{}).value();
   test::gate gate(gpu, nullptr);
   copy_async(input, there, gate.event()).value();
-  const std::jthread opener([&] {
+  const test::joining_thread opener([&] {
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
     gate.open();
   });
@@ -128,7 +129,7 @@ TEST_CASE_METHOD(fixture, "a mapping never blocks on another thread's blocking c
   floats out(4);
   test::gate gate(gpu, nullptr);
   fill_async(there, 7, gate.event()).value();
-  std::jthread reader([&] { copy(there, borrow(out, dense<4>{}).value()).value(); });
+  test::joining_thread reader([&] { copy(there, borrow(out, dense<4>{}).value()).value(); });
   CHECK(eventually([&] { return layer->calls("clEnqueueReadBuffer") == 1; }));
   CHECK(fails(map_async(there, access::write), errc::busy, {"another thread"}));
   auto pending = map_async(there, access::read).value();

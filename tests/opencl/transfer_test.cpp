@@ -70,9 +70,10 @@ struct twin {
 };
 
 constexpr auto on_new_threads = [](std::size_t count, executor::task task) {
-  std::vector<std::jthread> threads;
+  std::vector<std::thread> threads;
   threads.reserve(count);
   for (std::size_t k = 0; k < count; ++k) threads.emplace_back(task, k);
+  for (std::thread& thread : threads) thread.join();
 };
 
 struct fixture : test::opencl_fixture {

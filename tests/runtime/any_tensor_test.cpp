@@ -283,7 +283,9 @@ TEST_CASE("views give the elements of a worked example") {
   CHECK(fails(reshape(box, {6}), errc::invalid_argument, {"without a copy"}));
   CHECK(fails(broadcast(box, {3, 3}), errc::shape_mismatch));
   CHECK(fails(reinterpret(root, dtype::f64), errc::shape_mismatch));
-  CHECK(fails(reinterpret(slice(root, {0, 1}, {1, 2}).value(), dtype::f64), errc::misaligned));
+  if constexpr (alignof(double) > alignof(float)) {
+    CHECK(fails(reinterpret(slice(root, {0, 1}, {1, 2}).value(), dtype::f64), errc::misaligned));
+  }
 }
 
 }  // namespace

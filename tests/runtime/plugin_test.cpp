@@ -199,8 +199,10 @@ TEST_CASE_METHOD(plugins, "a plug-in loads if its major version is equal and its
 TEST_CASE_METHOD(plugins, "a plug-in that fails or throws is reported and unloaded") {
   setenv("HAFT_TEST_PLUGIN_FAULT", "fail", 1);
   CHECK(fails(loader.load(working), errc::no_device, {"no such accelerator"}));
+#ifdef __cpp_exceptions
   setenv("HAFT_TEST_PLUGIN_FAULT", "throw", 1);
   CHECK(fails(loader.load(working), errc::driver, {"the firmware is missing"}));
+#endif
   unsetenv("HAFT_TEST_PLUGIN_FAULT");
   CHECK_FALSE(is_loaded());
 }

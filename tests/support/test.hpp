@@ -1,12 +1,12 @@
 // The one header through which tests reach Catch2, version 2.13 or 3.
 #pragma once
 
-#if __has_include(<catch2/catch_test_macros.hpp>)
+#if __has_include(<catch2/catch.hpp>)
+#include <catch2/catch.hpp>
+#else
 #include <catch2/catch_template_test_macros.hpp>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
-#else
-#include <catch2/catch.hpp>
 #endif
 
 #include <haft/testing/verdict.hpp>

@@ -67,8 +67,10 @@ result<plugin_contents> open(const library& code) {
   struct own_exception : std::runtime_error {
     using std::runtime_error::runtime_error;
   };
-  if (const char* const fault = std::getenv("HAFT_TEST_PLUGIN_FAULT")) {
+  if ([[maybe_unused]] const char* const fault = std::getenv("HAFT_TEST_PLUGIN_FAULT")) {
+#ifdef __cpp_exceptions
     if (std::string_view(fault) == "throw") throw own_exception("the firmware is missing");
+#endif
     return error(errc::no_device, "no such accelerator");
   }
   static test::calls log;

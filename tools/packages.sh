@@ -15,10 +15,13 @@ need_packages() {
   ((${#missing[@]})) || return 0
   echo "Installing: ${missing[*]}" >&2
   ((EUID == 0)) || as_root=(sudo)
-  "${as_root[@]}" apt-get update -qq >&2
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  one_at_a_time "${as_root[@]}" apt-get update -qq >&2
+  one_at_a_time "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+# one_at_a_time COMMAND...: steps of .ci/run overlap, and apt fails if another one is running.
+one_at_a_time() { flock -o /etc/apt "$@"; }
 
 # What any build of haft with its backends and examples needs, with PoCL and llvmpipe as drivers that run anywhere.
 build_packages=(g++ meson ninja-build pkgconf opencl-headers ocl-icd-opencl-dev pocl-opencl-icd libstb-dev
@@ -58,4 +61,26 @@ need_libcxx() {
   }
   for package in "$into"/*.deb; do dpkg -x "$package" "$into/unpacked" || return; done
   mv "$into/unpacked" "$into/root"
+}
+
+# need_conda DIR FILE PACKAGE...: unless DIR has FILE, makes an environment there with those packages of conda-forge.
+need_conda() {
+  local into=$1 file=$2
+  shift 2
+  [[ ! -e $into/$file ]] || return 0
+  if ! command -v micromamba >/dev/null; then
+    echo "These come from conda-forge, and micromamba is not on the PATH: $*. Install it, or make an environment" \
+      "with them in $into by other means." >&2
+    return 1
+  fi
+  echo "Installing from conda-forge into $into: $*" >&2
+  one_at_a_time micromamba create -q -y -p "$into" -c conda-forge "$@" >&2
+}
+
+# need_catch2_header: sets `catch2_header` to the Meson option that picks Catch2 2, which is only a header. A system's
+# Catch2 3 is a library, and links with neither another standard library nor another architecture.
+need_catch2_header() {
+  need_conda "$PWD/build-catch2" include/catch2/catch.hpp catch2=2.13 || return
+  # shellcheck disable=SC2034
+  catch2_header=-Dpkg_config_path=$PWD/build-catch2/share/pkgconfig
 }

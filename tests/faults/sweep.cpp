@@ -91,6 +91,9 @@ void sweep(fault& of, const std::function<void(trial&)>& scenario, const sweep_o
     if (options.only_once) break;
   }
   INFO("swept " << of.name() << ": " << all.injected << " injected, " << all.returned << " returned");
+#ifndef __cpp_exceptions
+  if (&of == &heap_fault()) return;  // only the nothrow forms fail here, and a scenario may use none
+#endif
   CHECK(all.returned > 0);
 }
 

@@ -78,8 +78,8 @@ TEST_CASE("an edge of quantized tensors changes all at once or not at all", "[ho
         t.step([&] { return plan_edge(registry, {"conv", {"cpu"}}, {"relu", {"consumer"}}, {.allow_import = false}); });
     const auto produce = [&](std::size_t nth) {
       any_tensor made = t.step([&] { return registry.factories()[0].allocate(infos[nth]); });
-      std::fill_n(static_cast<std::uint8_t*>(t.step([&] { return map(made, access::write); }).data()), made.size(),
-                  nth);
+      const auto mapped = t.step([&] { return map(made, access::write); });
+      std::fill_n(static_cast<std::uint8_t*>(mapped.data()), made.size(), static_cast<std::uint8_t>(nth));
       return made;
     };
     const std::array produced{produce(0), produce(1)};

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
 
 #ifndef HAFT_FUZZ_TARGET
 #define HAFT_FUZZ_TARGET fuzz_layouts
@@ -16,9 +17,18 @@ void haft::fuzz::report(const std::string& finding, const char* file, int line) 
 
 // NOLINTBEGIN(readability-identifier-naming)
 
-/// libFuzzer limits only wall time. At the soft limit on CPU time, this asks it to print its totals and stop.
+/// libFuzzer limits only wall time. After $HAFT_FUZZ_SECONDS of CPU time, SIGUSR1 has it print its totals and stop.
+/// A resource limit would go by clock ticks, which on a busy virtual machine run well ahead of that time.
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
-  std::signal(SIGXCPU, [](int) { std::raise(SIGUSR1); });
+  const char* const seconds = std::getenv("HAFT_FUZZ_SECONDS");
+  if (seconds == nullptr) return 0;
+  sigevent stop{};
+  stop.sigev_notify = SIGEV_SIGNAL;
+  stop.sigev_signo = SIGUSR1;
+  const itimerspec when{{}, {std::atol(seconds), 0}};
+  timer_t timer{};
+  FUZZ_EXPECT(timer_create(CLOCK_PROCESS_CPUTIME_ID, &stop, &timer) == 0 &&
+              timer_settime(timer, 0, &when, nullptr) == 0);
   return 0;
 }
 

@@ -18,7 +18,9 @@ if is_variable('runtime_test')
       link_language: 'cpp',
       dependencies: [get_variable('opencl_test_dep', test_dep), dl_dep],
     ),
-    args: ['--filenames-as-tags', '[#copy_test]'],
+    env: {'HAFT_TEST_PLUGINS': meson.project_build_root() / 'tests/runtime'},
+    depends: runtime_plugins,
     suite: 'runtime',
+    timeout: 120,
   )
 endif

@@ -200,6 +200,23 @@ TEST_CASE("what is destroyed on a thread without the context is deleted at the n
   CHECK(released == 1);
 }
 
+TEST_CASE("finish runs every waiting release callback, though one of them allocates") {
+  const test::gles_fixture gl;
+  int released = 0;
+  const auto count_and_allocate = [&] { released += gl.make<float>(dense<4>{}).has_memory() ? 1 : 0; };
+  std::array<tensor<float, dense<4>, imported, gles::buffer>, 3> adopted;
+  for (auto& one : adopted) {
+    one = import_memory<float, gles::buffer>(gl.context, test::make_buffer(16), dense<4>{},
+                                             {.on_release = count_and_allocate})
+              .value();
+  }
+  on_another_thread([&] {
+    for (auto& one : adopted) one = {};
+  });
+  CHECK(succeeds(gl.context.finish()));
+  CHECK(released == 3);
+}
+
 TEST_CASE("a mapping that ends on a thread without the context says so, and its values still arrive") {
   test::gles_fixture gl;
   const GLuint name = gl.buffer_of(floats{1, 2});

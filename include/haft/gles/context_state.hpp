@@ -20,8 +20,6 @@ struct remains {
   GLuint buffer = 0;  // one hold on it
   GLsync sync = nullptr;
   release_callback callback{};
-
-  bool empty() const noexcept { return buffer == 0 && sync == nullptr && !callback; }
 };
 
 /// A root's lock is held while it is given memory, and a release callback may call that root.
@@ -112,14 +110,16 @@ class context_state : public std::enable_shared_from_this<context_state> {
     result<void> written;
     if (table.has_writes_due()) written = with_own_errors([this] { return table.write_back(); });
     std::unique_lock lock(mutex_);
-    for (std::size_t index = 0, count = waiting_.size(); index < std::min(count, waiting_.size()); ++index) {
-      if (waiting_[index].callback && waiting == callbacks::keep) continue;
-      remains left = std::exchange(waiting_[index], {});
+    const auto is_due = [&](const remains& one) { return !one.callback || waiting != callbacks::keep; };
+    for (std::size_t most = waiting_.size(); most != 0; --most) {
+      const auto next = std::ranges::find_if(waiting_, is_due);
+      if (next == waiting_.end()) break;
+      remains left = std::move(*next);
+      waiting_.erase(next);
       lock.unlock();
       dispose(left);
       lock.lock();
     }
-    std::erase_if(waiting_, [](const remains& left) { return left.empty(); });
     return written;
   }
 

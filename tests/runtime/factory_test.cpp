@@ -182,8 +182,9 @@ TEST_CASE("a registry refuses duplicate, reserved and unknown ids") {
 TEST_CASE("a registry acquires and releases all its memory or none") {
   struct rationed {
     bool empty = true;
+    any_tensor asked_about;  // an allocator may reach the tensors, which have no memory yet
     void* allocate(std::size_t bytes, std::size_t alignment) const noexcept {
-      return empty ? nullptr : allocator().allocate(bytes, alignment);
+      return asked_about.has_memory() || empty ? nullptr : allocator().allocate(bytes, alignment);
     }
     static void deallocate(void* memory, std::size_t bytes, std::size_t alignment) {
       allocator().deallocate(memory, bytes, alignment);
@@ -195,8 +196,10 @@ TEST_CASE("a registry acquires and releases all its memory or none") {
   const any_tensor first = registry.find("a")->pooled(f32_info({4}), lifetime{0, 1}).value();
   const any_tensor second = registry.find("b")->pooled(f32_info({4}), lifetime{0, 1}).value();
 
+  resource.asked_about = first;
   CHECK(fails(registry.acquire(), errc::out_of_memory, {"factory \"b\""}));
   CHECK_FALSE(first.has_memory());
+  CHECK(succeeds(registry.find("a")->pooled(f32_info({4}), lifetime{0, 1})));  // it was left unplanned
   resource.empty = false;
   REQUIRE(succeeds(registry.acquire()));
   {

@@ -140,10 +140,7 @@ class memory_group {
 
   /// Allocates the arena, uninitialised, and gives every tensor its piece. Fails if the group is acquired already.
   result<void> acquire() {
-    HAFT_TRY(check_released());
-    const bool was_planned = plan_.has_value();
-    HAFT_TRY(make_plan({}));
-    return keep_plan_if([&] { return allocate_arena(); }, was_planned);
+    return prepare().transform([&] { pool_.commit(); });
   }
 
   /// Uses the caller's memory as the arena: a dense tensor on this device, in any storage, with the plan's
@@ -170,7 +167,9 @@ class memory_group {
     const bool was_planned = plan_.has_value();
     HAFT_TRY(make_plan({}));
     const std::size_t bytes = static_cast<std::size_t>(arena.size()) * sizeof(T);
-    return keep_plan_if([&] { return take_arena(std::move(held), bytes); }, was_planned);
+    HAFT_TRY(keep_plan_if([&] { return take_arena(std::move(held), bytes); }, was_planned));
+    pool_.commit();
+    return {};
   }
 
   /// Takes the memory from every tensor and view, which then fail as unbound. Fails as busy, changing nothing, during a
@@ -262,14 +261,22 @@ class memory_group {
     return outcome;
   }
 
+  /// All of `acquire` that can fail.
+  result<void> prepare() {
+    HAFT_TRY(check_released());
+    const bool was_planned = plan_.has_value();
+    HAFT_TRY(make_plan({}));
+    return keep_plan_if([&] { return allocate_arena(); }, was_planned);
+  }
+
   bool needs_arena() const noexcept { return !options_.separate && plan_->arena_bytes != 0; }
 
   result<void> allocate_arena() {
-    if (!needs_arena()) return pool_.bind_separately(context_, options_.allocator);
+    if (!needs_arena()) return pool_.prepare_separately(context_, options_.allocator);
     auto arena = Device::allocate(context_, {plan_->arena_bytes, plan_->alignment, options_.allocator});
     HAFT_TRY(arena);
     const auto kept = std::make_shared<typename Device::owner>(std::move(*arena));
-    return pool_.bind_pieces(*plan_, kept->get(), 0, kept);
+    return pool_.prepare_pieces(*plan_, kept->get(), 0, kept);
   }
 
   /// The debugging mode checks and holds the arena too, so that it hides no mistake.
@@ -283,9 +290,9 @@ class memory_group {
       return detail::fail(errc::misaligned, "the arena needs an alignment of ", plan_->alignment, " bytes, got ",
                           found);
     }
-    if (!needs_arena()) return pool_.bind_separately(context_, options_.allocator, std::move(held));
+    if (!needs_arena()) return pool_.prepare_separately(context_, options_.allocator, std::move(held));
     const auto kept = std::make_shared<detail::lease<Device>>(std::move(held));
-    return pool_.bind_pieces(*plan_, kept->memory, offset, kept);
+    return pool_.prepare_pieces(*plan_, kept->memory, offset, kept);
   }
 
   [[no_unique_address]] typename Device::context context_;

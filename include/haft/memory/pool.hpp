@@ -7,7 +7,6 @@
 #include <haft/storage/fit.hpp>
 
 #include <memory>
-#include <span>
 #include <vector>
 
 namespace haft::detail {
@@ -27,20 +26,40 @@ class pool {
   void add(member one) { members_.push_back(std::move(one)); }
   bool is_bound() const noexcept { return kept_ != nullptr; }
 
+  // Binding takes two steps, so that several pools can be bound all or none: one of these two, and then `commit`.
+
   /// Carves each root out of the arena, which starts at `offset` in its block, and which each piece keeps through
   /// `keep`.
-  result<void> bind_pieces(const arena_plan& plan, const typename Device::reference& arena, std::size_t offset,
-                           const std::shared_ptr<const void>& keep) {
-    return bind_all(keep, [&](std::size_t index) {
+  result<void> prepare_pieces(const arena_plan& plan, const typename Device::reference& arena, std::size_t offset,
+                              const std::shared_ptr<const void>& keep) {
+    return prepare_all(keep, [&](std::size_t index) {
       return Device::carve(arena, offset + plan.offsets[index], members_[index].bytes);
     });
   }
 
   /// Gives each root an allocation of its own. `unused` is the caller's arena, if there is one, which is only held.
-  result<void> bind_separately(const typename Device::context& context, allocator from, lease<Device> unused = {}) {
-    return bind_all(std::make_shared<lease<Device>>(std::move(unused)), [&](std::size_t index) {
+  result<void> prepare_separately(const typename Device::context& context, allocator from, lease<Device> unused = {}) {
+    return prepare_all(std::make_shared<lease<Device>>(std::move(unused)), [&](std::size_t index) {
       return Device::allocate(context, {members_[index].bytes, members_[index].block->options.alignment, from});
     });
+  }
+
+  /// The roots, which have no memory and so no lease, get what was prepared. That cannot fail.
+  void commit() {
+    static_cast<void>(pause());
+    for (std::size_t index = 0; index < prepared_.size(); ++index) {
+      static_cast<void>(members_[index].block->exchange(
+          [&](const slot& /*none*/) { return result<slot>(std::move(prepared_[index])); }));
+    }
+    resume();
+    kept_ = std::move(prepared_keep_);
+    prepared_.clear();
+  }
+
+  /// Frees what was prepared.
+  void abandon() noexcept {
+    prepared_.clear();
+    prepared_keep_.reset();
   }
 
   result<void> check_idle() const {
@@ -89,7 +108,7 @@ class pool {
   }
 
   template <class Make>
-  result<void> bind_all(const std::shared_ptr<const void>& keep, Make make_memory) {
+  result<void> prepare_all(const std::shared_ptr<const void>& keep, Make make_memory) {
     std::vector<slot> made;
     made.reserve(members_.size());
     for (const member& one : members_) {
@@ -102,23 +121,15 @@ class pool {
       }
       made.emplace_back(std::move(piece));
     }
-    kept_ = keep;
-    install(made);
+    prepared_ = std::move(made);
+    prepared_keep_ = keep;
     return {};
-  }
-
-  /// The roots, which have no memory and so no lease, get these bindings. That cannot fail.
-  void install(std::span<slot> bindings) {
-    static_cast<void>(pause());
-    for (std::size_t index = 0; index < bindings.size(); ++index) {
-      static_cast<void>(members_[index].block->exchange(
-          [&](const slot& /*none*/) { return result<slot>(std::move(bindings[index])); }));
-    }
-    resume();
   }
 
   std::vector<member> members_;
   std::shared_ptr<const void> kept_;  // null unless bound
+  std::shared_ptr<const void> prepared_keep_;
+  std::vector<slot> prepared_;
 };
 
 }  // namespace haft::detail

@@ -32,6 +32,9 @@ class erased_group {
   virtual result<void> can_release() const = 0;
   virtual bool is_acquired() const noexcept = 0;
   // As in `pool`.
+  virtual result<void> prepare() = 0;
+  virtual void commit() = 0;
+  virtual void abandon() noexcept = 0;
   virtual result<void> pause() = 0;
   virtual void resume() = 0;
   virtual void withdraw() = 0;
@@ -74,6 +77,15 @@ class group_on final : public erased_group {
   result<void> release() override { return group_.release(); }
   result<void> can_release() const override { return group_.can_release(); }
   bool is_acquired() const noexcept override { return group_.is_acquired(); }
+  result<void> prepare() override {
+    was_planned_ = group_.plan_.has_value();
+    return group_.prepare();
+  }
+  void commit() override { group_.pool_.commit(); }
+  void abandon() noexcept override {
+    group_.pool_.abandon();
+    if (!was_planned_) group_.plan_.reset();
+  }
   result<void> pause() override { return group_.pool_.pause(); }
   void resume() override { group_.pool_.resume(); }
   void withdraw() override { group_.pool_.withdraw(); }
@@ -87,9 +99,11 @@ class group_on final : public erased_group {
   }
 
   memory_group<Device> group_;
+  bool was_planned_ = false;  // before `prepare`
 };
 
-class group_pause;
+class joint_acquire;
+class joint_release;
 
 }  // namespace detail
 
@@ -162,7 +176,8 @@ class any_group {
   friend bool operator==(const any_group& a, const any_group& b) noexcept { return a.group_ == b.group_; }
 
  private:
-  friend detail::group_pause;
+  friend detail::joint_acquire;
+  friend detail::joint_release;
 
   result<void> check_member(const any_tensor& which) const {
     if (which.root() && *detail::any_handles::table(which).device == *table_->device) return {};
@@ -183,37 +198,5 @@ class any_group {
   const detail::device_table* table_;
   std::shared_ptr<detail::erased_group> group_;
 };
-
-namespace detail {
-
-/// Lets several groups change as one: while this lives, a thread that asks for the memory of their tensors waits.
-class group_pause {
- public:
-  explicit group_pause(std::size_t most) { groups_.reserve(most); }
-  group_pause(const group_pause&) = delete;
-  group_pause& operator=(const group_pause&) = delete;
-
-  ~group_pause() {
-    if (releases) {
-      for (const any_group& one : groups_) one.group_->withdraw();
-    }
-    for (const any_group& one : groups_) one.group_->resume();
-    if (releases) {
-      for (const any_group& one : groups_) static_cast<void>(one.release());  // with no memory, none is busy
-    }
-  }
-
-  /// Fails as busy during a mapping or a use.
-  result<void> add(const any_group& group) {
-    return group.group_->pause().transform([&] { groups_.push_back(group); });
-  }
-
-  bool releases = false;  ///< Whether the pause ends with the release of all its groups.
-
- private:
-  std::vector<any_group> groups_;
-};
-
-}  // namespace detail
 
 }  // namespace haft

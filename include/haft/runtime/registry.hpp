@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/runtime/factory.hpp>
+#include <haft/runtime/joint_groups.hpp>
 
 #include <span>
 #include <string>
@@ -53,33 +54,28 @@ class factory_registry {
   /// In the order in which they were added.
   std::span<const factory> factories() const noexcept { return factories_; }
 
-  /// Acquires the group of each factory that has pooled tensors. If one fails, the others are released again; they
-  /// keep the plans that were made.
+  /// Acquires the group of each factory that has pooled tensors. If one fails, nothing changes.
   result<void> acquire() const {
-    detail::group_pause acquired(factories_.size());
-    acquired.releases = true;
+    detail::joint_acquire all(factories_.size());
     for (const factory& one : factories_) {
       const auto group = one.group();
       if (!group) continue;
       if (const auto list = group->requests(); list && list->empty()) continue;  // stays open to tensors
-      // One that has its memory already refuses, and keeps it.
-      result<void> outcome = group->is_acquired() ? result<void>{} : acquired.add(*group);
-      if (outcome) outcome = group->acquire();
-      if (!outcome) return from(one, outcome.error());
+      if (const auto outcome = all.add(*group); !outcome) return from(one, outcome.error());
     }
-    acquired.releases = false;
+    all.commit();
     return {};
   }
 
   /// Releases every group. Fails as busy, changing nothing, while any pooled tensor is mapped, in use or exported.
   result<void> release() const {
-    detail::group_pause idle(factories_.size());
+    detail::joint_release all(factories_.size());
     for (const factory& one : factories_) {
       const auto group = one.group();
       if (!group) continue;
-      if (const auto outcome = idle.add(*group); !outcome) return from(one, outcome.error());
+      if (const auto outcome = all.add(*group); !outcome) return from(one, outcome.error());
     }
-    idle.releases = true;
+    all.commit();
     return {};
   }
 

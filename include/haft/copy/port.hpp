@@ -25,8 +25,9 @@ struct port_state {
 
 }  // namespace detail
 
-/// The caller's memory as a tensor on the device, until it is destroyed or ended. Then the memory is the caller's
-/// again, with what was written. Move-only.
+/// The caller's memory as a tensor on the device, until it is ended or destroyed. Only `end` is sure to bring back what
+/// was written: a run that was given up must not hand over what an earlier one left on the device. Its mappings and
+/// uses end first. Move-only.
 template <class T, class Layout, class Device, access_mode Mode>
 class [[nodiscard]] attachment {
   using state = detail::port_state<T, Layout, Device>;
@@ -43,7 +44,9 @@ class [[nodiscard]] attachment {
   attachment(attachment&&) noexcept = default;
   attachment& operator=(attachment&&) = delete;
   ~attachment() {
-    if (!end() && state_) state_->is_attached = false;
+    if (!state_) return;
+    static_cast<void>(detail::or_out_of_memory([this] { return let_go(); }));
+    state_->is_attached = false;
   }
 
   /// The elements on the device. Neither it nor a view of it is of use after the end.
@@ -57,19 +60,20 @@ class [[nodiscard]] attachment {
   /// busy during a mapping or a use, it has not ended. To end it again does nothing.
   result<void> end() {
     if (!state_) return {};
-    HAFT_TRY(detail::or_out_of_memory([this] { return give_back(); }));  // the destructor calls this
+    HAFT_TRY(let_go());
+    if constexpr (writes(Mode) && !Device::capabilities.addressable) {
+      if (sharing_ == haft::sharing::copied) HAFT_TRY(haft::copy(inside_, outside_));
+    }
     std::exchange(state_, nullptr)->is_attached = false;
     return {};
   }
 
  private:
-  result<void> give_back() const {
+  result<void> let_go() const {
     if constexpr (detail::imports_host_memory<Device>) {
       if (sharing_ == haft::sharing::shared) return state_->shared.unbind();
     }
-    HAFT_TRY(detail::handles::holder(inside_).block->check_idle());
-    if constexpr (writes(Mode) && !Device::capabilities.addressable) return haft::copy(inside_, outside_);
-    return {};
+    return detail::handles::holder(inside_).block->check_idle();
   }
 
   std::shared_ptr<state> state_;  // null once it has ended

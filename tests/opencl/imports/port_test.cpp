@@ -2,6 +2,7 @@
 #include "fixture.hpp"
 #include "support/allocation_count.hpp"
 
+#include <algorithm>
 #include <numeric>
 #include <span>
 
@@ -27,9 +28,10 @@ class port_fixture : public import_fixture {
     for (int run = 1; run <= 3; ++run) {
       {
         const auto in = input.attach(from, access::read).value();
-        const auto out = output.attach(to, access::write).value();
+        auto out = output.attach(to, access::write).value();
         if (run == 1) CHECK(out.sharing() == how);
         REQUIRE(succeeds(copy(flip<0>(in.view()), out.view())));
+        REQUIRE(succeeds(out.end()));
       }
       CHECK(to[0] == (run % 2 == 0 ? 0 : 255));
       CHECK(to[1020] == (run % 2 == 0 ? 252 : 3));
@@ -49,6 +51,11 @@ class port_fixture : public import_fixture {
     elsewhere[1] = 9;
     CHECK(succeeds(both.end()));
     CHECK(elsewhere[1] == 9);
+
+    // A run that is given up leaves nothing of the one before in its caller's memory.
+    std::ranges::fill(elsewhere, std::uint8_t{9});
+    CHECK(succeeds(output.attach(elsewhere, access::write)));
+    CHECK(std::ranges::count(elsewhere, 9) == 1024);
 
     CHECK(fails(output.attach(first.first(1023), access::write), errc::too_small, {"1024", "1023"}));
     CHECK(succeeds(output.attach(first, access::read)));

@@ -61,6 +61,16 @@ TEST_CASE("a crop is copied into a frame on another device") {
               errc::invalid_argument, {"16 bits"}));
 }
 
+TEST_CASE("a frame is given wider rows in its own buffer") {
+  const auto buffer = ramp_buffer(48);
+  const auto narrow = import_u8({buffer}, contiguous_frame(nv12, 4, 4).value()).value();
+  const auto wide =
+      dma_buf::import_frame<std::uint8_t>({}, buffer, contiguous_frame(nv12, 4, 4, {.pitch = 8}).value()).value();
+  REQUIRE(succeeds(copy(narrow, wide)));
+  CHECK(values_of(wide.y()) == ramp<std::uint8_t>(16));
+  CHECK(values_of(wide.planes()[1]) == bytes{16, 17, 18, 19, 20, 21, 22, 23});
+}
+
 TEST_CASE("NV12 with padded rows and height reads the same from one fd or two") {
   CHECK(contiguous_frame(nv12, 4, 2, {.pitch = 8, .padded_height = 4}).value() == small_nv12);
   CHECK(dma_buf::span_bytes(small_nv12).value() == 36);

@@ -17,25 +17,43 @@ struct any_argument {
   any_argument(const Values&... /*values*/) noexcept {}
 };
 
+// Parameters that each take one kind of argument. They do so by a conversion, so that a user's own function of the same
+// name, which argument-dependent lookup sets beside these, is never the worse match.
+
+struct a_tensor {
+  a_tensor(const handle auto& /*given*/) noexcept {}
+};
+
 /// It holds a tensor, or the elements of one, and is none itself.
-template <class T>
-concept wrapper = is_result<T> || is_scope<T>;
+struct a_wrapper {
+  template <class T>
+    requires(is_result<T> || is_scope<T>)
+  a_wrapper(const T& /*given*/) noexcept {}
+};
 
-/// Memory with no layout.
-template <class T>
-concept bare_memory = std::is_pointer_v<T> || std::is_array_v<T> || requires(const T& range) { range.begin(); };
+struct bare_memory {
+  template <class T>
+    requires(std::is_pointer_v<T> || std::is_array_v<T> || requires(const T& range) { range.begin(); })
+  bare_memory(const T& /*given*/) noexcept {}
+};
 
-template <class T>
-constexpr auto explain_non_tensor() noexcept {
-  if constexpr (is_result<T>) explain_result<T>();
-  static_assert(!is_scope<T>, "haft: this is a scope; pass the tensor itself, or a mapping's .view()");
-  static_assert(!bare_memory<T>,
+template <class Never>
+constexpr auto explain_wrapper() noexcept {
+  static_assert(!std::is_void_v<Never>,
+                "haft: this is not a tensor; take a result's value with .value() or HAFT_TRY_ASSIGN(auto name, call), "
+                "and a mapping's elements with .view()");
+}
+
+template <class Never>
+constexpr auto explain_bare_memory() noexcept {
+  static_assert(!std::is_void_v<Never>,
                 "haft: this memory has no layout; make a tensor of it with haft::borrow(span, layout).value()");
 }
 
-template <class Of>
+template <class Never>
 constexpr auto explain_no_mode() noexcept {
-  static_assert(!handle<Of>, "haft: give a mode: haft::access::read, haft::access::write or haft::access::read_write");
+  static_assert(!std::is_void_v<Never>,
+                "haft: give a mode: haft::access::read, haft::access::write or haft::access::read_write");
 }
 
 /// Whether the template arguments are an element type and a device whose context this is.
@@ -70,19 +88,28 @@ constexpr auto explain_braces() noexcept {
 
 // A result, a mapping or bare memory in the place of a tensor.
 
-template <class Source, class Destination>
-  requires(detail::wrapper<Source> || detail::wrapper<Destination> ||
-           (handle<Source> && detail::bare_memory<Destination>) || (handle<Destination> && detail::bare_memory<Source>))
-auto copy(const Source&, const Destination&, detail::any_argument = {}, detail::any_argument = {}) {
-  detail::explain_non_tensor<Source>();
-  detail::explain_non_tensor<Destination>();
+template <class Never = void>
+auto copy(detail::a_wrapper, detail::any_argument, detail::any_argument = {}, detail::any_argument = {}) {
+  detail::explain_wrapper<Never>();
+}
+template <class Never = void>
+auto copy(detail::a_tensor, detail::a_wrapper, detail::any_argument = {}, detail::any_argument = {}) {
+  detail::explain_wrapper<Never>();
+}
+template <class Never = void>
+auto copy(detail::bare_memory, detail::a_tensor, detail::any_argument = {}, detail::any_argument = {}) {
+  detail::explain_bare_memory<Never>();
+}
+template <class Never = void>
+auto copy(detail::a_tensor, detail::bare_memory, detail::any_argument = {}, detail::any_argument = {}) {
+  detail::explain_bare_memory<Never>();
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a name and a kind of template parameter
-#define HAFT_DETAIL_TAKES_A_TENSOR(function, Parameter)                                                       \
-  template <Parameter..., detail::wrapper Of>                                                                 \
-  auto function(const Of&, detail::any_argument = {}, detail::any_argument = {}, detail::any_argument = {}) { \
-    detail::explain_non_tensor<Of>();                                                                         \
+#define HAFT_DETAIL_TAKES_A_TENSOR(function, Parameter)                                                               \
+  template <Parameter..., class Never = void>                                                                         \
+  auto function(detail::a_wrapper, detail::any_argument = {}, detail::any_argument = {}, detail::any_argument = {}) { \
+    detail::explain_wrapper<Never>();                                                                                 \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 HAFT_DETAIL_TAKES_A_TENSOR(broadcast, auto)
@@ -104,34 +131,34 @@ HAFT_DETAIL_TAKES_A_TENSOR(view, class)
 
 // A scope with no mode, or with one that is not a type.
 
-template <handle Of, std::same_as<access_mode> Mode = access_mode>
-auto map(const Of&, Mode = {}) {
-  detail::explain_no_mode<Of>();
+template <class Never = void>
+auto map(detail::a_tensor, access_mode = access_mode::read) {
+  detail::explain_no_mode<Never>();
 }
-template <handle Of, std::same_as<access_mode> Mode = access_mode>
-auto use(const Of&, Mode = {}) {
-  detail::explain_no_mode<Of>();
+template <class Never = void>
+auto use(detail::a_tensor, access_mode = access_mode::read) {
+  detail::explain_no_mode<Never>();
 }
 
 // A missing element type, device or context.
 
 template <class... Given, layout Layout>
-  requires(sizeof...(Given) != 1)
+  requires(sizeof...(Given) != 1 && !(layout<Given> || ...))
 auto allocate(const Layout&, detail::any_argument = {}) {
   detail::explain_no_context<Given...>();
 }
 template <class... Given, layout Layout>
-  requires(sizeof...(Given) != 1)
+  requires(sizeof...(Given) != 1 && !(layout<Given> || ...))
 auto unbound(const Layout&) {
   detail::explain_no_context<Given...>();
 }
 template <class... Given, class Context, layout Layout>
-  requires(!detail::suits_context<Context, Given...>)
+  requires(!detail::suits_context<Context, Given...> && !(layout<Given> || ...))
 auto allocate(const Context&, const Layout&, detail::any_argument = {}) {
   detail::explain_context<Context>();
 }
 template <class... Given, class Context, layout Layout>
-  requires(!detail::suits_context<Context, Given...>)
+  requires(!detail::suits_context<Context, Given...> && !(layout<Given> || ...))
 auto unbound(const Context&, const Layout&) {
   detail::explain_context<Context>();
 }

@@ -8,16 +8,16 @@ using namespace haft;
 
 void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, imported>& bound,
                  matrix<float, passthrough>& borrowed, std::vector<float>& memory) {
-#ifdef copying_a_result  // this is a result; take its value
+#ifdef copying_a_result  // take a result's value with .value()
   copy(allocate<float>(dense<2, 3>{}), root).value();
 #endif
-#ifdef mapping_a_result  // this is a result; take its value
+#ifdef mapping_a_result  // take a result's value with .value()
   (void)map(allocate<float>(dense<2, 3>{}), access::read).value();
 #endif
-#ifdef slicing_a_result  // this is a result; take its value
+#ifdef slicing_a_result  // take a result's value with .value()
   (void)slice(slice(root, {0, 0}, {2, 2}), {0, 0}, {1, 1}).value();
 #endif
-#ifdef reordering_a_result  // this is a result; take its value
+#ifdef reordering_a_result  // take a result's value with .value()
   (void)reorder<hwc, chw>(reshape(root, dense<1, 2, 3>{})).size();
 #endif
 #ifdef indexing_a_result  // this is a result; take its value
@@ -37,7 +37,7 @@ void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, im
 #ifdef assigning_a_root  // a root is move-only
   bound = bound;
 #endif
-#ifdef copying_a_mapping  // a mapping's .view()
+#ifdef copying_a_mapping  // a mapping's elements with .view()
   copy(map(constant, access::read).value(), root).value();
 #endif
 #ifdef copying_a_vector  // haft::borrow(span, layout)
@@ -204,6 +204,23 @@ void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, im
   (void)memory_group<>().pin(borrowed);
 #endif
 }
+
+// The overloads that explain mistakes take no call that is right, nor one that is meant for a user's own function.
+namespace mine {
+
+int copy(const matrix<>& /*from*/, std::span<float> /*to*/);
+int use(const matrix<const float, sub_view>& /*read*/);
+template <class Anything>
+int view(const Anything& /*given*/);
+
+int calls(matrix<>& root, std::vector<float>& memory, const result<int>& outcome) {
+  static_assert(!std::is_invocable_v<result<int>, int>);
+  (void)allocate<float, dense<6>>(dense<6>{});
+  (void)unbound<float, host, dense<6>>(host::context{}, dense<6>{});
+  return copy(root, memory) + use(root) + view(outcome);
+}
+
+}  // namespace mine
 
 void with_a_kit() {
 #ifdef a_kit_with_no_device  // a kit needs `using device

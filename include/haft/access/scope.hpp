@@ -42,7 +42,7 @@ inline result<void> check_access(const block_info& block, const requirement& nee
 /// The bytes from a region's lowest element to its highest.
 template <class Reference>
 placement placement_of(const region<Reference>& elements) noexcept {
-  const placement span = elements.span();
+  const placement span = elements.byte_span();
   return elements.memory.info.where.piece(static_cast<std::size_t>(span.start), span.bytes);
 }
 

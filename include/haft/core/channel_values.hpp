@@ -1,7 +1,7 @@
 // A parameter of a conversion: one value, or one for each channel.
 #pragma once
 
-#include <haft/core/standard.hpp>
+#include <haft/core/is_span.hpp>
 
 #include <array>
 #include <concepts>
@@ -11,14 +11,6 @@
 #include <type_traits>
 
 namespace haft {
-namespace detail {
-
-template <class Range>
-inline constexpr bool is_span = false;
-template <class T, std::size_t Extent>
-inline constexpr bool is_span<std::span<T, Extent>> = true;
-
-}  // namespace detail
 
 /// One value for the whole tensor, or a list with one for each index along an axis. It keeps two to four values in
 /// braces, and borrows a span, vector or array.

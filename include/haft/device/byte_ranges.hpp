@@ -100,7 +100,7 @@ class run_pattern {
  public:
   /// Of a tensor that is not empty, whose block starts at `base` in its buffer.
   run_pattern(const element_set& elements, std::size_t base = 0) noexcept : run_(elements.element_bytes) {
-    const placement span = elements.span();
+    const placement span = elements.byte_span();
     span_.begin = base + static_cast<std::size_t>(span.start);
     span_.end = span_.begin + span.bytes;
     for (std::size_t axis = 0; axis < elements.layout.rank(); ++axis) {

@@ -121,7 +121,7 @@ struct element_set {
   std::size_t element_bytes = 1;
 
   /// The bytes from the lowest element to the highest, counted from the block's start.
-  placement span() const noexcept {
+  placement byte_span() const noexcept {
     const detail::reach bytes = detail::byte_span(layout, element_bytes);
     return {0, static_cast<std::uint64_t>(offset + bytes.begin), static_cast<std::size_t>(bytes.end - bytes.begin)};
   }

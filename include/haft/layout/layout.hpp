@@ -45,9 +45,8 @@ constexpr std::array<std::int64_t, L::rank()> byte_strides(const L& of) noexcept
 namespace detail {
 
 /// One extent or stride.
-template <std::size_t Rank>
-[[gnu::always_inline]] constexpr std::int64_t on_axis(const values<Rank>& list, std::size_t axis) noexcept {
-  assert(axis < Rank && "there is no such axis");
+[[gnu::always_inline]] constexpr std::int64_t on_axis(const auto& list, std::size_t axis) noexcept {
+  assert(axis < list.size() && "there is no such axis");
   return list[axis];
 }
 

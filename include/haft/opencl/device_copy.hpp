@@ -118,10 +118,10 @@ inline result<bool> copy_on_device(const region<reference>& source, const region
   if (request.conversion.kind == conversion_kind::move && !overlap && !in.direct && !out.direct &&
       rectangles(source.layout, destination.layout, source.element_bytes).is_one_run()) {
     return run_on_device(operands, first, [&](cl_command_queue queue) {
-      const placement from = source.span();
+      const placement from = source.byte_span();
       return check(
           clEnqueueCopyBuffer(queue, in.buffer, out.buffer, static_cast<std::size_t>(from.start),
-                              static_cast<std::size_t>(destination.span().start), from.bytes, 0, nullptr, nullptr),
+                              static_cast<std::size_t>(destination.byte_span().start), from.bytes, 0, nullptr, nullptr),
           "clEnqueueCopyBuffer");
     });
   }
@@ -140,7 +140,7 @@ inline result<bool> fill_on_device(const region<reference>& destination, std::sp
                                    prelude* first = nullptr) {
   const reference& out = destination.memory;
   const std::array<operand, 1> operands{{{out, access_mode::write}}};
-  const placement run = destination.span();
+  const placement run = destination.byte_span();
   if (!out.direct && destination.layout.is_gapless() && std::has_single_bit(pattern.size()) &&
       run.start % pattern.size() == 0) {
     return run_on_device(operands, first, [&](cl_command_queue queue) {

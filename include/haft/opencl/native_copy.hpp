@@ -77,7 +77,7 @@ class native_copy {
   };
 
   static side side_of(const kernel_operand& of) noexcept {
-    const placement span = of.span();
+    const placement span = of.byte_span();
     return {of.buffer, static_cast<std::size_t>(span.start), span.bytes, of.offset - to_index(span.start)};
   }
 

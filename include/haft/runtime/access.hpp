@@ -22,8 +22,8 @@ class described {
   std::size_t rank() const noexcept { return info_.rank(); }
   std::span<const std::int64_t> extents() const noexcept { return info_.extents(); }
   std::span<const std::int64_t> strides() const noexcept { return infos::axes(info_).view().strides; }
-  std::int64_t extent(std::size_t axis) const noexcept { return extents()[axis]; }
-  std::int64_t stride(std::size_t axis) const noexcept { return strides()[axis]; }
+  std::int64_t extent(std::size_t axis) const noexcept { return detail::on_axis(extents(), axis); }
+  std::int64_t stride(std::size_t axis) const noexcept { return detail::on_axis(strides(), axis); }
   /// The number of elements.
   std::int64_t size() const noexcept { return infos::axes(info_).view().count(); }
 

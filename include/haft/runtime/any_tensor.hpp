@@ -53,8 +53,8 @@ class any_tensor {
   /// These two last as long as this handle is unchanged. Strides count elements.
   std::span<const std::int64_t> extents() const noexcept { return layout().extents; }
   std::span<const std::int64_t> strides() const noexcept { return layout().strides; }
-  std::int64_t extent(std::size_t axis) const noexcept { return extents()[axis]; }
-  std::int64_t stride(std::size_t axis) const noexcept { return strides()[axis]; }
+  std::int64_t extent(std::size_t axis) const noexcept { return detail::on_axis(extents(), axis); }
+  std::int64_t stride(std::size_t axis) const noexcept { return detail::on_axis(strides(), axis); }
   /// The number of elements.
   std::int64_t size() const noexcept { return layout().count(); }
   bool empty() const noexcept { return layout().empty(); }

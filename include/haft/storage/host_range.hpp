@@ -1,7 +1,7 @@
 // Takes a caller's span, vector or array as host memory.
 #pragma once
 
-#include <haft/core/channel_values.hpp>
+#include <haft/core/is_span.hpp>
 #include <haft/device/device.hpp>
 
 #include <span>

@@ -100,9 +100,9 @@ class workload {
     return sum;
   }
 
-  device_frame import_frame(const dma_buf::buffer& buffer, bool allow_copy = false) const {
+  device_frame import_frame(const dma_buf::buffer& buffer, bool allow_snapshot = false) const {
     return dma_buf::import_frame<const sample, opencl::imported_dma_buf>(gpu_, buffer, layout_,
-                                                                         {.allow_copy = allow_copy})
+                                                                         {.allow_snapshot = allow_snapshot})
         .value();
   }
 

@@ -62,7 +62,7 @@ class pipeline {
 
   device_frame import_frame(std::span<const haft::dma_buf::buffer> buffers) const {
     return haft::dma_buf::import_frame<const std::uint8_t, haft::opencl::imported_dma_buf>(
-               gpu_, buffers, camera_.layout, {.allow_copy = true})
+               gpu_, buffers, camera_.layout, {.allow_snapshot = true})
         .value();
   }
 

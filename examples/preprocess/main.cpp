@@ -74,7 +74,7 @@ network_input preprocess(const haft::opencl::context& gpu, const example::image&
   // The decoder's own pixels become the device's, if it can share them.
   const haft::dense<haft::dynamic, haft::dynamic, 3> layout{photo.height, photo.width};
   auto pixels =
-      haft::import_memory<haft::opencl::imported_host>(gpu, photo.pages(), layout, {.allow_copy = true}).value();
+      haft::import_memory<haft::opencl::imported_host>(gpu, photo.pages(), layout, {.allow_snapshot = true}).value();
   const haft::memory_info memory = pixels.memory_info().value();
   log("import", memory.sharing == haft::sharing::shared ? "shared, by " + std::string(memory.route)
                                                         : "copied, as this device cannot share host memory");

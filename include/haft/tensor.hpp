@@ -180,7 +180,8 @@ class tensor {
     static_assert(std::same_as<Storage, imported>, "haft: only an imported tensor binds; ask one from haft::unbound");
     const auto needs = import_needs(options);
     HAFT_TRY(needs);
-    return holder_.can_bind(as_source(std::forward<Source>(source)), *needs, !std::is_const_v<T>, options.allow_copy);
+    return holder_.can_bind(as_source(std::forward<Source>(source)), *needs, !std::is_const_v<T>,
+                            options.allow_snapshot);
   }
 
   /// Ends an `imported` root's binding, if it has one. Fails as busy during a mapping or a use.

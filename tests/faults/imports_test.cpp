@@ -59,7 +59,7 @@ TEST_CASE_METHOD(opencl_sweeps, "snapshots survive each failure", "[bus]") {
     const auto file = t.step([] { return dma_buf::heap::memfd().allocate(sizeof(host_frame)); });
     const auto original = whole(t.step([&] { return import_memory<float, dma_buf::memory>({}, file, shape); }));
     const auto options = [&](std::size_t number) {
-      return import_options{.allow_copy = true, .on_release = t.callback(number)};
+      return import_options{.allow_snapshot = true, .on_release = t.callback(number)};
     };
     write(t, original, counting);
     const auto of_file = t.step([&] { return import_memory<float, imported_dma_buf>(gpu, file, shape, options(0)); });

@@ -107,13 +107,13 @@ std::optional<binding> try_import(world& in, const char* call, int foreign, cons
                                   Attempt attempt) {
   const foreign_place place(in, foreign);
   const bool may_share = !in.model.device.shares || !in.roll.one_in(4);
-  const bool allow_copy = !in.roll.one_in(3);
+  const bool allow_snapshot = !in.roll.one_in(3);
   if (refusal == success) refusal = place.answer(in, layout);
-  if (refusal == success && !may_share && !(allow_copy && in.model.device.maps)) refusal = errc::unsupported;
+  if (refusal == success && !may_share && !(allow_snapshot && in.model.device.maps)) refusal = errc::unsupported;
 
   const callback told{std::make_shared<callback_trace>(), in.model.device.shares && may_share ? foreign : none};
   if (told.shared_memory != none) told.trace->found.resize(static_cast<std::size_t>(place.size(in)));
-  bind_request request{foreign, place.origin, may_share, allow_copy, {}};
+  bind_request request{foreign, place.origin, may_share, allow_snapshot, {}};
   const bool has_callback = !in.roll.one_in(3);
   if (has_callback) {
     request.on_release = [told, &device = *in.device] {

@@ -36,7 +36,7 @@ struct bind_request {
   int foreign;
   int origin;
   bool may_share;
-  bool allow_copy;
+  bool allow_snapshot;
   release_callback on_release;
 };
 

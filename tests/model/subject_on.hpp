@@ -160,9 +160,9 @@ class handle_on final : public copyable_handle<Views> {
   /// Calls `import(source, options)`.
   static auto with_import(Kit& kit, bind_request request, auto import) {
     kit.allow_sharing(request.may_share);
-    auto outcome = import(
-        kit.source(request.foreign),
-        {.origin = request.origin, .allow_copy = request.allow_copy, .on_release = std::move(request.on_release)});
+    auto outcome = import(kit.source(request.foreign), {.origin = request.origin,
+                                                        .allow_snapshot = request.allow_snapshot,
+                                                        .on_release = std::move(request.on_release)});
     kit.allow_sharing(true);
     return outcome;
   }

@@ -235,7 +235,7 @@ TEMPLATE_TEST_CASE("a release callback waits for a queued copy, and for the even
   const mem buffer = here.ramp_buffer(16);
   const auto calls = std::make_shared<std::atomic<int>>(0);
   const auto imported = [&] {
-    import_options options{.allow_copy = true, .on_release = [calls] { ++*calls; }};
+    import_options options{.allow_snapshot = true, .on_release = [calls] { ++*calls; }};
     if constexpr (std::same_as<TestType, opencl::buffer>) {
       return import_memory<float, TestType>(here.gpu, buffer.get(), dense_nd<1>{4}, std::move(options)).value();
     } else {
@@ -265,10 +265,10 @@ TEST_CASE_METHOD(fixture, "host memory is shared where that is known, and else r
   alignas(4096) std::array<float, 1024> memory{1, 2};
   const auto both = [&](bool shares) {
     const auto strict = import_memory<opencl::imported_host>(gpu, memory, dense_nd<1>{2});
-    CHECK((shares ? succeeds(strict) : fails(strict, errc::unsupported, {"allow_copy"})));
+    CHECK((shares ? succeeds(strict) : fails(strict, errc::unsupported, {"allow_snapshot"})));
   };
   both(gpu.route(memory_source::host).has_value());
-  auto root = import_memory<opencl::imported_host>(gpu, memory, dense_nd<1>{2}, {.allow_copy = true}).value();
+  auto root = import_memory<opencl::imported_host>(gpu, memory, dense_nd<1>{2}, {.allow_snapshot = true}).value();
   const bool shared = root.memory_info().value().sharing == sharing::shared;
   CHECK(shared == gpu.route(memory_source::host).has_value());
   memory[1] = 5;
@@ -276,7 +276,7 @@ TEST_CASE_METHOD(fixture, "host memory is shared where that is known, and else r
 
   gpu.allow_sources(~memory_source::host);
   both(false);
-  root.bind(memory, {.allow_copy = true}).value();
+  root.bind(memory, {.allow_snapshot = true}).value();
   memory[1] = 6;
   CHECK(root.memory_info().value().sharing == sharing::copied);
   CHECK(values_of(root) == floats{1, 5});
@@ -290,7 +290,8 @@ TEST_CASE_METHOD(fixture, "a copy that is allowed also makes up for a missed ali
   const auto rest = std::span{memory}.subspan(1);
   CHECK(fails(import_memory<opencl::imported_host>(gpu, rest, dense_nd<1>{2}, {.alignment = 16}), errc::misaligned));
   const auto root =
-      import_memory<opencl::imported_host>(gpu, rest, dense_nd<1>{2}, {.alignment = 16, .allow_copy = true}).value();
+      import_memory<opencl::imported_host>(gpu, rest, dense_nd<1>{2}, {.alignment = 16, .allow_snapshot = true})
+          .value();
   CHECK(root.memory_info().value().sharing == sharing::copied);
   CHECK(values_of(root) == floats{2, 3});
 }
@@ -319,7 +320,8 @@ TEST_CASE_METHOD(fixture, "finish sees out the release callback of a binding tha
       std::this_thread::sleep_for(std::chrono::microseconds(200));
       ++calls;
     };
-    copy(import_memory<opencl::imported_host>(gpu, memory, dense_nd<1>{4}, {.allow_copy = true, .on_release = slowly})
+    copy(import_memory<opencl::imported_host>(gpu, memory, dense_nd<1>{4},
+                                              {.allow_snapshot = true, .on_release = slowly})
              .value(),
          destination)
         .value();

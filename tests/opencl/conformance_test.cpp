@@ -90,7 +90,7 @@ TEST_CASE("protected memory is reached by kernels alone, through a root or a vie
   const auto behind_its_back = import_memory<float, dma_buf::memory>({}, secret, dense<2, 2>{}).value();
   test::write_ramp(behind_its_back);
 
-  auto root = import_memory<float, opencl::protected_dma_buf>(kit.gpu, secret, dense<2, 2>{}, {.allow_copy = true});
+  auto root = import_memory<float, opencl::protected_dma_buf>(kit.gpu, secret, dense<2, 2>{}, {.allow_snapshot = true});
   if (!kit.has_route(memory_source::protected_dma_buf)) {
     CHECK(test::fails(root, errc::unsupported));
     return;

@@ -23,7 +23,7 @@ struct rectangle {
 };
 
 struct frame_options {
-  bool allow_copy = false;  ///< Where the device cannot share a buffer, take a read-only snapshot of it.
+  bool allow_snapshot = false;  ///< Where the device cannot share a buffer, take a read-only snapshot of it.
   /// Runs once, after the frame, its crops and views, and the work queued on them are done with all its buffers. If the
   /// import fails, it is destroyed without being run.
   release_callback on_release{};
@@ -223,7 +223,7 @@ struct frames {
       if (planned->bytes[source] == 0) continue;
       const auto root = import_memory<T, Device>(
           context, buffers[source], dense_nd<1>{planned->bytes[source] / sample},
-          {.allow_copy = options.allow_copy, .on_release = released ? [released] {} : release_callback{}});
+          {.allow_snapshot = options.allow_snapshot, .on_release = released ? [released] {} : release_callback{}});
       HAFT_TRY(root);
       if (root->memory_info()->sharing == sharing::copied) made.sharing_ = sharing::copied;
       for (std::size_t plane = 0; plane < facts.planes; ++plane) {

@@ -89,7 +89,7 @@ struct device_base {
 
 /// The error of an import that could not share, with the way out.
 [[gnu::cold]] inline error not_shared(const error& cause) {
-  return {cause.code(), cause.message() + "; set allow_copy to take a read-only snapshot", cause.driver_code()};
+  return {cause.code(), cause.message() + "; set allow_snapshot to take a read-only snapshot", cause.driver_code()};
 }
 
 }  // namespace haft::detail::cl

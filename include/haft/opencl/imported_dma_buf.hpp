@@ -38,7 +38,7 @@ struct imported_dma_buf : detail::cl::dma_buf_device_base {
     HAFT_TRY(detail::check_dma_buf(from, request));
     auto shared = detail::cl::share_dma_buf(in, from, memory_source::dma_buf, request, sharing::shared);
     if (shared) return shared;
-    if (!request.allow_copy) return detail::cl::not_shared(shared.error());
+    if (!request.allow_snapshot) return detail::cl::not_shared(shared.error());
 
     detail::dma_buf_file& file = *detail::dma_bufs::file(from);
     const auto address = file.begin_host(access_mode::read);

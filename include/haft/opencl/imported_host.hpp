@@ -105,7 +105,7 @@ struct imported_host : detail::cl::device_base {
     if (!request.must_copy) {
       auto shared = detail::cl::share_host(in, bytes, request, sharing::shared);
       if (shared) return shared;
-      if (!request.allow_copy) return detail::cl::not_shared(shared.error());
+      if (!request.allow_snapshot) return detail::cl::not_shared(shared.error());
     }
     return detail::cl::create_buffer(detail::cl::contexts::state(in), request.bytes, sharing::copied,
                                      request.trial ? nullptr : bytes.data());

@@ -148,7 +148,7 @@ class any_tensor {
     return with_source(std::forward<Source>(source), [&](detail::any_source erased, bool writable) -> result<sharing> {
       const auto needs = import_needs(erased, options);
       HAFT_TRY(needs);
-      return table_->can_bind(holder_, erased.value, *needs, writable, options.allow_copy);
+      return table_->can_bind(holder_, erased.value, *needs, writable, options.allow_snapshot);
     });
   }
 

@@ -65,7 +65,7 @@ struct device_table {
   result<void> (*bind)(const any_holder&, const void* source, const requirement&, bool writable, import_options,
                        const std::shared_ptr<const void>& keep) = nullptr;
   result<sharing> (*can_bind)(const any_holder&, const void* source, const requirement&, bool writable,
-                              bool allow_copy) = nullptr;
+                              bool allow_snapshot) = nullptr;
   exported_memory (*export_memory)(const any_reference&) = nullptr;
 
   result<std::byte*> (*map)(const any_reference&, map_request) = nullptr;

@@ -13,7 +13,7 @@
 namespace haft::detail {
 
 /// The memory of `from` is held in place until the binding has ended.
-inline result<void> bind_to_export(const any_tensor& importer, const any_tensor& from, bool allow_copy) {
+inline result<void> bind_to_export(const any_tensor& importer, const any_tensor& from, bool allow_snapshot) {
   struct loan {
     lease<any_memory> held;
     exported_memory memory;
@@ -27,7 +27,7 @@ inline result<void> bind_to_export(const any_tensor& importer, const any_tensor&
   const std::int64_t size = to_index(size_of(from.type()));
   if (first % size != 0) return fail(errc::misaligned, "an offset of ", first, " bytes is no whole number of elements");
   return any_handles::bind(importer, {table.exported, lent->memory.value.get()},
-                           {.origin = first / size, .allow_copy = allow_copy}, lent);
+                           {.origin = first / size, .allow_snapshot = allow_snapshot}, lent);
 }
 
 inline bool exports_host_memory(const any_tensor& from) noexcept {

@@ -39,7 +39,7 @@ struct imported {
         if (skips_device(needs)) {
           made.released = detail::release_guard(std::move(options.on_release));
         } else {
-          auto memory = import_checked(from, needs, {.writable = writable, .allow_copy = options.allow_copy});
+          auto memory = import_checked(from, needs, {.writable = writable, .allow_snapshot = options.allow_snapshot});
           HAFT_TRY(memory);
           HAFT_TRY(memory->on_release(std::move(options.on_release)));
           made.memory.emplace(std::move(*memory));
@@ -51,12 +51,13 @@ struct imported {
     }
 
     result<sharing> can_bind(const source& from, const detail::requirement& asked, bool writable,
-                             bool allow_copy) const {
+                             bool allow_snapshot) const {
       HAFT_TRY(this->check_live());
       HAFT_TRY(this->block->check_idle());
       const detail::requirement needs = this->block->notes.rules().added_to(asked);
       if (skips_device(needs)) return sharing::shared;
-      const auto memory = import_checked(from, needs, {.writable = writable, .allow_copy = allow_copy, .trial = true});
+      const auto memory =
+          import_checked(from, needs, {.writable = writable, .allow_snapshot = allow_snapshot, .trial = true});
       HAFT_TRY(memory);
       return memory->get().info.sharing;
     }
@@ -74,7 +75,7 @@ struct imported {
       if constexpr (std::same_as<source, host_bytes>) {
         HAFT_TRY(needs.check_bounds(from.size()));
         const result<void> aligned = rules.check_alignment(needs, host::describe(from).info);
-        request.must_copy = !aligned && request.allow_copy && !Device::capabilities.addressable;
+        request.must_copy = !aligned && request.allow_snapshot && !Device::capabilities.addressable;
         if (!request.must_copy && !from.empty()) HAFT_TRY(aligned);
       } else {
         HAFT_TRY(needs.check_bounds(PTRDIFF_MAX));

@@ -24,7 +24,7 @@ struct import_options {
   std::optional<std::int64_t> origin{};
   std::size_t alignment = 1;   ///< That the element at (0, ..., 0) must have: a power of two.
   std::size_t tail_slack = 0;  ///< Bytes that the memory must have after the span.
-  bool allow_copy =
+  bool allow_snapshot =
       false;  ///< Where a device other than the host cannot share the memory, take a read-only snapshot of it.
   /// Runs once, after the binding has ended and the last mapping, use and queued command is done with the memory. If
   /// the import fails, it is destroyed without being run. On OpenCL it may run, and be destroyed, on a thread of the

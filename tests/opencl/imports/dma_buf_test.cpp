@@ -21,7 +21,7 @@ class fd_fixture : public import_fixture {
 const dma_buf::frame_layout small_nv12{dma_buf::pixel_format::nv12, 4, 2, {{{0, 8}, {32, 8}}}};
 
 TEST_CASE_METHOD(fd_fixture, "a dma-buf that is reported as shared is shared both ways", "[fd]") {
-  const auto tensor = import_fd(buffer, 4, {.origin = 100, .allow_copy = true}).value();
+  const auto tensor = import_fd(buffer, 4, {.origin = 100, .allow_snapshot = true}).value();
   CHECK(tensor.memory_info()->sharing == sharing::shared);
   CHECK(tensor.memory_info()->route == expected.dma_buf_route);
   write_file(buffer.fd(), 101, {7});
@@ -32,17 +32,17 @@ TEST_CASE_METHOD(fd_fixture, "a dma-buf that is reported as shared is shared bot
 }
 
 TEST_CASE_METHOD(fd_fixture, "with no extension an fd is unsupported, unless it may be copied", "[discrete]") {
-  CHECK(
-      fails(import_fd(buffer, 4), errc::unsupported, {"unsupported", "cl_khr_external_memory_dma_buf", "allow_copy"}));
+  CHECK(fails(import_fd(buffer, 4), errc::unsupported,
+              {"unsupported", "cl_khr_external_memory_dma_buf", "allow_snapshot"}));
   CHECK(fails(allocate<std::uint8_t, device>({gpu, dma_buf::heap::memfd()}, dense_nd<1>{4}), errc::unsupported));
-  CHECK(import_fd(buffer, 4, {.allow_copy = true}).value().memory_info()->sharing == sharing::copied);
+  CHECK(import_fd(buffer, 4, {.allow_snapshot = true}).value().memory_info()->sharing == sharing::copied);
 }
 
 TEST_CASE_METHOD(import_fixture, "a snapshot is taken inside the bracket, and then stands still", "[all]") {
   recorded_buffer source;
   gpu.allow_sources(~memory_source::dma_buf);
   CHECK(fails(import_fd(source.buffer, 4), errc::unsupported, {"allow_sources"}));
-  const auto snapshot = import_fd(source.buffer, 4, {.origin = 8, .allow_copy = true}).value();
+  const auto snapshot = import_fd(source.buffer, 4, {.origin = 8, .allow_snapshot = true}).value();
   CHECK(source.system.take() == calls{"mmap", "START READ", "END READ"});
   write_file(source.fd.get(), 8, {0});
   CHECK(snapshot.memory_info()->sharing == sharing::copied);
@@ -60,11 +60,11 @@ TEST_CASE_METHOD(fd_fixture, "asking gives the answer that binding does", "[all]
   for (const memory_source allowed : {memory_source::all, memory_source::none}) {
     gpu.allow_sources(allowed);
     for (const auto& source : {buffer, read_only_buffer(), being_written, buffer_of(bytes(64)), buffer_of(bytes(63))}) {
-      for (const bool allow_copy : {false, true}) {
+      for (const bool allow_snapshot : {false, true}) {
         auto tensor = unbound<std::uint8_t, device>(gpu, dense_nd<1>{64}).value();
-        const auto asked = tensor.can_bind(source, {.allow_copy = allow_copy});
+        const auto asked = tensor.can_bind(source, {.allow_snapshot = allow_snapshot});
         CHECK(!tensor.has_memory());
-        CHECK(succeeds(asked).text == succeeds(tensor.bind(source, {.allow_copy = allow_copy})).text);
+        CHECK(succeeds(asked).text == succeeds(tensor.bind(source, {.allow_snapshot = allow_snapshot})).text);
         if (asked) CHECK(*asked == tensor.memory_info().value().sharing);
       }
     }
@@ -180,7 +180,7 @@ TEST_CASE_METHOD(fd_fixture, "an fd import that fails at any call leaks nothing 
   CHECK(fail_each_call([&]() -> result<void> {
           const auto frame = dma_buf::import_frame<const std::uint8_t, device>(
               gpu, std::array{buffer_of(bytes(128)), buffer_of(bytes(128))}, small_nv12,
-              {.allow_copy = !shares, .on_release = [&] { ++released; }});
+              {.allow_snapshot = !shares, .on_release = [&] { ++released; }});
           HAFT_TRY(frame);
           ++imported;
           HAFT_TRY(use(frame->y(), access::read));
@@ -247,7 +247,7 @@ TEST_CASE_METHOD(import_fixture, "protected memory reaches kernels, and never th
 TEST_CASE_METHOD(import_fixture, "protected memory is not copied, even where that is allowed", "[all]") {
   recorded_buffer source;
   if (!expected.protected_route.empty()) gpu.allow_sources(~memory_source::protected_dma_buf);
-  CHECK(fails(import_fd<std::uint8_t, opencl::protected_dma_buf>(source.buffer, 4, {.allow_copy = true}),
+  CHECK(fails(import_fd<std::uint8_t, opencl::protected_dma_buf>(source.buffer, 4, {.allow_snapshot = true}),
               errc::unsupported));
   CHECK(source.system.take().empty());
 }
@@ -293,7 +293,7 @@ TEST_CASE_METHOD(fd_fixture, "Qualcomm's import has its padding and the buffer's
   CHECK(layer->take_violations().size() == 1);
 
   const auto frame = dma_buf::import_frame<const std::uint8_t, device>(gpu, std::array{buffer, buffer_of(bytes(36))},
-                                                                       small_nv12, {.allow_copy = true});
+                                                                       small_nv12, {.allow_snapshot = true});
   CHECK(frame.value().sharing() == sharing::copied);
   CHECK(frame->y().memory_info()->sharing == sharing::shared);
 }

@@ -17,11 +17,11 @@ class host_fixture : public import_fixture {
   }
 
   /// It also checks that asking beforehand gives the same answer.
-  auto import_span(std::span<std::uint8_t> memory, bool allow_copy = false) const {
+  auto import_span(std::span<std::uint8_t> memory, bool allow_snapshot = false) const {
     const dense_nd<1> whole{memory.size()};
     const auto asked =
-        unbound<std::uint8_t, opencl::imported_host>(gpu, whole)->can_bind(memory, {.allow_copy = allow_copy});
-    auto tried = import_memory<opencl::imported_host>(gpu, memory, whole, {.allow_copy = allow_copy});
+        unbound<std::uint8_t, opencl::imported_host>(gpu, whole)->can_bind(memory, {.allow_snapshot = allow_snapshot});
+    auto tried = import_memory<opencl::imported_host>(gpu, memory, whole, {.allow_snapshot = allow_snapshot});
     CHECK(succeeds(asked).text == succeeds(tried).text);
     if (asked && tried) CHECK(*asked == tried->memory_info()->sharing);
     return tried;
@@ -60,7 +60,7 @@ TEST_CASE_METHOD(host_fixture, "host memory that is reported as shared is shared
 TEST_CASE_METHOD(host_fixture, "that USE_HOST_PTR succeeds is not taken for sharing", "[no-host]") {
   CHECK(succeeds(opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, gpu.native(),
                                                 cl_mem_flags{CL_MEM_USE_HOST_PTR}, pages.size(), pages.data())));
-  CHECK(fails(import_span(pages), errc::unsupported, {"unsupported", "allow_copy"}));
+  CHECK(fails(import_span(pages), errc::unsupported, {"unsupported", "allow_snapshot"}));
   CHECK(import_span(pages, true).value().memory_info()->sharing == sharing::copied);
   CHECK(fails(allocate<std::uint8_t, opencl::imported_host>(gpu, dense_nd<1>{4}), errc::unsupported));
 }

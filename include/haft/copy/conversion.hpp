@@ -31,12 +31,13 @@ struct affine {
 ///
 ///     haft::normalize(0, {123.675F, 116.28F, 103.53F}, {58.395F, 57.12F, 57.375F})
 template <std::size_t Channels>
-// NOLINTNEXTLINE(modernize-avoid-c-arrays): only an array is deduced from a braced list, with its length
+// NOLINTBEGIN(modernize-avoid-c-arrays): only an array is deduced from a braced list, with its length
 constexpr affine normalize(std::int64_t axis, const float (&mean)[Channels], const float (&deviation)[Channels]) {
   return [&]<std::size_t... C>(std::index_sequence<C...>) {
     return affine{axis, {(1 / deviation[C])...}, {(-mean[C] / deviation[C])...}};
   }(std::make_index_sequence<Channels>{});
 }
+// NOLINTEND(modernize-avoid-c-arrays)
 
 namespace detail {
 

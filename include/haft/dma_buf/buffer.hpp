@@ -25,7 +25,7 @@ class buffer {
     HAFT_TRY(facts);
     auto copy = detail::sys::unique_fd::duplicate(fd);
     HAFT_TRY(copy);
-    buffer made(copy->get(), *facts, cached);
+    const buffer made(copy->get(), *facts, cached);
     copy->release();
     return made;
   }

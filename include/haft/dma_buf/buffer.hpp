@@ -25,7 +25,7 @@ class buffer {
     HAFT_TRY(facts);
     auto copy = detail::sys::unique_fd::duplicate(fd);
     HAFT_TRY(copy);
-    const buffer made(copy->get(), *facts, cached);
+    buffer made(copy->get(), *facts, cached);  // NOLINT(misc-const-correctness): it is returned
     copy->release();
     return made;
   }

@@ -101,12 +101,17 @@ class due_callbacks {
     std::unique_lock lock(mutex_);
     std::size_t given_up = 0;
     if (!oldest_) return given_up;
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+    const auto in_a_second = [] { return std::chrono::steady_clock::now() + std::chrono::seconds(1); };
+    auto deadline = in_a_second();
     while (oldest_ && oldest_->number_ < then) {
       const link waited = oldest_;
       lock.unlock();
       waited->wait(deadline);
-      given_up += waited->has_started() ? 0U : 1U;
+      if (waited->has_started()) {
+        deadline = in_a_second();  // the next may have been waiting for this one's thread
+      } else {
+        ++given_up;
+      }
       lock.lock();
       if (oldest_ == waited) unlink(oldest_);
     }

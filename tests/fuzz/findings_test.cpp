@@ -85,4 +85,20 @@ TEST_CASE("a root that was once as large as can be addressed is bound where it i
   CHECK_FALSE(map(far, access::read).has_value());
 }
 
+TEST_CASE("a view of a root that was allocated while empty can be reinterpreted for its later memory") {
+  auto root = unallocated<std::uint8_t>(dense<dynamic>{8}).value();
+  const auto bytes = view(root);
+  REQUIRE(succeeds(root.resize(dense<dynamic>{0})));
+  REQUIRE(succeeds(root.allocate()));
+  CHECK(succeeds(reinterpret(any_tensor(bytes), dtype::u32)));
+  const auto words = reinterpret<std::uint32_t>(bytes);
+  REQUIRE(succeeds(words));
+  CHECK(fails(map(*words, access::read), errc::too_small));
+
+  REQUIRE(succeeds(root.free()));
+  REQUIRE(succeeds(root.resize(dense<dynamic>{8})));
+  REQUIRE(succeeds(root.allocate()));
+  CHECK(succeeds(map(*words, access::read)));
+}
+
 }  // namespace haft::test::findings

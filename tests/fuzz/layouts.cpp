@@ -94,7 +94,7 @@ void owned_root(input& in, const auto& layout, const description& given) {
       const auto allocated = root->allocate();
       FUZZ_EXPECT(!source.refused || bytes() == *source.refused);
       if (!FUZZ_JUDGE(in, allocated, is_modest() && !source.refused, !source.refused)) return true;
-      state.now = {bytes() == 0 ? &nothing : &source.blocks.back(), state.given.origin() - state.first};
+      state.now = {bytes() == 0 ? &nothing : &source.blocks.back(), state.given.origin() - state.first, bytes() != 0};
       FUZZ_EXPECT(bytes() == state.now.memory->size());
     }
     return true;
@@ -121,7 +121,7 @@ void imported_root(input& in, const auto& layout, const description& given) {
     const bool must = valid && (!next.placed.empty() || alignment == 1);
     const auto bound = root->bind(next.memory.as<held>(), {next.origin, alignment, slack});
     if (!FUZZ_JUDGE(in, bound, must, valid)) return true;
-    state.now = {&next.memory, next.placed.first - state.first};
+    state.now = {&next.memory, next.placed.first - state.first, true};
     state.slack = slack;
     return next.placed.first.abs() < PTRDIFF_MAX / 4;
   });
@@ -134,7 +134,7 @@ void borrowed(input& in, const auto& layout, const description& given) {
   const offer next = offer::any(in, given, 0, sizeof(held), blocks);
   const auto made = borrow(next.memory.as<held>(), layout, next.origin);
   if (!FUZZ_ACCEPTS(in, made, given.is_valid() && next.suits(given.element.alignment))) return;
-  root_state state{given, {&next.memory, next.placed.first}};
+  root_state state{given, {&next.memory, next.placed.first, true}};
   live(in, *made, state, [] { return true; });
 }
 

@@ -33,6 +33,7 @@ inline constexpr std::array<type_facts, 6> some_types{{{dtype::u16, 2, 2},
 struct backing {
   const block* memory = nullptr;
   wide base;
+  bool has_address = false;  ///< Not if the root was allocated while it was empty.
 };
 
 /// A handle can be mapped just if all its elements are in the memory, and they are then where they must be.
@@ -215,7 +216,7 @@ class view_walk {
     const type_facts to = some_types[in_.below(some_types.size())];
     const rule expect = [&](const place& of) -> expected::view {
       const bool is_aligned =
-          of.empty() || now_.memory == nullptr || now_.memory->is_aligned(now_.base + of.first, to.alignment);
+          of.empty() || !now_.has_address || now_.memory->is_aligned(now_.base + of.first, to.alignment);
       return is_aligned ? expected::reinterpret(of, to.size) : std::nullopt;
     };
     if (typed_ && to.type == dtype::u8) compare(haft::reinterpret<std::uint8_t>(*typed_), expect);

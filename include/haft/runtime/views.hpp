@@ -269,8 +269,7 @@ inline result<any_tensor> reinterpret(const any_tensor& parent, dtype type) {
   }
   auto made = parts.of(parent);
   if (!made || made->empty()) return made;
-  const auto memory = made->memory_info();  // without memory, each access checks it later
-  if (memory) HAFT_TRY(detail::check_aligned(memory->alignment, detail::facts_of(type).alignment));
+  HAFT_TRY(detail::check_first_element(made->memory_info(), detail::facts_of(type).alignment));
   return made;
 }
 

@@ -28,12 +28,17 @@ inline result<void> plan_reshape(geometry from, std::span<const std::int64_t> le
               lengths, " without a copy; clone the tensor first");
 }
 
-/// Whether the first element of a view is aligned for its type. If the root has no memory, access checks it later.
+/// If the root has no memory, or needed none as it was empty, access checks the alignment later.
+inline result<void> check_first_element(const result<memory_info>& info, std::size_t alignment) {
+  if (!info || (info->capacity == 0 && info->sharing == sharing::none)) return {};
+  return check_aligned(info->alignment, alignment);
+}
+
+/// Whether the first element of a view is aligned for its type.
 template <handle View>
 result<void> check_first_element(const View& view) {
   if (view.empty()) return {};
-  const auto info = view.memory_info();
-  return info ? check_aligned(info->alignment, alignof(typename View::element_type)) : result<void>{};
+  return check_first_element(view.memory_info(), alignof(typename View::element_type));
 }
 
 }  // namespace detail

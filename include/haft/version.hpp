@@ -1,11 +1,9 @@
 // The release of haft that these headers are from.
 #pragma once
 
-// NOLINTBEGIN(modernize-macro-to-enum): they are for #if
 #define HAFT_VERSION_MAJOR 0
 #define HAFT_VERSION_MINOR 1
 #define HAFT_VERSION_PATCH 0
-// NOLINTEND(modernize-macro-to-enum)
 
 #define HAFT_VERSION_STRING "0.1.0"
 

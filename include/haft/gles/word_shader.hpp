@@ -6,6 +6,7 @@
 
 #include <array>
 #include <numeric>
+#include <vector>
 
 namespace haft::detail::gl {
 

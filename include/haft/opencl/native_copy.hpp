@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/copy/request.hpp>
+#include <haft/layout/per_axis.hpp>
 #include <haft/opencl/event.hpp>
 #include <haft/opencl/kernels/kernel_cache.hpp>
 #include <haft/opencl/owed_unmaps.hpp>

@@ -41,6 +41,9 @@ def main(compiler):
 
         failed = 0
         for name, phrase in cases:
+            # To stop at the first error is much quicker, but leaves out its notes.
+            if phrase in first_error(run("-D" + name, "-Wfatal-errors", *check).stderr):
+                continue
             ran = run("-D" + name, *check)
             if ran.returncode == 0 or phrase not in first_error(ran.stderr):
                 failed += 1

@@ -15,10 +15,12 @@
 template <class T = float, class Storage = haft::owned, class Device = haft::host>
 using matrix = haft::tensor<T, haft::dense<2, 3>, Storage, Device>;
 
-// Instantiated here once, and not again for each case.
+// Instantiated here once, and not again for each case. g++ would put it off until each.
+#ifdef __clang__
 inline void warm_up(matrix<>& root, matrix<const float>& constant, matrix<float, haft::imported>& bound,
                     matrix<float, haft::passthrough>& borrowed) {
   (void)haft::copy(constant, borrowed);
   (void)haft::map(root, haft::access::read);
   (void)bound.unbind();
 }
+#endif

@@ -7,6 +7,7 @@
 #include <haft/testing/values.hpp>
 
 #include <string_view>
+#include <vector>
 
 namespace haft::detail::suite {
 

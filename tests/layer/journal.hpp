@@ -26,7 +26,8 @@ class journal {
     const bool chosen = failing_function_.empty() ? can_fail(function) : function == failing_function_;
     if (!chosen) return CL_SUCCESS;
     if (has_struck_) return lasts_ && function != "clSetUserEventStatus" ? failure_code_ : CL_SUCCESS;
-    has_struck_ = calls_to_failure_ != 0 && --calls_to_failure_ == 0;
+    has_struck_ = calls_to_failure_ == 1;
+    if (calls_to_failure_ != 0) --calls_to_failure_;
     return has_struck_ ? failure_code_ : CL_SUCCESS;
   }
 

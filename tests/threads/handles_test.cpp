@@ -49,9 +49,9 @@ TEST_CASE("free beside mappings succeeds or is busy") {
 }
 
 TEST_CASE("unbind beside mappings succeeds or is busy, and its callback may free the memory") {
-  auto root = unbound<std::int32_t>(row{64}).value();
   int bindings = 0;
   int callbacks = 0;
+  auto root = unbound<std::int32_t>(row{64}).value();
   const auto bind = [&] {
     auto memory = std::make_unique<std::array<std::int32_t, 64>>();
     const std::span<std::int32_t> frame = *memory;

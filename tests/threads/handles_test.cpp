@@ -64,12 +64,12 @@ TEST_CASE("unbind beside mappings succeeds or is busy, and its callback may free
 }
 
 TEST_CASE("a mapping beside two threads that bind sees one whole frame, never none") {
-  auto root = unbound<std::int32_t>(row{64}).value();
   findings found;
   quiet_count frames;
   quiet_count bound;
   quiet_count busy;
   quiet_count released;
+  auto root = unbound<std::int32_t>(row{64}).value();
   const auto bind = [&] {
     std::vector<std::int32_t> memory(64, frames.add());
     const std::span<std::int32_t> frame = memory;

@@ -69,10 +69,10 @@ if has_gles
   subdir('gles')
 endif
 subdir('runtime')
+subdir('interop')
 subdir('model')
 subdir('faults')
 subdir('threads')
-subdir('interop')
 subdir('fuzz')
 subdir('docs')
 subdir('install')

@@ -3,8 +3,8 @@
 
 #include <haft/tensor.hpp>
 
+#include <memory>
 #include <optional>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -125,9 +125,10 @@ result<tensor<T, Layout, imported>> import_memory(Range&& memory, const Layout& 
 /// it fails, as `import_memory` does, the vector is untouched.
 template <element T, class Allocator, layout Layout>
 result<tensor<T, Layout, imported>> adopt(std::vector<T, Allocator>&& elements, const Layout& of) {
-  HAFT_TRY(borrow(elements, of));
-  const std::span memory{elements};
-  return import_memory(memory, of, {.on_release = [kept = std::move(elements)] {}});
+  const auto kept = std::make_shared<std::optional<std::vector<T, Allocator>>>();
+  auto made = import_memory(elements, of, {.on_release = [kept] {}});
+  if (made) kept->emplace(std::move(elements));  // a move construction leaves the elements where they are
+  return made;
 }
 
 }  // namespace haft

@@ -15,6 +15,7 @@ TEST_CASE("dma-buf tensors survive each failure", "[host]") {
   sweep_heap([&](trial& t) { roots<memory>(t, heap); });
   sweep_heap([&](trial& t) { groups<memory>(t, heap); });
   sweep_heap([&](trial& t) { dma_buf_imports<memory>(t, heap); });
+  sweep_heap([&](trial& t) { frame_crop<memory, host>(t, heap, {}); });
 }
 
 TEST_CASE("an fd that fails to be adopted is still the caller's", "[host]") {

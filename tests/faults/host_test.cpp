@@ -37,6 +37,32 @@ TEST_CASE("host imports survive each failure", "[host]") {
         [&](trial& t) { imports<host>(t, {}, [&](std::size_t nth) { return std::span<float>(frames[nth]); }); });
 }
 
+TEST_CASE("a vector that fails to be adopted is still the caller's", "[host]") {
+  sweep(heap_fault(), [](trial& t) {
+    auto elements = t.step([] { return result<std::vector<float>>(std::vector<float>(32, 7)); });
+    const float* const first = elements.data();
+    const auto root = t.step([&] { return adopt(std::move(elements), dense_nd<2>{4, 8}); },
+                             [&] { t.expect(elements.size() == 32 && elements.data() == first); });
+    t.expect(elements.empty() && t.step([&] { return use(root, access::read); }).native() == first);
+    expect_values(t, whole(root), slope{7});
+  });
+}
+
+TEST_CASE("host ports survive each failure", "[host]") {
+  host_frame frame{};
+  sweep(heap_fault(), [&](trial& t) { ports<host>(t, {}, frame); });
+}
+
+TEST_CASE("a planned copy survives each failure", "[host]") {
+  const std::array<float, 4> bias{0, 1, 2, 3};
+  sweep(heap_fault(), [&](trial& t) {
+    const auto all = new_matrix<host>(t, {}, 4, 8, counting);
+    const auto plan = t.step([&] { return plan_copy(all, all, affine{.axis = 0, .scale = 2, .bias = bias}); });
+    overwrite(t, all, counting, [&] { return plan.run(all, all); });
+    expect_values(t, all, slope{0, 21, 2});
+  });
+}
+
 TEST_CASE("host groups survive each failure", "[host]") {
   const bool separate = GENERATE(false, true);
   sweep_memory([&](trial& t) { groups<host>(t, {}, {.separate = separate, .allocator = tensor_memory()}); });

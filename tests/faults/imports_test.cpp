@@ -1,4 +1,5 @@
-// [shared-host] and [shared-fd] are for the test layer's modes that share host memory and dma-bufs.
+// [shared-host] and [shared-fd] are for the test layer's modes that share host memory and dma-bufs, and
+// [protected] for the one that takes protected dma-bufs.
 #include "edges.hpp"
 #include "files.hpp"
 #include "opencl_sweep.hpp"
@@ -40,6 +41,25 @@ TEST_CASE_METHOD(opencl_sweeps, "imported dma-bufs survive each failure", "[shar
   also = require_no_memfd;
   cold([](trial& t, const context& gpu) { dma_buf_imports<imported_dma_buf>(t, gpu); });
   cold([](trial& t, const context& gpu) { allocation<imported_dma_buf>(t, {gpu, dma_buf::heap::memfd()}); });
+}
+
+TEST_CASE_METHOD(opencl_sweeps, "an imported frame survives each failure", "[shared-fd]") {
+  also = require_no_memfd;
+  cold([](trial& t, const context& gpu) { frame_crop<imported_dma_buf, host>(t, gpu, {}); });
+}
+
+TEST_CASE_METHOD(opencl_sweeps, "protected dma-bufs survive each failure", "[protected]") {
+  also = require_no_memfd;
+  cold([](trial& t, const context& gpu) {
+    const auto file = t.step([] { return dma_buf::heap::memfd().allocate(sizeof(host_frame)); });
+    auto root = t.step(
+        [&] {
+          return import_memory<float, opencl::protected_dma_buf>(gpu, file, dense<4>{}, {.on_release = t.callback(0)});
+        },
+        [&] { t.expect(t.runs_of(0) == 0); });
+    t.step([&] { return use(root, access::read_write).and_then([](auto used) { return used.end(); }); });
+    t.step([&] { return root.unbind(); }, [&] { t.expect(root.has_memory()); });
+  });
 }
 
 TEST_CASE_METHOD(opencl_sweeps, "a command on memory that has to be acquired survives each failure", "[acquired]") {

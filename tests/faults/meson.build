@@ -6,17 +6,29 @@ faults_tags = {}
 
 faults_on_linux = host_machine.system() == 'linux'
 if faults_on_linux
-  faults_sources += files('dma_buf_test.cpp')
+  faults_sources += files('dma_buf_test.cpp', 'plugin_test.cpp')
+  faults_deps += dependency('dl', required: false)
+endif
+
+if has_dlpack
+  faults_sources += files('dlpack_test.cpp')
+endif
+if opencv_library.found()
+  faults_sources += files('opencv_test.cpp')
+  faults_deps += opencv_dep
 endif
 
 if opencl_dep.found()
   faults_sources += files('async_test.cpp', 'opencl_test.cpp')
   faults_deps += opencl_test_dep
   faults_tags = {'strict': '[buffer],[cpu],[shared-host],[shared-fd]', 'discrete': '[buffer],[bus]'}
+  if has_dlpack
+    faults_sources += files('dlpack_opencl_test.cpp')
+  endif
   if faults_on_linux
     faults_sources += files('imports_test.cpp')
     # The modes that are left out take the same routes as these.
-    faults_tags += {'arm': '[shared-host],[shared-fd]', 'khr': '[shared-fd],[acquired]', 'qcom': '[shared-fd]'}
+    faults_tags += {'arm': '[shared-host],[shared-fd],[protected]', 'khr': '[shared-fd],[acquired]', 'qcom': '[shared-fd]'}
   endif
 endif
 
@@ -47,7 +59,7 @@ faults_test = executable(
   override_options: unoptimised,
 )
 
-test('faults', faults_test, args: '[host]', suite: 'faults', timeout: 120)
+test('faults', faults_test, args: '[host]', env: runtime_plugins_env, depends: runtime_plugins, suite: 'faults', timeout: 120)
 if has_gles
   test('faults-gles', faults_test, args: '[gles]', suite: 'faults', timeout: 120)
 endif

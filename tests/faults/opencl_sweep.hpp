@@ -39,6 +39,14 @@ class opencl_fault final : public fault {
   cl_int code_ = CL_SUCCESS;
 };
 
+/// The caller's own buffer, as large as a `host_frame`.
+inline opencl::object<cl_mem> new_cl_mem(trial& t, const opencl::context& gpu) {
+  return t.step([&] {
+    return opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, gpu.native(),
+                                          cl_mem_flags{CL_MEM_READ_WRITE}, sizeof(host_frame), nullptr);
+  });
+}
+
 class opencl_sweeps {
  public:
   using in_context = std::function<void(trial&, const opencl::context&)>;

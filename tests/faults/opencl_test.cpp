@@ -32,13 +32,7 @@ TEST_CASE_METHOD(opencl_sweeps, "OpenCL groups survive each failure", "[buffer]"
 
 TEST_CASE_METHOD(opencl_sweeps, "the caller's cl_mem survives each failure", "[buffer]") {
   cold([](trial& t, const context& gpu) {
-    const auto new_buffer = [&] {
-      return t.step([&] {
-        return opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, gpu.native(),
-                                              cl_mem_flags{CL_MEM_READ_WRITE}, sizeof(host_frame), nullptr);
-      });
-    };
-    const std::array frames{new_buffer(), new_buffer()};
+    const std::array frames{new_cl_mem(t, gpu), new_cl_mem(t, gpu)};
     imports<buffer>(t, gpu, [&](std::size_t nth) { return frames[nth].get(); });
   });
 }

@@ -10,6 +10,16 @@ TEST_CASE("a registry's groups survive each failure", "[host]") {
   sweep(heap_fault(), scenario);
 }
 
+TEST_CASE("a group that fails to be taken over is still the caller's", "[host]") {
+  sweep(heap_fault(), [](trial& t) {
+    memory_group<host> group;
+    const auto only = t.step([&] { return group.add<float>(dense_nd<2>{4, 4}, lifetime{0, 1}); });
+    const any_group erased = t.step([&] { return result<any_group>(any_group(std::move(group))); });
+    t.step([&] { return erased.acquire(); });
+    t.expect(only.has_memory());
+  });
+}
+
 TEST_CASE("edges on the host survive each failure", "[host]") {
   const edge_strategy planned = GENERATE(edge_strategy::copy, edge_strategy::exported);
   const auto scenario = [&](trial& t) { frames_over_edge<host>(t, {}, planned, tensor_memory()); };

@@ -17,6 +17,7 @@ runtime_test_sources = files(
 )
 runtime_test_deps = [test_dep, runtime_kernels_dep, declare_dependency(include_directories: '../../examples')]
 runtime_plugins = []
+runtime_plugins_env = {'HAFT_TEST_PLUGINS': meson.current_build_dir()}
 
 if host_machine.system() == 'linux'
   runtime_test_sources += files('plugin_test.cpp')
@@ -43,7 +44,7 @@ runtime_test = executable('runtime_test', runtime_test_sources, dependencies: ru
 test(
   'runtime',
   runtime_test,
-  env: {'HAFT_TEST_PLUGINS': meson.current_build_dir()},
+  env: runtime_plugins_env,
   depends: runtime_plugins,
   suite: 'runtime',
   timeout: 120,

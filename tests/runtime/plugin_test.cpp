@@ -1,4 +1,4 @@
-#include "runtime/plugins/interface.hpp"
+#include "runtime/plugins/folder.hpp"
 #include "runtime/support.hpp"
 
 #include <haft/runtime/loader.hpp>
@@ -15,44 +15,7 @@ using namespace haft;
 using namespace haft::test;
 namespace fs = std::filesystem;
 
-/// A folder of its own, with a copy of the working plug-in.
-class plugins {
- public:
-  const fs::path folder = make_folder();
-  const fs::path working = put("working", "a.so");
-  const plugin_loader loader{{2, 1}};
-
-  plugins() = default;
-  plugins(const plugins&) = delete;
-  plugins& operator=(const plugins&) = delete;
-  ~plugins() {
-    std::error_code ignored;
-    fs::remove_all(folder, ignored);
-  }
-
-  fs::path put(const std::string& built, const fs::path& name) const {
-    const char* const from = std::getenv("HAFT_TEST_PLUGINS");
-    REQUIRE(from != nullptr);
-    fs::create_directories((folder / name).parent_path());
-    fs::copy_file(fs::path(from) / ("lib" + built + ".so"), folder / name);
-    return folder / name;
-  }
-
-  bool is_loaded() const {
-    void* const handle = dlopen(working.c_str(), RTLD_NOW | RTLD_NOLOAD);
-    if (handle != nullptr) dlclose(handle);
-    return handle != nullptr;
-  }
-
- private:
-  static fs::path make_folder() {
-    std::string name = fs::temp_directory_path() / "haft-plugins-XXXXXX";
-    REQUIRE(mkdtemp(name.data()) != nullptr);
-    return name;
-  }
-};
-
-TEST_CASE_METHOD(plugins, "types are the same on both sides of a plug-in with hidden symbols") {
+TEST_CASE_METHOD(plugin_folder, "types are the same on both sides of a plug-in with hidden symbols") {
   const plugin loaded = loader.load(working).value();
   CHECK(loaded.id == "working");
   CHECK(loaded.version == plugin_version{2, 1});
@@ -65,7 +28,7 @@ TEST_CASE_METHOD(plugins, "types are the same on both sides of a plug-in with hi
   CHECK(fails(loaded.object.as<calls>(), errc::unsupported, {"plugin_services", "vector"}));
 }
 
-TEST_CASE_METHOD(plugins, "a library stays loaded exactly as long as anything of it lives") {
+TEST_CASE_METHOD(plugin_folder, "a library stays loaded exactly as long as anything of it lives") {
   using kept = std::shared_ptr<const void>;
   const auto hold = []<class T>(T&& value) -> kept {
     return std::make_shared<std::decay_t<T>>(std::forward<T>(value));
@@ -110,7 +73,7 @@ TEST_CASE_METHOD(plugins, "a library stays loaded exactly as long as anything of
   }
 }
 
-TEST_CASE_METHOD(plugins, "a view from before keep holds the memory and the library") {
+TEST_CASE_METHOD(plugin_folder, "a view from before keep holds the memory and the library") {
   auto [root, earlier] = [&] {
     const auto services = loader.load(working)->object.as<plugin_services>().value();
     return services->make_with_view(services->code);
@@ -140,7 +103,7 @@ TEST_CASE_METHOD(plugins, "a view from before keep holds the memory and the libr
   CHECK_FALSE(is_loaded());
 }
 
-TEST_CASE_METHOD(plugins, "infos and errors outlive the library") {
+TEST_CASE_METHOD(plugin_folder, "infos and errors outlive the library") {
   const auto [info, refusal] = [&] {
     const auto steps =
         tensor_info::make(dtype::u8, {2}).value().with_quantization({.axis = 0, .scales = {1, 2}}).value();
@@ -152,7 +115,7 @@ TEST_CASE_METHOD(plugins, "infos and errors outlive the library") {
   CHECK(is_error(refusal, errc::unbound, {"allocate()"}));
 }
 
-TEST_CASE_METHOD(plugins, "a pending callback keeps the library, which is never unloaded under it") {
+TEST_CASE_METHOD(plugin_folder, "a pending callback keeps the library, which is never unloaded under it") {
   std::vector<release_callback> queue;
   floats memory(4);
   int released = 0;
@@ -169,14 +132,14 @@ TEST_CASE_METHOD(plugins, "a pending callback keeps the library, which is never 
   CHECK_FALSE(is_loaded());
 }
 
-TEST_CASE_METHOD(plugins, "a library that had tensors on a device with events is unloaded only when asked") {
+TEST_CASE_METHOD(plugin_folder, "a library that had tensors on a device with events is unloaded only when asked") {
   REQUIRE(succeeds(loader.load(working)->factories.at(2).allocate(f32_info({4}))));
   CHECK(is_loaded());
   CHECK(loader.unload_retired() == 1);
   CHECK_FALSE(is_loaded());
 }
 
-TEST_CASE_METHOD(plugins, "a callback that runs with its handle does not delay the unloading") {
+TEST_CASE_METHOD(plugin_folder, "a callback that runs with its handle does not delay the unloading") {
   alignas(256) std::array<float, 4> memory{};
   int released = 0;
   loader.load(working)
@@ -188,7 +151,7 @@ TEST_CASE_METHOD(plugins, "a callback that runs with its handle does not delay t
   CHECK_FALSE(is_loaded());
 }
 
-TEST_CASE_METHOD(plugins, "a plug-in loads if its major version is equal and its minor no newer") {
+TEST_CASE_METHOD(plugin_folder, "a plug-in loads if its major version is equal and its minor no newer") {
   CHECK(succeeds(plugin_loader({2, 5}).load(working)));
   CHECK(fails(plugin_loader({2, 0}).load(working), errc::unsupported, {"a.so", "version 2.1", "2.0"}));
   CHECK(fails(plugin_loader({3, 1}).load(working), errc::unsupported));
@@ -196,7 +159,7 @@ TEST_CASE_METHOD(plugins, "a plug-in loads if its major version is equal and its
   CHECK_FALSE(is_loaded());
 }
 
-TEST_CASE_METHOD(plugins, "a plug-in that fails or throws is reported and unloaded") {
+TEST_CASE_METHOD(plugin_folder, "a plug-in that fails or throws is reported and unloaded") {
   setenv("HAFT_TEST_PLUGIN_FAULT", "fail", 1);
   CHECK(fails(loader.load(working), errc::no_device, {"no such accelerator"}));
 #ifdef __cpp_exceptions
@@ -207,7 +170,7 @@ TEST_CASE_METHOD(plugins, "a plug-in that fails or throws is reported and unload
   CHECK_FALSE(is_loaded());
 }
 
-TEST_CASE_METHOD(plugins, "a search loads the first of an id, and reports all that it skips") {
+TEST_CASE_METHOD(plugin_folder, "a search loads the first of an id, and reports all that it skips") {
   const fs::path first = put("working", "first/z.so.1.2");
   put("no_entry", "no_entry.so");
   put("other_abi", "other_abi.so");
@@ -249,7 +212,7 @@ TEST_CASE_METHOD(plugins, "a search loads the first of an id, and reports all th
   CHECK_FALSE(is_loaded());
 }
 
-TEST_CASE_METHOD(plugins, "a library without section headers is still found to be truncated") {
+TEST_CASE_METHOD(plugin_folder, "a library without section headers is still found to be truncated") {
   {
     std::fstream file(working, std::ios::in | std::ios::out | std::ios::binary);
     ElfW(Ehdr) header{};

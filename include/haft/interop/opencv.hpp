@@ -94,7 +94,7 @@ inline result<cv::Mat> mat_over(const void* origin, dtype type, geometry of, boo
 template <class Mapping>
 class mat_keeper final : public cv::MatAllocator {
  public:
-  static void attach(cv::Mat& mat, Mapping kept) {
+  static void attach(cv::Mat& mat, Mapping&& kept) {
     cv::UMatData& count = (new mat_keeper(std::move(kept)))->count_;
     count.data = count.origdata = mat.data;
     count.size = static_cast<std::size_t>(mat.dataend - mat.data);
@@ -112,7 +112,7 @@ class mat_keeper final : public cv::MatAllocator {
   void deallocate(cv::UMatData* /*count*/) const override { delete this; }
 
  private:
-  explicit mat_keeper(Mapping kept) : kept_(std::move(kept)) {}
+  explicit mat_keeper(Mapping&& kept) : kept_(std::move(kept)) {}
 
   Mapping kept_;
   cv::UMatData count_{this};

@@ -45,7 +45,7 @@ class erased_group {
 template <class Device>
 class group_on final : public erased_group {
  public:
-  explicit group_on(memory_group<Device> group) noexcept : group_(std::move(group)) {}
+  explicit group_on(memory_group<Device>&& group) noexcept : group_(std::move(group)) {}
 
   result<any_holder> add(const footprint& needs, std::optional<lifetime> steps,
                          const pooled_options& options) override {
@@ -113,7 +113,7 @@ class any_group {
  public:
   /// Takes over a typed group, with any tensors that it has.
   template <device Device>
-  any_group(memory_group<Device> group)
+  any_group(memory_group<Device>&& group)
       : table_(&detail::table_of<Device>), group_(std::make_shared<detail::group_on<Device>>(std::move(group))) {}
 
   // There is no move, so that a handle is never left without a group.
@@ -127,10 +127,11 @@ class any_group {
     HAFT_TRY(needs);
     HAFT_TRY(detail::check_alignment_request(options.alignment));
     options.alignment = std::max(options.alignment, std::bit_floor(size_of(info.type())));
-    tensor_info copied = info;  // first, since that may throw
+    tensor_info copied = info;  // these two first, since they may throw
+    detail::library_tie tie(library_);
     auto holder = group_->add(*needs, steps, options);
     HAFT_TRY(holder);
-    return detail::any_handles::make(*table_, std::move(*holder), std::move(copied), true, library_);
+    return detail::any_handles::make(*table_, std::move(*holder), std::move(copied), true, std::move(tie));
   }
 
   result<void> used_during(const any_tensor& which, lifetime steps) const {

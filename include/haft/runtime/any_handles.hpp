@@ -17,13 +17,13 @@ struct any_handles {
   }
 
   static any_tensor make(const device_table& table, any_holder holder, tensor_info info, bool writable,
-                         const library& code) {
+                         library_tie tie) noexcept {
     any_tensor made;
     made.table_ = &table;
     made.holder_ = std::move(holder);
     made.info_ = std::move(info);
     made.writable_ = writable;
-    made.tie_to(code);
+    made.tie_to(std::move(tie));
     return made;
   }
 

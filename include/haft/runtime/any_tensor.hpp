@@ -179,11 +179,12 @@ class any_tensor {
   void keep(const library& code) {
     using detail::libraries;
     if (!*this || !code || libraries::share(code) == libraries::share(library_)) return;
+    detail::library_tie tie(code);
     if (holder_.block.use_count() > 1) {
       holder_.block->notes.add_former(holder_.block);
       if (!holder_.block->code) holder_.block->code = libraries::retiring_share(code);
     }
-    tie_to(code);
+    tie_to(std::move(tie));
   }
 
  private:
@@ -194,11 +195,12 @@ class any_tensor {
   /// Of a live handle. One from before `keep`, or from a typed handle, finds it in the block.
   library plugin_code() const { return library_ ? library_ : detail::libraries::of_share(holder_.block->code); }
 
-  void tie_to(const library& code) {
+  void tie_to(detail::library_tie tie) noexcept {
+    const library& code = tie.code();
     if (!code) return;
     if (table_->has_events) code.delay_unload();
     if (!holder_.block->code) holder_.block->code = detail::libraries::share(code);
-    holder_.block = code.kept_by(holder_.block);
+    holder_.block = tie.kept_by(std::move(holder_.block));
     if (!library_) library_ = code;
   }
 

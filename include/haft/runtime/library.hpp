@@ -83,6 +83,28 @@ struct libraries {
   }
 };
 
+/// `library::kept_by` in two steps, of which only the first needs memory.
+class library_tie {
+ public:
+  library_tie() = default;
+  library_tie(const library& code)
+      : code_(code), slot_(code ? code.kept_by(std::make_shared<std::shared_ptr<const void>>()) : nullptr) {}
+
+  const library& code() const noexcept { return code_; }
+
+  /// Once, and only if there is a library.
+  template <class T>
+  std::shared_ptr<T> kept_by(std::shared_ptr<T> object) noexcept {
+    T* const address = object.get();
+    *slot_ = std::move(object);
+    return {std::move(slot_), address};
+  }
+
+ private:
+  library code_;
+  std::shared_ptr<std::shared_ptr<const void>> slot_;
+};
+
 }  // namespace detail
 
 }  // namespace haft

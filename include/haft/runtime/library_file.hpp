@@ -12,11 +12,11 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <thread>
-#include <vector>
 
 namespace haft::detail {
 
@@ -60,13 +60,16 @@ inline result<void> check_library_file(const std::string& path) {
 /// Libraries that nothing holds any more, but that a callback may still be returning through.
 class retired_libraries {
  public:
-  void add(void* handle) {
+  /// Each library brings its own node, since a destructor retires it.
+  using list = std::list<void*>;
+
+  void add(list& taken) noexcept {
     const std::lock_guard lock(mutex_);
-    handles_.push_back(handle);
+    handles_.splice(handles_.end(), taken);
   }
 
   std::size_t close_all() {
-    std::vector<void*> taken;
+    list taken;
     {
       const std::lock_guard lock(mutex_);
       taken.swap(handles_);
@@ -77,7 +80,7 @@ class retired_libraries {
 
  private:
   std::mutex mutex_;
-  std::vector<void*> handles_;
+  list handles_;
 };
 
 class open_library : public library_state {
@@ -85,14 +88,14 @@ class open_library : public library_state {
   static result<std::shared_ptr<open_library>> open(const std::string& path,
                                                     std::shared_ptr<retired_libraries> retired) {
     HAFT_TRY(check_library_file(path));
-    void* const handle = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (handle != nullptr) return std::make_shared<open_library>(handle, std::move(retired));
+    auto made = std::make_shared<open_library>(std::move(retired));
+    made->handle_.front() = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (made->handle_.front() != nullptr) return made;
     const char* const why = ::dlerror();
     return fail(errc::driver, why != nullptr ? why : "dlopen failed");
   }
 
-  open_library(void* handle, std::shared_ptr<retired_libraries> retired) noexcept
-      : handle_(handle), retired_(std::move(retired)) {
+  explicit open_library(std::shared_ptr<retired_libraries> retired) : retired_(std::move(retired)) {
     tie = tie_object;
     guard = guard_callback;
   }
@@ -101,12 +104,12 @@ class open_library : public library_state {
   ~open_library() {
     if (may_run_later) {
       retired_->add(handle_);
-    } else {
-      ::dlclose(handle_);
+    } else if (handle_.front() != nullptr) {
+      ::dlclose(handle_.front());
     }
   }
 
-  void* find(const char* symbol) const noexcept { return ::dlsym(handle_, symbol); }
+  void* find(const char* symbol) const noexcept { return ::dlsym(handle_.front(), symbol); }
 
  private:
   /// Members are destroyed last to first, and by the code of the program that has the loader.
@@ -140,7 +143,7 @@ class open_library : public library_state {
     return [held = std::make_unique<pending>(self, std::move(callback))] { held->callback.run_once(); };
   }
 
-  void* handle_;
+  retired_libraries::list handle_{nullptr};  // of one
   std::shared_ptr<retired_libraries> retired_;
 };
 

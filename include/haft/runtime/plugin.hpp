@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <new>
 #include <optional>
 #include <string>
 #include <vector>
@@ -100,10 +101,12 @@ void open_plugin(const void* code, void* contents) noexcept {
     outcome.emplace(Open(*static_cast<const library*>(code)));
   } catch (const bad_result_access& thrown) {
     outcome.emplace(thrown.error());
+  } catch (const std::bad_alloc&) {
+    outcome.emplace(fail(errc::out_of_memory, "it ran out of memory as it opened"));
   } catch (const std::exception& thrown) {
-    outcome.emplace(error(errc::driver, thrown.what()));
+    outcome.emplace(fail(errc::driver, thrown.what()));
   } catch (...) {
-    outcome.emplace(error(errc::driver, "it threw an exception"));
+    outcome.emplace(fail(errc::driver, "it threw an exception"));
   }
 #else
   outcome.emplace(Open(*static_cast<const library*>(code)));

@@ -245,6 +245,12 @@ TEST_CASE("an executor gets a large copy in tasks, and no small one") {
   CHECK(wrong == 0);
 }
 
+TEST_CASE("an executor with no loop does the work in order, on the calling thread") {
+  std::vector<std::size_t> done;
+  haft::executor{}.for_each(3, [&](std::size_t index) { done.push_back(index); });
+  CHECK(done == std::vector<std::size_t>{0, 1, 2});
+}
+
 TEST_CASE("a plan keeps its own scales and runs on any frame of its layout") {
   bytes first{1, 2, 3, 4, 5, 6};
   bytes second{6, 5, 4, 3, 2, 1};

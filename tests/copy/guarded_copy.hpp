@@ -48,7 +48,8 @@ class guarded_tensor {
 };
 
 /// Runs each job with its tensors against one guard or the other. Returns what went wrong, or nothing.
-inline std::string check_jobs(const copy_case& wanted, const std::vector<engine::copy_job>& jobs, dice& random) {
+inline std::string check_jobs(const copy_case& wanted, const std::vector<engine::copy_job>& jobs, dice& random,
+                              std::size_t most_threads = 5) {
   if (!detail::check_geometries(wanted.layouts.from(), wanted.layouts.to()))
     return wanted.layouts.describe() + " is refused";
   const guarded_tensor source{wanted.layouts.from(), wanted.source_size, random.one_in(2)};
@@ -70,7 +71,7 @@ inline std::string check_jobs(const copy_case& wanted, const std::vector<engine:
   };
   for (std::size_t nth = 0; nth < jobs.size(); ++nth) {
     std::memcpy(pages.data(), before.data(), before.size());
-    const executor threads{1 + random.below(5), backwards};
+    const executor threads{1 + random.below(most_threads), backwards};
     if (!engine::run_job(jobs[nth], source.origin(), destination.origin(), threads)) return "the copy failed";
     if (std::memcmp(pages.data(), expected.data(), expected.size()) == 0) continue;
     const auto wrong = std::mismatch(expected.begin(), expected.end(), pages.begin()).first - expected.begin();

@@ -36,10 +36,10 @@ std::vector<engine::copy_job> move_jobs(const layout_pair& layouts, std::size_t 
 
 constexpr std::array<std::size_t, 5> element_sizes{1, 2, 4, 8, sizeof(long double)};
 
-std::string check_move(const layout_pair& layouts, std::size_t size, dice& random) {
+std::string check_move(const layout_pair& layouts, std::size_t size, dice& random, std::size_t most_threads = 5) {
   const copy_case wanted{layouts, size, size, [&](std::span<std::byte> bytes) { fill_with_noise(bytes, random); },
                          [size](const std::byte* from, std::byte* to, const int64s&) { std::memcpy(to, from, size); }};
-  return check_jobs(wanted, move_jobs(layouts, size), random);
+  return check_jobs(wanted, move_jobs(layouts, size), random, most_threads);
 }
 
 std::string check_random_moves(std::uint64_t seed, int rounds) {
@@ -143,13 +143,14 @@ std::string check_large_transpositions() {
   return {};
 }
 
-/// Copies large enough to prefetch: in rows, by transposing, and as one block.
+/// Copies large enough to prefetch: in rows, by transposing, and as one block. A thread's share would not be.
 std::string check_distant_moves() {
   dice random{6};
   for (const layout_pair& layouts :
        {layout_pair::permuted({1031, 1040}, {1, 0}), layout_pair::permuted({3, 1500, 12, 20}, {0, 2, 1, 3}),
         layout_pair::permuted({1'100'000}, {0})}) {
-    if (std::string fault = check_move(layouts, 8, random); !fault.empty()) return fault;
+    if (8 * layouts.from().count() < engine::schedule::distant_bytes) return layouts.describe() + " is too small";
+    if (std::string fault = check_move(layouts, 8, random, 1); !fault.empty()) return fault;
   }
   return {};
 }

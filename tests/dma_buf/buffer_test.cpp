@@ -109,6 +109,9 @@ TEST_CASE("a heap refuses what it cannot give") {
   CHECK(fails(heap::memfd().allocate(0), errc::invalid_argument, {"0 bytes"}));
   CHECK(fails(allocate<std::uint8_t, dma_buf::memory>(heap::memfd(), dense_nd<1>{1}, {.alignment = 8192}),
               errc::unsupported, {"4096", "8192"}));
+  const allocator own = std::make_shared<allocator>();
+  CHECK(fails(allocate<std::uint8_t, dma_buf::memory>(heap::memfd(), dense_nd<1>{1}, {.allocator = own}),
+              errc::unsupported, {"no allocator"}));
 }
 
 TEST_CASE_METHOD(recorded_buffer, "each mapping is bracketed in its own direction, and the mmap is kept") {
@@ -190,6 +193,12 @@ TEST_CASE_METHOD(recorded_buffer, "a use waits for the fences in its way, and le
   CHECK(succeeds(use(tensor, access::write).value().end(make_fence(true))));
   CHECK(fails(use(tensor, access::write).value().end(make_fence(true)), errc::out_of_memory));
   CHECK(succeeds(map(tensor, access::write)));
+}
+
+TEST_CASE_METHOD(recorded_buffer, "a buffer's fences are waited for and added to by hand") {
+  CHECK(buffer.wait(access_mode::write).value());
+  CHECK(succeeds(buffer.attach_fence(make_fence(false), access_mode::read)));
+  CHECK(system.take() == calls{"poll out", "attach READ"});
 }
 
 TEST_CASE("a fence is waited for with a limit, shared, and released") {

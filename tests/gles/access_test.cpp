@@ -221,6 +221,8 @@ TEST_CASE("what a buffer cannot be is refused") {
   test::gles_fixture gl;
   CHECK(fails(allocate<float, gles::buffer>(gl.context, dense<4>{}, {.alignment = 512}), errc::unsupported,
               {"256", "512"}));
+  CHECK(fails(allocate<float, gles::buffer>(gl.context, dense<4>{}, {.allocator = std::make_shared<allocator>()}),
+              errc::unsupported, {"no allocator"}));
   CHECK(fails(allocate<std::uint8_t, gles::buffer>(gl.context, dense_nd<1>{PTRDIFF_MAX / 2}), errc::out_of_memory));
   const GLuint name = gl.keep(test::make_buffer(15));
   CHECK(fails(borrow<float, gles::buffer>(gl.context, name, dense<4>{}), errc::too_small, {"16", "15"}));

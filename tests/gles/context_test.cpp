@@ -233,6 +233,17 @@ TEST_CASE("a mapping that ends on a thread without the context says so, and its 
   CHECK(test::contents_of<float>(name, 2) == floats{1, 5});
 }
 
+TEST_CASE("writes that wait for the context do not bring back a buffer that the caller has deleted") {
+  const test::gles_fixture gl;
+  const GLuint name = test::make_buffer(8);
+  auto writer = map(borrow<float, gles::buffer>(gl.context, name, dense<2>{}).value(), access::write).value();
+  on_another_thread([&] { static_cast<void>(writer.end()); });
+  glDeleteBuffers(1, &name);
+  CHECK(fails(gl.context.finish(), errc::invalid_state, {"deleted before"}));
+  CHECK(glIsBuffer(name) == GL_FALSE);
+  CHECK(succeeds(gl.context.finish()));
+}
+
 TEST_CASE("a borrowed context that goes while it is not current reports what it could not delete") {
   const test::gl_watch watch;
   const applications_context theirs(test::open_gles().display());

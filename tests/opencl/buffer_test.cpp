@@ -128,6 +128,29 @@ TEST_CASE_METHOD(fixture, "handles over one cl_mem, or over a buffer and its sub
   CHECK(values_of(part) == floats{1023, 1024, 1025, 1026});
 }
 
+TEST_CASE_METHOD(fixture, "two cl_mems over the same host memory know of each other") {
+  alignas(4096) std::array<float, 2048> memory{};
+  const auto over = [&](std::size_t first, std::size_t count) {
+    return mem::create("clCreateBuffer", clCreateBuffer, gpu.native(), cl_mem_flags{CL_MEM_USE_HOST_PTR},
+                       count * sizeof(float), &memory[first])
+        .value();
+  };
+  const std::array buffers{over(0, 2048), over(1024, 1024), over(0, 1024)};
+  const auto handle = [&](std::size_t nth) {
+    return borrow<float, opencl::buffer>(gpu, buffers[nth].get(), dense<1024>{}).value();
+  };
+  const auto used = use(handle(1), access::write).value();
+  CHECK(fails(map(handle(0), access::read), errc::busy));
+  CHECK(succeeds(use(handle(2), access::write)));
+}
+
+TEST_CASE_METHOD(fixture, "a null event is complete, and a route is of one kind of memory") {
+  int runs = 0;
+  CHECK(succeeds(opencl::event().on_complete([&] { ++runs; })));
+  CHECK(runs == 1);
+  CHECK(fails(gpu.route(memory_source::host | memory_source::dma_buf), errc::invalid_argument, {"one kind"}));
+}
+
 TEST_CASE_METHOD(fixture, "a context wraps the caller's, and refuses a queue that it cannot keep in order") {
   const auto queue = new_queue();
   const auto wrapped = opencl::context::share(gpu.native(), queue.get()).value();
@@ -153,12 +176,15 @@ TEST_CASE_METHOD(fixture, "an allocation that the device cannot make is refused 
   CHECK(fails(allocate<char, opencl::buffer>(gpu, dense_nd<1>{gpu.device().max_allocation + 1}), errc::out_of_memory,
               {limit}));
   CHECK(fails(allocate<char, opencl::buffer>(gpu, dense<1>{}, {.alignment = 1 << 20}), errc::unsupported, {"1048576"}));
+  CHECK(fails(allocate<char, opencl::buffer>(gpu, dense<1>{}, {.allocator = opencl::pinned(gpu)}), errc::unsupported,
+              {"imported_host"}));
 
   memory_group<opencl::buffer> group(gpu);
   const dense_nd<1> most{(gpu.device().max_allocation / 4) * 3};
   group.add<char>(most, lifetime{0, 2}).value();
   group.add<char>(most, lifetime{1, 3}).value();
   CHECK(fails(group.acquire(), errc::out_of_memory, {"largest allocation", limit}));
+  CHECK(fails(group.use_plan(plan_arena(group.requests().value()).value()), errc::out_of_memory, {limit}));
 }
 
 TEST_CASE_METHOD(fixture, "pooled tensors are sub-buffers of one arena, and one is mapped while another is used") {

@@ -40,6 +40,7 @@ TEST_CASE_METHOD(factories, "a producer takes the factory with the fewest copies
   CHECK(chosen({"private", "cpu", "npu"}, {on_npu}) == "cpu");
   CHECK(chosen({"sealed", "private"}, {on_npu}) == "private");
   CHECK(chosen({"npu", "cpu"}, {}) == "npu");
+  CHECK(plan_output(registry, {"conv", {"cpu"}}, {on_npu, on_padded})->edges.at(1).strategy == edge_strategy::copy);
 }
 
 TEST_CASE_METHOD(factories, "the id \"default\" is a side's own default") {
@@ -220,6 +221,8 @@ TEST_CASE_METHOD(factories, "an edge refuses a tensor that its plan was not made
   CHECK(
       fails(edge::connect(registry, {edge_strategy::exported, "npu", "cpu"}, ramp_on("npu", {2})), errc::unsupported));
   CHECK(fails(edge::connect(registry, plan({"cpu"}, {"cpu"}).value(), {}), errc::unbound));
+  CHECK(fails(edge::connect(registry, {edge_strategy::deferred, "npu", "cpu"}, ramp_on("npu", {2})),
+              errc::invalid_argument, {"plan_edge"}));
 }
 
 #if defined(__linux__)

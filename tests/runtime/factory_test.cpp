@@ -30,7 +30,20 @@ TEST_CASE("tensors of a group share memory when their lifetimes allow") {
     REQUIRE(succeeds(group.used_at(slice(first, {0}, {1}).value(), 3)));
     CHECK(group.plan()->arena_bytes == 3072);
   }
+  SECTION("not where one is pinned") {
+    REQUIRE(succeeds(group.pin(first)));
+    CHECK(group.plan()->arena_bytes == 3072);
+  }
+  SECTION("by the caller's plan") {
+    REQUIRE(succeeds(group.use_plan({.arena_bytes = 2048, .alignment = 64, .offsets = {1024, 0, 1024}})));
+    REQUIRE(succeeds(group.acquire()));
+    CHECK(succeeds(group.can_release()));
+    const auto [low, high] = std::pair{map(second, access::read).value(), map(third, access::read).value()};
+    CHECK(high.data() == static_cast<const std::byte*>(low.data()) + 1024);
+    CHECK(fails(group.can_release(), errc::busy));
+  }
   SECTION("in the caller's arena") {
+    CHECK(fails(group.acquire(flip(ramp_of({512}), 0).value()), errc::invalid_argument, {"dense", "[-1]"}));
     CHECK(fails(group.acquire(ramp_of({511})), errc::too_small, {"2048", "2044"}));
     const any_tensor arena = ramp_of({2, 256});
     REQUIRE(succeeds(group.acquire(arena)));
@@ -74,6 +87,21 @@ TEST_CASE("a factory says what its device can do") {
   CHECK(fails(make_factory(""), errc::invalid_argument));
   CHECK(fails(make_factory("cpu", {.alignment = 48}), errc::invalid_argument, {"48"}));
   CHECK(fails(make_factory("cpu", {.padding = {.left = -1}}), errc::invalid_argument, {"-1"}));
+}
+
+struct importing_device : plain_device<0> {
+  static constexpr device_capabilities capabilities{.imports = true, .maps = true};
+};
+
+TEST_CASE("a factory whose device cannot allocate has no group, and a registry passes over it") {
+  calls log;
+  const factory importer = make_factory<importing_device>(&log, "importer").value();
+  CHECK(fails(importer.pooled(f32_info({1})), errc::unsupported, {"no memory group"}));
+  CHECK(fails(importer.allocate(f32_info({1})), errc::unsupported, {"cannot allocate"}));
+  factory_registry registry;
+  registry.add(importer).value();
+  CHECK(succeeds(registry.acquire()));
+  CHECK(succeeds(registry.release()));
 }
 
 TEST_CASE("a factory aligns and pads its tensors, pooled or not") {

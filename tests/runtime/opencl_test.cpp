@@ -18,7 +18,9 @@ TEST_CASE_METHOD(opencl_fixture, "an any_tensor goes to OpenCL and back", "[open
   REQUIRE(succeeds(used.end()));
   const any_tensor shared = import_memory<opencl::buffer>(gpu, native, f32_info({2}), {.origin = 4}).value();
   CHECK(read(shared) == floats{2, 5});
-  CHECK(read(borrow<float, opencl::buffer>(gpu, native, dense<2>{}).value()) == floats{0, 3});
+  const any_tensor borrowed = borrow<float, opencl::buffer>(gpu, native, dense<2>{}, 1).value();
+  CHECK(read(borrowed) == floats{3, 9});
+  CHECK(values_of(borrowed.as<tensor<float, dense<2>, passthrough, opencl::buffer>>().value()) == floats{3, 9});
 }
 
 TEST_CASE_METHOD(opencl_fixture, "an edge to OpenCL exports exactly where the driver shares host memory", "[opencl]") {

@@ -165,6 +165,10 @@ TEST_CASE_METHOD(plugin_folder, "a plug-in that fails or throws is reported and 
 #ifdef __cpp_exceptions
   setenv("HAFT_TEST_PLUGIN_FAULT", "throw", 1);
   CHECK(fails(loader.load(working), errc::driver, {"the firmware is missing"}));
+  setenv("HAFT_TEST_PLUGIN_FAULT", "value", 1);
+  CHECK(fails(loader.load(working), errc::invalid_argument, {"id"}));
+  setenv("HAFT_TEST_PLUGIN_FAULT", "number", 1);
+  CHECK(fails(loader.load(working), errc::driver, {"threw an exception"}));
 #endif
   unsetenv("HAFT_TEST_PLUGIN_FAULT");
   CHECK_FALSE(is_loaded());
@@ -212,15 +216,24 @@ TEST_CASE_METHOD(plugin_folder, "a search loads the first of an id, and reports 
   CHECK_FALSE(is_loaded());
 }
 
+void edit_header(const fs::path& library, void (*edit)(ElfW(Ehdr) &)) {
+  std::fstream file(library, std::ios::in | std::ios::out | std::ios::binary);
+  ElfW(Ehdr) header{};
+  file.read(reinterpret_cast<char*>(&header), sizeof header);
+  edit(header);
+  file.seekp(0).write(reinterpret_cast<const char*>(&header), sizeof header);
+}
+
+TEST_CASE_METHOD(plugin_folder, "a library for another word size is refused as that") {
+  edit_header(working, [](auto& header) { header.e_ident[EI_CLASS] = sizeof(void*) == 8 ? ELFCLASS32 : ELFCLASS64; });
+  CHECK(fails(loader.load(working), errc::unsupported, {"another kind of processor"}));
+}
+
 TEST_CASE_METHOD(plugin_folder, "a library without section headers is still found to be truncated") {
-  {
-    std::fstream file(working, std::ios::in | std::ios::out | std::ios::binary);
-    ElfW(Ehdr) header{};
-    file.read(reinterpret_cast<char*>(&header), sizeof header);
+  edit_header(working, [](auto& header) {
     header.e_shoff = 0;
     header.e_shnum = 0;
-    file.seekp(0).write(reinterpret_cast<const char*>(&header), sizeof header);
-  }
+  });
   fs::resize_file(working, 8192);
   CHECK(fails(loader.load(working), errc::too_small, {"truncated", "8192"}));
 }

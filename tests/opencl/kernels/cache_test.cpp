@@ -130,6 +130,8 @@ TEST_CASE_METHOD(opencl_fixture, "a build that failed is tried again", "[.layer]
   const std::vector<float> scales{3.F};
   layer->fail_call("clBuildProgram", 1, CL_OUT_OF_HOST_MEMORY);
   CHECK(fails(job.by(cache, scales), errc::out_of_memory, {"clBuildProgram"}));
+  layer->fail_call("clBuildProgram", 1, CL_BUILD_PROGRAM_FAILURE);
+  CHECK(fails(job.by(cache, scales), errc::driver, {"could not build a copy kernel"}));
   REQUIRE(succeeds(job.by(cache, scales).value().enqueue(gpu.queue())));
   CHECK(job.to.read() == bytes_of(scales));
 }

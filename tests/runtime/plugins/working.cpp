@@ -70,6 +70,8 @@ result<plugin_contents> open(const library& code) {
   if ([[maybe_unused]] const char* const fault = std::getenv("HAFT_TEST_PLUGIN_FAULT")) {
 #ifdef __cpp_exceptions
     if (std::string_view(fault) == "throw") throw own_exception("the firmware is missing");
+    if (std::string_view(fault) == "value") make_factory("").value();
+    if (std::string_view(fault) == "number") throw 7;
 #endif
     return error(errc::no_device, "no such accelerator");
   }

@@ -53,7 +53,9 @@ struct buffer : detail::cl::device_base {
       info.where = host::describe({address, bytes}, 1, sharing::shared).info.where;
       info.alignment = std::min(info.alignment, detail::alignment_of(address));
     }
-    return detail::cl::describe(state, native, flags, info);
+    reference described = detail::cl::describe(state, native, flags, info);
+    described.needs_rectangles = parent != nullptr && state.runs_host_code;
+    return described;
   }
 
   static context context_of(const reference& block) { return detail::cl::contexts::holding(*block.context); }

@@ -35,6 +35,7 @@ struct bus {
   /// Gets the event of each command in turn, so that after a failure it tells whether any was queued. Null makes the
   /// commands block.
   opencl::event* last;
+  bool needs_rectangles = false;  ///< Even for one run of bytes.
 
   /// Calls one of the functions that read or write a buffer, with the arguments that are particular to it.
   template <class Function, class... Arguments>
@@ -74,16 +75,17 @@ struct rectangle {
   result<void> send(const bus& on, std::byte* address, std::int64_t offset) const {
     const auto size = [](std::int64_t value) { return static_cast<std::size_t>(value); };
     const bool uploads = on.way == direction::upload;
-    if (rows.count == 1) {
+    if (rows.count == 1 && !on.needs_rectangles) {
       return uploads ? on.send("clEnqueueWriteBuffer", clEnqueueWriteBuffer, size(offset), size(width), address)
                      : on.send("clEnqueueReadBuffer", clEnqueueReadBuffer, size(offset), size(width), address);
     }
     const std::array<std::size_t, 3> origin{size(offset), 0, 0};
     const std::array<std::size_t, 3> host_origin{};
     const std::array region{size(width), size(rows.count), size(slices.count)};
+    const repeat pitched = rows.count == 1 ? repeat{} : rows;
     const auto call = [&](std::string_view what, auto function) {
-      return on.send(what, function, origin.data(), host_origin.data(), region.data(), size(rows.on_device),
-                     size(slices.on_device), size(rows.on_host), size(slices.on_host), address);
+      return on.send(what, function, origin.data(), host_origin.data(), region.data(), size(pitched.on_device),
+                     size(slices.on_device), size(pitched.on_host), size(slices.on_host), address);
     };
     return uploads ? call("clEnqueueWriteBufferRect", clEnqueueWriteBufferRect)
                    : call("clEnqueueReadBufferRect", clEnqueueReadBufferRect);

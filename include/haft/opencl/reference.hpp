@@ -35,6 +35,8 @@ struct reference {
   const command_bracket* bracket = nullptr;
   /// Kernels reach that dma-buf through the host's mapping.
   bool runs_on_cpu = false;
+  /// A sub-buffer on a CPU device. PoCL skips a plain read or write whose host address is the first byte of the parent.
+  bool needs_rectangles = false;
 
   cl_mem native() const noexcept { return buffer; }
   friend bool operator==(const reference&, const reference&) = default;

@@ -40,8 +40,9 @@ class transfer {
     const reference& memory = task.on_device.memory;
     const rectangles commands(task.on_host.layout, task.on_device.layout, task.on_host.element_bytes);
     return memory.context->table.try_blocking({memory, task.mode()}, [&](cl_command_queue queue) {
-      auto sent = commands.enqueue({queue, task.way, memory.buffer, memory.info.where.bytes, nullptr},
-                                   task.host_first(), task.on_device.offset);
+      auto sent =
+          commands.enqueue({queue, task.way, memory.buffer, memory.info.where.bytes, nullptr, memory.needs_rectangles},
+                           task.host_first(), task.on_device.offset);
       if (!sent) clFinish(queue);
       return sent;
     });
@@ -148,9 +149,12 @@ class transfer {
     const std::array<operand, 1> operands{{{device.memory, task_.mode()}}};
     return run_on_device(operands, task_.first, [&](cl_command_queue queue) -> result<void> {
       if (kernel && !task_.uploads()) HAFT_TRY(kernel->enqueue(queue));
-      const bus on{queue, task_.way, kernel ? scratch_ : device.memory.buffer,
+      const bus on{queue,
+                   task_.way,
+                   kernel ? scratch_ : device.memory.buffer,
                    kernel ? static_cast<std::size_t>(box.count) * plan_.element_bytes : device.memory.info.where.bytes,
-                   &slot_of(nth).moved};
+                   &slot_of(nth).moved,
+                   task_.on_device.memory.needs_rectangles};
       HAFT_TRY(commands.enqueue(on, plan_.host_pass ? slot_of(nth).staged + first : host_first(box),
                                 kernel ? first : offset));
       return kernel && task_.uploads() ? kernel->enqueue(queue) : result<void>{};

@@ -1,6 +1,8 @@
 // Each test is tagged with the drivers that it applies to; meson.build says which tags each mode of the layer runs.
 #include "fixture.hpp"
 
+#include <haft/memory/group.hpp>
+
 #include <atomic>
 #include <memory>
 #include <span>
@@ -115,6 +117,33 @@ TEST_CASE_METHOD(host_fixture, "small allocations are each fit for import", "[ho
   std::fill_n(mine(second), 4, 9);  // after the mapping has ended, so only shared memory shows it
   CHECK(seen_by_device(first) == bytes{0, 1, 2, 3});
   CHECK(seen_by_device(second) == bytes(4, 9));
+}
+
+TEST_CASE_METHOD(opencl_fixture, "copies between an arena's first byte and another of its pieces arrive", "[pocl]") {
+  const auto check = [&]<class Device>(memory_group<Device> group) {
+    const auto add = [&] { return group.template add<std::uint8_t>(dense<4>{}, lifetime{0, 1}).value(); };
+    const std::array pieces{add(), add()};
+    group.acquire().value();
+    const std::size_t lowest = group.plan()->offsets[0] == 0 ? 0 : 1;
+    const auto& other = pieces[1 - lowest];
+    const auto mapped = map(pieces[lowest], access::read_write).value();
+    const auto first = mapped.view();
+    const auto arrives = [&](const auto& from, const auto& to, std::uint8_t value, auto send) {
+      fill(to, 0).value();
+      fill(from, value).value();
+      send(from, to).value();
+      return values_of(to) == bytes(4, value);
+    };
+    const auto blocking = [](const auto& from, const auto& to) { return copy(from, to); };
+    const auto queued = [](const auto& from, const auto& to) { return opencl::copy_async(from, to).value().wait(); };
+    CHECK(arrives(pieces[lowest], other, 1, blocking));
+    CHECK(arrives(first, other, 2, blocking));
+    CHECK(arrives(other, first, 3, blocking));
+    CHECK(arrives(first, other, 4, queued));
+    CHECK(arrives(other, first, 5, queued));
+  };
+  check(memory_group<opencl::buffer>(gpu));
+  check(memory_group<opencl::imported_host>(gpu));
 }
 
 TEST_CASE_METHOD(host_fixture, "two imports of overlapping host memory are never in use at once", "[host]") {

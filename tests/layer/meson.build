@@ -1,3 +1,4 @@
+# The modes that every OpenCL suite runs in. haft has no kernels in 'embedded', so only some tests apply there.
 layer_modes = ['strict', 'discrete', 'intel', 'arm', 'arm-1.0', 'khr', 'qcom']
 
 layer_module = shared_module(
@@ -19,7 +20,7 @@ endif
 
 # The environment of a test under the layer, by mode.
 under_layer = {}
-foreach mode : layer_modes
+foreach mode : layer_modes + ['embedded']
   under_layer += {mode: on_pocl + {'OPENCL_LAYERS': layer_module.full_path(), 'HAFT_TEST_DRIVER': mode}}
 endforeach
 

@@ -26,6 +26,7 @@ struct mode {
   import_route route = import_route::none;
   std::vector<std::string_view> extensions{};
   cl_version extension_version = CL_MAKE_VERSION(1, 0, 0);
+  bool is_embedded = false;  ///< It reports the least that the embedded profile allows of integers and floats.
 
   bool disguised() const { return platform != nullptr; }
 };
@@ -83,6 +84,14 @@ inline mode mode_named(std::string_view name) {
        .device = "QUALCOMM Adreno(TM) (test layer)",
        .route = import_route::qcom,
        .extensions = {"cl_qcom_ext_host_ptr", "cl_qcom_ext_host_ptr_iocoherent", "cl_qcom_dmabuf_host_ptr"}},
+      {.name = "embedded",
+       .platform = "Embedded Platform",
+       .vendor = "Test vendor",
+       .vendor_id = 0xFFF0,
+       .device = "Embedded GPU (test layer)",
+       .unified_memory = false,
+       .maps_move = true,
+       .is_embedded = true},
   };
   for (const mode& candidate : modes) {
     if (candidate.name == name) return candidate;
@@ -159,6 +168,10 @@ inline cl_int get_device_info(cl_device_id device, cl_device_info name, std::siz
   const auto extensions = [&] {
     return disguise(ask_list<cl_name_version>(driver.clGetDeviceInfo, device, CL_DEVICE_EXTENSIONS_WITH_VERSION));
   };
+  if (played().is_embedded && name == CL_DEVICE_PROFILE) return out.string("EMBEDDED_PROFILE");
+  if (played().is_embedded && name == CL_DEVICE_SINGLE_FP_CONFIG) {
+    return out.value<cl_device_fp_config>(CL_FP_ROUND_TO_ZERO);
+  }
   switch (name) {
     case CL_DEVICE_NAME:
       return out.string(played().device);

@@ -15,5 +15,11 @@ foreach mode : layer_modes
   opencl_runs += transfer_run + {'name': 'transfers-' + mode, 'mode': mode, 'tags': [transfer_tags]}
 endforeach
 
+opencl_runs += opencl_run + {
+  'name': 'opencl-embedded',
+  'mode': 'embedded',
+  'files': files('conformance_test.cpp', 'embedded_test.cpp'),
+}
+
 subdir('imports')
 subdir('kernels')

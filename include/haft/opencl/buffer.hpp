@@ -54,7 +54,7 @@ struct buffer : detail::cl::device_base {
       info.alignment = std::min(info.alignment, detail::alignment_of(address));
     }
     reference described = detail::cl::describe(state, native, flags, info);
-    described.needs_rectangles = parent != nullptr && state.runs_host_code;
+    described.needs_rectangles = parent != nullptr && state.runs.host_code;
     return described;
   }
 

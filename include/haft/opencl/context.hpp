@@ -23,19 +23,19 @@ namespace haft::detail::cl {
 class context_state : public std::enable_shared_from_this<context_state> {
  public:
   context_state(opencl::device_info of, opencl::object<cl_context> in, opencl::object<cl_command_queue> through,
-                bool is_profiling, bool is_host, std::shared_ptr<pinned_pool> pinned_memory)
+                bool is_profiling, runnable code, std::shared_ptr<pinned_pool> pinned_memory)
       : device(std::move(of)),
         native(std::move(in)),
         queue(std::move(through)),
         profiling(is_profiling),
-        runs_host_code(is_host),
+        runs(code),
         pinned(std::move(pinned_memory)) {}
 
   const opencl::device_info device;
   const opencl::object<cl_context> native;
   const opencl::object<cl_command_queue> queue;
   const bool profiling;
-  const bool runs_host_code;
+  const runnable runs;
   const extension_functions functions{device};
   const std::shared_ptr<pinned_pool> pinned;
   stage_pool stages{native.get(), pinned};
@@ -105,8 +105,8 @@ class context {
     if (device->version.starts_with("OpenCL 1.0") || device->version.starts_with("OpenCL 1.1")) {
       return detail::fail(errc::unsupported, "haft needs OpenCL 1.2, and ", device->name, " has ", device->version);
     }
-    const result<bool> is_host = detail::cl::runs_host_code(*device);
-    HAFT_TRY(is_host);
+    const auto runs = detail::cl::runnable_on(*device);
+    HAFT_TRY(runs);
     auto held_context = object<cl_context>::share(native);
     HAFT_TRY(held_context);
     auto held_queue = object<cl_command_queue>::share(queue);
@@ -115,7 +115,7 @@ class context {
     HAFT_TRY(pinning_context);
     return context(std::make_shared<detail::cl::context_state>(
         std::move(*device), std::move(*held_context), std::move(*held_queue),
-        (properties & CL_QUEUE_PROFILING_ENABLE) != 0, *is_host,
+        (properties & CL_QUEUE_PROFILING_ENABLE) != 0, *runs,
         std::make_shared<detail::cl::pinned_pool>(std::move(*pinning_context), its_device)));
   }
 

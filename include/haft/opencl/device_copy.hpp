@@ -38,6 +38,18 @@ result<bool> run_on_device(std::span<const operand> operands, prelude* first, Co
   return taken;
 }
 
+/// Whether a kernel of haft's can reach this memory in that way.
+inline bool has_kernels_for(const reference& memory, access_mode mode) noexcept {
+  return memory.context->runs.kernels && memory.kernels_may(mode);
+}
+
+/// The answer where the queue cannot do the work. On a device without kernels, a call that may not map is told so.
+inline result<bool> left_to_host(const context_state& context, const prelude* first) {
+  if (first == nullptr || context.runs.kernels) return false;
+  return fail(errc::unsupported, context.device.name,
+              " lacks the compiler or the 64-bit integers that haft's kernels need; use the blocking call");
+}
+
 inline kernel_operand operand_of(const reference& memory, const element_set& elements) noexcept {
   return {elements, memory.buffer, memory.info.where.bytes, memory.info.alignment};
 }
@@ -58,7 +70,7 @@ class device_pass {
   static result<device_pass> prepare(context_state& context, const kernel_operand& source,
                                      const kernel_operand& destination, const copy_request& request,
                                      cl_mem_flags flags) {
-    if (reference{.flags = flags}.host_may(access_mode::read_write) && context.runs_host_code &&
+    if (reference{.flags = flags}.host_may(access_mode::read_write) && context.runs.host_code &&
         native_copy::pays(destination, request)) {
       return device_pass(native_copy(source, destination, request, context.table.unmaps()));
     }
@@ -125,9 +137,9 @@ inline result<bool> copy_on_device(const region<reference>& source, const region
           "clEnqueueCopyBuffer");
     });
   }
-  if (!in.kernels_may(access_mode::read) || !out.kernels_may(access_mode::write) ||
+  if (!has_kernels_for(in, access_mode::read) || !has_kernels_for(out, access_mode::write) ||
       !in.context->kernels.can_convert(request.conversion)) {
-    return false;
+    return left_to_host(*in.context, first);
   }
   if (overlap) return copy_through_temporary(operands, source, destination, request, first);
   const auto launch = device_pass::prepare(*in.context, operand_of(in, source), operand_of(out, destination), request,
@@ -149,7 +161,7 @@ inline result<bool> fill_on_device(const region<reference>& destination, std::sp
                    "clEnqueueFillBuffer");
     });
   }
-  if (!out.kernels_may(access_mode::write)) return false;
+  if (!has_kernels_for(out, access_mode::write)) return left_to_host(*out.context, first);
   const auto launch = out.context->kernels.fill(operand_of(out, destination), pattern);
   HAFT_TRY(launch);
   return run_on_device(operands, first, [&](cl_command_queue queue) { return launch->enqueue(queue); });

@@ -58,13 +58,21 @@ inline result<opencl::device_info> describe(cl_device_id id) {
   return found;
 }
 
-/// Whether the device is the CPU itself, and takes native kernels.
-inline result<bool> runs_host_code(const opencl::device_info& device) {
+/// Which of haft's code a device can run.
+struct runnable {
+  bool host_code = false;  ///< It is the CPU itself, and takes native kernels.
+  bool kernels = false;    ///< It has a compiler and 64-bit integers, which the embedded profile makes optional.
+};
+
+inline result<runnable> runnable_on(const opencl::device_info& device) {
   inquiry ask(clGetDeviceInfo, device.id);
   const auto runs = ask.value<cl_device_exec_capabilities>(CL_DEVICE_EXECUTION_CAPABILITIES);
+  const bool has_compiler = ask.value<cl_bool>(CL_DEVICE_COMPILER_AVAILABLE) != CL_FALSE;
+  const bool is_embedded = ask.text(CL_DEVICE_PROFILE) == "EMBEDDED_PROFILE";
   HAFT_TRY(ask.outcome("clGetDeviceInfo"));
-  return (runs & CL_EXEC_NATIVE_KERNEL) != 0 &&
-         (device.type & ~cl_device_type{CL_DEVICE_TYPE_DEFAULT}) == CL_DEVICE_TYPE_CPU;
+  const bool is_cpu = (device.type & ~cl_device_type{CL_DEVICE_TYPE_DEFAULT}) == CL_DEVICE_TYPE_CPU;
+  return runnable{.host_code = is_cpu && (runs & CL_EXEC_NATIVE_KERNEL) != 0,
+                  .kernels = has_compiler && (!is_embedded || device.has_extension("cles_khr_int64"))};
 }
 
 /// Calls `clGetPlatformIDs` or `clGetDeviceIDs` for the count, then for the list. `none` is its status for no entries.

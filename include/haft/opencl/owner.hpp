@@ -169,7 +169,7 @@ inline result<owner> carve(const reference& arena, std::size_t offset, std::size
   reference piece = arena;
   piece.buffer = buffer->get();
   piece.info = arena.info.piece(offset, bytes);
-  piece.needs_rectangles = context.runs_host_code;
+  piece.needs_rectangles = context.runs.host_code;
   if (!arena.direct) piece.guard = piece.info.where;
   return owner(std::move(*buffer), piece, owner::backing::piece);
 }

@@ -14,7 +14,7 @@ class transfer {
   /// memory when it returns.
   static result<bool> run(const transfer_task& task) {
     const auto plan = plan_transfer(task);
-    if (!plan) return false;
+    if (!plan) return left_to_host(*task.on_device.memory.context, task.first);
     if (task.blocks() && !plan->host_pass && !plan->device_pass) return run_blocking(task);
     transfer running(task, *plan);
     auto taken = running.run_boxes();

@@ -63,7 +63,7 @@ inline std::optional<transfer_plan> plan_transfer(const transfer_task& task) {
     return {};
   }
 
-  const bool has_kernels = memory.kernels_may(task.mode());
+  const bool has_kernels = has_kernels_for(memory, task.mode());
   const bool on_device = converts && (!task.blocks() || task.on_host.element_bytes <= task.on_device.element_bytes) &&
                          has_kernels && context.kernels.can_convert(conversion);
   if (converts && !on_device && !task.blocks()) return {};

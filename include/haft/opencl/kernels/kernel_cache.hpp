@@ -72,7 +72,7 @@ class kernel_cache {
     if (conversion.kind == conversion_kind::move) return true;
     const auto has = [&](dtype type) { return conversion.source == type || conversion.destination == type; };
     const auto device = limits();
-    if (!device || has(dtype::long_double)) return false;
+    if (!device || !device->exact_floats || has(dtype::long_double)) return false;
     const bool has_long = has(dtype::i64) || has(dtype::u64);
     if (!device->doubles && (has(dtype::f64) || (has_long && conversion.kind == conversion_kind::affine))) return false;
     if (device->denormals || conversion.kind == conversion_kind::affine) return true;

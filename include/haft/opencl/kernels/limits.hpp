@@ -13,6 +13,7 @@ struct kernel_limits {
   std::size_t group_size = 1;
   std::size_t local_bytes = 0;
   bool doubles = false;
+  bool exact_floats = true;     ///< They round to nearest, and have infinities and NaN, as in the full profile.
   bool denormals = false;       ///< Arithmetic on floats does not flush them to zero.
   bool exact_division = false;  ///< The compiler can round a division of floats correctly.
   bool optimises = true;        ///< Oclgrind cannot run all that its own optimiser emits.
@@ -32,6 +33,7 @@ inline result<kernel_limits> limits_of(const opencl::device_info& device) {
                                item_sizes.empty() ? std::size_t{1} : item_sizes.front()});
   found.local_bytes = static_cast<std::size_t>(ask.value<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE));
   found.doubles = device.has_extension("cl_khr_fp64");
+  found.exact_floats = (floats & CL_FP_ROUND_TO_NEAREST) != 0 && (floats & CL_FP_INF_NAN) != 0;
   found.denormals = (floats & CL_FP_DENORM) != 0;
   found.exact_division = found.denormals && (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
   found.optimises = device.platform_name != "Oclgrind";

@@ -119,31 +119,52 @@ TEST_CASE_METHOD(host_fixture, "small allocations are each fit for import", "[ho
   CHECK(seen_by_device(second) == bytes(4, 9));
 }
 
+namespace {
+
+/// Both are sub-buffers of four bytes, and `lowest` starts where their parent does.
+void check_copies_arrive(const auto& lowest, const auto& other) {
+  const auto mapped = map(lowest, access::read_write).value();
+  const auto first = mapped.view();
+  const auto arrives = [&](const auto& from, const auto& to, std::uint8_t value, auto send) {
+    fill(to, 0).value();
+    fill(from, value).value();
+    send(from, to).value();
+    return values_of(to) == bytes(4, value);
+  };
+  const auto blocking = [](const auto& from, const auto& to) { return copy(from, to); };
+  const auto queued = [](const auto& from, const auto& to) { return opencl::copy_async(from, to).value().wait(); };
+  CHECK(arrives(lowest, other, 1, blocking));
+  CHECK(arrives(first, other, 2, blocking));
+  CHECK(arrives(other, first, 3, blocking));
+  CHECK(arrives(first, other, 4, queued));
+  CHECK(arrives(other, first, 5, queued));
+}
+
+}  // namespace
+
 TEST_CASE_METHOD(opencl_fixture, "copies between an arena's first byte and another of its pieces arrive", "[pocl]") {
   const auto check = [&]<class Device>(memory_group<Device> group) {
     const auto add = [&] { return group.template add<std::uint8_t>(dense<4>{}, lifetime{0, 1}).value(); };
     const std::array pieces{add(), add()};
     group.acquire().value();
     const std::size_t lowest = group.plan()->offsets[0] == 0 ? 0 : 1;
-    const auto& other = pieces[1 - lowest];
-    const auto mapped = map(pieces[lowest], access::read_write).value();
-    const auto first = mapped.view();
-    const auto arrives = [&](const auto& from, const auto& to, std::uint8_t value, auto send) {
-      fill(to, 0).value();
-      fill(from, value).value();
-      send(from, to).value();
-      return values_of(to) == bytes(4, value);
-    };
-    const auto blocking = [](const auto& from, const auto& to) { return copy(from, to); };
-    const auto queued = [](const auto& from, const auto& to) { return opencl::copy_async(from, to).value().wait(); };
-    CHECK(arrives(pieces[lowest], other, 1, blocking));
-    CHECK(arrives(first, other, 2, blocking));
-    CHECK(arrives(other, first, 3, blocking));
-    CHECK(arrives(first, other, 4, queued));
-    CHECK(arrives(other, first, 5, queued));
+    check_copies_arrive(pieces[lowest], pieces[1 - lowest]);
   };
   check(memory_group<opencl::buffer>(gpu));
   check(memory_group<opencl::imported_host>(gpu));
+}
+
+TEST_CASE_METHOD(opencl_fixture, "copies between a parent's first byte and a sub-buffer of the caller's arrive",
+                 "[pocl]") {
+  const std::size_t offset = gpu.device().buffer_alignment;
+  const auto parent = allocate<std::uint8_t, opencl::buffer>(gpu, dense_nd<1>{offset + 4}).value();
+  const auto piece_at = [&](std::size_t origin) {
+    const auto used = use(slice(parent, {origin}, {4}).value(), access::read_write).value();
+    const auto made = opencl::sub_buffer(gpu, used).value();
+    return import_memory<std::uint8_t, opencl::buffer>(gpu, made.get(), dense<4>{}).value();
+  };
+  const std::array pieces{piece_at(0), piece_at(offset)};
+  check_copies_arrive(pieces[0], pieces[1]);
 }
 
 TEST_CASE_METHOD(host_fixture, "two imports of overlapping host memory are never in use at once", "[host]") {

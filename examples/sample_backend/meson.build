@@ -20,7 +20,7 @@ sample_host = executable(
   dependencies: [
     get_variable('runtime_kernels_dep', haft_dep),
     get_variable('haft_opencl_dep', []),
-    dependency('dl', required: false),
+    dl_dep,
   ],
   override_options: ['optimization=0'],
 )

@@ -7,7 +7,7 @@ faults_tags = {}
 faults_on_linux = host_machine.system() == 'linux'
 if faults_on_linux
   faults_sources += files('dma_buf_test.cpp', 'plugin_test.cpp')
-  faults_deps += dependency('dl', required: false)
+  faults_deps += dl_dep
 endif
 
 if has_dlpack

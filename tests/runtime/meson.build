@@ -21,7 +21,7 @@ runtime_plugins_env = {'HAFT_TEST_PLUGINS': meson.current_build_dir()}
 
 if host_machine.system() == 'linux'
   runtime_test_sources += files('plugin_test.cpp')
-  runtime_test_deps += dependency('dl', required: false)
+  runtime_test_deps += dl_dep
   foreach name : ['no_entry', 'other_abi', 'without_kernels', 'working']
     runtime_plugins += shared_module(
       name,

@@ -1,11 +1,13 @@
 #include "files.hpp"
 
 #include <haft/dma_buf/dma_buf.hpp>
+#include <haft/memory/group.hpp>
 
 #include <sys/eventfd.h>
 #include <sys/wait.h>
 
 #include <array>
+#include <climits>
 #include <optional>
 
 namespace haft::test::buffer_test {
@@ -115,14 +117,32 @@ TEST_CASE("a heap refuses what it cannot give") {
 }
 
 TEST_CASE_METHOD(recorded_buffer, "each mapping is bracketed in its own direction, and the mmap is kept") {
-  const auto tensor = import_bytes(buffer, 4).value();
+  const auto tensor = import_bytes(buffer, 4096).value();
   CHECK(system.take().empty());
-  CHECK(values_of(tensor) == bytes{0, 1, 2, 3});
+  CHECK(values_of(tensor) == ramp<std::uint8_t>(4096));
   CHECK(system.take() == calls{"mmap", "START READ", "END READ"});
   write_ramp(tensor, 5);
   CHECK(system.take() == calls{"START WRITE", "END WRITE"});
   CHECK(map(tensor, access::read_write).value()(1) == 6);
   CHECK(system.take() == calls{"START READ WRITE", "END READ WRITE"});
+}
+
+TEST_CASE_METHOD(recorded_buffer,
+                 "a write to a part refreshes the caches first, so that no stale neighbour goes back") {
+  const calls refreshed{"START READ WRITE", "END READ WRITE"};
+  const auto whole = import_bytes(buffer, 4096).value();
+  write_ramp(whole);
+  system.take();
+  write_ramp(import_bytes(buffer, 4095).value());
+  CHECK(system.take() == refreshed);
+  fill(slice(whole, {0}, {2048}, {2}).value(), 1).value();
+  CHECK(system.take() == refreshed);
+
+  memory_group<dma_buf::memory> group(heap{});
+  const auto piece = group.add<std::uint8_t>(dense<4>{}, lifetime{0, 1}).value();
+  group.acquire(whole).value();
+  write_ramp(piece);
+  CHECK(system.take() == refreshed);
 }
 
 TEST_CASE_METHOD(recorded_buffer, "an interrupted sync is retried, and a failed one gives no pointer") {
@@ -133,7 +153,7 @@ TEST_CASE_METHOD(recorded_buffer, "an interrupted sync is retried, and a failed 
   const auto failed = map(tensor, access::write);
   REQUIRE(fails(failed, errc::driver, {"DMA_BUF_IOCTL_SYNC"}));
   CHECK(failed.error().driver_code() == EIO);
-  CHECK(system.take() == calls{"mmap failed", "mmap", "START WRITE failed"});
+  CHECK(system.take() == calls{"mmap failed", "mmap", "START READ WRITE failed"});
 
   system.fail_next({EINTR, EAGAIN, 0, EINTR});
   CHECK(values_of(tensor) == bytes{0, 1, 2, 3});
@@ -153,7 +173,7 @@ TEST_CASE_METHOD(recorded_buffer, "a copy reads the whole tensor inside one brac
 }
 
 TEST_CASE_METHOD(recorded_buffer, "no sync can drop what an open mapping has written") {
-  const auto tensor = import_bytes(buffer, 4).value();
+  const auto tensor = import_bytes(buffer, 4096).value();
   auto writer = map(tensor, access::write).value();
   CHECK(system.take() == calls{"mmap", "START WRITE"});
   auto first_reader = map(tensor, access::read).value();
@@ -210,6 +230,7 @@ TEST_CASE("a fence is waited for with a limit, shared, and released") {
   REQUIRE(eventfd_write(released.get(), 1) == 0);
   CHECK(shared.wait().value());
   CHECK(fence::share(-1).value().wait().value());
+  CHECK(fails(fence::share(INT_MAX), errc::invalid_argument, {"not open"}));
   CHECK(!buffer_of(bytes(1)).export_fence(access_mode::write).value());
 }
 

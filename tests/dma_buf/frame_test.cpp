@@ -226,6 +226,10 @@ TEST_CASE("V4L2's formats give layouts") {
     CHECK(from_v4l2(format).value().format == known);
   }
   CHECK(from_v4l2(format, 4).value() == small_nv12);
+  format.fmt.pix.field = V4L2_FIELD_SEQ_TB;
+  CHECK(fails(from_v4l2(format), errc::unsupported, {"one field after the other"}));
+  format.fmt.pix.field = V4L2_FIELD_INTERLACED;
+  CHECK(from_v4l2(format, 4).value() == small_nv12);
   format.fmt.pix.pixelformat = V4L2_PIX_FMT_MJPEG;
   CHECK(fails(from_v4l2(format), errc::unsupported, {"MJPG"}));
   format.type = V4L2_BUF_TYPE_META_CAPTURE;
@@ -248,6 +252,8 @@ TEST_CASE("V4L2's formats give layouts") {
   CHECK(with(V4L2_PIX_FMT_YUV420M, 3).value() == frame_layout{i420, 4, 2, {{{0, 8}, {0, 6}, {0, 4}}}});
   CHECK(with(V4L2_PIX_FMT_NV21M, 2).value() == frame_layout{nv21, 4, 2, {{{0, 8}, {0, 6}}}});
   CHECK(fails(with(V4L2_PIX_FMT_NV12M, 1), errc::invalid_argument, {"must be 2", "got 1"}));
+  multi.field = V4L2_FIELD_SEQ_BT;
+  CHECK(fails(with(V4L2_PIX_FMT_NV21M, 2), errc::unsupported, {"one field after the other"}));
 }
 
 TEST_CASE("DRM's descriptions give layouts, if they are linear") {

@@ -72,7 +72,7 @@ TEST_CASE("each exporter's buffer is mapped in place, inside a bracket that the 
       CHECK(other.get()[13] == 4);
       other.get()[10] = 9;
       CHECK(values_of(tensor) == bytes{9, 2, 3, 4});
-      CHECK(system.take() == calls{"mmap", "START WRITE", "END WRITE", "START READ", "END READ"});
+      CHECK(system.take() == calls{"mmap", "START READ WRITE", "END READ WRITE", "START READ", "END READ"});
     }
   }
   CHECK(open_fds() == before);

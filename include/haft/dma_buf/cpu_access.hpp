@@ -20,15 +20,20 @@ inline result<bool> wait_for_fences(int fd, access_mode mode, std::optional<std:
   return sys::wait_for(fd, writes(mode) ? POLLOUT : POLLIN, timeout);
 }
 
+/// How much of a buffer a writer overwrites. A store to a part of a stale cache line puts the whole line back, over
+/// what a device has written beside it. So only one that overwrites all may go without a sync for reading.
+enum class overwrites { some, all };
+
 /// Where caches are not coherent, a sync for reading drops the CPU's cache lines for the whole buffer, and with them
 /// what another mapping has written. So brackets never nest: all who are inside share one, and to change it is to end
 /// it, which writes those lines back, and to start another.
 class cpu_access {
  public:
   /// Blocks until the fences that are in the way have been signalled.
-  result<void> begin(int fd, access_mode mode) {
+  result<void> begin(int fd, access_mode mode, overwrites share) {
     const std::lock_guard lock(mutex_);
-    const std::uint32_t wanted = open_ | sync_direction(mode);
+    const std::uint32_t wanted =
+        open_ | sync_direction(mode) | (share == overwrites::all ? 0 : sync_direction(access_mode::read));
     if (inside_.writers != 0 && wanted == open_) {
       HAFT_TRY(wait_for_fences(fd, mode));
     } else {

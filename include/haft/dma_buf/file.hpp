@@ -39,7 +39,7 @@ inline result<file_facts> inspect_file(int fd) {
   struct stat status{};
   struct statfs system{};
   const int flags = ::fcntl(fd, F_GETFL);
-  if (flags < 0) return error(errc::invalid_argument, join("fd ", fd, " is not open"), EBADF);
+  if (flags < 0) return sys::not_open(fd);
   if (::fstat(fd, &status) != 0 || ::fstatfs(fd, &system) != 0) return sys::last_error("inspecting the fd");
 
   file_facts facts{.where = {}, .is_dma_buf = static_cast<std::uint32_t>(system.f_type) == dma_buf_magic};
@@ -87,7 +87,9 @@ class dma_buf_file : public std::enable_shared_from_this<dma_buf_file> {
   }
 
   /// Around all access by the CPU. The start waits for fences, and both keep the caches coherent.
-  result<void> begin_cpu(access_mode mode) { return facts.is_dma_buf ? cpu_.begin(fd(), mode) : result<void>{}; }
+  result<void> begin_cpu(access_mode mode, overwrites share = overwrites::some) {
+    return facts.is_dma_buf ? cpu_.begin(fd(), mode, share) : result<void>{};
+  }
   result<void> end_cpu(access_mode mode) { return facts.is_dma_buf ? cpu_.end(fd(), mode) : result<void>{}; }
 
   result<bool> wait(access_mode mode, std::optional<std::chrono::milliseconds> timeout = {}) const {
@@ -115,11 +117,11 @@ class dma_buf_file : public std::enable_shared_from_this<dma_buf_file> {
   }
 
   /// Gives the address of the buffer's first byte. It may block.
-  result<std::byte*> begin_host(access_mode mode) {
+  result<std::byte*> begin_host(access_mode mode, overwrites share = overwrites::some) {
     auto mapped = address();
     HAFT_TRY(mapped);
     HAFT_TRY(enter(host_, device_, mode, "in use by a device"));
-    if (auto started = begin_cpu(mode); !started) {
+    if (auto started = begin_cpu(mode, share); !started) {
       leave(host_, mode);
       return std::move(started).error();
     }

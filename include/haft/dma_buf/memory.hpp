@@ -100,7 +100,9 @@ struct memory {
   static buffer export_memory(const reference& block) { return detail::dma_bufs::holding(*block.file); }
 
   static result<std::byte*> map(const reference& block, map_request request) {
-    return block.file->begin_host(request.mode).transform([&](std::byte* whole) {
+    const bool is_all = request.discard && block.info.where.bytes == block.file->facts.where.bytes;
+    const auto share = is_all ? detail::overwrites::all : detail::overwrites::some;
+    return block.file->begin_host(request.mode, share).transform([&](std::byte* whole) {
       return whole + block.native_offset();
     });
   }

@@ -25,6 +25,8 @@ namespace haft::detail::sys {
           message_from([&] { return join(what, " failed: ", std::generic_category().message(number)); }), number};
 }
 
+[[gnu::cold]] inline error not_open(int fd) { return {errc::invalid_argument, join("fd ", fd, " is not open"), EBADF}; }
+
 /// Owns a file descriptor, or holds -1.
 class unique_fd {
  public:
@@ -43,6 +45,7 @@ class unique_fd {
     unique_fd copy(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
     if (copy.get() >= 0) return copy;
     const int number = errno;
+    if (number == EBADF) return not_open(fd);
     return last_error(join("duplicating fd ", fd), number);
   }
 

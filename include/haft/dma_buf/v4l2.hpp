@@ -5,6 +5,17 @@
 
 #include <linux/videodev2.h>
 
+namespace haft::detail {
+
+inline result<void> check_field_order(std::uint32_t field) {
+  if (field != V4L2_FIELD_SEQ_TB && field != V4L2_FIELD_SEQ_BT) return {};
+  return fail(errc::unsupported,
+              "the buffer has one field after the other, so its rows are not the picture's; "
+              "ask the driver for V4L2_FIELD_NONE or V4L2_FIELD_INTERLACED");
+}
+
+}  // namespace haft::detail
+
 namespace haft::dma_buf {
 
 /// Takes what VIDIOC_G_FMT or VIDIOC_S_FMT gave, by the single-planar or the multi-planar interface. NV12M, NV21M and
@@ -14,6 +25,7 @@ namespace haft::dma_buf {
 inline result<frame_layout> from_v4l2(const v4l2_format& format, std::int64_t padded_height = 0) {
   if (format.type == V4L2_BUF_TYPE_VIDEO_CAPTURE || format.type == V4L2_BUF_TYPE_VIDEO_OUTPUT) {
     const v4l2_pix_format& single = format.fmt.pix;
+    HAFT_TRY(detail::check_field_order(single.field));
     return contiguous_frame(pixel_format{single.pixelformat}, single.width, single.height,
                             {single.bytesperline, padded_height});
   }
@@ -22,6 +34,7 @@ inline result<frame_layout> from_v4l2(const v4l2_format& format, std::int64_t pa
   }
 
   const v4l2_pix_format_mplane multi = format.fmt.pix_mp;
+  HAFT_TRY(detail::check_field_order(multi.field));
   frame_layout made{pixel_format{multi.pixelformat}, multi.width, multi.height};
   if (multi.pixelformat == V4L2_PIX_FMT_NV12M) made.format = pixel_format::nv12;
   if (multi.pixelformat == V4L2_PIX_FMT_NV21M) made.format = pixel_format::nv21;

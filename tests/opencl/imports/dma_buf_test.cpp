@@ -102,7 +102,7 @@ TEST_CASE_METHOD(import_fixture, "mappings are bracketed, and kernels wait for f
   source.system.take();
   write_ramp(tensor, 1);
   CHECK(values_of(tensor) == bytes{1, 2, 3, 4});
-  CHECK(source.system.take() == calls{"START WRITE", "END WRITE", "START READ", "END READ"});
+  CHECK(source.system.take() == calls{"START READ WRITE", "END READ WRITE", "START READ", "END READ"});
 
   increment(tensor);
   const bool kernels_run_on_cpu = expected.mode == "strict";

@@ -189,6 +189,19 @@ TEST_CASE("an earlier GL_OUT_OF_MEMORY, which cannot be put back, is returned") 
   CHECK(succeeds(fill(line, 1)));
 }
 
+TEST_CASE("an earlier GL_OUT_OF_MEMORY outlasts the end of a mapping, and holds up none of its writes") {
+  test::gles_fixture gl;
+  const GLuint name = gl.buffer_of(floats{1, 2});
+  {
+    const auto mapped = map(borrow<float, gles::buffer>(gl.context, name, dense<2>{}).value(), access::read_write);
+    mapped.value()(1) = 5;
+    gl.watch.out_of_memory = true;
+  }
+  CHECK(test::contents_of<float>(name, 2) == floats{1, 5});
+  CHECK(fails(gl.context.finish(), errc::out_of_memory, {"before this one"}));
+  CHECK(succeeds(gl.context.finish()));
+}
+
 TEST_CASE("a driver's failure is an error, leaves nothing open, and the next try works") {
   test::gles_fixture gl;
   const auto line = gl.make<float>(dense<4>{});

@@ -233,6 +233,36 @@ TEST_CASE("a mapping that ends on a thread without the context says so, and its 
   CHECK(test::contents_of<float>(name, 2) == floats{1, 5});
 }
 
+TEST_CASE("writes that wait for the context go before a binding ends there, and put off no callback") {
+  test::gles_fixture gl;
+  const GLuint name = gl.buffer_of(floats{1, 2});
+  auto pair = import_memory<float, gles::buffer>(gl.context, gles::borrowed{name}, dense<2>{}).value();
+  const auto write_elsewhere = [&](float value) {
+    auto writer = map(pair, access::read_write).value();
+    writer(1) = value;
+    on_another_thread([&] { static_cast<void>(writer.end()); });
+  };
+
+  bool released = false;
+  auto other = import_memory<float, gles::buffer>(gl.context, test::make_buffer(8), dense<2>{},
+                                                  {.on_release = [&] { released = true; }})
+                   .value();
+  write_elsewhere(3);
+  CHECK(succeeds(other.unbind()));
+  CHECK(released);
+
+  write_elsewhere(5);
+  CHECK(succeeds(pair.unbind()));
+  CHECK(test::contents_of<float>(name, 2) == floats{1, 5});
+
+  pair.bind(gles::borrowed{name}).value();
+  write_elsewhere(7);
+  gl.watch.fail_next = "glBufferSubData";
+  CHECK(succeeds(pair.unbind()));
+  CHECK(fails(gl.context.finish(), errc::out_of_memory, {"glBufferSubData"}));
+  CHECK(succeeds(gl.context.finish()));
+}
+
 TEST_CASE("writes that wait for the context do not bring back a buffer that the caller has deleted") {
   const test::gles_fixture gl;
   const GLuint name = test::make_buffer(8);

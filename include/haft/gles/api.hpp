@@ -14,6 +14,8 @@
 namespace haft::detail::gl {
 
 // Values from the OpenGL ES registry that gl31.h lacks.
+inline constexpr GLenum stack_overflow = 0x0503;
+inline constexpr GLenum stack_underflow = 0x0504;
 inline constexpr GLenum context_lost = 0x0507;
 inline constexpr GLenum buffer_immutable_storage = 0x821F;
 inline constexpr GLint map_persistent_bit = 0x0040;
@@ -39,6 +41,10 @@ constexpr std::string_view error_name(GLenum code) noexcept {
       return "GL_INVALID_OPERATION";
     case GL_OUT_OF_MEMORY:
       return "GL_OUT_OF_MEMORY";
+    case stack_overflow:
+      return "GL_STACK_OVERFLOW";
+    case stack_underflow:
+      return "GL_STACK_UNDERFLOW";
     case context_lost:
       return "GL_CONTEXT_LOST";
     default:
@@ -48,7 +54,7 @@ constexpr std::string_view error_name(GLenum code) noexcept {
 
 [[gnu::cold]] inline error gl_error(GLenum code, std::string_view what) {
   return {code == GL_OUT_OF_MEMORY ? errc::out_of_memory : errc::driver,
-          join(what, " failed with ", error_name(code), " (", code, ")"), code};
+          message_from([&] { return join(what, " failed with ", error_name(code), " (", code, ")"); }), code};
 }
 
 /// The error flags that were set, then zeros. A driver may have several, and a lost context may never run out.
@@ -143,21 +149,35 @@ inline void set_error(GLenum code) noexcept {
   }
 }
 
-/// Runs `work`, which returns a result, with no error flag set, and then sets the caller's again. One that cannot be
-/// set again, such as GL_OUT_OF_MEMORY, is returned instead of running `work`, so that it is not lost.
+/// Takes the error flags that the caller has not read, and sets them again at its end.
+class callers_flags {
+ public:
+  callers_flags() = default;
+  callers_flags(const callers_flags&) = delete;
+  callers_flags& operator=(const callers_flags&) = delete;
+  ~callers_flags() {
+    for (const GLenum code : flags_) set_error(code);
+  }
+
+  /// Fails with one that cannot be set again, such as GL_OUT_OF_MEMORY, which has to be returned or it is lost.
+  result<void> check_settable() const {
+    for (const GLenum code : flags_) {
+      const bool can_be_set = code == GL_INVALID_ENUM || code == GL_INVALID_VALUE || code == GL_INVALID_OPERATION ||
+                              code == GL_INVALID_FRAMEBUFFER_OPERATION;
+      if (code != GL_NO_ERROR && !can_be_set) return gl_error(code, "a GL call before this one");
+    }
+    return {};
+  }
+
+ private:
+  error_flags flags_ = take_errors();
+};
+
+/// Runs `work`, which returns a result, with no error flag set, unless one of the caller's would be lost.
 template <class Work>
 std::invoke_result_t<Work&> with_own_errors(Work&& work) {
-  struct callers_flags {
-    error_flags flags = take_errors();
-    ~callers_flags() {
-      for (const GLenum code : flags) set_error(code);
-    }
-  } const callers;
-  for (const GLenum code : callers.flags) {
-    const bool can_be_set = code == GL_INVALID_ENUM || code == GL_INVALID_VALUE || code == GL_INVALID_OPERATION ||
-                            code == GL_INVALID_FRAMEBUFFER_OPERATION;
-    if (code != GL_NO_ERROR && !can_be_set) return gl_error(code, "a GL call before this one");
-  }
+  const callers_flags callers;
+  HAFT_TRY(callers.check_settable());
   return work();
 }
 

@@ -95,7 +95,7 @@ struct buffer {
                           "a mapping for writing ended while its EGL context was not current; its values reach the "
                           "buffer at haft's next call with that context, such as finish()");
     }
-    return state.run([] { return result<void>{}; });
+    return state.catch_up(detail::gl::callbacks::run);
   }
 
   static result<void> begin_use(const reference& block, access_mode mode) {

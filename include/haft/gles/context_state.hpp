@@ -70,7 +70,26 @@ class context_state : public std::enable_shared_from_this<context_state> {
   std::invoke_result_t<Work&> run(Work&& work, callbacks waiting = callbacks::run) {
     HAFT_TRY(check_current());
     HAFT_TRY(catch_up(waiting));
+    HAFT_TRY(take_unreported());
     return with_own_errors(work);
+  }
+
+  /// With the context current, does what waited for that. It needs no memory, and a callback that it runs may call it
+  /// again.
+  result<void> catch_up(callbacks waiting) {
+    result<void> written = send_writes();
+    std::unique_lock lock(mutex_);
+    const auto is_due = [&](const remains& one) { return !one.callback || waiting != callbacks::keep; };
+    for (std::size_t most = waiting_.size(); most != 0; --most) {
+      const auto next = std::ranges::find_if(waiting_, is_due);
+      if (next == waiting_.end()) break;
+      remains left = std::move(*next);
+      waiting_.erase(next);
+      lock.unlock();
+      dispose(left);
+      lock.lock();
+    }
+    return written;
   }
 
   /// With the context current. A name can be adopted again while a binding has it, and goes with the last hold.
@@ -78,12 +97,16 @@ class context_state : public std::enable_shared_from_this<context_state> {
 
   bool is_held(GLuint buffer) const { return holds_.contains(buffer); }
 
-  /// From any thread, once for each `remains_slot`.
+  /// From any thread, once for each `remains_slot`. What mappings have written goes first, since the buffer may be its
+  /// owner's again from here on.
   void discard(remains left) noexcept {
-    if (is_current() && !table.has_writes_due()) {
+    if (is_current()) {
+      const result<void> written = send_writes();
+      unreported_ = first_error(unreported_, written);
       dispose(left);
       return;
     }
+    if (left.buffer == 0 && left.sync == nullptr && !left.callback) return;
     const std::lock_guard lock(mutex_);
     waiting_.push_back(std::move(left));
   }
@@ -106,23 +129,17 @@ class context_state : public std::enable_shared_from_this<context_state> {
  private:
   friend class remains_slot;
 
-  /// It needs no memory, and a callback that it runs may call it again.
-  result<void> catch_up(callbacks waiting) {
-    result<void> written;
-    if (table.has_writes_due()) written = with_own_errors([this] { return table.write_back(); });
-    std::unique_lock lock(mutex_);
-    const auto is_due = [&](const remains& one) { return !one.callback || waiting != callbacks::keep; };
-    for (std::size_t most = waiting_.size(); most != 0; --most) {
-      const auto next = std::ranges::find_if(waiting_, is_due);
-      if (next == waiting_.end()) break;
-      remains left = std::move(*next);
-      waiting_.erase(next);
-      lock.unlock();
-      dispose(left);
-      lock.lock();
-    }
-    return written;
+  /// A destructor may be the caller, so a flag that cannot be set again is kept for `run`, and holds up no write.
+  result<void> send_writes() {
+    if (!table.has_writes_due()) return {};
+    const callers_flags callers;
+    const result<void> earlier = callers.check_settable();
+    unreported_ = first_error(unreported_, earlier);
+    const result<void> written = table.write_back();
+    return written ? written : first_error(earlier, written);
   }
+
+  result<void> take_unreported() noexcept { return std::exchange(unreported_, {}); }
 
   void dispose(remains& left) noexcept {
     if (left.callback) glFinish();  // GL has no thread to call back from
@@ -137,7 +154,8 @@ class context_state : public std::enable_shared_from_this<context_state> {
 
   void close() noexcept {
     if (is_current()) {
-      if (const result<void> done = catch_up(callbacks::run); !done) report(done.error());
+      const result<void> done = catch_up(callbacks::run);
+      if (const result<void> all = first_error(take_unreported(), done); !all) report(all.error());
       shader.destroy();
       return;
     }
@@ -161,6 +179,7 @@ class context_state : public std::enable_shared_from_this<context_state> {
 
   own_context own_;
   std::map<GLuint, std::size_t> holds_;
+  result<void> unreported_;  // what a destructor met, for the next call to return
 
   std::mutex mutex_;              // for what follows
   std::vector<remains> waiting_;  // with room for one more from each slot

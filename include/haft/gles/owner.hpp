@@ -50,7 +50,7 @@ class owner {
     return *this;
   }
   ~owner() {
-    if (!context_ || (claim_ != claim::held && !callback_)) return;
+    if (!context_) return;
     context_->discard({.buffer = claim_ == claim::held ? block_.native() : 0, .callback = std::move(callback_)});
   }
 

@@ -15,7 +15,12 @@ meson.override_dependency('haft', haft_dep)
 dl_dep = dependency('dl', required: false)
 meson.override_dependency('haft-loader', declare_dependency(dependencies: [haft_dep, dl_dep]))
 
-opencl_dep = dependency('OpenCL', required: get_option('opencl'))
+# --auto-features=enabled, which distributions pass, is meant for a parent project's own features, and not for these.
+unasked = meson.is_subproject() and get_option('auto_features').enabled()
+opencl_wanted = unasked and get_option('opencl').enabled() ? false : get_option('opencl')
+gles_wanted = unasked and get_option('gles').enabled() ? false : get_option('gles')
+
+opencl_dep = dependency('OpenCL', required: opencl_wanted)
 if opencl_dep.found()
   haft_opencl_dep = declare_dependency(dependencies: [haft_dep, opencl_dep, dl_dep])
   meson.override_dependency('haft-opencl', haft_opencl_dep)
@@ -23,8 +28,8 @@ elif meson.is_subproject()
   message('There is no haft-opencl: it needs the OpenCL headers and loader, and the option opencl not disabled.')
 endif
 
-egl_dep = dependency('egl', required: get_option('gles'))
-glesv2_dep = dependency('glesv2', required: get_option('gles'))
+egl_dep = dependency('egl', required: gles_wanted)
+glesv2_dep = dependency('glesv2', required: gles_wanted)
 has_gles = egl_dep.found() and glesv2_dep.found()
 if has_gles
   haft_gles_dep = declare_dependency(dependencies: [haft_dep, egl_dep, glesv2_dep])
@@ -46,7 +51,7 @@ threads_dep = dependency('threads')
 
 foreach option, folder : {'tests': 'tests', 'examples': 'examples', 'benchmarks': 'bench'}
   wanted = get_option(option).disable_auto_if(meson.is_subproject())
-  if wanted.allowed()
+  if wanted.allowed() and not unasked
     subdir(folder)
   endif
 endforeach

@@ -33,6 +33,8 @@ if host_machine.system() == 'linux'
       override_options: unoptimised,
     )
   endforeach
+  linked_plugin = shared_library('linked_plugin', 'plugins/other_abi.cpp')
+  runtime_plugins += shared_module('links_to_plugin', 'plugins/links_to_plugin.cpp', link_with: linked_plugin)
 endif
 
 if opencl_dep.found()

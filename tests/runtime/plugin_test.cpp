@@ -174,6 +174,23 @@ TEST_CASE_METHOD(plugin_folder, "a plug-in that fails or throws is reported and 
   CHECK_FALSE(is_loaded());
 }
 
+TEST_CASE_METHOD(plugin_folder, "a relative path is one in the present working directory") {
+  put("no_entry", "other/a.so");
+  const fs::path before = fs::current_path();
+  fs::current_path(folder);
+  const auto first = loader.load("a.so");
+  fs::current_path(folder / "other");
+  const auto second = loader.load("a.so");
+  fs::current_path(before);
+  CHECK(succeeds(first));
+  CHECK(fails(second, errc::unsupported, {"HAFT_PLUGIN"}));
+  CHECK(fails(loader.load(""), errc::invalid_argument));
+}
+
+TEST_CASE_METHOD(plugin_folder, "a library that only links to a plug-in is none itself") {
+  CHECK(fails(loader.load(built_file("links_to_plugin")), errc::unsupported, {"HAFT_PLUGIN"}));
+}
+
 TEST_CASE_METHOD(plugin_folder, "a search loads the first of an id, and reports all that it skips") {
   const fs::path first = put("working", "first/z.so.1.2");
   put("no_entry", "no_entry.so");

@@ -109,7 +109,15 @@ class open_library : public library_state {
     }
   }
 
-  void* find(const char* symbol) const noexcept { return ::dlsym(handle_.front(), symbol); }
+  /// Null unless the file itself defines it: dlsym also looks in the libraries that the file links to.
+  void* find(const char* symbol) const noexcept {
+    void* const found = ::dlsym(handle_.front(), symbol);
+    Dl_info place{};
+    if (found == nullptr || ::dladdr(found, &place) == 0) return nullptr;
+    void* const home = ::dlopen(place.dli_fname, RTLD_NOW | RTLD_NOLOAD);
+    if (home != nullptr) ::dlclose(home);
+    return home == handle_.front() ? found : nullptr;
+  }
 
  private:
   /// Members are destroyed last to first, and by the code of the program that has the loader.

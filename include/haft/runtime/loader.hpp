@@ -132,8 +132,12 @@ class plugin_loader {
       if (!std::filesystem::equivalent(file, other.path, ignored)) continue;
       return detail::fail(errc::invalid_state, "it is the same file as ", other.path.native());
     }
-    // Without a slash, dlopen would look along the system's path and not at this file.
-    const auto opened = detail::open_library::open(file.has_parent_path() ? file : "." / file, retired_);
+    // dlopen looks for a bare name along the system's path, and takes a relative one that it knows for the file that it
+    // was in an earlier working directory.
+    std::error_code failure;
+    const std::filesystem::path whole = std::filesystem::absolute(file, failure);
+    if (failure) return error(errc::invalid_argument, failure.message(), failure.value());
+    const auto opened = detail::open_library::open(whole, retired_);
     HAFT_TRY(opened);
     const auto enter = reinterpret_cast<const void* (*)()>((*opened)->find("haft_plugin_entry"));
     const auto* const entry = static_cast<const detail::plugin_entry*>(enter != nullptr ? enter() : nullptr);

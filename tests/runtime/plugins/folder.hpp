@@ -26,11 +26,15 @@ class plugin_folder {
     std::filesystem::remove_all(folder, ignored);
   }
 
-  std::filesystem::path put(const std::string& built, const std::filesystem::path& name) const {
+  static std::filesystem::path built_file(const std::string& built) {
     const char* const from = std::getenv("HAFT_TEST_PLUGINS");
     REQUIRE(from != nullptr);
+    return std::filesystem::path(from) / ("lib" + built + ".so");
+  }
+
+  std::filesystem::path put(const std::string& built, const std::filesystem::path& name) const {
     std::filesystem::create_directories((folder / name).parent_path());
-    std::filesystem::copy_file(std::filesystem::path(from) / ("lib" + built + ".so"), folder / name);
+    std::filesystem::copy_file(built_file(built), folder / name);
     return folder / name;
   }
 

@@ -44,13 +44,13 @@ TEST_CASE_METHOD(factories, "a producer takes the factory with the fewest copies
 }
 
 TEST_CASE_METHOD(factories, "the id \"default\" is a side's own default") {
-  const edge_plan made = plan_edge(registry, {"conv", {}, "cpu"}, {"relu", {"default"}, "npu"}).value();
+  const edge_plan made = plan_edge(registry, {"conv", {}, "cpu"}, {"relu", {default_factory}, "npu"}).value();
   CHECK((made.producer_factory == "cpu" && made.consumer_factory == "npu"));
   CHECK(fails(plan({"default"}, {"cpu"}), errc::invalid_argument, {"\"conv\"", "default"}));
 }
 
 TEST_CASE_METHOD(factories, "a deferred edge is decided from the caller's tensor") {
-  CHECK(choice({"npu"}, {"deferred"}) == "npu direct deferred");
+  CHECK(choice({"npu"}, {deferred_factory}) == "npu direct deferred");
   const auto strategy = [&](const any_tensor& given, std::vector<std::string> to) {
     const edge_plan open = plan({"deferred"}, std::move(to)).value();
     CHECK(open.strategy == edge_strategy::deferred);
@@ -113,8 +113,12 @@ TEST_CASE_METHOD(factories, "a refused export is copied whatever its strides") {
   const any_tensor row = index(whole, 0, 1).value();
   floats memory{0, 1, 2, 3, 4};
   const any_tensor padded = borrow(std::span(memory).subspan(1), f32_info({2}).with_padding({1}, {1}).value()).value();
+  const floats signal = ramp<float>(5);
+  const any_tensor windows =
+      borrow(std::span(signal).subspan(1), f32_info({2, 3}).with_strides({1, 1}).value()).value();
   registry.add(make_factory("pages", {.alignment = 4096}).value()).value();
-  for (const any_tensor& produced : {flip(row, 0).value(), broadcast(row, {2, 3}).value(), padded}) {
+  for (const any_tensor& produced :
+       {flip(row, 0).value(), broadcast(row, {2, 3}).value(), padded, windows, flip(windows, 1).value()}) {
     auto connected = edge::connect(registry, plan({"cpu"}, {"pages"}).value(), produced).value();
     CHECK(connected.run().value() == edge_strategy::copy);
     CHECK(read(connected.output()) == read(produced));

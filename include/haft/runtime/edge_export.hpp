@@ -34,13 +34,16 @@ inline bool exports_host_memory(const any_tensor& from) noexcept {
   return any_handles::table(from).exports == memory_source::host;
 }
 
-/// One position of each axis that was broadcast.
+/// Each element once: one position of each axis that was broadcast, and where others overlap, their span as a row.
 inline any_tensor without_repeats(const any_tensor& whole) {
   any_tensor part = without_quantization(whole);
   for (std::size_t axis = 0; axis < part.rank(); ++axis) {
     if (part.stride(axis) == 0) part = *slice(part, axis, 0, 1);
   }
-  return part;
+  const geometry layout{part.extents(), part.strides()};
+  if (layout.nests()) return part;
+  const reach span = layout.span();
+  return any_handles::make_view(part, *tensor_info::make(part.type(), {span.end - span.begin}), span.begin);
 }
 
 /// For an importer that takes no snapshots: whole pages of the same kind of memory, which any device that shares can

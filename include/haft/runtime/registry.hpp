@@ -14,9 +14,9 @@ namespace haft {
 // Two ids that no factory can have. They stand in an `endpoint`'s list. Those that start with "haft/" are reserved too.
 
 /// The endpoint's own default factory.
-inline constexpr std::string_view default_factory = "default";
+inline constexpr const char* default_factory = "default";
 /// Of a producer: the caller brings the tensor, and the edge is decided from that. Of a consumer: any tensor will do.
-inline constexpr std::string_view deferred_factory = "deferred";
+inline constexpr const char* deferred_factory = "deferred";
 
 /// An ordinary value: a program may have any number. Copies share the factories' groups.
 class factory_registry {

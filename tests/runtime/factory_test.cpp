@@ -45,6 +45,9 @@ TEST_CASE("tensors of a group share memory when their lifetimes allow") {
   SECTION("in the caller's arena") {
     CHECK(fails(group.acquire(flip(ramp_of({512}), 0).value()), errc::invalid_argument, {"dense", "[-1]"}));
     CHECK(fails(group.acquire(ramp_of({511})), errc::too_small, {"2048", "2044"}));
+    const floats constant(512);
+    CHECK(fails(group.acquire(borrow(constant, f32_info({512})).value()), errc::read_only));
+    CHECK(fails(group.acquire(any_tensor()), errc::unbound));
     const any_tensor arena = ramp_of({2, 256});
     REQUIRE(succeeds(group.acquire(arena)));
     CHECK(read(first).front() * 4 == static_cast<float>(group.plan()->offsets[0]));
@@ -67,6 +70,18 @@ TEST_CASE("a lifetime cannot be ended twice, or by a stranger") {
                                      borrow(memory, f32_info({4})).value(), any_tensor()}) {
     CHECK(fails(group.pin(stranger), errc::invalid_argument, {"not of this memory group"}));
   }
+}
+
+TEST_CASE("a typed root starts and ends in the group that has taken over its own") {
+  memory_group<host> typed;
+  const auto first = typed.add<float>(dense<256>{}).value();
+  const auto second = typed.add<float>(dense<256>{}).value();
+  const any_group group = std::move(typed);
+  REQUIRE(succeeds(group.start(first)));
+  CHECK(fails(group.end(view(first)), errc::invalid_argument, {"used_now"}));
+  REQUIRE(succeeds(group.end(first)));
+  REQUIRE(succeeds(group.start(second)));
+  CHECK(group.plan()->arena_bytes == 1024);
 }
 
 TEST_CASE("a factory says what its device can do") {
@@ -126,6 +141,15 @@ TEST_CASE("a factory aligns and pads its tensors, pooled or not") {
 
   CHECK(fails(cpu.pooled(f32_info({1})), errc::invalid_state, {"planned already"}));
   CHECK(succeeds(cpu.with_new_group().pooled(f32_info({1}))));
+}
+
+TEST_CASE("a factory's granularity holds for the memory that a tensor gets after a resize") {
+  any_tensor paged = make_factory("paged", {.granularity = 4096, .tail_slack = 16})->allocate(f32_info({1})).value();
+  REQUIRE(succeeds(paged.free()));
+  REQUIRE(succeeds(paged.resize(f32_info({1025}))));
+  REQUIRE(succeeds(paged.allocate()));
+  CHECK(paged.memory_info()->capacity == 8192 - 16);
+  CHECK(paged.memory_info()->alignment >= 4096);
 }
 
 TEST_CASE("a factory's imports need its alignment, padding and slack") {

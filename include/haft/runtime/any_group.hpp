@@ -140,8 +140,17 @@ class any_group {
   result<void> used_at(const any_tensor& which, std::int64_t step) const {
     return used_during(which, {step, step == INT64_MAX ? step : step + 1});
   }
-  result<void> start(const any_tensor& root) const { return declare(root, detail::declaration::start); }
-  result<void> end(const any_tensor& root) const { return declare(root, detail::declaration::end); }
+  result<void> start(const any_tensor& root) const { return declare_root(root, detail::declaration::start); }
+  result<void> end(const any_tensor& root) const { return declare_root(root, detail::declaration::end); }
+  // A typed root, which would convert to a view.
+  template <class T, class Layout, class Device>
+  result<void> start(const tensor<T, Layout, pooled, Device>& root) const {
+    return declare(root, detail::declaration::start);
+  }
+  template <class T, class Layout, class Device>
+  result<void> end(const tensor<T, Layout, pooled, Device>& root) const {
+    return declare(root, detail::declaration::end);
+  }
   result<void> used_now(const any_tensor& which) const { return declare(which, detail::declaration::used_now); }
   result<void> pin(const any_tensor& which) const { return declare(which, detail::declaration::pin); }
 
@@ -155,6 +164,7 @@ class any_group {
 
   result<void> acquire() const { return group_->acquire(nullptr); }
   result<void> acquire(const any_tensor& arena) const {
+    HAFT_TRY(detail::any_handles::check_mode(arena, access_mode::read_write));
     if (!arena.is_dense()) {
       return detail::fail(errc::invalid_argument, "an arena must be dense, got strides ", arena.strides());
     }
@@ -188,12 +198,14 @@ class any_group {
 
   result<void> declare(const any_tensor& which, detail::declaration what, lifetime steps = {}) const {
     HAFT_TRY(check_member(which));
-    if (which.storage() == storage_kind::sub_view &&
-        (what == detail::declaration::start || what == detail::declaration::end)) {
-      return detail::fail(errc::invalid_argument,
-                          "only the tensor that add() gave starts and ends; declare a use of a view with used_now");
-    }
     return group_->declare(detail::any_handles::holder(which), what, steps);
+  }
+
+  result<void> declare_root(const any_tensor& root, detail::declaration what) const {
+    if (root.storage() != storage_kind::sub_view) return declare(root, what);
+    HAFT_TRY(check_member(root));
+    return detail::fail(errc::invalid_argument,
+                        "only the tensor that add() gave starts and ends; declare a use of a view with used_now");
   }
 
   library library_;

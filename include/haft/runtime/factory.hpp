@@ -145,7 +145,7 @@ class factory {
 
   result<any_tensor> with_rules(result<any_tensor> root) const {
     HAFT_TRY(root);
-    detail::memory_rules rules{alignment(), tail_slack()};
+    detail::memory_rules rules{alignment(), tail_slack(), state_->options.granularity};
     if (padding() != border{}) rules.padded = detail::allocation_reach(*detail::infos::measure(root->info()));
     detail::any_handles::holder(*root).block->notes.set_rules(rules);
     return root;

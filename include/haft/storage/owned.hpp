@@ -38,7 +38,8 @@ struct owned {
 
     result<void> allocate(const detail::footprint& asked) const {
       HAFT_TRY(this->check_live());
-      const detail::footprint needs = this->block->notes.rules().added_to(asked);
+      const detail::memory_rules rules = this->block->notes.rules();
+      const detail::footprint needs = rules.added_to(asked);
       const allocate_options& options = this->block->options;
       const auto bytes = detail::bytes_to_allocate(needs, options);
       HAFT_TRY(bytes);
@@ -46,7 +47,8 @@ struct owned {
         if (present) return detail::fail(errc::invalid_state, "the tensor is allocated already; free() it first");
         detail::binding<Device> made{.base = detail::plus(needs.origin, -this->offset)};
         if (*bytes == 0) return made;
-        auto memory = Device::allocate(this->block->context, {*bytes, options.alignment, options.allocator});
+        const std::size_t whole = detail::align_up(*bytes, rules.granularity);
+        auto memory = Device::allocate(this->block->context, {whole, options.alignment, options.allocator});
         HAFT_TRY(memory);
         made.memory.emplace(std::move(*memory));
         made.tail_slack = options.tail_slack;

@@ -16,6 +16,7 @@ namespace haft::detail {
 struct memory_rules {
   std::size_t alignment = 1;  // of the start of the padding, as in an allocation
   std::size_t tail_slack = 0;
+  std::size_t granularity = 1;    // of the size of an allocation, whose alignment is at least that
   std::optional<reach> padded{};  // the root's elements and padding, which a cast to a strided layout does not know
 
   reach covering(reach own) const noexcept {

@@ -1,4 +1,5 @@
 #include <haft/interop/opencv.hpp>
+#include <haft/runtime/make.hpp>
 #include <haft/view/permute.hpp>
 #include <haft/view/slice.hpp>
 
@@ -146,6 +147,15 @@ TEST_CASE("an exported Mat and its copies keep the memory alive and in place") {
   CHECK(cv::sum(device)[0] == 12);
   device.release();
   CHECK(released == 1);
+}
+
+TEST_CASE("memory that is read-only under a type that is not gives a Mat on the caller's word") {
+  const std::vector<float> constant{1, 2};
+  const any_tensor erased = unbound(tensor_info::make(dtype::f32, {2}).value()).value();
+  erased.bind(constant).value();
+  const auto typed = erased.as<tensor<float, dense<2>, imported>>().value();
+  CHECK(fails(to_mat(typed), errc::read_only));
+  CHECK(to_mat(typed, assume_read_only).value().ptr<float>() == constant.data());
 }
 
 TEST_CASE("a mapping is borrowed from a variable, and kept when it is moved in") {

@@ -139,8 +139,9 @@ result<axes<Rank>> mat_axes(const cv::Mat& mat) {
   return kept;
 }
 
-template <handle_or_mapping Source>
-result<cv::Mat> make_mat(Source&& source, mat_channels channels) {
+/// `mode` is that in which a tensor is mapped.
+template <handle_or_mapping Source, access_mode Mode>
+result<cv::Mat> make_mat(Source&& source, mat_channels channels, [[maybe_unused]] access_tag<Mode> mode) {
   using element_type = element_in<Source>;
   static_assert(has_mat_depth<element_type>());
   const auto all = axes_of(source.layout());
@@ -162,10 +163,9 @@ result<cv::Mat> make_mat(Source&& source, mat_channels channels) {
   } else {
     static_assert(std::same_as<typename std::remove_cvref_t<Source>::device_type, host>,
                   "haft: this memory is not the host's; hand over a mapping of it, haft::map(tensor, mode).value()");
-    auto mapped =
-        map(source, access_tag<(std::is_const_v<element_type> ? access_mode::read : access_mode::read_write)>{});
+    auto mapped = map(source, mode);
     HAFT_TRY(mapped);
-    return make_mat(std::move(*mapped), channels);
+    return make_mat(std::move(*mapped), channels, mode);
   }
 }
 
@@ -180,13 +180,13 @@ result<cv::Mat> to_mat(Source&& source, mat_channels channels = mat_channels::by
   static_assert(
       !std::is_const_v<detail::element_in<Source>>,
       "haft: a cv::Mat can write to these const elements; if it will only be read, pass haft::assume_read_only");
-  return detail::make_mat(std::forward<Source>(source), channels);
+  return detail::make_mat(std::forward<Source>(source), channels, access::read_write);
 }
 
-/// The same for const elements, which nothing may then write through the Mat.
+/// The same for elements that are const or in read-only memory, which nothing may then write through the Mat.
 template <detail::handle_or_mapping Source>
 result<cv::Mat> to_mat(Source&& source, assume_read_only_t /*promise*/, mat_channels channels = mat_channels::by_rank) {
-  return detail::make_mat(std::forward<Source>(source), channels);
+  return detail::make_mat(std::forward<Source>(source), channels, access::read);
 }
 
 /// An `imported` tensor over a Mat's elements: its axes and then its channels, from which a lower rank drops trailing

@@ -251,6 +251,19 @@ TEST_CASE("an executor with no loop does the work in order, on the calling threa
   CHECK(done == std::vector<std::size_t>{0, 1, 2});
 }
 
+TEST_CASE("an executor's loop may be a plain function") {
+  struct loops {
+    static void backwards(std::size_t count, haft::executor::task task) noexcept {
+      while (count != 0) task(--count);
+    }
+  };
+  for (const haft::executor& threads : {haft::executor{2, loops::backwards}, haft::executor{2, &loops::backwards}}) {
+    std::vector<std::size_t> done;
+    threads.for_each(3, [&](std::size_t index) { done.push_back(index); });
+    CHECK(done == std::vector<std::size_t>{2, 1, 0});
+  }
+}
+
 TEST_CASE("a plan keeps its own scales and runs on any frame of its layout") {
   bytes first{1, 2, 3, 4, 5, 6};
   bytes second{6, 5, 4, 3, 2, 1};
@@ -309,6 +322,19 @@ TEST_CASE("channels pack into blocks whose spare lanes are zero, and unpack agai
               {"[1, 2, 1, 2, 4]"}));
   CHECK(fails(haft::pack_channels<1>(packed(plain, 1, 5, 1, 2), packed(blocked, 1, 2, 1, 2, 0)), errc::invalid_argument,
               {"lane"}));
+}
+
+TEST_CASE("the value for spare lanes is cast as fill would") {
+  bytes plain{1};
+  bytes blocked(2);
+  const auto with = [&](auto spare) {
+    haft::pack_channels<0>(packed(plain, 1), packed(blocked, 1, 2), {}, spare).value();
+    return blocked;
+  };
+  CHECK(with(300) == bytes{1, 255});
+  CHECK(with(-1) == bytes{1, 0});
+  CHECK(with(2.75) == bytes{1, 3});
+  CHECK(with(std::optional<u8>()) == bytes{1, 0});
 }
 
 TEST_CASE("each unpacked channel has its own scale, wherever the channels lie in the destination") {

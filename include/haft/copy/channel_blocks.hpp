@@ -185,6 +185,14 @@ result<void> pack_channels(const Source& source, const Destination& destination,
   });
 }
 
+/// The same with a `spare` of any type, which is cast as `fill` would.
+template <std::size_t Axis, handle Source, handle Destination, class Conversion = detail::cast>
+result<void> pack_channels(const Source& source, const Destination& destination, const Conversion& conversion,
+                           element auto spare) {
+  return pack_channels<Axis>(source, destination, conversion,
+                             std::optional(detail::element_cast<typename Destination::value_type>(spare)));
+}
+
 /// The way back from `pack_channels`. The spare lanes are ignored.
 template <std::size_t Axis, handle Source, handle Destination, class Conversion = detail::cast>
 result<void> unpack_channels(const Source& source, const Destination& destination, const Conversion& conversion = {}) {

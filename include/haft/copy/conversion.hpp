@@ -21,7 +21,7 @@ namespace haft {
 ///     haft::affine{.scale = 1.F / 255}
 ///     haft::affine{.axis = 0, .scale = scales, .bias = {-1.F, 0.F, 1.F}}
 struct affine {
-  std::optional<std::int64_t> axis = std::nullopt;  ///< The axis that the lists run along.
+  std::optional<axis_index> axis = std::nullopt;  ///< The axis that the lists run along.
   channel_values<float> scale = 1.F;
   channel_values<float> bias = 0.F;
 };

@@ -37,6 +37,16 @@ class executor {
           (*static_cast<const Run*>(erased))(count, each);
         }) {}
 
+  /// The same for a plain function.
+  template <std::invocable<std::size_t, task> Run>
+    requires std::is_function_v<Run>
+  executor(std::size_t threads, Run* run) noexcept
+      : threads_(threads),
+        run_(reinterpret_cast<const void*>(run)),
+        call_([](const void* erased, std::size_t count, task each) {
+          reinterpret_cast<Run*>(const_cast<void*>(erased))(count, each);
+        }) {}
+
   template <std::invocable<std::size_t, task> Run>
   executor(std::size_t /*threads*/, const Run&& /*run*/) noexcept {
     static_assert(std::is_void_v<Run>, "haft: an executor only borrows its loop; keep the lambda in a variable");

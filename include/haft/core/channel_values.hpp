@@ -1,9 +1,10 @@
-// A parameter of a conversion: one value, or one for each channel.
+// A parameter of a conversion: one value, or one for each channel along an axis.
 #pragma once
 
 #include <haft/core/is_span.hpp>
 
 #include <array>
+#include <cassert>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -12,12 +13,33 @@
 
 namespace haft {
 
+/// The axis that a conversion's lists run along. It converts to and from an integer, but refuses a real number, which
+/// is the scale of a `quantize{0.1F, 128}` that lacks its designators.
+class axis_index {
+ public:
+  constexpr axis_index(std::int64_t axis) noexcept : axis_(axis) {}
+  template <std::floating_point Real>
+  constexpr axis_index(Real /*scale*/) noexcept {
+    static_assert(std::is_void_v<Real>, "haft: the first field is the axis; name the others, as in {.scale = 0.5F}");
+  }
+
+  constexpr operator std::int64_t() const noexcept { return axis_; }
+
+ private:
+  std::int64_t axis_ = 0;
+};
+
 /// One value for the whole tensor, or a list with one for each index along an axis. It keeps two to four values in
 /// braces, and borrows a span, vector or array.
 template <class T>
 class channel_values {
  public:
   constexpr channel_values(T value) noexcept : kept_{value} {}
+  template <class Wider>
+    requires(std::integral<T> && std::is_arithmetic_v<Wider> && !requires(Wider value) { T{value}; })
+  constexpr channel_values(Wider /*value*/) noexcept {
+    static_assert(std::is_void_v<Wider>, "haft: a zero point is a std::int32_t; round or cast this value to one");
+  }
   constexpr channel_values(T first, T second) noexcept : count_(2), kept_{first, second} {}
   constexpr channel_values(T first, T second, T third) noexcept : count_(3), kept_{first, second, third} {}
   constexpr channel_values(T first, T second, T third, T fourth) noexcept
@@ -41,11 +63,15 @@ class channel_values {
   constexpr std::span<const T> values() const noexcept {
     return {borrowed_ != nullptr ? borrowed_ : kept_.data(), is_list() ? count_ : 1};
   }
-  constexpr T operator[](std::size_t index) const noexcept { return values()[is_list() ? index : 0]; }
+  constexpr T operator[](std::size_t index) const noexcept {
+    assert(!is_list() || index < count_);
+    return values()[is_list() ? index : 0];
+  }
 
   /// For `count` of the channels, from `first` on. It borrows only what this does.
   constexpr channel_values part(std::size_t first, std::size_t count) const noexcept {
     if (!is_list()) return *this;
+    assert(first <= count_ && count <= count_ - first);
     if (borrowed_ != nullptr) return values().subspan(first, count);
     channel_values made = *this;
     for (std::size_t index = 0; index < count; ++index) made.kept_[index] = kept_[first + index];

@@ -19,14 +19,14 @@ namespace haft {
 ///     haft::quantize{.scale = 0.5F, .zero_point = 128}
 ///     haft::quantize{.axis = 0, .scale = scales}
 struct quantize {
-  std::optional<std::int64_t> axis = std::nullopt;  ///< The axis that the lists run along.
+  std::optional<axis_index> axis = std::nullopt;  ///< The axis that the lists run along.
   channel_values<float> scale = 1.F;
   channel_values<std::int32_t> zero_point = 0;
 };
 
 /// Makes `copy` turn integers into real numbers: float(source - zero_point) * scale.
 struct dequantize {
-  std::optional<std::int64_t> axis = std::nullopt;  ///< The axis that the lists run along.
+  std::optional<axis_index> axis = std::nullopt;  ///< The axis that the lists run along.
   channel_values<float> scale = 1.F;
   channel_values<std::int32_t> zero_point = 0;
 };

@@ -17,7 +17,7 @@ namespace haft {
 ///     haft::quantization{.scales = {0.5F}, .zero_points = {128}}
 ///     haft::quantization{.axis = 0, .scales = scales}
 struct quantization {
-  std::optional<std::int64_t> axis{};
+  std::optional<axis_index> axis{};
   std::vector<float> scales{};              ///< One, or with an axis one for each index along it.
   std::vector<std::int32_t> zero_points{};  ///< None for 0, one for all, or one for each scale.
 

@@ -29,6 +29,8 @@ struct view_parts {
     return static_cast<std::size_t>(*quantized->axis);
   }
 
+  void shift_channel_axis(std::int64_t by) { quantized->axis = *quantized->axis + by; }
+
   void keep_one_channel(std::int64_t channel) {
     quantized = channels_of(*quantized, channel, 1, 1);
     quantized->axis.reset();
@@ -152,7 +154,7 @@ inline result<any_tensor> index(const any_tensor& parent, std::size_t axis, std:
   if (parts.channel_axis() == axis) {
     parts.keep_one_channel(position);
   } else if (parts.channel_axis() > axis) {
-    --*parts.quantized->axis;
+    parts.shift_channel_axis(-1);
   }
   return parts.of(parent, detail::times(position, parent.strides()[axis]));
 }
@@ -170,7 +172,7 @@ inline result<any_tensor> unsqueeze(const any_tensor& parent, std::size_t axis) 
     std::rotate(list.begin(), list.begin() + 1, list.begin() + static_cast<std::ptrdiff_t>(axis) + 1);
   }
   parts.order.clear();
-  if (parts.channel_axis() >= axis) ++*parts.quantized->axis;
+  if (parts.channel_axis() >= axis) parts.shift_channel_axis(1);
   return parts.of(parent);
 }
 
@@ -246,7 +248,7 @@ inline result<any_tensor> broadcast(const any_tensor& parent, const axis_list& l
   if (const auto axis = parts.channel_axis(); axis && parent.extents()[*axis] == 1) {
     parts.keep_one_channel(0);
   } else if (axis) {
-    *parts.quantized->axis += detail::to_index(lengths.size() - parent.rank());
+    parts.shift_channel_axis(detail::to_index(lengths.size() - parent.rank()));
   }
   return parts.of(parent);
 }

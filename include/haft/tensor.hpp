@@ -190,8 +190,9 @@ class tensor {
     return holder_.drop_memory();
   }
 
-  /// Gives a root another layout over the same bytes, which are not moved. Fails as too small beyond its capacity.
-  /// Views that exist keep their layouts and their place.
+  /// Gives a root another layout over the same bytes, which are not moved. Fails as too small beyond its capacity,
+  /// and as misaligned if other padding would cost an import its alignment. Views that exist keep their layouts and
+  /// their place.
   result<void> resize(const Layout& next) {
     static_assert(Storage::is_root, "haft: only a root resizes; for a view use haft::slice or haft::reshape");
     const auto needs = detail::measure<T>(next);

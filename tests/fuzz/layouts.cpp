@@ -34,6 +34,7 @@ struct root_state {
   backing now{};
   wide first{};  ///< Where its element at (0, ..., 0) has moved to by resizing.
   std::size_t slack = 0;
+  std::size_t alignment = 1;  ///< That an import asked of that element.
 
   place elements() const { return given.elements().moved(first); }
 };
@@ -48,6 +49,7 @@ void resize(input& in, auto& root, root_state& state, bool needs_padding) {
   if (!fits) {
     const wide room = wide(state.now.memory->size()) - state.slack;
     fits = needs_padding ? next.allocation() <= room : next.elements().moved(state.now.base + first).lies_in(room);
+    fits = fits && state.now.memory->is_aligned(state.now.base + first, state.alignment);
   }
   if (!FUZZ_ACCEPTS(in, root.resize(*layout), next.is_valid() && fits)) return;
   state.given = next;
@@ -123,6 +125,7 @@ void imported_root(input& in, const auto& layout, const description& given) {
     if (!FUZZ_JUDGE(in, bound, must, valid)) return true;
     state.now = {&next.memory, next.placed.first - state.first, true};
     state.slack = slack;
+    state.alignment = alignment;
     return next.placed.first.abs() < PTRDIFF_MAX / 4;
   });
 }

@@ -159,6 +159,17 @@ TEST_CASE("a pooled tensor has its alignment, slack and capacity") {
   CHECK(values_of(wide) == std::vector<double>{5});
 }
 
+TEST_CASE("a pooled root that has lost its padded type has the same room, acquired or not") {
+  memory_group group;
+  tensor<float, strided_nd<1>, pooled> root = group.add<float>(padded_nd<1>{{16}, {8}, {8}}, lifetime{0, 1}).value();
+  if (GENERATE(false, true)) group.acquire().value();
+  CHECK(fails(root.resize(dense_nd<1>{25}), errc::too_small, {"132", "128"}));
+  CHECK(succeeds(root.resize(dense_nd<1>{24})));
+  if (!group.is_acquired()) group.acquire().value();
+  test::write_ramp(root);
+  CHECK(values_of(root) == test::ramp<float>(24));
+}
+
 TEST_CASE("a group takes one allocation, and its tensors keep that if it goes first") {
   limited_resource resource;
   chain one({.allocator = resource});

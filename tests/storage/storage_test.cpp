@@ -134,6 +134,26 @@ TEST_CASE("the caller's allocator gives the memory, and gets it back after the l
   CHECK(resource.held == 0);
 }
 
+TEST_CASE("an allocator may reach the tensor that it allocates for") {
+  struct meddling_resource : counting_resource {
+    std::function<void()> first;
+
+    void* allocate(std::size_t bytes, std::size_t alignment) noexcept {
+      std::exchange(first, [] {})();
+      return counting_resource::allocate(bytes, alignment);
+    }
+  } resource;
+  auto root = unallocated<float>(dense<16>{}, {.allocator = resource}).value();
+  resource.first = [&] { CHECK(root.release_if_unused().value()); };
+  CHECK(succeeds(root.allocate()));
+  CHECK(resource.held == 64);
+
+  root.free().value();
+  resource.first = [&] { CHECK(succeeds(root.allocate())); };
+  CHECK(fails(root.allocate(), errc::invalid_state, {"allocated already"}));
+  CHECK(resource.held == 64);
+}
+
 TEST_CASE("assigning a root takes its shape, and assigning it to itself keeps its data") {
   auto root = allocate<float>(dense_nd<1>{2}).value();
   root = allocate<float>(dense_nd<1>{3}).value();
@@ -219,6 +239,14 @@ TEST_CASE("resizing a padded root makes room for its padding and its slack") {
   CHECK(succeeds(root.resize({{3}, {5}, {0}})));
   CHECK(address_of(root) == start + 20);
   CHECK(fails(root.resize({{4}, {2}, {3}}), errc::too_small, {"44", "40"}));
+}
+
+TEST_CASE("resizing an import keeps the alignment that was asked for") {
+  alignas(64) std::array<float, 16> memory{};
+  auto root = import_memory(memory, padded_nd<1>{{8}, {4}, {0}}, {.alignment = 16}).value();
+  CHECK(fails(root.resize({{8}, {1}, {0}}), errc::misaligned, {"16", "got 4"}));
+  CHECK(test::address_in(map(root, access::read).value()) == &memory[4]);
+  CHECK(succeeds(root.resize({{8}, {8}, {0}})));
 }
 
 TEST_CASE("a view that its root's new memory no longer covers is refused") {

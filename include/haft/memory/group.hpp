@@ -203,7 +203,8 @@ class memory_group {
     });
     if (!added) indices_.erase(holder.root());
     HAFT_TRY(added);
-    pool_.add({holder.block, *bytes, needs.origin});
+    pool_.add({holder.block, *bytes});
+    holder.offset = needs.origin;
     return holder;
   }
 

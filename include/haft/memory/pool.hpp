@@ -16,8 +16,7 @@ class pool {
  public:
   struct member {
     std::shared_ptr<control_block<Device>> block;
-    std::size_t bytes;    // with the slack; 0 for an empty tensor
-    std::int64_t origin;  // in those bytes, of the element at (0, ..., 0)
+    std::size_t bytes;  // with the slack; 0 for an empty tensor
     std::optional<binding<Device>> withdrawn{};
   };
 
@@ -112,7 +111,7 @@ class pool {
     std::vector<slot> made;
     made.reserve(members_.size());
     for (const member& one : members_) {
-      binding<Device> piece{.arena = keep, .base = one.origin};
+      binding<Device> piece{.arena = keep};
       if (one.bytes != 0) {
         auto memory = make_memory(made.size());
         HAFT_TRY(memory);

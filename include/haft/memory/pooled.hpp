@@ -19,11 +19,14 @@ struct pooled {
     holder(const typename Device::context& context, const allocate_options& options)
         : detail::root_holder<Device>(context, options, "call acquire() on its memory group") {}
 
-    /// The room is known even while the memory is released.
+    /// The room is known even while the memory is released: `offset` counts from its start. A root that was converted
+    /// from a padded layout has that padding before `from`.
     result<void> refit(const detail::footprint& from, const detail::footprint& to) {
       HAFT_TRY(this->check_live());
-      const auto needed = static_cast<std::size_t>(to.allocation);
-      if (needed > this->block->options.capacity) return detail::too_short(needed, this->block->options.capacity);
+      const auto needed =
+          static_cast<std::size_t>(this->offset - from.origin) + static_cast<std::size_t>(to.allocation);
+      if (to.allocation != 0 && needed > this->block->options.capacity)
+        return detail::too_short(needed, this->block->options.capacity);
       return detail::root_holder<Device>::refit(from, to);
     }
   };

@@ -80,6 +80,7 @@ struct binding {
   release_guard released{};                        // the callback, where there is no `memory` to take it
   std::int64_t base = 0;                           // added to every handle's offset, modulo 2^64
   std::size_t tail_slack = 0;
+  std::size_t alignment = 1;           // that an import asked of the element at (0, ..., 0)
   std::weak_ptr<const void> shared{};  // from `share_memory`; then `released` holds all that owns the memory
 };
 
@@ -98,6 +99,13 @@ class control_block : public lease_count {
   bool has_memory() const {
     const auto lock = lock_unpaused();
     return binding_.has_value();
+  }
+
+  /// Whether a root at this offset would have the alignment that its import asked for.
+  result<void> check_alignment(std::int64_t offset) const {
+    const auto lock = lock_unpaused();
+    if (!binding_ || !binding_->memory) return {};
+    return check_aligned(bound_memory().info.alignment_at(plus(binding_->base, offset)), binding_->alignment);
   }
 
   /// `self` points to this block, and is what the lease shares.
@@ -143,8 +151,13 @@ class control_block : public lease_count {
     };
     kept->code = code;
     kept->was = std::move(*binding_);
-    binding_ = binding<Device>{nullptr,        typename Device::owner(memory), release_guard(std::move(let_go)),
-                               kept->was.base, kept->was.tail_slack,           kept};
+    binding_ = binding<Device>{nullptr,
+                               typename Device::owner(memory),
+                               release_guard(std::move(let_go)),
+                               kept->was.base,
+                               kept->was.tail_slack,
+                               kept->was.alignment,
+                               kept};
     return kept;
   }
 

@@ -44,6 +44,7 @@ struct imported {
           HAFT_TRY(memory->on_release(std::move(options.on_release)));
           made.memory.emplace(std::move(*memory));
           made.tail_slack = needs.tail_slack;
+          made.alignment = needs.alignment;
         }
         made.base = detail::plus(needs.origin.value, -this->offset);
         return made;

@@ -43,17 +43,27 @@ struct owned {
       const allocate_options& options = this->block->options;
       const auto bytes = detail::bytes_to_allocate(needs, options);
       HAFT_TRY(bytes);
-      return this->replace([&](const slot& present) -> result<slot> {
-        if (present) return detail::fail(errc::invalid_state, "the tensor is allocated already; free() it first");
-        detail::binding<Device> made{.base = detail::plus(needs.origin, -this->offset)};
-        if (*bytes == 0) return made;
+      HAFT_TRY(this->block->check_idle());
+      if (this->has_memory()) return allocated_already();
+
+      // Outside the root's lock, since an allocator that is short of memory may go through its tensors to free some.
+      detail::binding<Device> made{.base = detail::plus(needs.origin, -this->offset)};
+      if (*bytes != 0) {
         const std::size_t whole = detail::align_up(*bytes, rules.granularity);
         auto memory = Device::allocate(this->block->context, {whole, options.alignment, options.allocator});
         HAFT_TRY(memory);
         made.memory.emplace(std::move(*memory));
         made.tail_slack = options.tail_slack;
-        return made;
+      }
+      return this->replace([&](const slot& present) -> result<slot> {
+        if (present) return allocated_already();
+        return std::move(made);
       });
+    }
+
+   private:
+    static error allocated_already() {
+      return detail::fail(errc::invalid_state, "the tensor is allocated already; free() it first");
     }
   };
 };

@@ -85,6 +85,7 @@ struct root_holder : sub_view::holder<Device> {
       const auto now = this->take_lease({}, hold::look);
       HAFT_TRY(now);
       HAFT_TRY(check_span(now->memory.info.where.bytes, checked(now->offset) + shift, room, now->tail_slack));
+      HAFT_TRY(this->block->check_alignment(this->offset + shift));
     }
     this->offset += shift;
     this->block->notes.add_resize(to);

@@ -349,6 +349,7 @@ TEST_CASE("a mapping's writes leave the bytes between its elements as they are b
   auto ends =
       map(borrow<float, gles::buffer>(gl.context, name, strided_nd<1>{{2}, {2}}).value(), access::read_write).value();
   const float between = 5;
+  glFinish();
   glBindBuffer(GL_COPY_READ_BUFFER, name);
   glBufferSubData(GL_COPY_READ_BUFFER, 4, 4, &between);
   ends(0) = ends(1) = 1;

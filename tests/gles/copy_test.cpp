@@ -161,6 +161,27 @@ TEST_CASE("a fill of narrow elements writes only its ragged ends from the host")
   }
 }
 
+TEST_CASE("what the host writes comes after the copies and shaders that were queued, and waits for none") {
+  test::gles_fixture gl;
+  const dense<3, 2048> rows;
+  const auto ones = gl.make<float>(rows);
+  const auto written = gl.make<float>(rows);
+  std::vector<float> expected(static_cast<std::size_t>(written.size()), 1);
+  fill(ones, 1).value();
+  (GENERATE(false, true) ? fill(written, 1) : copy(ones, written)).value();
+  SECTION("by a copy") {
+    expected = test::ramp<float>(expected.size());
+    copy(borrow(expected, rows).value(), written).value();
+  }
+  SECTION("through a mapping of runs that are far apart") {
+    test::write_ramp(slice(written, {0, 5}, {3, 2}).value(), 2);
+    for (std::size_t k = 0; k < 6; ++k) expected[(k / 2 * 2048) + 5 + (k % 2)] = static_cast<float>(k + 2);
+  }
+  const auto counts = gl.watch.take();
+  CHECK(counts.finishes + counts.maps == 0);
+  CHECK(values_of(written) == expected);
+}
+
 TEST_CASE("a fill of more words than one dispatch can have reaches them all") {
   test::gles_fixture gl;
   constexpr std::int64_t count =

@@ -3,6 +3,7 @@
 #include <EGL/egl.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <string_view>
 #include <utility>
 
@@ -88,6 +89,7 @@ void check_dispatch() {
     used.push_back(check_block(static_cast<GLuint>(index)));
   }
   for (const GLuint buffer : used) watch->barriers_owed[buffer] = GL_ALL_BARRIER_BITS;
+  watch->in_queue.insert(used.begin(), used.end());
 }
 
 bool may_delete() {
@@ -126,6 +128,12 @@ decltype(glGetInteger64v) __real_glGetInteger64v;
 void __wrap_glGetInteger64v(GLenum name, GLint64* value) {
   __real_glGetInteger64v(name, value);
   if (name == GL_MAX_SHADER_STORAGE_BLOCK_SIZE && watch->max_block_bytes != 0) *value = watch->max_block_bytes;
+}
+
+decltype(glGetString) __real_glGetString;
+const GLubyte* __wrap_glGetString(GLenum name) {
+  const char* const played = name == GL_VENDOR ? std::getenv("HAFT_TEST_GL_VENDOR") : nullptr;
+  return played != nullptr ? reinterpret_cast<const GLubyte*>(played) : __real_glGetString(name);
 }
 
 decltype(glMemoryBarrier) __real_glMemoryBarrier;
@@ -170,6 +178,9 @@ decltype(glBufferSubData) __real_glBufferSubData;
 void __wrap_glBufferSubData(GLenum target, GLintptr offset, GLsizeiptr bytes, const void* data) {
   if (runs_out("glBufferSubData")) return;
   check_update(target);
+  const std::string_view vendor = reinterpret_cast<const char*>(__wrap_glGetString(GL_VENDOR));
+  require(!vendor.starts_with("NVIDIA") || !watch->in_queue.contains(bound_to(target)),
+          "NVIDIA's glBufferSubData could overtake a queued command");
   watch->counts.bytes_written += static_cast<std::size_t>(bytes);
   __real_glBufferSubData(target, offset, bytes, data);
 }
@@ -180,12 +191,14 @@ void __wrap_glCopyBufferSubData(GLenum from, GLenum to, GLintptr from_offset, GL
   check_update(from);
   check_update(to);
   ++watch->counts.copy_commands;
+  watch->in_queue.insert({bound_to(from), bound_to(to)});
   __real_glCopyBufferSubData(from, to, from_offset, to_offset, bytes);
 }
 
 decltype(glFinish) __real_glFinish;
 void __wrap_glFinish() {
   ++watch->counts.finishes;
+  watch->in_queue.clear();
   __real_glFinish();
 }
 
@@ -206,6 +219,7 @@ void __wrap_glDeleteBuffers(GLsizei count, const GLuint* names) {
   for (GLsizei i = 0; may_delete() && i < count; ++i) {
     require(watch->buffers.erase(names[i]) == 1, "a buffer is deleted twice");
     watch->barriers_owed.erase(names[i]);
+    watch->in_queue.erase(names[i]);
   }
   __real_glDeleteBuffers(count, names);
 }

@@ -33,7 +33,8 @@ struct gl_watch {
   };
   tally take();
 
-  /// A missing barrier, a dispatch on a mapped buffer or beyond a limit, a deletion with no context current.
+  /// A missing barrier, a dispatch on a mapped buffer or beyond a limit, a deletion with no context current. Where
+  /// the vendor is NVIDIA, or HAFT_TEST_GL_VENDOR says so, also a glBufferSubData that could overtake a queued command.
   mutable std::vector<std::string> violations;
 
   mutable std::set<GLuint> buffers;
@@ -50,6 +51,7 @@ struct gl_watch {
   mutable tally counts;
   mutable bool out_of_memory = false;
   mutable std::map<GLuint, GLbitfield> barriers_owed;
+  mutable std::set<GLuint> in_queue;  ///< Those that a copy or a dispatch has named since the last glFinish.
 };
 
 }  // namespace haft::test

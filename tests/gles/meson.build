@@ -14,6 +14,7 @@ watched = [
   'glGetError',
   'glGetInteger64v',
   'glGetIntegerv',
+  'glGetString',
   'glMapBufferRange',
   'glMemoryBarrier',
   'glUnmapBuffer',
@@ -31,3 +32,5 @@ gles_test = executable(
 
 # On the first GPU, or else llvmpipe. HAFT_TEST_DEVICE picks a renderer by name.
 test('gles', gles_test, suite: 'gles', timeout: 300)
+# The same device, under the name of a vendor whose fault haft works around.
+test('gles-nvidia', gles_test, env: {'HAFT_TEST_GL_VENDOR': 'NVIDIA Corporation'}, suite: 'gles', timeout: 300)

@@ -18,6 +18,9 @@ struct store {
   std::size_t bytes = 0;
   /// Such storage may forbid the host all access, or be mapped for good. So it is reached through a temporary buffer.
   bool is_immutable = false;
+  /// NVIDIA's glBufferSubData does not wait for the copies and shaders that are queued on a buffer, whatever the
+  /// barrier, so these may write last. There the bytes go to a new buffer, and on by a copy, which is in order.
+  bool uploads_overtake = false;
 
   friend bool operator==(const store&, const store&) = default;
 };
@@ -119,7 +122,35 @@ result<void> with_bytes(const store& buffer, byte_range range, map_for purpose, 
   return copy_run(stage->get().name, staged, buffer.name, range.begin);
 }
 
+inline result<void> sub_data(GLuint buffer, byte_range range, const std::byte* from) {
+  const bound_to_write bound(buffer);
+  glBufferSubData(GL_COPY_WRITE_BUFFER, static_cast<GLintptr>(range.begin), static_cast<GLsizeiptr>(range.size()),
+                  from);
+  return check("glBufferSubData");
+}
+
+/// `each_run(visit)` calls `visit(range, from)` for each run. One temporary buffer takes them all.
+template <class EachRun>
+result<void> write_by_copies(GLuint buffer, EachRun each_run) {
+  std::size_t total = 0;
+  each_run([&](byte_range run, const std::byte* /*from*/) { total += run.size(); });
+  const auto stage = new_buffer::create(total, GL_STREAM_COPY);
+  HAFT_TRY(stage);
+  result<void> staged;
+  std::size_t packed = 0;
+  const auto next = [&](byte_range run) { return byte_range{std::exchange(packed, packed + run.size()), packed}; };
+  each_run([&](byte_range run, const std::byte* from) {
+    if (staged) staged = sub_data(stage->get().name, next(run), from);
+  });
+  HAFT_TRY(staged);
+  const run_copier copier(stage->get().name, buffer);
+  packed = 0;
+  each_run([&](byte_range run, const std::byte* /*from*/) { copier.copy(next(run), run.begin); });
+  return check("glCopyBufferSubData");
+}
+
 inline result<void> write_run(const store& buffer, byte_range range, const std::byte* from) {
+  if (buffer.uploads_overtake) return write_by_copies(buffer.name, [&](auto visit) { visit(range, from); });
   if (buffer.is_immutable) {
     return with_bytes(buffer, range, map_for::writing_all, [&](std::byte* to) {
       std::memcpy(to, from, range.size());
@@ -127,10 +158,7 @@ inline result<void> write_run(const store& buffer, byte_range range, const std::
     });
   }
   follow_shaders();
-  const bound_to_write bound(buffer.name);
-  glBufferSubData(GL_COPY_WRITE_BUFFER, static_cast<GLintptr>(range.begin), static_cast<GLsizeiptr>(range.size()),
-                  from);
-  return check("glBufferSubData");
+  return sub_data(buffer.name, range, from);
 }
 
 /// Writes the runs, and no byte between them, from the same offsets of `image`.
@@ -141,6 +169,10 @@ inline result<void> write_runs(const store& buffer, const run_pattern& runs, con
           [&](byte_range run) { std::memcpy(to + (run.begin - runs.span().begin), image + run.begin, run.size()); });
       return result<void>{};
     });
+  }
+  if (buffer.uploads_overtake) {
+    return write_by_copies(buffer.name,
+                           [&](auto visit) { runs.for_each([&](byte_range run) { visit(run, image + run.begin); }); });
   }
   result<void> written;
   runs.for_each([&](byte_range run) {

@@ -52,6 +52,7 @@ class context_state : public std::enable_shared_from_this<context_state> {
   EGLContext native;
   const gles::device_info device;
   const bool has_buffer_storage = device.has_extension("GL_EXT_buffer_storage");
+  const bool uploads_overtake = device.vendor.starts_with("NVIDIA");  // as in `store`
   access_table table;
   word_shader shader{device};
 

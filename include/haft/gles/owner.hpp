@@ -19,7 +19,8 @@ struct reference {
 };
 
 /// The first `bytes` of a buffer.
-inline reference describe(context_state& context, const store& buffer, std::size_t bytes, sharing kind) noexcept {
+inline reference describe(context_state& context, store buffer, std::size_t bytes, sharing kind) noexcept {
+  buffer.uploads_overtake = context.uploads_overtake;
   // Each context counts its names from 1.
   const std::uint64_t space = reinterpret_cast<std::uintptr_t>(&context) ^ std::rotl(std::uint64_t{buffer.name}, 48);
   return {&context,

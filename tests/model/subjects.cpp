@@ -32,10 +32,11 @@ void add(std::vector<subject>& all, rules expected, const auto&... arguments) {
 
 #ifdef HAFT_TEST_OPENCL
 
-/// Without the layer the driver is PoCL, which imports as the mode `strict` does.
+/// Without the layer the driver is PoCL, which imports as the mode `strict` does, or a GPU's with memory of its own.
 void add_opencl(std::vector<subject>& all) {
   const auto rig = std::make_shared<const opencl_rig>();
-  const std::string mode = rig->layer != nullptr ? std::string(rig->layer->mode()) : "strict";
+  const char* const plain = rig->gpu.route(memory_source::host) ? "strict" : "discrete";
+  const std::string mode = rig->layer != nullptr ? std::string(rig->layer->mode()) : plain;
   const bool is_arm = mode.starts_with("arm");
   add<opencl_buffer_kit>(
       all, {.excludes = in_opencl_buffer, .borrows = true, .queues_copies = true, .calls_back_late = true}, rig);

@@ -107,6 +107,31 @@ TEST_CASE_METHOD(fixture, "an unaligned view is the root's cl_mem with an offset
   CHECK(values_of(borrow<float, opencl::buffer>(gpu, piece.get(), dense<2>{}).value()) == floats{1024, 1025});
 }
 
+TEST_CASE_METHOD(fixture, "what is written to a new buffer through sub-buffers alone outlasts them") {
+  const auto root = new_tensor(384);
+  SECTION("the caller's") {
+    const auto used = use(root, access::write).value();
+    const mem piece = opencl::sub_buffer(gpu, used).value();
+    const float seven = 7;
+    REQUIRE(clEnqueueFillBuffer(gpu.queue(), piece.get(), &seven, sizeof seven, 0, 384 * sizeof seven, 0, nullptr,
+                                nullptr) == CL_SUCCESS);
+  }
+  SECTION("a group's") {
+    memory_group<opencl::buffer> group(gpu);
+    const auto piece = group.add<float>(dense_nd<1>{384}, lifetime{0, 1}).value();
+    const auto shorter = group.add<float>(dense_nd<1>{100}, lifetime{1, 2}).value();
+    group.acquire(root).value();
+    fill(piece, 7.0F).value();
+    fill(shorter, 7.0F).value();
+  }
+
+  gpu.finish().value();
+  const auto successor = new_tensor(384);  // which takes the root's memory, if the driver has let go of that
+  fill(successor, -1.0F).value();
+  gpu.finish().value();
+  CHECK(values_of(root) == floats(384, 7));
+}
+
 TEST_CASE_METHOD(fixture, "handles over one cl_mem, or over a buffer and its sub-buffer, know of each other") {
   const auto root = new_tensor(2048);
   test::write_ramp(root);

@@ -136,6 +136,21 @@ TEST_CASE_METHOD(fixture, "each call of a scenario may fail, and then it is an e
   CHECK(test::fail_each_call(*layer, scenario, floats{9, 3, 2, 1}, is_unharmed) > 30);
 }
 
+TEST_CASE_METHOD(fixture, "a buffer across a bus is moved there before its first sub-buffer is made", "[layer]") {
+  const auto arena = allocate<float, opencl::buffer>(gpu, dense_nd<1>{1024}).value();
+  memory_group<opencl::buffer> group(gpu);
+  const auto piece = group.add<float>(dense_nd<1>{100}, lifetime{0, 1}).value();
+  group.add<float>(dense_nd<1>{200}, lifetime{0, 1}).value();
+  const std::size_t each = gpu.device().unified_memory ? 0 : 1;
+
+  group.acquire(arena).value();
+  CHECK(layer->calls("clEnqueueMigrateMemObjects") == each);
+  CHECK(succeeds(opencl::sub_buffer(gpu, use(piece, access::write).value())));
+  CHECK(layer->calls("clEnqueueMigrateMemObjects") == each);
+  CHECK(succeeds(opencl::sub_buffer(gpu, use(root, access::write).value())));
+  CHECK(layer->calls("clEnqueueMigrateMemObjects") == 2 * each);
+}
+
 TEST_CASE_METHOD(fixture, "an arena's sub-buffers are released newest first, and reused until then", "[layer]") {
   const auto arena = allocate<float, opencl::buffer>(gpu, dense_nd<1>{1024}).value();
   memory_group<opencl::buffer> older(gpu);

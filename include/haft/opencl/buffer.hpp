@@ -80,9 +80,14 @@ template <class T, class Layout, class Device>
 result<object<cl_mem>> sub_buffer(const context& in, const device_use<T, Layout, Device>& used) {
   if (used.native() == nullptr) return object<cl_mem>{};
   const detail::reach span = detail::byte_span(detail::axes_of(used.layout()).view(), sizeof(T));
-  return detail::cl::plan_cut(used.native(), static_cast<std::size_t>(used.byte_offset() + span.begin),
-                              static_cast<std::size_t>(span.end - span.begin), in.device().buffer_alignment)
-      .and_then(detail::cl::create_sub_buffer);
+  const auto where =
+      detail::cl::plan_cut(used.native(), static_cast<std::size_t>(used.byte_offset() + span.begin),
+                           static_cast<std::size_t>(span.end - span.begin), in.device().buffer_alignment);
+  HAFT_TRY(where);
+  if (std::derived_from<Device, buffer> && !in.device().unified_memory && where->parent == used.native()) {
+    HAFT_TRY(detail::cl::make_resident(in.queue(), where->parent));
+  }
+  return detail::cl::create_sub_buffer(*where);
 }
 
 }  // namespace haft::opencl

@@ -158,10 +158,16 @@ inline result<owner> create_buffer(context_state& context, std::size_t bytes, sh
 /// A piece of an arena, as a sub-buffer: the host may map one while a kernel uses another.
 inline result<owner> carve(const reference& arena, std::size_t offset, std::size_t bytes) {
   context_state& context = *arena.context;
-  const auto taken =
-      plan_cut(arena.buffer, offset, bytes, context.device.buffer_alignment).and_then([&](const cut& where) {
-        return context.pieces.take(where);
-      });
+  const auto where = plan_cut(arena.buffer, offset, bytes, context.device.buffer_alignment);
+  HAFT_TRY(where);
+  if (!context.device.unified_memory && !arena.direct && arena.file == nullptr && where->parent == arena.buffer &&
+      !context.pieces.has_pieces_of(arena.buffer)) {
+    const std::array<access_table::operand, 1> whole{{{arena, access_mode::read}}};
+    // It is left out while the arena is mapped for writing, which takes a command on the buffer too.
+    HAFT_TRY(context.table.try_enqueue(whole, nullptr,
+                                       [&](cl_command_queue queue) { return make_resident(queue, arena.buffer); }));
+  }
+  const auto taken = context.pieces.take(*where);
   HAFT_TRY(taken);
   auto buffer = opencl::object<cl_mem>::share(*taken);
   if (!buffer) context.pieces.give_back(*taken);

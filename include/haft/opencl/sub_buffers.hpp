@@ -40,6 +40,12 @@ inline result<opencl::object<cl_mem>> create_sub_buffer(const cut& where) {
                                         cl_buffer_create_type{CL_BUFFER_CREATE_TYPE_REGION}, &region);
 }
 
+/// For a device with memory of its own, before a sub-buffer is made. While no command has named the buffer itself,
+/// NVIDIA's driver (580) is slow over its sub-buffers, and can lose what was written through ones that overlap.
+inline result<void> make_resident(cl_command_queue queue, cl_mem parent) {
+  return check(clEnqueueMigrateMemObjects(queue, 1, &parent, 0, 0, nullptr, nullptr), "clEnqueueMigrateMemObjects");
+}
+
 /// NVIDIA's driver (580) crashes in clReleaseMemObject when sub-buffers that partly overlap, as an arena's do, are
 /// released in any order; newest first is safe. So a piece that is given back stays here until all later ones of its
 /// parent have been, and meanwhile serves anyone who asks for the same bytes.
@@ -59,6 +65,11 @@ class piece_stack {
     if (made) return pieces.emplace_back(piece{where, std::move(*made), true}).buffer.get();
     forget_empty();
     return std::move(made).error();
+  }
+
+  bool has_pieces_of(cl_mem parent) {
+    const std::lock_guard lock(mutex_);
+    return std::any_of(parents_.begin(), parents_.end(), [&](const family& one) { return one.parent == parent; });
   }
 
   void give_back(cl_mem buffer) noexcept {

@@ -1,7 +1,7 @@
 // Kernels that convert a run of elements: in vectors for the common types, and one at a time for all.
 #pragma once
 
-#include <haft/copy/conversion.hpp>
+#include <haft/copy/convert_element.hpp>
 #include <haft/copy/element_cast.hpp>
 #include <haft/copy/kernels/convert_steps.hpp>
 #include <haft/copy/kernels/levels.hpp>

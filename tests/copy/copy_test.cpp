@@ -202,6 +202,30 @@ TEST_CASE("overlapping tensors copy as through a temporary") {
   for (std::size_t k = 0; k < many.size(); ++k) CHECK(many[k] == static_cast<float>(2 * k));
 }
 
+TEST_CASE("views that are interleaved and share no element copy with no allocation") {
+  using place = std::pair<haft::strided_nd<2>, std::int64_t>;
+  const auto [from, to] = GENERATE(std::pair<place, place>{{{{40, 45}, {90, 1}}, 45}, {{{40, 45}, {90, 1}}, 0}},
+                                   std::pair<place, place>{{{{40, 45}, {90, 2}}, 1}, {{{40, 45}, {90, 2}}, 0}},
+                                   std::pair<place, place>{{{{40, 30}, {90, 3}}, 2}, {{{40, 30}, {-90, 3}}, 3510}},
+                                   std::pair<place, place>{{{{40, 40}, {1, 90}}, 50}, {{{40, 40}, {90, 1}}, 0}});
+  const float scale = GENERATE(1.F, 2.F);
+  floats memory = ramp<float>(3600);
+  floats expected = memory;
+  const auto at = [](const place& in, std::int64_t row, std::int64_t column) {
+    return static_cast<std::size_t>(in.second + (row * in.first.stride(0)) + (column * in.first.stride(1)));
+  };
+  for (std::int64_t row = 0; row < 40; ++row) {
+    for (std::int64_t k = 0; k < to.first.extent(1); ++k) expected[at(to, row, k)] = scale * memory[at(from, row, k)];
+  }
+  const auto source = view(memory, from.first, from.second);
+  const auto destination = view(memory, to.first, to.second);
+  CHECK(allocations_in([&] {
+          (scale == 1 ? haft::copy(source, destination) : haft::copy(source, destination, haft::affine{.scale = scale}))
+              .value();
+        }) == 0);
+  CHECK(memory == expected);
+}
+
 TEST_CASE("small static copies permute, cast and overlap like any other") {
   floats square = ramp<float>(9);
   const auto matrix = haft::borrow(square, haft::dense<3, 3>{}).value();

@@ -1,6 +1,7 @@
 host_runs += [
   {'name': 'conformance', 'suite': 'device', 'files': files('host_conformance_test.cpp')},
   {'name': 'conformance-faults', 'suite': 'device', 'files': files('faults_test.cpp')},
+  {'name': 'overlap', 'suite': 'device', 'files': files('overlap_test.cpp')},
 ]
 
 test(

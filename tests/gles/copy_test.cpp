@@ -145,6 +145,19 @@ TEST_CASE("a move between buffers stays on the device where it is words, or few 
   CHECK(way_of(slice(narrow, {0, 0}, {1, 50}, {1, 3}).value())[2] > 0);
 }
 
+TEST_CASE("interleaved views of one buffer are copied in one pass, and those that share an element in two") {
+  test::gles_fixture gl;
+  const auto whole = gl.make<float>(dense<2, 4>{});
+  const auto columns = [&](std::int64_t first) { return slice(whole, {0, first}, {2, 2}).value(); };
+  test::write_ramp(whole);
+  gl.watch.take();
+  CHECK(succeeds(copy(columns(2), columns(0))));
+  CHECK(gl.watch.take().dispatches == 1);
+  CHECK(succeeds(copy(columns(0), columns(1))));
+  CHECK(gl.watch.take().dispatches == 2);
+  CHECK(values_of(whole) == floats{2, 2, 3, 3, 6, 6, 7, 7});
+}
+
 TEST_CASE("a fill of narrow elements writes only its ragged ends from the host") {
   test::gles_fixture gl;
   std::vector<std::uint8_t> model(40);

@@ -6,6 +6,7 @@
 
 #include <haft/copy/copy.hpp>
 #include <haft/copy/fill.hpp>
+#include <haft/device/overlap.hpp>
 
 #include <algorithm>
 #include <array>
@@ -113,7 +114,7 @@ result<void> copy_blocks(const leased_region<From>& source, const leased_region<
 template <class S, class From, class To>
 result<void> copy_blocks_safely(const leased_region<From>& source, const leased_region<To>& destination,
                                 std::size_t axis, const copy_request& request) {
-  if (!placement_of(source.elements()).overlaps(placement_of(destination.elements())))
+  if (!may_share_bytes(source.elements(), destination.elements()))
     return copy_blocks(source, destination, axis, request);
   const auto aside = engine::make_temporary(static_cast<std::ptrdiff_t>(source.layout.count()), sizeof(S));
   HAFT_TRY(aside);

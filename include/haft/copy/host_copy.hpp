@@ -108,8 +108,8 @@ engine::copy_job make_job(geometry from, geometry to, const Conversion& conversi
   }
 }
 
-/// Runs a copy that `check_copy` accepted. The pointers are to the elements at (0, ..., 0). Where the spans meet, it
-/// goes through a temporary, and fails if that cannot be had.
+/// Runs a copy that `check_copy` accepted. The pointers are to the elements at (0, ..., 0). Where the two share a byte,
+/// it goes through a temporary, and fails if that cannot be had.
 template <class S, class D, class Conversion>
 result<void> host_copy(const S* source, geometry from, D* destination, geometry to, const Conversion& conversion,
                        const executor& threads = {}) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/copy/request.hpp>
+#include <haft/device/overlap.hpp>
 #include <haft/gles/cell_walk.hpp>
 #include <haft/gles/owner.hpp>
 
@@ -75,7 +76,7 @@ inline result<bool> move_on_device(const region<reference>& source, const region
   const auto move = [&](GLuint from, GLuint to, const cell_walk& cells) {
     return by_shader ? out.context->shader.copy(from, to, cells) : copy_by_commands(from, to, cells);
   };
-  if (in.native() != out.native() || !walk.span(cell_walk::source).overlaps(walk.span(cell_walk::destination))) {
+  if (!may_share_bytes({in.native(), in.native_offset()}, source, {out.native(), out.native_offset()}, destination)) {
     HAFT_TRY(move(in.native(), out.native(), walk));
     return true;
   }

@@ -9,8 +9,10 @@
 #include <haft/copy/executor.hpp>
 #include <haft/copy/kernels/kernel_set.hpp>
 #include <haft/core/result.hpp>
+#include <haft/device/overlap.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -107,7 +109,29 @@ inline void run_spread(const copy_job& job, const std::byte* source, std::byte* 
   });
 }
 
-/// Whether the spans of the two tensors meet.
+/// For two tensors whose spans meet, which may only be interleaved.
+[[gnu::cold, gnu::noinline]] inline bool share_bytes(const copy_job& job, const std::byte* source,
+                                                     const std::byte* destination) noexcept {
+  const loop_nest& nest = job.nest;
+  axes<max_rank> from;
+  axes<max_rank> to;
+  from.extents.fill(1);
+  for (std::size_t k = 0; k < nest.rank; ++k) {
+    from.extents[k] = nest.loops[k].extent;
+    from.strides[k] = nest.loops[k].step.source;
+    to.strides[k] = nest.loops[k].step.destination;
+  }
+  to.extents = from.extents;
+  const auto set = [](std::ptrdiff_t origin, geometry layout, std::ptrdiff_t size) {
+    return element_set{std::int64_t{origin} * size, layout, static_cast<std::size_t>(size)};
+  };
+  return may_share_bytes({0, reinterpret_cast<std::uintptr_t>(source)},
+                         set(nest.origin.source, from.view(), job.traits.source_size),
+                         {0, reinterpret_cast<std::uintptr_t>(destination)},
+                         set(nest.origin.destination, to.view(), job.traits.destination_size));
+}
+
+/// Whether writing the destination may change the source.
 inline bool overlaps(const copy_job& job, const std::byte* source, const std::byte* destination) noexcept {
   position low = job.nest.origin;
   position high = low;
@@ -122,7 +146,8 @@ inline bool overlaps(const copy_job& job, const std::byte* source, const std::by
   const auto written = [&](std::ptrdiff_t at) {
     return reinterpret_cast<std::uintptr_t>(destination + (at * job.traits.destination_size));
   };
-  return read(low.source) < written(high.destination + 1) && written(low.destination) < read(high.source + 1);
+  return read(low.source) < written(high.destination + 1) && written(low.destination) < read(high.source + 1) &&
+         share_bytes(job, source, destination);
 }
 
 // NOLINTNEXTLINE(modernize-avoid-c-arrays): the one form of allocation that neither throws nor fills

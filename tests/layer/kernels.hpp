@@ -5,6 +5,34 @@
 
 namespace haft::test::layer {
 
+/// The embedded profile lets the scalar loads and stores of f16 flush its denormals to zero, so there they do.
+inline std::string flushing_halves(std::string source) {
+  std::string prelude =
+      "static float layer_flush(float x) { return fabs(x) < 0x1p-14f ? copysign(0.0f, x) : x; }\n"
+      "#define layer_vload_half(at, p) layer_flush(vload_half(at, p))\n";
+  for (const char* rounding : {"", "_rte", "_rtz", "_rtp", "_rtn"}) {
+    prelude +=
+        text("#define layer_vstore_half", rounding, "(x, at, p) vstore_half", rounding, "(layer_flush(x), at, p)\n");
+  }
+  for (const std::string_view call : {"vload_half(", "vstore_half(", "vstore_half_rt"}) {
+    for (auto at = source.rfind(call); at != std::string::npos; at = source.rfind(call, at))
+      source.insert(at, "layer_");
+  }
+  return prelude + source;
+}
+
+inline cl_program create_program(cl_context context, cl_uint count, const char** parts, const std::size_t* lengths,
+                                 cl_int* error) {
+  if (!played().is_embedded) return driver.clCreateProgramWithSource(context, count, parts, lengths, error);
+  std::string source;
+  for (cl_uint i = 0; i < count; ++i) {
+    source.append(parts[i], lengths != nullptr && lengths[i] != 0 ? lengths[i] : std::strlen(parts[i]));
+  }
+  source = flushing_halves(source);
+  const char* whole = source.c_str();
+  return driver.clCreateProgramWithSource(context, 1, &whole, nullptr, error);
+}
+
 inline cl_int create_kernels(cl_program program, cl_uint capacity, cl_kernel* kernels, cl_uint* count) {
   cl_uint made = 0;
   require_accepted(driver.clCreateKernelsInProgram(program, capacity, kernels, &made));
@@ -18,6 +46,7 @@ inline cl_kernel clone_kernel(cl_kernel source, cl_int* error) {
   require_accepted(*error);
   const locked objects;
   objects->kernels[clone].buffers = objects->at(source).buffers;
+  objects->kernels[clone].argument_bytes = objects->at(source).argument_bytes;
   return clone;
 }
 
@@ -45,6 +74,7 @@ inline cl_int set_kernel_argument(cl_kernel kernel, cl_uint index, std::size_t s
   require_accepted(driver.clSetKernelArg(kernel, index, size, value));
 
   const locked objects;
+  objects->at(kernel).argument_bytes[index] = value != nullptr ? size : sizeof(cl_mem);  // or else it is a pointer
   auto& arguments = objects->at(kernel).buffers;
   arguments.erase(index);
   if (memory) arguments.emplace(index, kernel_argument{buffer, memory, is_const});
@@ -55,6 +85,10 @@ inline cl_int set_kernel_argument(cl_kernel kernel, cl_uint index, std::size_t s
 inline std::vector<use> uses_of(cl_kernel kernel) {
   std::vector<use> uses;
   const locked objects;
+  std::size_t bytes = 0;
+  for (const auto& [index, size] : objects->at(kernel).argument_bytes) bytes += size;
+  require(bytes <= played().argument_bytes(), CL_OUT_OF_RESOURCES, "the arguments have ", bytes,
+          " bytes, and CL_DEVICE_MAX_PARAMETER_SIZE is ", played().argument_bytes());
   for (const auto& [index, argument] : objects->at(kernel).buffers) {
     const auto found = objects->buffers.find(argument.buffer);
     require(found != objects->buffers.end() && found->second.memory == argument.memory.lock(), CL_INVALID_KERNEL_ARGS,

@@ -115,6 +115,7 @@ void play_objects(cl_icd_dispatch& table) {
   HAFT_PLAY(clCreateUserEvent, create_user_event);
   HAFT_PLAY(clSetUserEventStatus, set_user_event_status);
   HAFT_PLAY(clSetEventCallback, set_event_callback);
+  HAFT_PLAY(clCreateProgramWithSource, create_program);
   HAFT_PLAY(clBuildProgram, build_program);
   HAFT_PLAY(clCreateKernelsInProgram, create_kernels);
   HAFT_PLAY(clCloneKernel, clone_kernel);
@@ -159,7 +160,6 @@ void pass_the_rest(cl_icd_dispatch& table) {
   HAFT_PASS(clCreateCommandQueueWithProperties);
   HAFT_PASS(clFlush);
   HAFT_PASS(clGetEventProfilingInfo);
-  HAFT_PASS(clCreateProgramWithSource);
   HAFT_PASS(clCreateProgramWithBinary);
   HAFT_PASS(clCreateProgramWithIL);
   HAFT_PASS(clCreateProgramWithBuiltInKernels);

@@ -26,8 +26,10 @@ struct mode {
   import_route route = import_route::none;
   std::vector<std::string_view> extensions{};
   cl_version extension_version = CL_MAKE_VERSION(1, 0, 0);
-  bool is_embedded = false;  ///< It reports the least that the embedded profile allows of integers and floats.
+  bool is_embedded = false;  ///< It has the embedded profile's least arguments and local memory, and flushes f16.
+  cl_device_fp_config embedded_floats = CL_FP_ROUND_TO_ZERO;
 
+  std::size_t argument_bytes() const { return is_embedded ? 256 : 1024; }
   bool disguised() const { return platform != nullptr; }
 };
 
@@ -92,6 +94,16 @@ inline mode mode_named(std::string_view name) {
        .unified_memory = false,
        .maps_move = true,
        .is_embedded = true},
+      {.name = "embedded-int64",
+       .platform = "Embedded Platform",
+       .vendor = "Test vendor",
+       .vendor_id = 0xFFF0,
+       .device = "Embedded GPU (test layer)",
+       .unified_memory = false,
+       .maps_move = true,
+       .extensions = {"cles_khr_int64"},
+       .is_embedded = true,
+       .embedded_floats = CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN},
   };
   for (const mode& candidate : modes) {
     if (candidate.name == name) return candidate;
@@ -169,10 +181,11 @@ inline cl_int get_device_info(cl_device_id device, cl_device_info name, std::siz
     return disguise(ask_list<cl_name_version>(driver.clGetDeviceInfo, device, CL_DEVICE_EXTENSIONS_WITH_VERSION));
   };
   if (played().is_embedded && name == CL_DEVICE_PROFILE) return out.string("EMBEDDED_PROFILE");
-  if (played().is_embedded && name == CL_DEVICE_SINGLE_FP_CONFIG) {
-    return out.value<cl_device_fp_config>(CL_FP_ROUND_TO_ZERO);
-  }
+  if (played().is_embedded && name == CL_DEVICE_SINGLE_FP_CONFIG) return out.value(played().embedded_floats);
+  if (played().is_embedded && name == CL_DEVICE_LOCAL_MEM_SIZE) return out.value<cl_ulong>(1024);
   switch (name) {
+    case CL_DEVICE_MAX_PARAMETER_SIZE:
+      return out.value(played().argument_bytes());
     case CL_DEVICE_NAME:
       return out.string(played().device);
     case CL_DEVICE_VENDOR:

@@ -82,6 +82,7 @@ struct kernel_argument {
 struct kernel_state {
   int references = 1;
   std::map<cl_uint, kernel_argument> buffers;
+  std::map<cl_uint, std::size_t> argument_bytes;
 };
 
 struct plain_state {

@@ -60,6 +60,9 @@ TEST_CASE_METHOD(opencl_fixture, "conversions that the device cannot match are l
   CHECK(!can(false, true, {dtype::i64, dtype::f32, conversion_kind::affine}));
   CHECK(can(false, false, {dtype::u8, dtype::f32, conversion_kind::dequantize, {}, 1e-30F}));
   CHECK(!can(false, false, {dtype::u8, dtype::f32, conversion_kind::dequantize, {}, 1e-40F}));
+  CHECK(!can(false, false, {dtype::u8, dtype::f32, conversion_kind::dequantize, {}, -1e-40F}));
+  CHECK(can(false, false, {dtype::u8, dtype::f32, conversion_kind::dequantize, {}, -0.25F}));
+  CHECK(can(false, false, {dtype::u8, dtype::f32, conversion_kind::dequantize, {}, 0.F}));
 }
 
 TEST_CASE_METHOD(opencl_fixture, "operands that a kernel cannot take are refused", "[device]") {

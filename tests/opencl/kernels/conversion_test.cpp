@@ -93,6 +93,7 @@ void check_all_pairs(rig& device, int thinning, std::size_t every = 1) {
                element_conversion{from, to, conversion_kind::quantize, {}, 1.F, 0.F, zero_point},
                element_conversion{from, to, conversion_kind::quantize, {}, 0.3F, 0.F, 0},
                element_conversion{from, to, conversion_kind::dequantize, {}, 0.3F, 0.F, zero_point},
+               element_conversion{from, to, conversion_kind::dequantize, {}, -0.25F, 0.F, 0},
            }) {
         if (host_function(conversion) == nullptr || !device.cache.can_convert(conversion) || ++seen % every != 0)
           continue;
@@ -105,7 +106,7 @@ void check_all_pairs(rig& device, int thinning, std::size_t every = 1) {
 
 /// Values whose quotient lies next to a half, where a division that is off in its last bit shows.
 void check_quotients(rig& device, int halves) {
-  for (const float scale : {0.1F, 0.007843138F, 3.3F, 1.9999999F, 1e-30F, 1e30F, 1e-42F}) {
+  for (const float scale : {0.1F, 0.007843138F, 3.3F, 1.9999999F, 1e-30F, 1e30F, 1e-42F, -0.1F, 0.F, -0.F}) {
     const element_conversion conversion{dtype::f32, dtype::i16, conversion_kind::quantize, {}, scale};
     if (!device.cache.can_convert(conversion)) continue;
     raw_bytes values = hard_values(dtype::f32, false, 7);

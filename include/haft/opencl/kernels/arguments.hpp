@@ -121,8 +121,17 @@ typedef struct {
   uint scales[4], offsets[4], pattern[4];
 } arguments;
 
+// A kernel takes a block by value, or fetches it from a buffer where the device allows too few bytes of arguments.
+#if BLOCKS_FIT
+#define BLOCK(type, name) const type name
+#define FETCH(type, name)
+#else
+#define BLOCK(type, name) global const type* name##_buffer
+#define FETCH(type, name) const type name = *name##_buffer;
+#endif
+
 #define COPY_PARAMETERS \
-  global const uchar* source, global uchar* destination, global const uint2* table, const arguments job
+  global const uchar* source, global uchar* destination, global const uint2* table, BLOCK(arguments, job)
 
 typedef struct {
   offset_t from, to;

@@ -43,12 +43,18 @@ INLINE bits extended(bits raw, uint type) {
 }
 
 INLINE float widen_f16(uint raw) {
+  if (!HALF_DENORMALS && (raw & 0x7c00) == 0) {  // a count of 2^-24
+    return as_float((raw << 16 & 0x80000000) | as_uint((float)(raw & 0x3ff) * 0x1p-24f));
+  }
   const ushort stored = (ushort)raw;
   const float wide = vload_half(0, (const half*)&stored);
   return isnan(wide) ? as_float((raw << 16 & 0x80000000) | 0x7fc00000 | (raw << 13)) : wide;
 }
 
 INLINE uint narrow_to_f16(float value) {
+  if (!HALF_DENORMALS && fabs(value) < 0x1p-14f) {
+    return (as_uint(value) >> 16 & 0x8000) | (uint)rint(fabs(value) * 0x1p24f);
+  }
   ushort stored;
   vstore_half_rte(value, 0, (half*)&stored);
   return stored;
@@ -143,13 +149,16 @@ INLINE uint significand_of(uint magnitude, int* exponent) {
   return given << shift;
 }
 
-// Corrects the device's estimate by its remainder. A result that is far outside any integer's range stays so.
+// Corrects the device's estimate by its remainder. A result that is far outside any integer's range stays so,
+// and zero over zero is zero, which quantizes as NaN does.
 INLINE float divide(float value, float scale) {
-  const uint magnitude = as_uint(value) & 0x7fffffff;
+  const uint magnitude = as_uint(value) & 0x7fffffff, scale_magnitude = as_uint(scale) & 0x7fffffff;
+  value = as_float(as_uint(value) ^ (as_uint(scale) & 0x80000000));
   if (magnitude == 0 || magnitude >= 0x7f800000) return value;
+  if (scale_magnitude == 0) return copysign(INFINITY, value);
   int exponent, scale_exponent;
   uint above = significand_of(magnitude, &exponent);
-  const int below = (int)significand_of(as_uint(scale), &scale_exponent);
+  const int below = (int)significand_of(scale_magnitude, &scale_exponent);
   if (above < (uint)below) above *= 2, --exponent;
   uint quotient = (uint)((float)above / (float)below * 0x1p23f);
   int rest = (int)((above << 23) - quotient * (uint)below);

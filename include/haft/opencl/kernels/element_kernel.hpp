@@ -25,6 +25,7 @@ inline void plan_elements(const copy_loops& job, kernel_plan& plan) noexcept {
 
 inline constexpr std::string_view element_source = R"(
 kernel void copy(COPY_PARAMETERS) {
+  FETCH(arguments, job)
   offset_t number = (offset_t)get_group_id(0) * (offset_t)get_local_size(0) + (offset_t)get_local_id(0);
   if (number >= job.count) return;
   place at = start_of(&job);

@@ -8,6 +8,7 @@
 #include <array>
 #include <bit>
 #include <mutex>
+#include <span>
 #include <vector>
 
 namespace haft::detail::cl {
@@ -29,6 +30,14 @@ struct channel_parameters {
   friend bool operator==(const channel_parameters&, const channel_parameters&) = default;
 };
 
+/// A buffer with a copy of these values, for kernels to read.
+template <class T>
+result<opencl::object<cl_mem>> constant_buffer(cl_context context, std::span<T> values) {
+  return opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, context,
+                                        cl_mem_flags{CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR}, values.size_bytes(),
+                                        values.data());
+}
+
 /// Buffers for the lists that are too long to be arguments. Making one can take longer than the copy, so the last few
 /// are kept and found again by their values. None is ever written twice.
 class list_buffers {
@@ -49,9 +58,7 @@ class list_buffers {
     if (found == recent_.end()) {
       std::vector<channel_parameters> values(channels);
       for (std::size_t i = 0; i < channels; ++i) values[i] = channel_parameters::of(conversion, i);
-      auto made = opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, context_,
-                                                 cl_mem_flags{CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR},
-                                                 channels * sizeof(channel_parameters), values.data());
+      auto made = constant_buffer(context_, std::span{values});
       HAFT_TRY(made);
       *--found = {std::move(values), std::move(*made)};
     }

@@ -33,6 +33,8 @@ inline std::string source_of(const kernel_variant& variant, const kernel_limits&
   define("ROUNDS", variant.rounds);
   define("DOUBLES", limits.doubles && std::max(variant.source_bytes, variant.destination_bytes) == 8);
   define("EXACT_DIVISION", limits.exact_division);
+  define("HALF_DENORMALS", limits.half_denormals);
+  define("BLOCKS_FIT", limits.blocks_fit);
   define("OPTIMISES", limits.optimises);
   text += join(arguments_source, convert_source);
   switch (variant.family) {

@@ -93,6 +93,7 @@ INLINE void store(const arguments* job, global uchar* destination, global const 
 }
 
 kernel void copy(COPY_PARAMETERS) {
+  FETCH(arguments, job)
   const offset_t size = (offset_t)get_local_size(0);
   piece pieces[ROUNDS];
   UNROLLED for (uint turn = 0; turn < ROUNDS; ++turn) {

@@ -115,7 +115,9 @@ INLINE void gather(const arguments* job, const tile_shape* tile, global const ui
   }
 }
 
-kernel void copy(COPY_PARAMETERS, const tile_shape tile, local uint4* memory) {
+kernel void copy(COPY_PARAMETERS, BLOCK(tile_shape, tile), local uint4* memory) {
+  FETCH(arguments, job)
+  FETCH(tile_shape, tile)
   local uchar* const staged = (local uchar*)memory;
   place at = start_of(&job);
   offset_t group = (offset_t)get_group_id(0);

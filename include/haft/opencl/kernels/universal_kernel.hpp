@@ -20,6 +20,7 @@ INLINE void store(global uchar* at, uint bytes, ulong value) {
 
 // With no source, the pattern stands for it.
 kernel void copy(COPY_PARAMETERS) {
+  FETCH(arguments, job)
   offset_t number = (offset_t)get_group_id(0) * (offset_t)get_local_size(0) + (offset_t)get_local_id(0);
   if (number >= job.count) return;
   place at = start_of(&job);

@@ -1,0 +1,62 @@
+// The kernels on a device of the embedded profile that has 64-bit integers. The test layer plays it.
+#include "rig.hpp"
+
+namespace haft::test::embedded_kernels_test {
+namespace {
+
+TEST_CASE_METHOD(opencl_fixture, "every kernel runs within 256 bytes of arguments", "[.embedded]") {
+  using cl::kernel_family;
+  const element_conversion move = element_conversion::move_of(dtype::f32);
+  const copy_case transposed{{40, 50}, {{1, 40}}, {{50, 1}}};
+  const copy_case with_gaps{{40, 50}, {{50, 1}}, {{100, 2}}};
+
+  rig small(gpu, cl::limits_of(gpu.device()).value());
+  CHECK(small.copies(transposed, move));
+  CHECK(small.fills(with_gaps, 4));
+  CHECK(small.plan.variant.family == kernel_family::universal);
+
+  rig large(gpu, specialised(gpu));
+  CHECK(large.copies(transposed, move));
+  CHECK(large.plan.variant.family == kernel_family::tiles);
+  CHECK(large.copies({{40, 50}, {{53, 1}}, {{50, 1}}}, move));
+  CHECK(large.plan.variant.family == kernel_family::rows);
+  CHECK(large.fills(with_gaps, 4));
+  CHECK(large.plan.variant.family == kernel_family::elements);
+
+  cl::kernel_limits by_value = cl::limits_of(gpu.device()).value();
+  by_value.blocks_fit = true;
+  CHECK_FALSE(rig(gpu, by_value).copies(transposed, move));
+  CHECK(layer->take_violations().size() == 1);
+}
+
+TEST_CASE_METHOD(opencl_fixture, "f16 denormals survive loads and stores that flush them", "[.embedded]") {
+  // Every denormal of either sign and the first normal numbers, and as floats each quarter of a step between them.
+  std::vector<f16> halves;
+  std::vector<float> floats;
+  for (const unsigned sign : {0U, 0x8000U}) {
+    for (unsigned steps = 0; steps < 0x410; ++steps) {
+      halves.push_back(f16::from_bits(static_cast<std::uint16_t>(sign | steps)));
+      for (const float part : {0.F, 0.25F, 0.5F, 0.75F}) floats.push_back(halves.back() + part * 0x1p-24F);
+    }
+  }
+  const auto converts = [](rig& device, const auto& values, const element_conversion& conversion) {
+    const auto bytes = std::as_bytes(std::span{values});
+    return device.copies({{std::ssize(values)}, {{1}}, {{1}}}, conversion, {bytes.begin(), bytes.end()});
+  };
+  const element_conversion widen{dtype::f16, dtype::f32, conversion_kind::cast};
+  const element_conversion narrow{dtype::f32, dtype::f16, conversion_kind::cast};
+
+  cl::kernel_limits limits = cl::limits_of(gpu.device()).value();
+  rig device(gpu, limits);
+  CHECK(converts(device, halves, widen));
+  CHECK(converts(device, floats, narrow));
+  CHECK(converts(device, halves, {dtype::f16, dtype::f16, conversion_kind::affine, {}, 0.75F}));
+
+  limits.half_denormals = true;
+  rig trusting(gpu, limits);
+  CHECK_FALSE(converts(trusting, halves, widen));
+  CHECK_FALSE(converts(trusting, floats, narrow));
+}
+
+}  // namespace
+}  // namespace haft::test::embedded_kernels_test

@@ -114,7 +114,8 @@ std::vector<permutation> headline_permutations() {
 
 std::vector<workload> preprocessing_workloads() {
   const auto normalise = [](const std::string& name, const int64s& extents, const int64s& strides) {
-    return make_workload<u8, float>(name, to_planes(extents, strides), affine{2, image_scale, image_bias});
+    return make_workload<u8, float>(name, to_planes(extents, strides),
+                                    affine{.axis = 2, .scale = image_scale, .bias = image_bias});
   };
   return {normalise("RGB 1080x1920", {1080, 1920, 3}, {5760, 3, 1}),
           normalise("BGR 1080x1920, channels reversed", {1080, 1920, 3}, {5760, 3, -1}),
@@ -129,36 +130,38 @@ std::vector<workload> conversion_workloads() {
   const layout_pair pixels = unchanged({720, 1280, 3});
   const layout_pair to_pixels = permuted({3, 720, 1280}, {1, 2, 0});
   const layout_pair to_nhwc = permuted({64, 112, 112}, {1, 2, 0});
-  return {
-      make_workload<float, f16>("f32 to f16", flat),
-      make_workload<f16, float>("f16 to f32", flat),
-      make_workload<float, bf16>("f32 to bf16", flat),
-      make_workload<bf16, float>("bf16 to f32", flat),
-      make_workload<double, float>("f64 to f32", flat),
-      make_workload<float, double>("f32 to f64", flat),
-      make_workload<float, u8>("f32 to u8", flat),
-      make_workload<float, std::int32_t>("f32 to i32", flat),
-      make_workload<std::int16_t, float>("i16 to f32", flat),
-      make_workload<std::int32_t, i8>("i32 to i8", flat),
-      make_workload<std::int64_t, std::int32_t>("i64 to i32", flat),
-      make_workload<std::int32_t, std::int64_t>("i32 to i64", flat),
-      make_workload<double, u8>("f64 to u8", flat),
-      make_workload<float, bool>("f32 to bool", flat),
-      make_workload<u8, i8>("u8 to i8, shifted by 128", flat, affine{.bias = -128}),
-      make_workload<u8, double>("u8 to f64, scaled", flat, affine{.scale = 1.F / 255}),
-      make_workload<float, i8>("f32 to i8, quantized", flat, quantize{.scale = 1.7F, .zero_point = -3}),
-      make_workload<float, i8>("f32 to i8 512x4096, quantized by column", unchanged({512, 4096}),
-                               quantize{1, scales(4096)}),
-      make_workload<float, i8>("f32 to i8 4096x3x3, quantized by filter", unchanged({4096, 3, 3}),
-                               quantize{0, scales(4096)}),
-      make_workload<i8, float>("i8 to f32 512x4096, dequantized by row", unchanged({512, 4096}),
-                               dequantize{0, scales(512)}),
-      make_workload<u8, float>("u8 to f32 720x1280x3, normalised", pixels, affine{2, image_scale, image_bias}),
-      make_workload<u8, f16>("u8 to f16 720x1280x3, normalised into planes", permuted({720, 1280, 3}, {2, 0, 1}),
-                             affine{2, image_scale, image_bias}),
-      make_workload<float, u8>("f32 to u8 3x720x1280, scaled into pixels", to_pixels, affine{0, scales(3)}),
-      make_workload<float, f16>("f32 to f16 64x112x112, CHW to HWC", to_nhwc),
-      make_workload<i8, float>("i8 to f32 64x112x112, dequantized, CHW to HWC", to_nhwc, dequantize{0, scales(64)})};
+  return {make_workload<float, f16>("f32 to f16", flat),
+          make_workload<f16, float>("f16 to f32", flat),
+          make_workload<float, bf16>("f32 to bf16", flat),
+          make_workload<bf16, float>("bf16 to f32", flat),
+          make_workload<double, float>("f64 to f32", flat),
+          make_workload<float, double>("f32 to f64", flat),
+          make_workload<float, u8>("f32 to u8", flat),
+          make_workload<float, std::int32_t>("f32 to i32", flat),
+          make_workload<std::int16_t, float>("i16 to f32", flat),
+          make_workload<std::int32_t, i8>("i32 to i8", flat),
+          make_workload<std::int64_t, std::int32_t>("i64 to i32", flat),
+          make_workload<std::int32_t, std::int64_t>("i32 to i64", flat),
+          make_workload<double, u8>("f64 to u8", flat),
+          make_workload<float, bool>("f32 to bool", flat),
+          make_workload<u8, i8>("u8 to i8, shifted by 128", flat, affine{.bias = -128}),
+          make_workload<u8, double>("u8 to f64, scaled", flat, affine{.scale = 1.F / 255}),
+          make_workload<float, i8>("f32 to i8, quantized", flat, quantize{.scale = 1.7F, .zero_point = -3}),
+          make_workload<float, i8>("f32 to i8 512x4096, quantized by column", unchanged({512, 4096}),
+                                   quantize{.axis = 1, .scale = scales(4096)}),
+          make_workload<float, i8>("f32 to i8 4096x3x3, quantized by filter", unchanged({4096, 3, 3}),
+                                   quantize{.axis = 0, .scale = scales(4096)}),
+          make_workload<i8, float>("i8 to f32 512x4096, dequantized by row", unchanged({512, 4096}),
+                                   dequantize{.axis = 0, .scale = scales(512)}),
+          make_workload<u8, float>("u8 to f32 720x1280x3, normalised", pixels,
+                                   affine{.axis = 2, .scale = image_scale, .bias = image_bias}),
+          make_workload<u8, f16>("u8 to f16 720x1280x3, normalised into planes", permuted({720, 1280, 3}, {2, 0, 1}),
+                                 affine{.axis = 2, .scale = image_scale, .bias = image_bias}),
+          make_workload<float, u8>("f32 to u8 3x720x1280, scaled into pixels", to_pixels,
+                                   affine{.axis = 0, .scale = scales(3)}),
+          make_workload<float, f16>("f32 to f16 64x112x112, CHW to HWC", to_nhwc),
+          make_workload<i8, float>("i8 to f32 64x112x112, dequantized, CHW to HWC", to_nhwc,
+                                   dequantize{.axis = 0, .scale = scales(64)})};
 }
 
 std::vector<workload> awkward_workloads() {

@@ -44,9 +44,9 @@ struct conversion_lists {
     if constexpr (std::same_as<Conversion, detail::cast>) {
       return {};
     } else if constexpr (std::same_as<Conversion, affine>) {
-      return {axis, draw(scales, random), draw(biases, random)};
+      return {.axis = axis, .scale = draw(scales, random), .bias = draw(biases, random)};
     } else {
-      return {axis, draw(scales, random), draw(zero_points, random)};
+      return {.axis = axis, .scale = draw(scales, random), .zero_point = draw(zero_points, random)};
     }
   }
 };

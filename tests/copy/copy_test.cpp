@@ -142,9 +142,9 @@ TEST_CASE("a copy that is refused changes nothing") {
   CHECK(refuses(haft::quantize{.zero_point = 256}, {"256", "255"}));
   CHECK(refuses(haft::quantize{.zero_point = -1}, {"-1"}));
   using limits = std::numeric_limits<float>;
-  for (const float scale : {0.F, -1.F, limits::infinity(), limits::quiet_NaN()}) {
-    CHECK(refuses(haft::quantize{.scale = scale}, {"positive"}));
-    CHECK(fails(haft::copy(to, from, haft::dequantize{.scale = scale}), errc::invalid_argument, {"positive"}));
+  for (const float scale : {-limits::infinity(), limits::infinity(), limits::quiet_NaN()}) {
+    CHECK(refuses(haft::quantize{.scale = scale}, {"finite"}));
+    CHECK(fails(haft::copy(to, from, haft::dequantize{.scale = scale}), errc::invalid_argument, {"finite"}));
   }
   CHECK(destination == bytes(6, 9));
   CHECK(source == ramp<float>(6));
@@ -158,7 +158,8 @@ TEST_CASE("a cast rounds ties to even, quantizing rounds them away, and both sat
   REQUIRE(succeeds(haft::copy(packed(source, 2, 3), packed(destination, 2, 3), haft::quantize{.zero_point = 10})));
   CHECK(destination == bytes{7, 11, 12, 13, 255, 10});
   const floats scales{0.5F, 2};
-  REQUIRE(succeeds(haft::copy(packed(destination, 2, 3), packed(source, 2, 3), haft::dequantize{0, scales, 10})));
+  REQUIRE(succeeds(haft::copy(packed(destination, 2, 3), packed(source, 2, 3),
+                              haft::dequantize{.axis = 0, .scale = scales, .zero_point = 10})));
   CHECK(source == floats{-1.5F, 0.5F, 1, 6, 490, 0});
 }
 
@@ -383,8 +384,8 @@ TEST_CASE("each unpacked channel has its own scale, wherever the channels lie in
     }
   }
   const auto destination = view(plain, haft::strided_nd<2>{{channels, width}, {channel_step, column_step}}, origin);
-  REQUIRE(succeeds(
-      haft::unpack_channels<0>(packed(blocked, blocks, width, lanes), destination, haft::dequantize{0, scales, 3})));
+  REQUIRE(succeeds(haft::unpack_channels<0>(packed(blocked, blocks, width, lanes), destination,
+                                            haft::dequantize{.axis = 0, .scale = scales, .zero_point = 3})));
   CHECK((plain == expected));
 }
 
@@ -414,11 +415,11 @@ TEST_CASE("quantized blocks match a plain loop, with the zero point in their spa
   }
   bytes blocked(expected.size(), 1);
   REQUIRE(succeeds(haft::pack_channels<0>(packed(plain, channels, width), packed(blocked, blocks, width, lanes),
-                                          haft::quantize{axis, scales, 100})));
+                                          haft::quantize{.axis = axis, .scale = scales, .zero_point = 100})));
   CHECK((blocked == expected));
   floats restored(plain.size());
   REQUIRE(succeeds(haft::unpack_channels<0>(packed(blocked, blocks, width, lanes), packed(restored, channels, width),
-                                            haft::dequantize{axis, scales, 100})));
+                                            haft::dequantize{.axis = axis, .scale = scales, .zero_point = 100})));
   CHECK((restored == plain));
 }
 

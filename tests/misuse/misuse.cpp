@@ -70,11 +70,14 @@ void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, im
 #ifdef five_values_in_braces  // braces take up to four values
   const affine kept{.axis = 0, .scale = {1.F, 2.F, 3.F, 4.F, 5.F}};
 #endif
-#ifdef a_quantization_without_designators  // the first field is the axis
-  const quantize kept{0.1F, 128};
+#ifdef a_quantization_without_designators  // name each field
+  const quantize kept{1, 128};
 #endif
-#ifdef an_affine_without_designators  // the first field is the axis
-  const affine kept{1.0 / 255};
+#ifdef an_affine_without_designators  // name each field
+  const affine kept{2, -1};
+#endif
+#ifdef a_dequantization_that_starts_with_empty_braces  // name each field
+  const dequantize kept{{}, 2, 1};
 #endif
 #ifdef a_real_zero_point  // a zero point is a std::int32_t
   const dequantize kept{.scale = 0.1F, .zero_point = 127.9F};

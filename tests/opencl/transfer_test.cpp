@@ -141,7 +141,12 @@ std::span<const float> scales(std::int64_t count) {
 
 template <class Conversion>
 Conversion along(std::int64_t axis, const int64s& extents) {
-  return {axis, scales(extents[static_cast<std::size_t>(axis)]), 3};
+  const std::span<const float> list = scales(extents[static_cast<std::size_t>(axis)]);
+  if constexpr (std::same_as<Conversion, affine>) {
+    return {.axis = axis, .scale = list, .bias = 3};
+  } else {
+    return {.axis = axis, .scale = list, .zero_point = 3};
+  }
 }
 
 }  // namespace

@@ -78,13 +78,13 @@ TEST_CASE("an info checks its quantization, and owns the lists") {
   CHECK(refused({.axis = 1, .scales = {1, 2, 3}, .zero_points = {0, 0}}, "zero_point needs 3"));
   CHECK(refused({.scales = {1, 2}}, "one scale, got 2"));
   CHECK(refused({}, "one scale, got 0"));
-  CHECK(refused({.scales = {0}}, "positive"));
-  CHECK(refused({.scales = {std::numeric_limits<float>::quiet_NaN()}}, "positive"));
+  CHECK(succeeds(bytes.with_quantization({.axis = 0, .scales = {0, -1}})));
+  CHECK(refused({.scales = {std::numeric_limits<float>::quiet_NaN()}}, "finite"));
   CHECK(refused({.scales = {1}, .zero_points = {128}}, "-128 to 127"));
   CHECK(fails(f32_info({2}).with_quantization({.scales = {1}}), errc::invalid_argument, {"f32"}));
 
   const tensor_info kept = bytes.with_quantization({.axis = 0, .scales = {0.5F, 2}, .zero_points = {3, 3}}).value();
-  CHECK(*kept.quantization() == quantization{0, {0.5F, 2}, {3}});
+  CHECK(*kept.quantization() == quantization{.axis = 0, .scales = {0.5F, 2}, .zero_points = {3}});
 
   const auto open =
       tensor_info::make(dtype::i16, {dynamic}).value().with_quantization({.axis = 0, .scales = {1, 2}}).value();

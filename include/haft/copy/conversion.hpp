@@ -20,6 +20,7 @@ namespace haft {
 ///     haft::affine{.scale = 1.F / 255}
 ///     haft::affine{.axis = 0, .scale = scales, .bias = {-1.F, 0.F, 1.F}}
 struct affine {
+  detail::designators_only name_the_fields = detail::use_designators;
   std::optional<axis_index> axis = std::nullopt;  ///< The axis that the lists run along.
   channel_values<float> scale = 1.F;
   channel_values<float> bias = 0.F;
@@ -33,7 +34,7 @@ template <std::size_t Channels>
 // NOLINTBEGIN(modernize-avoid-c-arrays): only an array is deduced from a braced list, with its length
 constexpr affine normalize(std::int64_t axis, const float (&mean)[Channels], const float (&deviation)[Channels]) {
   return [&]<std::size_t... C>(std::index_sequence<C...>) {
-    return affine{axis, {(1 / deviation[C])...}, {(-mean[C] / deviation[C])...}};
+    return affine{.axis = axis, .scale = {(1 / deviation[C])...}, .bias = {(-mean[C] / deviation[C])...}};
   }(std::make_index_sequence<Channels>{});
 }
 // NOLINTEND(modernize-avoid-c-arrays)

@@ -101,7 +101,7 @@ engine::copy_job make_job(geometry from, geometry to, const Conversion& conversi
     return bare_job(from, to, std::nullopt, sizeof(S), sizeof(D), kernels, walk, streaming_from);
   } else {
     engine::copy_job job = bare_job(from, to, conversion.axis, sizeof(S), sizeof(D), kernels, walk, streaming_from);
-    [[maybe_unused]] const auto& [axis, scale, offset] = conversion;
+    [[maybe_unused]] const auto& [unnamed, axis, scale, offset] = conversion;
     job.conversion.scale = parameter_of(scale);
     job.conversion.offset = parameter_of(offset);
     return job;

@@ -8,26 +8,36 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <type_traits>
 
 namespace haft {
 
-/// The axis that a conversion's lists run along. It converts to and from an integer, but refuses a real number, which
-/// is the scale of a `quantize{0.1F, 128}` that lacks its designators.
-class axis_index {
+/// The axis that a conversion's lists run along.
+using axis_index = std::int64_t;
+
+namespace detail {
+
+/// The first field of a struct whose other fields have to be named. In `affine{2, -1}` the 2 looks like a scale and
+/// would be the axis, so this takes it and stops the compiler. Designated initialisers skip the field.
+class designators_only {
  public:
-  constexpr axis_index(std::int64_t axis) noexcept : axis_(axis) {}
-  template <std::floating_point Real>
-  constexpr axis_index(Real /*scale*/) noexcept {
-    static_assert(std::is_void_v<Real>, "haft: the first field is the axis; name the others, as in {.scale = 0.5F}");
+  struct skipped {};
+  constexpr explicit designators_only(skipped /*tag*/) noexcept {}
+
+  template <std::convertible_to<std::optional<double>> First = std::nullopt_t>
+  constexpr designators_only(const First& /*first*/ = std::nullopt) noexcept {
+    static_assert(std::is_void_v<First>,
+                  "haft: name each field, as in {.scale = 0.5F} or {.axis = 0, .scale = scales}");
   }
 
-  constexpr operator std::int64_t() const noexcept { return axis_; }
-
- private:
-  std::int64_t axis_ = 0;
+  friend bool operator==(const designators_only&, const designators_only&) = default;
 };
+
+inline constexpr designators_only use_designators{designators_only::skipped{}};
+
+}  // namespace detail
 
 /// One value for the whole tensor, or a list with one for each index along an axis. It keeps two to four values in
 /// braces, and borrows a span, vector or array.

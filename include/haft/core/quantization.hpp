@@ -7,6 +7,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <optional>
 #include <span>
@@ -14,11 +15,12 @@
 namespace haft {
 
 /// Makes `copy` turn real numbers into integers: round(source / scale) + zero_point, in float. Halves round away from
-/// zero, the result saturates, and NaN gives the zero point.
+/// zero, the result saturates, and NaN gives the zero point. A scale is any finite number, and 0 / 0 counts as NaN.
 ///
 ///     haft::quantize{.scale = 0.5F, .zero_point = 128}
 ///     haft::quantize{.axis = 0, .scale = scales}
 struct quantize {
+  detail::designators_only name_the_fields = detail::use_designators;
   std::optional<axis_index> axis = std::nullopt;  ///< The axis that the lists run along.
   channel_values<float> scale = 1.F;
   channel_values<std::int32_t> zero_point = 0;
@@ -26,6 +28,7 @@ struct quantize {
 
 /// Makes `copy` turn integers into real numbers: float(source - zero_point) * scale.
 struct dequantize {
+  detail::designators_only name_the_fields = detail::use_designators;
   std::optional<axis_index> axis = std::nullopt;  ///< The axis that the lists run along.
   channel_values<float> scale = 1.F;
   channel_values<std::int32_t> zero_point = 0;
@@ -52,15 +55,22 @@ result<void> check_channel_values(const char* name, const channel_values<T>& giv
               given.values().size());
 }
 
+/// Reads the float as an integer, because with -ffast-math the compiler takes every float to be finite.
+inline bool has_finite_bits(const float& value) noexcept {
+  constexpr std::uint32_t exponent = 0x7f800000U;
+  std::uint32_t bits = 0;
+  std::memcpy(&bits, &value, sizeof bits);
+  return (bits & exponent) != exponent;
+}
+
 /// Checks a quantization of a tensor with these extents, whose integers lie in [lowest, highest].
 inline result<void> check_quantization(const quantize& given, std::span<const std::int64_t> extents,
                                        std::int64_t lowest, std::int64_t highest) {
   HAFT_TRY(check_channel_values("scale", given.scale, given.axis, extents));
   HAFT_TRY(check_channel_values("zero_point", given.zero_point, given.axis, extents));
   std::size_t index = 0;
-  for (const float scale : given.scale.values()) {
-    const bool usable = scale > 0 && scale <= std::numeric_limits<float>::max();
-    if (!usable) return fail(errc::invalid_argument, "scale ", index, " is not a positive, finite number");
+  for (const float& scale : given.scale.values()) {
+    if (!has_finite_bits(scale)) return fail(errc::invalid_argument, "scale ", index, " is not a finite number");
     ++index;
   }
   for (const std::int32_t zero_point : given.zero_point.values()) {
@@ -75,8 +85,8 @@ inline result<void> check_quantization(const quantize& given, std::span<const st
 /// Checks a `quantize` or `dequantize` against the tensor of `Integer` that it describes.
 template <quantized Integer, class Quantization>
 result<void> check_quantization(const Quantization& given, std::span<const std::int64_t> extents) {
-  return check_quantization({given.axis, given.scale, given.zero_point}, extents, std::numeric_limits<Integer>::min(),
-                            std::numeric_limits<Integer>::max());
+  return check_quantization({.axis = given.axis, .scale = given.scale, .zero_point = given.zero_point}, extents,
+                            std::numeric_limits<Integer>::min(), std::numeric_limits<Integer>::max());
 }
 
 }  // namespace detail

@@ -62,7 +62,8 @@ inline result<element_conversion> checked_conversion(element_conversion given, c
   given.destination = to.type();
   if (given.kind == conversion_kind::cast) return cast_between(from.type(), to.type());
   if (given.kind == conversion_kind::affine) {
-    HAFT_TRY((check_conversion<float, float>(affine{given.axis, given.scale, given.bias}, to.extents())));
+    HAFT_TRY((check_conversion<float, float>(affine{.axis = given.axis, .scale = given.scale, .bias = given.bias},
+                                             to.extents())));
     return given;
   }
   const bool quantizes = given.kind == conversion_kind::quantize;
@@ -71,7 +72,8 @@ inline result<element_conversion> checked_conversion(element_conversion given, c
     return fail(errc::invalid_argument, quantizes ? "cannot quantize " : "cannot dequantize ", name_of(from.type()),
                 " to ", name_of(to.type()), ": that is between floating point and an integer of up to 32 bits");
   }
-  HAFT_TRY(check_quantization({given.axis, given.scale, given.zero_point}, to.extents(), integers));
+  HAFT_TRY(check_quantization({.axis = given.axis, .scale = given.scale, .zero_point = given.zero_point}, to.extents(),
+                              integers));
   return given;
 }
 

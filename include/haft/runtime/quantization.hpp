@@ -17,6 +17,7 @@ namespace haft {
 ///     haft::quantization{.scales = {0.5F}, .zero_points = {128}}
 ///     haft::quantization{.axis = 0, .scales = scales}
 struct quantization {
+  detail::designators_only name_the_fields = detail::use_designators;
   std::optional<axis_index> axis{};
   std::vector<float> scales{};              ///< One, or with an axis one for each index along it.
   std::vector<std::int32_t> zero_points{};  ///< None for 0, one for all, or one for each scale.
@@ -46,8 +47,9 @@ constexpr bool is_quantizable(dtype type) noexcept { return type >= dtype::i8 &&
 
 /// As `copy` takes it, borrowing the lists. There is at least one zero point, and without an axis one scale.
 inline quantize borrowed(const quantization& of) noexcept {
-  return {of.axis, of.axis ? channel_values<float>(of.scales) : of.scales[0],
-          of.zero_points.size() == 1 ? of.zero_points[0] : channel_values<std::int32_t>(of.zero_points)};
+  return {.axis = of.axis,
+          .scale = of.axis ? channel_values<float>(of.scales) : of.scales[0],
+          .zero_point = of.zero_points.size() == 1 ? of.zero_points[0] : channel_values<std::int32_t>(of.zero_points)};
 }
 
 inline result<void> check_quantization(const quantize& given, std::span<const std::int64_t> extents, dtype type) {
@@ -79,7 +81,7 @@ inline result<quantization> checked_quantization(quantization given, dtype type,
 /// For `count` indices along the axis, from `first` on and `step` apart.
 inline quantization channels_of(const quantization& whole, std::int64_t first, std::int64_t count, std::int64_t step) {
   const quantize lists = borrowed(whole);
-  quantization part{whole.axis};
+  quantization part{.axis = whole.axis};
   for (std::int64_t k = 0; k < count; ++k) {
     const auto channel = static_cast<std::size_t>(first + (k * step));
     part.scales.push_back(lists.scale[channel]);

@@ -102,7 +102,7 @@ class tensor_info {
   }
 
   /// Fails unless the type is an integer of up to 32 bits, the axis exists and has one scale for each index, every
-  /// scale is positive and finite, and every zero point is a value of the type.
+  /// scale is finite, and every zero point is a value of the type.
   result<tensor_info> with_quantization(haft::quantization given) const {
     auto checked = detail::checked_quantization(std::move(given), type_, extents());
     HAFT_TRY(checked);

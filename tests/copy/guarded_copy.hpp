@@ -96,11 +96,6 @@ struct wide_emulation : engine::portable<64> {
     portable::shuffle(bytes, picks);
   }
 
-  template <class Reals>
-  [[gnu::noinline]] static void multiply(Reals& values, const Reals& factors) noexcept {
-    values *= factors;
-  }
-
   static void stream(std::byte* to, const vector& value) noexcept {
     if (engine::bytes_to_boundary(to, width) != 0) std::abort();  // as the instruction would
     portable::stream(to, value);

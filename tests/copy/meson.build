@@ -8,9 +8,30 @@ foreach part, checks : {'moves': 'move_checks.cpp', 'gaps': 'gap_checks.cpp', 'c
   }
 endforeach
 
-host_runs += {'name': 'copy', 'suite': 'copy', 'files': files('copy_test.cpp')}
+host_runs += {'name': 'copy', 'suite': 'copy', 'files': files('copy_test.cpp', 'float_mode_test.cpp')}
 
 copy_compiler = meson.get_compiler('cpp')
+
+# A program of its own, or the linker would give these kernels to the other tests.
+fast_math_kernels = static_library(
+  'fast_math_kernels',
+  'fast_math_kernels.cpp',
+  cpp_args: ['-ffast-math', '-ffp-contract=fast', '-fno-sanitize=all'],
+  dependencies: haft_dep,
+  override_options: ['optimization=2'],
+)
+test(
+  'fast-math',
+  executable(
+    'fast_math_test',
+    'fast_math_test.cpp',
+    link_with: fast_math_kernels,
+    dependencies: test_dep,
+    override_options: unoptimised,
+  ),
+  suite: 'copy',
+)
+
 test(
   'static copies are plain moves',
   find_program('check-plain-moves'),

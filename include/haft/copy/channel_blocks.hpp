@@ -191,7 +191,7 @@ template <std::size_t Axis, handle Source, handle Destination, class Conversion 
 result<void> pack_channels(const Source& source, const Destination& destination, const Conversion& conversion,
                            element auto spare) {
   return pack_channels<Axis>(source, destination, conversion,
-                             std::optional(detail::element_cast<typename Destination::value_type>(spare)));
+                             std::optional(detail::cast_in_any_mode<typename Destination::value_type>(spare)));
 }
 
 /// The way back from `pack_channels`. The spare lanes are ignored.

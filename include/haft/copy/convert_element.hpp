@@ -3,8 +3,9 @@
 
 #include <haft/copy/conversion.hpp>
 #include <haft/copy/element_cast.hpp>
-#include <haft/copy/kernels/vectors.hpp>
+#include <haft/core/exact_float.hpp>
 
+#include <algorithm>
 #include <concepts>
 #include <cstdint>
 #include <type_traits>
@@ -14,21 +15,18 @@ namespace haft::detail {
 /// `offset` is the bias or the zero point.
 template <class D, class Conversion, class S, class Offset>
 D convert_element(S value, float scale, Offset offset) noexcept {
-  // Each step is rounded, whether the processor would fuse two or keep more bits than the type has.
-  const auto rounded = [](auto step) {
-    engine::keep_rounded(step);
-    return step;
-  };
   if constexpr (std::same_as<Conversion, affine>) {
     using working = std::conditional_t<(sizeof(S) > 4 || sizeof(D) > 4), double, float>;
-    const working product = rounded(rounded(element_cast<working>(value)) * static_cast<working>(scale));
-    return element_cast<D>(rounded(product + static_cast<working>(offset)));
+    const working product = settled(settled(element_cast<working>(value)) * static_cast<working>(scale));
+    return element_cast<D>(settled(product + static_cast<working>(offset)));
   } else if constexpr (std::same_as<Conversion, quantize>) {
-    const float steps = rounded(rounded(element_cast<float>(value)) / scale);
-    const double whole = __builtin_isnan(steps) ? 0 : __builtin_round(steps);
-    return element_cast<D>(rounded(static_cast<float>(whole + offset)));
+    const float steps = quotient(settled(element_cast<float>(value)), scale);
+    // Beyond 2^40 every result saturates. Up to there, a double holds a float plus a half closely enough to truncate.
+    const double bounded = is_nan(steps) ? 0 : std::clamp<double>(steps, -0x1p40, 0x1p40);
+    const auto whole = static_cast<std::int64_t>(bounded + __builtin_copysign(0.5, bounded));
+    return element_cast<D>(settled(static_cast<float>(whole + offset)));
   } else {
-    return element_cast<D>(rounded(rounded(static_cast<float>(std::int64_t{value} - offset)) * scale));
+    return element_cast<D>(settled(settled(static_cast<float>(std::int64_t{value} - offset)) * scale));
   }
 }
 

@@ -7,8 +7,6 @@
 #include <haft/copy/transfer.hpp>
 
 #include <concepts>
-#include <cstddef>
-#include <utility>
 
 namespace haft {
 namespace detail {
@@ -49,8 +47,7 @@ result<void> copy(const Source& source, const Destination& destination, const Co
     const auto on_host = [&](const read* in, [[maybe_unused]] geometry from, written* out,
                              [[maybe_unused]] geometry to) {
       if constexpr (is_small) {
-        constexpr auto count = static_cast<std::size_t>(detail::static_axes<to_layout>.view().count());
-        detail::small_copy<from_layout, to_layout>(in, out, std::make_index_sequence<count>{});
+        detail::small_copy<from_layout, to_layout>(in, out);
         return result<void>{};
       } else {
         return detail::host_copy(in, from, out, to, conversion, threads);

@@ -46,7 +46,7 @@ result<void> fill(const Destination& destination, element auto given) {
   if (destination.empty()) return {};
   auto out = detail::lease_region(destination, to.view(), access_mode::write);
   HAFT_TRY(out);
-  return detail::fill_region(std::move(*out), detail::element_cast<written>(given));
+  return detail::fill_region(std::move(*out), detail::cast_in_any_mode<written>(given));
 }
 
 }  // namespace haft

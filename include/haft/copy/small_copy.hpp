@@ -35,8 +35,8 @@ inline constexpr std::ptrdiff_t static_offset = nth_offset(static_axes<L>.view()
 
 /// Reads every element before it writes any, so the two tensors may overlap.
 template <layout From, layout To, class S, class D, std::size_t... Nth>
-[[gnu::always_inline]] inline void small_copy(const S* source, D* destination,
-                                              std::index_sequence<Nth...> /*all*/) noexcept {
+[[gnu::always_inline]] inline void cast_each(const S* source, D* destination,
+                                             std::index_sequence<Nth...> /*all*/) noexcept {
   std::array<D, sizeof...(Nth)> held;
   if constexpr (std::same_as<S, D>) {
     (std::memcpy(&held[Nth], source + static_offset<From, Nth>, sizeof(D)), ...);
@@ -44,6 +44,16 @@ template <layout From, layout To, class S, class D, std::size_t... Nth>
     ((held[Nth] = element_cast<D>(source[static_offset<From, Nth>])), ...);
   }
   (std::memcpy(destination + static_offset<To, Nth>, &held[Nth], sizeof(D)), ...);
+}
+
+template <layout From, layout To, class S, class D>
+[[gnu::always_inline]] inline void small_copy(const S* source, D* destination) noexcept {
+  using all = std::make_index_sequence<static_cast<std::size_t>(static_axes<To>.view().count())>;
+  if constexpr (cast_depends_on_mode<S, D>) {
+    in_default_float_mode([=] { cast_each<From, To>(source, destination, all{}); });
+  } else {
+    cast_each<From, To>(source, destination, all{});
+  }
 }
 
 }  // namespace haft::detail

@@ -1,6 +1,7 @@
 // The two 16-bit floating-point formats, as storage types: arithmetic on them is done in float.
 #pragma once
 
+#include <haft/core/exact_float.hpp>
 #include <haft/core/standard.hpp>
 
 #include <bit>
@@ -13,7 +14,7 @@ struct f16 {
   std::uint16_t bits;
 
   f16() = default;
-  constexpr explicit f16(float value) noexcept : bits(narrow(std::bit_cast<std::uint32_t>(value))) {}
+  constexpr explicit f16(float value) noexcept : bits(narrow(detail::bits_of(value))) {}
   static constexpr f16 from_bits(std::uint16_t pattern) noexcept { return std::bit_cast<f16>(pattern); }
 
   /// Exact. A signalling NaN becomes quiet.
@@ -24,7 +25,8 @@ struct f16 {
       return std::bit_cast<float>(sign | std::bit_cast<std::uint32_t>(static_cast<float>(magnitude) * 0x1p-24F));
     }
     if (magnitude < 0x7c00) return std::bit_cast<float>(sign | ((magnitude << 13) + rebias));
-    return std::bit_cast<float>(sign | (magnitude == 0x7c00 ? 0x7f800000U : 0x7fc00000U | (magnitude << 13)));
+    const std::uint32_t special = magnitude == 0x7c00 ? 0x7f800000U : 0x7fc00000U | (magnitude << 13);
+    return std::bit_cast<float>(detail::any_bits(sign | special));
   }
 
  private:
@@ -55,11 +57,13 @@ struct bf16 {
   std::uint16_t bits;
 
   bf16() = default;
-  constexpr explicit bf16(float value) noexcept : bits(narrow(std::bit_cast<std::uint32_t>(value))) {}
+  constexpr explicit bf16(float value) noexcept : bits(narrow(detail::bits_of(value))) {}
   static constexpr bf16 from_bits(std::uint16_t pattern) noexcept { return std::bit_cast<bf16>(pattern); }
 
   /// Exact.
-  constexpr operator float() const noexcept { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+  constexpr operator float() const noexcept {
+    return std::bit_cast<float>(detail::any_bits(std::uint32_t{bits} << 16));
+  }
 
  private:
   static constexpr std::uint16_t narrow(std::uint32_t single) noexcept {

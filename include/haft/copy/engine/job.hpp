@@ -7,6 +7,7 @@
 #include <haft/copy/engine/shortcut.hpp>
 #include <haft/copy/engine/walk.hpp>
 #include <haft/copy/executor.hpp>
+#include <haft/copy/float_mode.hpp>
 #include <haft/copy/kernels/kernel_set.hpp>
 #include <haft/core/result.hpp>
 #include <haft/device/overlap.hpp>
@@ -42,7 +43,7 @@ inline void walk_converting(const schedule& plan, const copy_job& job, const std
   const auto write = [](void* self, const element_run& run, std::ptrdiff_t index) noexcept {
     static_cast<converter*>(self)->write(run, index);
   };
-  walk(plan, source, destination, {write, &state});
+  in_default_float_mode([&] { walk(plan, source, destination, {write, &state}); });
 }
 
 /// Runs a job by a schedule that was made for it. The two tensors do not overlap.

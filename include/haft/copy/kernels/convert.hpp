@@ -124,8 +124,8 @@ struct convert_in_vectors {
                                         !std::same_as<D, bool>;
 
   HAFT_DETAIL_INLINE static bool flips_sign(const conversion_run& given) noexcept {
-    return !given.scale.varies && !given.offset.varies && given.scale.at<float>(0) == 1 &&
-           given.offset.at<float>(0) == (std::is_signed_v<D> ? -128 : 128);
+    return !given.scale.varies && !given.offset.varies && given.scale.at<std::uint32_t>(0) == bits_of(1.F) &&
+           given.offset.at<std::uint32_t>(0) == bits_of(std::is_signed_v<D> ? -128.F : 128.F);
   }
 
   template <class Isa>
@@ -213,11 +213,12 @@ struct convert_in_vectors {
       load(zero_point, offsets);
       if constexpr (std::same_as<Conversion, quantize>) {
         steps::template read<S>(values, from);
-        steps::round_away(whole, values / scale);
+        Isa::divide(values, scale);
+        steps::round_away(whole, values);
         steps::template write<D, Streams>(to, whole + zero_point);
       } else {
         steps::template read<S>(whole, from);
-        values = __builtin_convertvector(whole - zero_point, reals) * scale;
+        steps::settle(values, __builtin_convertvector(whole - zero_point, reals) * scale);
         steps::template write<D, Streams>(to, values);
       }
     }

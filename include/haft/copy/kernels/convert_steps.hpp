@@ -109,8 +109,9 @@ struct conversion_steps {
       put<Streams>(to, values);
     } else if constexpr (std::same_as<D, bf16>) {
       const auto single = reinterpret_cast<naturals>(values);
-      // NOLINTNEXTLINE(misc-redundant-expression): false for NaN
-      const naturals rounded = values == values ? single + 0x7fffU + ((single >> 16) & 1U) : single | 0x00400000U;
+      const naturals rounded = (reinterpret_cast<integers>(values) & INT32_MAX) > 0x7f800000
+                                   ? single | 0x00400000U
+                                   : single + 0x7fffU + ((single >> 16) & 1U);
       write<std::int16_t, Streams>(to, reinterpret_cast<integers>(rounded) >> 16);
     } else if constexpr (std::same_as<D, bool>) {
       write<D, Streams>(to, reinterpret_cast<integers>(values) & INT32_MAX);
@@ -147,16 +148,23 @@ struct conversion_steps {
     }
   }
 
-  HAFT_DETAIL_INLINE static void multiply_add(floats& values, const floats& scale, const floats& bias) noexcept {
-    Isa::multiply(values, scale);
-    values += bias;
+  /// Rounds the product, and then the sum.
+  template <class Reals>
+  HAFT_DETAIL_INLINE static void multiply_add(Reals& values, const Reals& scale, const Reals& bias) noexcept {
+    if constexpr (std::same_as<Reals, doubles>) {
+      multiply_add(values.low, scale.low, bias.low);
+      multiply_add(values.high, scale.high, bias.high);
+    } else {
+      settle(values, values * scale);
+      settle(values, values + bias);
+    }
   }
 
-  HAFT_DETAIL_INLINE static void multiply_add(doubles& values, const doubles& scale, const doubles& bias) noexcept {
-    Isa::multiply(values.low, scale.low);
-    Isa::multiply(values.high, scale.high);
-    values.low += bias.low;
-    values.high += bias.high;
+  template <class Reals>
+  HAFT_DETAIL_INLINE static void settle(Reals& kept, const Reals& computed) noexcept {
+    auto pattern = reinterpret_cast<typename Isa::vector>(computed);
+    Isa::settle(pattern);
+    kept = reinterpret_cast<Reals>(pattern);
   }
 
   /// Rounds halves away from zero, by adding the float just below a half and truncating. NaN gives 0, and sizes beyond
@@ -174,7 +182,9 @@ struct conversion_steps {
   HAFT_DETAIL_INLINE static void round_to_even(vec<std::int32_t, count / 2>& whole,
                                                const typename doubles::half& values) noexcept {
     using half = typename doubles::half;
-    half kept = values == values ? values : 0.;  // NOLINT(misc-redundant-expression): false for NaN
+    auto pattern = reinterpret_cast<typename Isa::vector>(values);
+    Isa::clear_nans(pattern);
+    auto kept = reinterpret_cast<half>(pattern);
     kept = kept > double{INT32_MIN} ? kept : double{INT32_MIN};
     kept = kept < double{INT32_MAX} ? kept : double{INT32_MAX};
     whole =

@@ -54,6 +54,12 @@ struct neon : portable<16> {
     store(to, packed);
   }
 
+  HAFT_DETAIL_INLINE static void settle(vector& value) noexcept { asm("" : "+w"(value)); }
+
+  HAFT_DETAIL_INLINE static void divide(floats& values, const floats& divisors) noexcept {
+    asm("fdiv %0.4s, %1.4s, %2.4s" : "=w"(values) : "w"(values), "w"(divisors));
+  }
+
   HAFT_DETAIL_INLINE static void round_to_even(integers& whole, const floats& values) noexcept {
     asm("fcvtns %0.4s, %1.4s" : "=w"(whole) : "w"(values));
   }

@@ -3,10 +3,14 @@
 // A kernel is written once against an instruction set such as `portable<Width>`, and is inlined into one entry point
 // for each vector level. So every helper is always inlined and names no target. Vectors pass by reference, because the
 // calling convention of a wide vector depends on the target.
+//
+// No kernel finds a NaN by comparing numbers in C++, for the reason that exact_float.hpp gives.
 #pragma once
 
+#include <haft/core/exact_float.hpp>
 #include <haft/core/half.hpp>
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -84,20 +88,6 @@ HAFT_DETAIL_INLINE std::ptrdiff_t bytes_to_boundary(const std::byte* address, st
                                      static_cast<std::uintptr_t>(alignment - 1));
 }
 
-/// Makes the compiler round `value` here, and not fuse the multiplication that made it with the addition that follows.
-template <class T>
-HAFT_DETAIL_INLINE void keep_rounded([[maybe_unused]] T& value) noexcept {
-#if defined(__clang__)
-  // clang fuses only within one expression.
-#elif defined(__x86_64__)
-  asm("" : "+v"(value));
-#elif defined(__aarch64__)
-  asm("" : "+w"(value));
-#else
-  asm("" : "+m"(value));
-#endif
-}
-
 /// Within each lane, interleaves the units of the two lower halves into `low`, and those of the upper into `high`.
 template <class Vector, std::size_t... Index>
 HAFT_DETAIL_INLINE void zip(Vector& low, Vector& high, std::index_sequence<Index...> /*units*/) noexcept {
@@ -166,22 +156,29 @@ struct portable {
   /// Stores past the cache, at a multiple of the width.
   HAFT_DETAIL_INLINE static void stream(std::byte* to, const vector& value) noexcept { store(to, value); }
 
-  /// Multiplies, and rounds the product whatever is done with it next.
-  template <class Reals>
-  HAFT_DETAIL_INLINE static void multiply(Reals& values, const Reals& factors) noexcept {
-    values *= factors;
-    keep_rounded(values);
+  /// As `settled`: the compiler rounds what made these bits, and cannot fuse it with what is done to them next.
+  HAFT_DETAIL_INLINE static void settle(vector& value) noexcept { asm("" : "+m"(value)); }
+
+  /// Divides exactly, where the compiler might multiply by an estimate of the reciprocal.
+  static void divide(floats& values, const floats& divisors) noexcept {
+    for (std::size_t k = 0; k < Width / 4; ++k) values[k] = quotient(values[k], divisors[k]);
   }
 
   /// Rounds to nearest, ties to even, and saturates. NaN gives 0.
   HAFT_DETAIL_INLINE static void round_to_even(integers& whole, const floats& values) noexcept {
     const integers sign = reinterpret_cast<integers>(values) >> 31;
-    const auto size = reinterpret_cast<floats>(reinterpret_cast<integers>(values) & INT32_MAX);
+    const integers size = reinterpret_cast<integers>(values) & INT32_MAX;
     // Adding 2^23 leaves a float no bits for a fraction, so the addition does the rounding.
-    const integers small = reinterpret_cast<integers>(size + 0x1p23F) & 0x00ffffff;
-    const integers large = __builtin_convertvector(size < 0x1p31F ? size : 0.F, integers);
-    whole = ((size < 0x1p23F ? small : large) ^ sign) - sign;
-    whole = size >= 0x1p31F ? sign ^ INT32_MAX : whole;
+    const integers small = reinterpret_cast<integers>(reinterpret_cast<floats>(size) + 0x1p23F) & 0x00ffffff;
+    const integers fits = size < std::bit_cast<std::int32_t>(0x1p31F);
+    const integers large = __builtin_convertvector(reinterpret_cast<floats>(size & fits), integers);
+    whole = ((size < std::bit_cast<std::int32_t>(0x1p23F) ? small : large) ^ sign) - sign;
+    whole = size > 0x7f800000 ? 0 : fits ? whole : sign ^ INT32_MAX;
+  }
+
+  /// Makes each NaN among doubles a zero.
+  HAFT_DETAIL_INLINE static void clear_nans(vector& doubles) noexcept {
+    doubles = (doubles & INT64_MAX) > 0x7ff0000000000000 ? 0 : doubles;
   }
 
   /// Loads a vector's worth of 8-bit or 16-bit integers.
@@ -206,6 +203,7 @@ struct portable {
   static void load_f16(floats& values, const std::byte* from) noexcept {
     vec<std::uint16_t, Width / 4> halves;
     load(halves, from);
+    values = floats{};
     for (std::size_t k = 0; k < Width / 4; ++k) values[k] = f16::from_bits(halves[k]);
   }
 

@@ -21,12 +21,20 @@ namespace haft::detail::engine {
 
 /// `output = instruction(input)`, in either dialect of assembly.
 #define HAFT_UNARY(instruction, output, input) asm(instruction " {%1, %0|%0, %1}" : "=v"(output) : "v"(input))
+/// `output = instruction(first, second)`.
+#define HAFT_BINARY(instruction, output, first, second) \
+  asm(instruction " {%2, %1, %0|%0, %1, %2}" : "=v"(output) : "v"(first), "v"(second))
 
-/// x86 converts whatever has no 32-bit value to the lowest one. This makes that saturation, with NaN as 0.
-template <class Integers, class Floats>
-HAFT_DETAIL_INLINE void mend_conversion(Integers& whole, const Floats& values) noexcept {
-  whole = values == values ? whole ^ (values >= 0x1p31F) : 0;  // NOLINT(misc-redundant-expression): false for NaN
-}
+/// `value = instruction(value, operand)` in 16 bytes. The old encoding is slow in a program that uses the new.
+#if defined(__AVX__)
+#define HAFT_UPDATE(instruction, value, operand) \
+  asm("v" instruction " {%1, %0, %0|%0, %0, %1}" : "+x"(value) : "x"(operand))
+#else
+#define HAFT_UPDATE(instruction, value, operand) asm(instruction " {%1, %0|%0, %1}" : "+x"(value) : "x"(operand))
+#endif
+
+// x86 converts whatever has no 32-bit value to the lowest one. Each `round_to_even` makes that saturation, with NaN as
+// 0.
 
 struct sse2 : portable<16> {
   static constexpr bool streams = true;
@@ -44,9 +52,22 @@ struct sse2 : portable<16> {
 #endif
   }
 
+  HAFT_DETAIL_INLINE static void settle(vector& value) noexcept { asm("" : "+x"(value)); }
+
+  HAFT_DETAIL_INLINE static void divide(floats& values, const floats& divisors) noexcept {
+    HAFT_UPDATE("divps", values, divisors);
+  }
+
   HAFT_DETAIL_INLINE static void round_to_even(integers& whole, const floats& values) noexcept {
-    whole = __builtin_ia32_cvtps2dq(values);
-    mend_conversion(whole, values);
+    auto numbers = reinterpret_cast<integers>(values);
+    HAFT_UPDATE("cmpordps", numbers, values);
+    whole = (__builtin_ia32_cvtps2dq(values) ^ (values >= 0x1p31F)) & numbers;
+  }
+
+  HAFT_DETAIL_INLINE static void clear_nans(vector& doubles) noexcept {
+    vector numbers = doubles;
+    HAFT_UPDATE("cmpordpd", numbers, doubles);
+    doubles &= numbers;
   }
 
   /// Repeats each element to fill 32 bits, and shifts it down.
@@ -136,9 +157,17 @@ struct avx2 : portable<32> {
   }
 #endif
 
+  HAFT_AVX2 static void settle(vector& value) noexcept { asm("" : "+v"(value)); }
+
+  HAFT_AVX2 static void divide(floats& values, const floats& divisors) noexcept {
+    HAFT_BINARY("vdivps", values, values, divisors);
+  }
+
   HAFT_AVX2 static void round_to_even(integers& whole, const floats& values) noexcept {
     HAFT_UNARY("vcvtps2dq", whole, values);
-    mend_conversion(whole, values);
+    integers numbers;
+    asm("vcmpordps {%1, %1, %0|%0, %1, %1}" : "=x"(numbers) : "x"(values));
+    whole = (whole ^ (values >= 0x1p31F)) & numbers;
   }
 
   HAFT_AVX2 static void shuffle(vector& bytes, const vector& picks) noexcept {
@@ -168,7 +197,8 @@ struct avx2 : portable<32> {
 
   /// As `round_to_even`, for what will saturate to an unsigned short integer: NaN gives a negative number.
   HAFT_AVX2 static void round_for_unsigned(integers& whole, const floats& values) noexcept {
-    const floats capped = __builtin_ia32_minps256(floats{} + 0x1p16F, values);
+    floats capped;
+    HAFT_BINARY("vminps", capped, floats{} + 0x1p16F, values);  // of a number and a NaN, it gives the second
     HAFT_UNARY("vcvtps2dq", whole, capped);
   }
 
@@ -224,14 +254,21 @@ struct avx512 : portable<64> {
   }
 #endif
 
+  HAFT_AVX512 static void settle(vector& value) noexcept { asm("" : "+v"(value)); }
+
+  HAFT_AVX512 static void divide(floats& values, const floats& divisors) noexcept {
+    HAFT_BINARY("vdivps", values, values, divisors);
+  }
+
   HAFT_AVX512 static void round_to_even(integers& whole, const floats& values) noexcept {
-    HAFT_UNARY("vcvtps2dq", whole, values);
-    whole = values >= 0x1p31F ? INT32_MAX : whole;
-    whole = values == values ? whole : 0;  // NOLINT(misc-redundant-expression): false for NaN
+    floats numbers = values;  // by this table, the two kinds of NaN become zero and all else stays
+    asm("vfixupimmps {$0, %1, %0, %0|%0, %0, %1, 0}" : "+v"(numbers) : "v"(integers{} + 0x88));
+    HAFT_UNARY("vcvtps2dq", whole, numbers);
+    whole = numbers >= 0x1p31F ? INT32_MAX : whole;
   }
 
   HAFT_AVX512 static void shuffle(vector& bytes, const vector& picks) noexcept {
-    asm("vpshufb {%2, %1, %0|%0, %1, %2}" : "=v"(bytes) : "v"(bytes), "v"(picks));
+    HAFT_BINARY("vpshufb", bytes, bytes, picks);
   }
 
   HAFT_AVX512 static void stream(std::byte* to, const vector& value) noexcept {
@@ -259,6 +296,8 @@ struct avx512 : portable<64> {
 };
 
 #undef HAFT_WIDEN
+#undef HAFT_UPDATE
+#undef HAFT_BINARY
 #undef HAFT_UNARY
 #undef HAFT_AVX512
 #undef HAFT_AVX2

@@ -80,6 +80,9 @@ result<leased_region<Device>> lease_region(const Holder& holder, geometry of, st
   HAFT_TRY(held);
   HAFT_TRY(
       check_access(held->memory.info, {.origin = held->offset, .span = span, .alignment = element_alignment}, mode));
+  if constexpr (!std::same_as<Device, host> && requires { holder.block; }) {
+    if (const auto token = holder.block->notes.add_access(mode)) held->pin = pin({token, holder.block.get()});
+  }
   return leased_region<Device>{std::move(*held), of, element_bytes};
 }
 

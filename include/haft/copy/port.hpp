@@ -2,10 +2,13 @@
 #pragma once
 
 #include <haft/copy/copy.hpp>
+#include <haft/copy/fill.hpp>
 #include <haft/core/out_of_memory.hpp>
 #include <haft/make.hpp>
 
+#include <atomic>
 #include <memory>
+#include <optional>
 #include <utility>
 
 namespace haft {
@@ -20,34 +23,63 @@ struct port_state {
 
   tensor<std::remove_const_t<T>, Layout, owned, Device> staging;  // gets memory when it is first needed
   [[no_unique_address]] imported_type shared{};
-  bool is_attached = false;
+  std::optional<tensor<T, Layout, passthrough>> outside{};  // the caller's memory, while it is attached
+  sharing how = sharing::none;
+  std::atomic<bool> is_attached = false;  // the last mapping or use may end on another thread
+
+  /// Gives the caller's memory back, with what was written. If it fails, that is still attached.
+  result<void> detach() {
+    if constexpr (imports_host_memory<Device>) {
+      if (how == sharing::shared) HAFT_TRY(shared.unbind());
+    }
+    if constexpr (!Device::capabilities.addressable) {
+      const lease_count& staged = *handles::holder(staging).block;
+      if (how == sharing::copied) HAFT_TRY(staged.check_idle());
+      if constexpr (!std::is_const_v<T>) {
+        if (how == sharing::copied && staged.notes.was_written()) HAFT_TRY(haft::copy(staging, *outside));
+      }
+    }
+    is_attached = false;
+    return {};
+  }
 };
+
+/// Detaches the caller's memory when it goes, unless `end` has done so.
+template <class State>
+struct port_run {
+  std::shared_ptr<State> port;  // null before the memory is attached, and after `end`
+
+  port_run() = default;
+  port_run(port_run&&) noexcept = default;
+  port_run& operator=(port_run&&) = delete;
+  ~port_run() {
+    if (port && !or_out_of_memory([this] { return port->detach(); })) port->is_attached = false;
+  }
+};
+
+/// Mappings and uses that outlast an attachment share its run, which so delivers what they write. On the host they
+/// write to the caller's memory itself.
+template <class State, class Device>
+using run_holder = std::conditional_t<Device::capabilities.addressable, std::optional<port_run<State>>,
+                                      std::shared_ptr<port_run<State>>>;
 
 }  // namespace detail
 
-/// The caller's memory as a tensor on the device, until it is ended or destroyed. Only `end` is sure to bring back what
-/// was written: a run that was given up must not hand over what an earlier one left on the device. Its mappings and
-/// uses end first. Move-only.
+/// The caller's memory as a tensor on the device, until it is ended or destroyed. Either brings back what was written.
+/// If it is destroyed during a mapping or a use of its view, the last of those does that as it ends. Move-only.
 template <class T, class Layout, class Device, access_mode Mode>
 class [[nodiscard]] attachment {
-  using state = detail::port_state<T, Layout, Device>;
+  using run = detail::run_holder<detail::port_state<T, Layout, Device>, Device>;
 
  public:
   using view_type = tensor<typename detail::accessed<T, Mode>::type, Layout, sub_view, Device>;
 
   /// For `port::attach`.
-  attachment(std::shared_ptr<state> of, view_type inside, const tensor<T, Layout, passthrough>& outside,
-             haft::sharing how) noexcept
-      : state_(std::move(of)), inside_(std::move(inside)), outside_(outside), sharing_(how) {
-    state_->is_attached = true;
-  }
+  attachment(run of, view_type inside, haft::sharing how) noexcept
+      : inside_(std::move(inside)), run_(std::move(of)), sharing_(how) {}
   attachment(attachment&&) noexcept = default;
   attachment& operator=(attachment&&) = delete;
-  ~attachment() {
-    if (!state_) return;
-    static_cast<void>(detail::or_out_of_memory([this] { return let_go(); }));
-    state_->is_attached = false;
-  }
+  ~attachment() = default;
 
   /// The elements on the device. Neither it nor a view of it is of use after the end.
   const view_type& view() const& noexcept { return inside_; }
@@ -56,29 +88,19 @@ class [[nodiscard]] attachment {
   /// `shared` if the device works in the caller's memory, and else `copied`.
   haft::sharing sharing() const noexcept { return sharing_; }
 
-  /// Waits for the device's work on the caller's memory, or copies back what may have been written. If it fails, as
-  /// busy during a mapping or a use, it has not ended. To end it again does nothing.
+  /// Ends it now, to see an error that the destructor would drop. It waits for the device's work on the caller's
+  /// memory, or copies back if anything has asked to write. If it fails, as busy during a mapping or a use, it has not
+  /// ended. To end it again does nothing.
   result<void> end() {
-    if (!state_) return {};
-    HAFT_TRY(let_go());
-    if constexpr (writes(Mode) && !Device::capabilities.addressable) {
-      if (sharing_ == haft::sharing::copied) HAFT_TRY(haft::copy(inside_, outside_));
-    }
-    std::exchange(state_, nullptr)->is_attached = false;
+    if (!run_ || !run_->port) return {};
+    HAFT_TRY(run_->port->detach());
+    run_->port.reset();
     return {};
   }
 
  private:
-  result<void> let_go() const {
-    if constexpr (detail::imports_host_memory<Device>) {
-      if (sharing_ == haft::sharing::shared) return state_->shared.unbind();
-    }
-    return detail::handles::holder(inside_).block->check_idle();
-  }
-
-  std::shared_ptr<state> state_;  // null once it has ended
   view_type inside_;
-  tensor<T, Layout, passthrough> outside_;
+  run run_;
   haft::sharing sharing_;
 };
 
@@ -101,26 +123,46 @@ class port {
   ~port() = default;
 
   /// Takes a span, vector or array, which must outlive the attachment and is left alone by the caller until it ends.
-  /// Memory that the device cannot share is copied in, unless the mode is `access::write`, to a tensor that the port
-  /// allocates once. Fails as `borrow` does, and as busy while it has another attachment.
+  /// Memory that the device cannot share is copied in, to a tensor that the port allocates once. With `access::write`
+  /// that is cleared instead, so a run never hands over an earlier one's values. Fails as `borrow` does, and as busy
+  /// while it has another attachment.
   template <class Range, access_mode Mode>
   result<attachment<T, Layout, Device, Mode>> attach(Range&& memory, access_tag<Mode> /*mode*/) {
-    using attached = attachment<T, Layout, Device, Mode>;
     if (!state_) return detail::fail(errc::unbound, "the port was made by default or moved from; assign one to it");
-    if (state_->is_attached) return detail::fail(errc::busy, "the port has an attachment already; end that first");
+    if (state_->is_attached) {
+      return detail::fail(errc::busy, "the port has an attachment already, or a mapping or use of one; end that first");
+    }
     const host_bytes bytes = detail::bytes_of<T>(std::forward<Range>(memory));
-    HAFT_TRY_ASSIGN(const auto outside, detail::borrow_bytes<T>(bytes, state_->staging.layout(), {}));
+    HAFT_TRY_ASSIGN(state_->outside, detail::borrow_bytes<T>(bytes, state_->staging.layout(), {}));
+
+    detail::run_holder<state, Device> run;
+    if constexpr (Device::capabilities.addressable) {
+      run.emplace();
+    } else {
+      run = std::make_shared<detail::port_run<state>>();
+    }
+    const auto attached = [&](const auto& root, sharing how) {
+      if constexpr (!Device::capabilities.addressable) detail::handles::holder(root).block->notes.watch(run);
+      run->port = state_;
+      state_->how = how;
+      state_->is_attached = true;
+      return attachment<T, Layout, Device, Mode>(std::move(run), root, how);
+    };
 
     if constexpr (detail::imports_host_memory<Device>) {
       const auto bound = state_->shared.bind(std::span{reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)});
-      if (bound) return attached(state_, state_->shared, outside, sharing::shared);
+      if (bound) return attached(state_->shared, sharing::shared);
       if (Device::capabilities.addressable || bound.error().code() == errc::busy) return bound.error();
     }
     if constexpr (!Device::capabilities.addressable) {
       if (!state_->staging.has_memory()) HAFT_TRY(state_->staging.allocate());
-      if constexpr (reads(Mode)) HAFT_TRY(haft::copy(outside, state_->staging));
+      if constexpr (reads(Mode)) {
+        HAFT_TRY(haft::copy(*state_->outside, state_->staging));
+      } else {
+        HAFT_TRY(haft::fill(state_->staging, 0));
+      }
     }
-    return attached(state_, state_->staging, outside, sharing::copied);
+    return attached(state_->staging, sharing::copied);
   }
 
  private:

@@ -75,10 +75,11 @@ struct any_handles {
   static result<leased_region<any_memory>> lease(const any_tensor& of, access_mode mode) {
     struct leasing {
       const any_tensor& of;
+      const std::shared_ptr<lease_count>& block;
       auto take_lease(reach /*span*/, hold how) const { return of.table_->take_lease(*of.table_, of.holder_, how); }
     };
     const dtype_facts element = facts_of(of.type());
-    return lease_region<any_memory>(leasing{of}, of.layout(), element.size, element.alignment, mode);
+    return lease_region<any_memory>(leasing{of, of.holder_.block}, of.layout(), element.size, element.alignment, mode);
   }
 };
 

@@ -1,4 +1,4 @@
-// What the run-time layer asks of a root, kept where a typed handle that was cast from it finds it too.
+// What the run-time layer and ports ask of a root, kept where every handle to it finds it, typed or not.
 #pragma once
 
 #include <haft/storage/fit.hpp>
@@ -88,11 +88,33 @@ class root_notes {
     return is_shared(pointer) || std::any_of(former_.begin(), former_.end(), is_shared);
   }
 
+  /// For a port. While `token` lives, each mapping, use and copy of the root shares it, so it ends with the last.
+  void watch(std::weak_ptr<const void> token) {
+    const std::lock_guard lock(mutex_);
+    watcher_ = std::move(token);
+    was_written_ = false;
+  }
+
+  /// Gives the token of `watch`, if there is one.
+  std::shared_ptr<const void> add_access(access_mode mode) {
+    const std::lock_guard lock(mutex_);
+    was_written_ = was_written_ || writes(mode);
+    return watcher_.lock();
+  }
+
+  /// Whether anything has asked to write since `watch`.
+  bool was_written() const {
+    const std::lock_guard lock(mutex_);
+    return was_written_;
+  }
+
  private:
   mutable std::mutex mutex_;
   memory_rules rules_;
   std::size_t resizes_ = 0;
   std::vector<std::weak_ptr<const void>> former_;
+  std::weak_ptr<const void> watcher_;
+  bool was_written_ = false;
 };
 
 }  // namespace haft::detail

@@ -2,8 +2,11 @@
 #include "fixture.hpp"
 #include "support/allocation_count.hpp"
 
+#include <haft/runtime/access.hpp>
+
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <span>
 
 namespace haft::test::ports {
@@ -55,10 +58,36 @@ class port_fixture : public import_fixture {
     // A run that is given up leaves nothing of the one before in its caller's memory.
     std::ranges::fill(elsewhere, std::uint8_t{9});
     CHECK(succeeds(output.attach(elsewhere, access::write)));
+    CHECK(succeeds(output.attach(elsewhere, access::write).value().end()));
     CHECK(std::ranges::count(elsewhere, 9) == 1024);
+    check_dropped(output, elsewhere);
 
     CHECK(fails(output.attach(first.first(1023), access::write), errc::too_small, {"1024", "1023"}));
     CHECK(succeeds(output.attach(first, access::read)));
+  }
+
+  /// Attachments that are destroyed and never ended.
+  void check_dropped(auto& output, std::span<std::uint8_t> memory) {
+    {
+      const auto out = output.attach(memory, access::write).value();
+      REQUIRE(succeeds(fill(out.view(), 7)));
+    }
+    CHECK(std::ranges::count(memory, 7) == 1024);
+
+    std::ranges::fill(memory, std::uint8_t{9});
+    {
+      const auto out = output.attach(memory, access::write).value();
+      REQUIRE(succeeds(use(out.view(), access::write)));  // for a kernel that then could not be queued
+    }
+    CHECK(std::ranges::count(memory, 7) == 0);
+
+    std::optional out = output.attach(memory, access::read_write).value();
+    auto late = map(out->view(), access::read_write).value();
+    out.reset();
+    CHECK(fails(output.attach(memory, access::read), errc::busy));
+    late(5) = 55;
+    REQUIRE(succeeds(late.end()));
+    CHECK(memory[5] == 55);
   }
 };
 
@@ -71,6 +100,18 @@ TEST_CASE_METHOD(port_fixture, "a port on the host shares, and allocates nothing
 
 TEST_CASE_METHOD(port_fixture, "a port on an OpenCL buffer copies in and back", "[all]") {
   check_round_trips<opencl::buffer>(gpu, second, sharing::copied);
+}
+
+TEST_CASE_METHOD(port_fixture, "a port delivers what is written through an any_tensor's use that outlasts it",
+                 "[all]") {
+  auto output = open_port<std::uint8_t, opencl::buffer>(gpu, row{}).value();
+  std::optional out = output.attach(first, access::write).value();
+  auto used = use<opencl::buffer>(any_tensor(out->view()), access::write).value();
+  out.reset();
+  const std::uint8_t value = 3;
+  REQUIRE(clEnqueueFillBuffer(gpu.queue(), used.native(), &value, 1, 0, 1024, 0, nullptr, nullptr) == CL_SUCCESS);
+  REQUIRE(succeeds(used.end()));
+  CHECK(std::ranges::count(first, 3) == 1024);
 }
 
 TEST_CASE_METHOD(port_fixture, "a port shares what the driver can, and copies what it cannot", "[host]") {

@@ -112,6 +112,32 @@ TEST_CASE("an aligned allocation has its slack, and an import must have its alig
   CHECK(fails(allocate<float>(dense<1>{}, {.capacity = SIZE_MAX}), errc::overflow));
 }
 
+TEST_CASE("misaligned memory is imported as a snapshot where that is allowed") {
+  const floats weights{1.5F, -2, 3.25F};
+  alignas(64) std::array<std::byte, 96> file{};
+  std::memcpy(&file[70], weights.data(), 12);
+  const std::span<float> stored{reinterpret_cast<float*>(&file[70]), 3};
+  CHECK(fails(import_memory(stored, dense<3>{}), errc::misaligned, {"alignment of 4", "got 2"}));
+
+  int released = 0;
+  auto root = import_memory(stored, dense<3>{}, {.allow_snapshot = true, .on_release = [&] { ++released; }}).value();
+  CHECK(root.can_bind(stored, {.allow_snapshot = true}).value() == sharing::copied);
+  file = {};
+  CHECK(values_of(root) == weights);
+  CHECK(root.memory_info()->sharing == sharing::copied);
+  CHECK(fails(fill(root, 0), errc::read_only, {"snapshot"}));
+  CHECK(released == 0);
+
+  alignas(256) std::array<float, 4> aligned{4, 5, 6, 7};
+  root.bind(aligned, {.origin = 1, .alignment = 256, .allow_snapshot = true}).value();
+  CHECK(released == 1);
+  CHECK(values_of(root) == floats{5, 6, 7});
+  CHECK(reinterpret_cast<std::uintptr_t>(use(root, access::read).value().native()) % 256 == 0);
+
+  root.bind(aligned, {.alignment = 256, .allow_snapshot = true}).value();
+  CHECK(root.memory_info()->sharing == sharing::shared);
+}
+
 TEST_CASE("an allocation holds a layout with negative strides") {
   const auto backwards = allocate<float>(strided_nd<2>{{2, 3}, {-3, -1}}).value();
   test::write_ramp(backwards);

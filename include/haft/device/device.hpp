@@ -110,8 +110,9 @@ struct import_request {
   std::size_t bytes = 0;  ///< How much of the source, from its start, the tensor needs. It may be more than there is.
   bool writable = false;
   bool allow_snapshot = false;
-  bool must_copy = false;  ///< A copy is allowed, and the source's address is not aligned as the tensor needs.
-  bool trial = false;      ///< The result will be dropped unused, so a snapshot need not be filled.
+  bool must_copy = false;     ///< A copy is allowed, and the source's address is not aligned as the tensor needs.
+  bool trial = false;         ///< The result will be dropped unused, so a snapshot need not be filled.
+  std::size_t alignment = 1;  ///< That the first byte of a snapshot should have: a power of two.
 };
 
 /// Where a tensor's elements lie in a block. It borrows the layout for one call.

@@ -5,6 +5,7 @@
 #include <haft/device/device.hpp>
 
 #include <algorithm>
+#include <cstring>
 #include <memory>
 
 namespace haft {
@@ -61,18 +62,7 @@ struct host {
   };
 
   static result<owner> allocate(context /*unused*/, const allocation_request& request) {
-    const std::size_t alignment = std::max(request.alignment, default_alignment);
-    void* const data = request.allocator.allocate(request.bytes, alignment);
-    if (data == nullptr) {
-      return detail::fail(errc::out_of_memory, "the allocator has no ", request.bytes, " bytes at an alignment of ",
-                          alignment);
-    }
-    owner made(describe({static_cast<std::byte*>(data), request.bytes}, alignment, sharing::none), request.allocator);
-    if (detail::alignment_of(data) < alignment) {
-      return detail::fail(errc::misaligned, "the allocator was asked for an alignment of ", alignment, " and gave ",
-                          detail::alignment_of(data));
-    }
-    return made;
+    return allocate_as(sharing::none, request);
   }
 
   static result<owner> carve(const reference& arena, std::size_t offset, std::size_t bytes) {
@@ -82,6 +72,11 @@ struct host {
   static arena_limits limits(context /*unused*/) noexcept { return {}; }
 
   static result<owner> import_from(context /*unused*/, host_bytes bytes, const import_request& request) {
+    if (request.must_copy) {
+      auto snapshot = allocate_as(sharing::copied, {request.bytes, request.alignment});
+      if (snapshot && !request.trial) std::memcpy(snapshot->get().data, bytes.data(), request.bytes);
+      return snapshot;
+    }
     reference foreign = describe(bytes);
     foreign.info.writable = request.writable;
     return owner(foreign);
@@ -107,6 +102,24 @@ struct host {
   /// Of the caller's memory.
   static reference describe(host_bytes bytes) noexcept {
     return describe(bytes, detail::alignment_of(bytes.data()), sharing::shared);
+  }
+
+ private:
+  static result<owner> allocate_as(sharing kind, const allocation_request& request) {
+    const std::size_t alignment = std::max(request.alignment, default_alignment);
+    void* const data = request.allocator.allocate(request.bytes, alignment);
+    if (data == nullptr) {
+      return detail::fail(errc::out_of_memory, "the allocator has no ", request.bytes, " bytes at an alignment of ",
+                          alignment);
+    }
+    reference block = describe({static_cast<std::byte*>(data), request.bytes}, alignment, kind);
+    block.info.writable = kind != sharing::copied;
+    owner made(block, request.allocator);
+    if (detail::alignment_of(data) < alignment) {
+      return detail::fail(errc::misaligned, "the allocator was asked for an alignment of ", alignment, " and gave ",
+                          detail::alignment_of(data));
+    }
+    return made;
   }
 };
 

@@ -33,7 +33,7 @@ struct imported {
     result<void> bind(const source& from, const detail::requirement& asked, bool writable, import_options options,
                       const std::shared_ptr<const void>& keep = {}) const {
       HAFT_TRY(this->check_live());
-      const detail::requirement needs = this->block->notes.rules().added_to(asked);
+      detail::requirement needs = this->block->notes.rules().added_to(asked);
       return this->replace([&](const slot& /*present*/) -> result<slot> {
         detail::binding<Device> made{.arena = keep};
         if (skips_device(needs)) {
@@ -55,7 +55,7 @@ struct imported {
                              bool allow_snapshot) const {
       HAFT_TRY(this->check_live());
       HAFT_TRY(this->block->check_idle());
-      const detail::requirement needs = this->block->notes.rules().added_to(asked);
+      detail::requirement needs = this->block->notes.rules().added_to(asked);
       if (skips_device(needs)) return sharing::shared;
       const auto memory =
           import_checked(from, needs, {.writable = writable, .allow_snapshot = allow_snapshot, .trial = true});
@@ -69,19 +69,34 @@ struct imported {
       return needs.empty() && !Device::capabilities.addressable;
     }
 
-    result<typename Device::owner> import_checked(const source& from, const detail::requirement& needs,
+    /// A snapshot of misaligned memory starts where an allocation of the tensor would, so that the elements are aligned
+    /// whatever their origin was.
+    static void skip_to_tensor(host_bytes& from, detail::requirement& needs) noexcept {
+      const std::int64_t before = -needs.padded.begin;
+      if (needs.origin.value < before || static_cast<std::size_t>(before) % needs.alignment != 0) return;
+      from = from.subspan(static_cast<std::size_t>(needs.origin.value - before));
+      needs.origin = before;
+    }
+
+    /// Leaves in `needs` the origin in the memory that it gives.
+    result<typename Device::owner> import_checked(source from, detail::requirement& needs,
                                                   import_request request) const {
       const detail::memory_rules rules = this->block->notes.rules();
       // What needs no device is checked before one pins or copies anything.
       if constexpr (std::same_as<source, host_bytes>) {
         HAFT_TRY(needs.check_bounds(from.size()));
         const result<void> aligned = rules.check_alignment(needs, host::describe(from).info);
-        request.must_copy = !aligned && request.allow_snapshot && !Device::capabilities.addressable;
-        if (!request.must_copy && !from.empty()) HAFT_TRY(aligned);
+        request.must_copy = !aligned && request.allow_snapshot && !needs.empty();
+        if (request.must_copy) {
+          skip_to_tensor(from, needs);
+        } else if (!from.empty()) {
+          HAFT_TRY(aligned);
+        }
       } else {
         HAFT_TRY(needs.check_bounds(PTRDIFF_MAX));
       }
       request.bytes = needs.bytes();
+      request.alignment = std::max(needs.alignment, rules.alignment);
       auto memory = Device::import_from(this->block->context, from, request);
       HAFT_TRY(memory);
       HAFT_TRY(needs.check_bounds(memory->get().info.where.bytes));

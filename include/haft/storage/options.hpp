@@ -24,8 +24,8 @@ struct import_options {
   std::optional<std::int64_t> origin{};
   std::size_t alignment = 1;   ///< That the element at (0, ..., 0) must have: a power of two.
   std::size_t tail_slack = 0;  ///< Bytes that the memory must have after the span.
-  bool allow_snapshot =
-      false;  ///< Where a device other than the host cannot share the memory, take a read-only snapshot of it.
+  /// Where the device cannot share the memory, or it is misaligned host memory, take a read-only snapshot of it.
+  bool allow_snapshot = false;
   /// Runs once, after the binding has ended and the last mapping, use and queued command is done with the memory. If
   /// the import fails, it is destroyed without being run. On OpenCL it may run, and be destroyed, on a thread of the
   /// driver, where nothing may wait for the device.

@@ -102,9 +102,9 @@ using all_checks =
     check_list<nested_views, interleaved_neighbours, nested_mappings, kernel_addressing, exclusive_writers,
                scalar_and_empty, disjoint_threads, large_small_views, large_overlapping_views, padded_rows,
                all_permutations, overlapping_copy, refused_copy, reordering_copy, independent_clone, strided_moves,
-               widening_copies, narrowing_copies, channel_blocks, planned_copy, random_chains, empty_owned_root,
-               allocation_options, resized_root, imported_root, rebound_memory, release_once, pooled_arena,
-               overlapping_pieces, callers_arena>;
+               widening_copies, narrowing_copies, signed_scales, channel_blocks, planned_copy, random_chains,
+               empty_owned_root, allocation_options, resized_root, imported_root, rebound_memory, release_once,
+               pooled_arena, overlapping_pieces, callers_arena>;
 
 }  // namespace detail::suite
 

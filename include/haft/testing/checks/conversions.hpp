@@ -138,6 +138,23 @@ struct narrowing_copies {
   }
 };
 
+struct signed_scales {
+  static constexpr std::string_view name = "a scale may be zero or negative";
+  static constexpr std::array<float, 4> scales{0.5F, 0, -0.25F, -2};
+
+  static void run(probe& expect, const auto& tensors) {
+    check_windows<std::uint8_t, float>(expect, tensors, "dequantize",
+                                       dequantize{.axis = 1, .scale = scales, .zero_point = 7},
+                                       [](float value, std::size_t x) { return (value - 7) * scales[x]; });
+    check_windows<float, std::uint8_t>(expect, tensors, "quantize",
+                                       quantize{.axis = 1, .scale = scales, .zero_point = 99},
+                                       [](float value, std::size_t x) {
+                                         if (scales[x] == 0) return value > 0 ? 255.F : 0.F;
+                                         return std::clamp(std::round(value / scales[x]) + 99, 0.F, 255.F);
+                                       });
+  }
+};
+
 struct channel_blocks {
   static constexpr std::string_view name = "channels are packed into blocks and unpacked again";
 

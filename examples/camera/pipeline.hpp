@@ -34,23 +34,24 @@ class pipeline {
         middle_{(camera.layout.width - side) / 4 * 2, (camera.layout.height - side) / 4 * 2, side, side},
         to_rgb_(kernel::build(gpu, to_rgb_source, "to_rgb").value()),
         input_(haft::allocate<float, haft::opencl::buffer>(gpu, input_layout{side, side}).value()) {
-    for (const auto& buffers : camera.ring) {
-      on_device_.push_back(import_frame(buffers));
-      on_host_.push_back(haft::dma_buf::import_frame<const std::uint8_t>({}, buffers, camera.layout).value());
-    }
+    for (const auto& buffers : camera.ring) ring_.push_back(import_frame(buffers));
   }
 
-  haft::memory_info memory_info() const { return on_device_[0].y().memory_info().value(); }
+  haft::memory_info memory_info() const { return ring_[0].on_device.y().memory_info().value(); }
 
   /// Converts the next frame, and gives how far the result is from the CPU's.
   float next() {
     const std::size_t index = camera_.dequeue();
-    // A device that cannot share has a snapshot, which has to be taken anew for each frame.
-    if (on_device_[index].sharing() == haft::sharing::copied) on_device_[index] = import_frame(camera_.ring[index]);
-    const haft::opencl::event converted = convert(on_device_[index].crop(middle_).value());
+    imported& frame = ring_[index];
+    // A device that cannot share has a snapshot, which has to be taken anew for each frame. And a camera may start a
+    // frame at another offset than the last one in that buffer.
+    if (frame.on_device.sharing() == haft::sharing::copied || frame.layout != camera_.layout) {
+      frame = import_frame(camera_.ring[index]);
+    }
+    const haft::opencl::event converted = convert(frame.on_device.crop(middle_).value());
     converted.wait().value();
     gpu_.finish().value();  // some drivers hand the buffer back by a command of their own, after the kernel
-    const float error = check(on_host_[index].crop(middle_).value());
+    const float error = check(frame.on_host.crop(middle_).value());
     camera_.requeue(index);
     return error;
   }
@@ -60,10 +61,18 @@ class pipeline {
   using host_frame = haft::dma_buf::frame<const std::uint8_t>;
   using input_layout = haft::dense<3, haft::dynamic, haft::dynamic>;
 
-  device_frame import_frame(std::span<const haft::dma_buf::buffer> buffers) const {
-    return haft::dma_buf::import_frame<const std::uint8_t, haft::opencl::imported_dma_buf>(
-               gpu_, buffers, camera_.layout, {.allow_snapshot = true})
-        .value();
+  struct imported {
+    haft::dma_buf::frame_layout layout;
+    device_frame on_device;
+    host_frame on_host;
+  };
+
+  imported import_frame(std::span<const haft::dma_buf::buffer> buffers) const {
+    return {camera_.layout,
+            haft::dma_buf::import_frame<const std::uint8_t, haft::opencl::imported_dma_buf>(
+                gpu_, buffers, camera_.layout, {.allow_snapshot = true})
+                .value(),
+            haft::dma_buf::import_frame<const std::uint8_t>({}, buffers, camera_.layout).value()};
   }
 
   haft::opencl::event convert(const device_frame& frame) const {
@@ -107,8 +116,7 @@ class pipeline {
   haft::dma_buf::rectangle middle_;
   kernel to_rgb_;
   haft::tensor<float, input_layout, haft::owned, haft::opencl::buffer> input_;
-  std::vector<device_frame> on_device_;
-  std::vector<host_frame> on_host_;
+  std::vector<imported> ring_;
 };
 
 }  // namespace example

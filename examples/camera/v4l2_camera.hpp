@@ -17,7 +17,7 @@ namespace example {
 
 class v4l2_camera {
  public:
-  haft::dma_buf::frame_layout layout;
+  haft::dma_buf::frame_layout layout;                    // of the frame that was dequeued last
   std::vector<std::vector<haft::dma_buf::buffer>> ring;  // each frame has one buffer, or one for each plane
 
   /// A driver that lacks the wanted format chooses another, and then YUYV is asked for.
@@ -26,9 +26,9 @@ class v4l2_camera {
     const bool is_multi =
         (call("VIDIOC_QUERYCAP", VIDIOC_QUERYCAP, v4l2_capability{}).device_caps & V4L2_CAP_VIDEO_CAPTURE_MPLANE) != 0;
     type_ = is_multi ? V4L2_BUF_TYPE_VIDEO_CAPTURE_MPLANE : V4L2_BUF_TYPE_VIDEO_CAPTURE;
-    v4l2_format format = set_format(wanted);
-    if (!haft::dma_buf::from_v4l2(format)) format = set_format(V4L2_PIX_FMT_YUYV);
-    layout = haft::dma_buf::from_v4l2(format).value();
+    format_ = set_format(wanted);
+    if (!haft::dma_buf::from_v4l2(format_)) format_ = set_format(V4L2_PIX_FMT_YUYV);
+    layout = haft::dma_buf::from_v4l2(format_).value();
 
     v4l2_requestbuffers request{};
     request.count = 4;
@@ -36,7 +36,7 @@ class v4l2_camera {
     request.memory = V4L2_MEMORY_MMAP;
     ring.resize(call("VIDIOC_REQBUFS", VIDIOC_REQBUFS, request).count);
     for (std::uint32_t index = 0; index < ring.size(); ++index) {
-      for (std::uint32_t plane = 0; plane < (is_multi ? format.fmt.pix_mp.num_planes : 1U); ++plane) {
+      for (std::uint32_t plane = 0; plane < (is_multi ? format_.fmt.pix_mp.num_planes : 1U); ++plane) {
         const v4l2_exportbuffer which{type_, index, plane, O_RDONLY | O_CLOEXEC, -1, {}};
         ring[index].push_back(haft::dma_buf::buffer::adopt(call("VIDIOC_EXPBUF", VIDIOC_EXPBUF, which).fd).value());
       }
@@ -45,8 +45,20 @@ class v4l2_camera {
     call("VIDIOC_STREAMON", VIDIOC_STREAMON, type_);
   }
 
-  /// Waits for a frame, and gives its place in the ring.
-  std::size_t dequeue() { return call("VIDIOC_DQBUF", VIDIOC_DQBUF, slot(0)).index; }
+  /// Waits for a frame, and gives its place in the ring. It skips those that the driver marks as damaged, and gives up
+  /// if they keep coming.
+  std::size_t dequeue() {
+    constexpr int most_skipped = 30;
+    for (int skipped = 0;; ++skipped) {
+      const v4l2_buffer filled = call("VIDIOC_DQBUF", VIDIOC_DQBUF, slot(0));
+      const auto found = haft::dma_buf::from_v4l2(format_, filled);
+      if (!found) requeue(filled.index);
+      if (found || skipped == most_skipped) {
+        layout = found.value();
+        return filled.index;
+      }
+    }
+  }
   void requeue(std::size_t index) { call("VIDIOC_QBUF", VIDIOC_QBUF, slot(index)); }
 
  private:
@@ -83,6 +95,7 @@ class v4l2_camera {
 
   std::unique_ptr<std::FILE, close_file> file_;
   std::uint32_t type_ = 0;
+  v4l2_format format_{};
   std::array<v4l2_plane, VIDEO_MAX_PLANES> planes_{};
 };
 

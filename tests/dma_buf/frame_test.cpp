@@ -153,16 +153,39 @@ TEST_CASE("a crop allocates nothing, stays inside, and splits no chroma sample")
   CHECK(fails(packed.crop({1, 0, 2, 1}), errc::misaligned, {"2x1"}));
 }
 
+TEST_CASE("the last row and column of an odd size have chroma of their own") {
+  const frame_layout odd{nv12, 5, 3, {{{0, 5}, {15, 6}}}};
+  CHECK(contiguous_frame(nv12, 5, 3).value() == odd);
+  CHECK(contiguous_frame(nv12, 5, 3, {.pitch = 5}).value() == odd);
+  CHECK(contiguous_frame(p010, 5, 3).value() == frame_layout{p010, 5, 3, {{{0, 10}, {30, 12}}}});
+  CHECK(contiguous_frame(i420, 5, 3).value() == frame_layout{i420, 5, 3, {{{0, 5}, {15, 3}, {21, 3}}}});
+  CHECK(dma_buf::span_bytes(contiguous_frame(i420, 264, 263).value()).value() == (264 * 263) + (2 * 132 * 132));
+  CHECK(dma_buf::span_bytes(contiguous_frame(nv12, 1280, 761, {.padded_height = 768}).value()).value() ==
+        1280 * (768 + 381));
+
+  CHECK(fails(import_u8({ramp_buffer(26)}, odd), errc::too_small, {"27", "26"}));
+  const auto frame = import_u8({ramp_buffer(27)}, odd).value();
+  CHECK(values_of(frame.u()) == bytes{15, 17, 19, 21, 23, 25});
+  CHECK(values_of(frame.v()) == bytes{16, 18, 20, 22, 24, 26});
+
+  const dma_buf::rectangle corner = frame.enclosing({3, 2, 2, 1}).value();
+  CHECK(corner == dma_buf::rectangle{2, 2, 3, 1});
+  const auto staged = dma_buf::allocate_frame<std::uint8_t, host>({}, contiguous_frame(nv12, 3, 1).value()).value();
+  REQUIRE(succeeds(copy(frame.crop(corner).value(), staged)));
+  CHECK(values_of(staged.y()) == bytes{12, 13, 14});
+  CHECK(values_of(staged.v()) == bytes{24, 26});
+  CHECK(fails(frame.crop({0, 0, 3, 3}), errc::invalid_argument, {"size 3x3"}));
+}
+
 TEST_CASE("a layout that cannot be is refused with its numbers") {
-  CHECK(fails(contiguous_frame(nv12, 5, 2), errc::invalid_argument, {"5x2", "chroma"}));
-  CHECK(fails(contiguous_frame(i420, 4, 3), errc::invalid_argument, {"4x3"}));
+  CHECK(fails(contiguous_frame(yuyv, 5, 2), errc::invalid_argument, {"5x2", "chroma"}));
+  CHECK(fails(dma_buf::span_bytes({nv12, 5, 3, {{{0, 5}, {15, 5}}}}), errc::invalid_argument, {"plane 1", "6 bytes"}));
   CHECK(fails(contiguous_frame(nv12, 0, 2), errc::invalid_argument, {"0x2"}));
   CHECK(fails(contiguous_frame(yuyv, 4, 2, {.pitch = 7}), errc::invalid_argument, {"8 bytes", "pitch is 7"}));
   CHECK(fails(contiguous_frame(nv12, 4, 2, {.pitch = -8}), errc::invalid_argument, {"-8"}));
   CHECK(fails(contiguous_frame(i420, 4, 2, {.pitch = 5}), errc::invalid_argument, {"half", "5"}));
   CHECK(fails(contiguous_frame(p010, 4, 2, {.pitch = 9}), errc::misaligned, {"pitch of 9"}));
   CHECK(fails(contiguous_frame(nv12, 4, 4, {.padded_height = 2}), errc::invalid_argument, {"4", "got 2"}));
-  CHECK(fails(contiguous_frame(nv12, 4, 4, {.padded_height = 5}), errc::invalid_argument, {"got 5"}));
   CHECK(fails(contiguous_frame(p010, INT64_MAX - 1, 2), errc::overflow));
   CHECK(fails(contiguous_frame(nv12, 1LL << 32, 1LL << 32), errc::overflow));
   CHECK(fails(dma_buf::span_bytes({nv12, 4, 2, {{{0, 8}, {INT64_MAX, 8}}}}), errc::overflow, {"plane 1"}));
@@ -254,6 +277,39 @@ TEST_CASE("V4L2's formats give layouts") {
   CHECK(fails(with(V4L2_PIX_FMT_NV12M, 1), errc::invalid_argument, {"must be 2", "got 1"}));
   multi.field = V4L2_FIELD_SEQ_BT;
   CHECK(fails(with(V4L2_PIX_FMT_NV21M, 2), errc::unsupported, {"one field after the other"}));
+}
+
+TEST_CASE("a frame from V4L2 starts at its buffers' data offsets, and is refused if it is marked as damaged") {
+  v4l2_pix_format_mplane multi{};
+  multi.width = 4;
+  multi.height = 2;
+  multi.plane_fmt[0].bytesperline = multi.plane_fmt[1].bytesperline = 8;
+  std::array<v4l2_plane, 2> planes{};
+  planes[0].data_offset = 128;
+  planes[1].data_offset = 6;
+  v4l2_buffer filled{};
+  filled.type = V4L2_BUF_TYPE_VIDEO_CAPTURE_MPLANE;
+  filled.m.planes = planes.data();
+  const auto with = [&](std::uint32_t code, std::uint8_t buffers, std::uint32_t described) {
+    multi.pixelformat = code;
+    multi.num_planes = buffers;
+    filled.length = described;
+    return from_v4l2({.type = V4L2_BUF_TYPE_VIDEO_CAPTURE_MPLANE, .fmt = {.pix_mp = multi}}, filled);
+  };
+  CHECK(with(V4L2_PIX_FMT_NV12M, 2, 2).value() == frame_layout{nv12, 4, 2, {{{128, 8}, {6, 8}}}});
+  CHECK(with(V4L2_PIX_FMT_NV12, 1, 1).value() == frame_layout{nv12, 4, 2, {{{128, 8}, {144, 8}}}});
+  CHECK(fails(with(V4L2_PIX_FMT_NV12M, 2, 1), errc::invalid_argument, {"2 planes", "got 1"}));
+
+  v4l2_format single{.type = V4L2_BUF_TYPE_VIDEO_CAPTURE, .fmt = {}};
+  single.fmt.pix.width = 4;
+  single.fmt.pix.height = 2;
+  single.fmt.pix.bytesperline = 8;
+  single.fmt.pix.pixelformat = V4L2_PIX_FMT_NV12;
+  CHECK(fails(from_v4l2(single, filled), errc::invalid_argument, {"type 9", "format 1"}));
+  filled.type = single.type;
+  CHECK(from_v4l2(single, filled, 4).value() == small_nv12);
+  filled.flags = V4L2_BUF_FLAG_ERROR;
+  CHECK(fails(from_v4l2(single, filled), errc::driver, {"V4L2_BUF_FLAG_ERROR"}));
 }
 
 TEST_CASE("DRM's descriptions give layouts, if they are linear") {

@@ -25,8 +25,8 @@ struct described {
 template <class Integer>
 picture any_size(input& in) {
   picture made{in.mostly<std::uint32_t>(formats[in.below(formats.size())])};
-  made.width = in.mostly<Integer>(2 * in.between(1, 20));
-  made.height = in.mostly<Integer>(made.shared_rows() * in.between(1, 8));
+  made.width = in.mostly<Integer>(in.between(1, 40));
+  made.height = in.mostly<Integer>(in.between(1, 16));
   return made;
 }
 

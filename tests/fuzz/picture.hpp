@@ -32,12 +32,15 @@ struct picture {
     return columns % 2 == 0 && rows % shared_rows() == 0;
   }
 
+  /// A last row or column that is left over has chroma of its own.
+  static std::int64_t share(std::int64_t pixels, std::int64_t each) { return pixels - (each == 2 ? pixels / 2 : 0); }
+
   /// Rows, columns and channels.
   place plane(std::size_t index) const {
     const std::int64_t channels = format == yuyv || (index == 1 && format != i420) ? 2 : 1;
     const std::int64_t divisor = index == 0 ? 1 : 2;
     return {sample(),
-            {height / divisor, width / divisor, channels},
+            {share(height, divisor), share(width, divisor), channels},
             {pitches[index], channels * sample(), sample()},
             offsets[index]};
   }
@@ -49,7 +52,7 @@ struct picture {
   place component(std::size_t which) const {
     const std::size_t index = plane_of(which);
     if (which == 0) return {sample(), {height, width}, {pitches[0], format == yuyv ? 2 : sample()}, offsets[0]};
-    const longs extents{height / shared_rows(), width / 2};
+    const longs extents{share(height, shared_rows()), share(width, 2)};
     if (format == yuyv) return {1, extents, {pitches[0], 4}, offsets[0] + (which == 1 ? 1 : 3)};
     if (format == i420) return {1, extents, {pitches[index], 1}, offsets[index]};
     const bool is_second = (which == 2) != (format == nv21);
@@ -58,7 +61,7 @@ struct picture {
 
   bool is_valid() const {
     if (std::ranges::count(formats, format) == 0) return false;
-    if (width <= 0 || height <= 0 || !keeps_chroma_whole(width, height)) return false;
+    if (width <= 0 || height <= 0 || (format == yuyv && width % 2 != 0)) return false;
     for (std::size_t i = 0; i < planes(); ++i) {
       if (pitches[i] < row_bytes(i) || pitches[i] > PTRDIFF_MAX || !plane(i).lies_in(PTRDIFF_MAX)) return false;
       if (offsets[i].as<std::int64_t>() % sample() != 0 || pitches[i].as<std::int64_t>() % sample() != 0) return false;
@@ -69,14 +72,16 @@ struct picture {
   /// Each plane follows the padded rows of the one before. Nothing, if the padding does not suit the format.
   std::optional<picture> contiguous(std::int64_t pitch, std::int64_t padded_height) const {
     const std::int64_t rows = padded_height == 0 ? height : padded_height;
-    if (rows < height || rows % shared_rows() != 0) return {};
+    if (rows < height) return {};
     picture made{format, width, height};
-    made.pitches[0] = made.pitches[1] = pitch == 0 ? row_bytes(0) : pitch;
+    const bool is_tight = pitch == 0 || row_bytes(0) == pitch;
+    made.pitches[0] = is_tight ? row_bytes(0) : pitch;
+    made.pitches[1] = is_tight ? row_bytes(1) : pitch;
     made.offsets[1] = made.pitches[0] * rows;
     if (format != i420) return made;
-    if (pitch % 2 != 0) return {};
-    made.pitches[1] = made.pitches[2] = (pitch == 0 ? width : pitch) / 2;
-    made.offsets[2] = made.offsets[1] + made.pitches[1] * (rows / 2);
+    if (!is_tight && pitch % 2 != 0) return {};
+    made.pitches[1] = made.pitches[2] = is_tight ? share(width, 2) : pitch / 2;
+    made.offsets[2] = made.offsets[1] + made.pitches[1] * share(rows, 2);
     return made;
   }
 
@@ -84,7 +89,9 @@ struct picture {
   std::optional<picture> crop(std::int64_t left, std::int64_t top, std::int64_t columns, std::int64_t rows) const {
     if (has_negative({left, top, columns, rows}) || wide(left) + columns > width || wide(top) + rows > height)
       return {};
-    if (!keeps_chroma_whole(left, top) || !keeps_chroma_whole(columns, rows)) return {};
+    if (!keeps_chroma_whole(left, top)) return {};
+    if (left + columns < width && columns % 2 != 0) return {};
+    if (top + rows < height && rows % shared_rows() != 0) return {};
     picture made{format, columns, rows, offsets, pitches};
     const picture before{format, left, top};
     for (std::size_t i = 0; i < planes(); ++i) {

@@ -78,12 +78,17 @@ inline result<void> check_inside(std::int64_t width, std::int64_t height, const 
               ") is outside a frame of ", width, "x", height);
 }
 
-inline result<void> check_whole_chroma(const pixel_facts& facts, const dma_buf::rectangle& part) {
+/// A part that reaches the edge of a frame of odd size shares its last chroma samples with no other pixel.
+inline result<void> check_whole_chroma(const pixel_facts& facts, std::int64_t width, std::int64_t height,
+                                       const dma_buf::rectangle& part) {
   if (!facts.is_whole_chroma(part.left, part.top)) {
     return fail(errc::misaligned, "the origin (", part.left, ", ", part.top, ") splits a chroma sample, which in ",
                 facts.name, " covers 2x", facts.chroma_rows, " pixels; crop the frame's enclosing() rectangle");
   }
-  if (facts.is_whole_chroma(part.width, part.height)) return {};
+  if (facts.is_whole_chroma(part.left + part.width == width ? 0 : part.width,
+                            part.top + part.height == height ? 0 : part.height)) {
+    return {};
+  }
   return size_splits_chroma(facts, part.width, part.height);
 }
 
@@ -118,8 +123,8 @@ class frame {
   /// `copied` if any of its buffers is a snapshot.
   haft::sharing sharing() const noexcept { return sharing_; }
 
-  /// The planes as they lie in memory, each [rows, columns, channels]. NV12 has [h, w, 1] and [h/2, w/2, 2], and YUYV
-  /// has [h, w, 2].
+  /// The planes as they lie in memory, each [rows, columns, channels]. NV12 has [h, w, 1] and [h/2, w/2, 2], with
+  /// halves rounded up, and YUYV has [h, w, 2].
   std::span<const plane_view> planes() const& noexcept { return {planes_.data(), facts_->planes}; }
   void planes() const&& = delete;  // the span would outlive the frame
 
@@ -131,7 +136,7 @@ class frame {
   /// The same part of every plane. Fails if it leaves the frame, or if its origin or size splits a chroma sample.
   result<frame> crop(const rectangle& part) const {
     HAFT_TRY(detail::check_inside(width(), height(), part));
-    HAFT_TRY(detail::check_whole_chroma(*facts_, part));
+    HAFT_TRY(detail::check_whole_chroma(*facts_, width(), height(), part));
     frame cropped = *this;
     const bool empty = part.width == 0 || part.height == 0;
     for (std::size_t index = 0; index < facts_->planes; ++index) {
@@ -150,8 +155,10 @@ class frame {
     const std::int64_t rows = facts_->chroma_rows;
     const std::int64_t left = part.left / 2 * 2;
     const std::int64_t top = part.top / rows * rows;
-    return rectangle{left, top, ((part.left + part.width + 1) / 2 * 2) - left,
-                     ((part.top + part.height + rows - 1) / rows * rows) - top};
+    const std::int64_t right = part.left + part.width;
+    const std::int64_t bottom = part.top + part.height;
+    return rectangle{left, top, std::min(right + (right % 2), width()) - left,
+                     std::min(bottom + (bottom % rows), height()) - top};
   }
 
  private:

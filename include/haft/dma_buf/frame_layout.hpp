@@ -72,7 +72,8 @@ inline result<const pixel_facts*> check_picture(const dma_buf::frame_layout& of)
   if (of.width <= 0 || of.height <= 0) {
     return fail(errc::invalid_argument, "a frame's size must be positive, got ", of.width, "x", of.height);
   }
-  if ((*facts)->is_whole_chroma(of.width, of.height)) return facts;
+  // The last pixel of an odd row of YUYV would have no V.
+  if ((*facts)->planes > 1 || (*facts)->is_whole_chroma(of.width, of.height)) return facts;
   return size_splits_chroma(**facts, of.width, of.height);
 }
 
@@ -129,10 +130,10 @@ inline result<dma_buf::frame_layout> checked_frame(const dma_buf::frame_layout& 
 namespace dma_buf {
 
 /// Planes that follow each other in one buffer, by V4L2's rule: the chroma planes are padded in proportion to the
-/// first.
+/// first. Where the first has an odd width and no padding, their rows are rounded up to whole samples.
 ///
-/// Like the other sources of a layout, it fails on an unknown format, a size that splits a chroma sample, a pitch that
-/// is shorter than a row or splits a sample, and overflow.
+/// Like the other sources of a layout, it fails on an unknown format, YUYV of an odd width, a pitch that is shorter
+/// than a row or splits a sample, and overflow.
 inline result<frame_layout> contiguous_frame(pixel_format format, std::int64_t width, std::int64_t height,
                                              frame_padding padding = {}) {
   frame_layout made{format, width, height};
@@ -140,20 +141,24 @@ inline result<frame_layout> contiguous_frame(pixel_format format, std::int64_t w
   HAFT_TRY(known);
   const detail::pixel_facts& facts = **known;
   const std::int64_t rows = padding.padded_height != 0 ? padding.padded_height : height;
-  if (rows < height || rows % facts.chroma_rows != 0) {
-    return detail::fail(errc::invalid_argument, "the padded height must be at least ", height, " and a multiple of ",
-                        facts.chroma_rows, ", got ", rows);
+  if (rows < height) {
+    return detail::fail(errc::invalid_argument, "the padded height must be at least ", height, ", got ", rows);
   }
-  const detail::checked pitch =
-      padding.pitch != 0 ? padding.pitch : detail::checked(width) * facts.channels[0] * facts.sample_bytes;
-  if (facts.channels[1] == 1 && pitch.value % 2 != 0) {
+  const auto row_bytes = [&](std::size_t plane) {
+    return detail::checked(facts.extents(plane, width, height)[1]) * facts.channels[plane] * facts.sample_bytes;
+  };
+  const detail::checked first_pitch = padding.pitch != 0 ? padding.pitch : row_bytes(0);
+  const bool is_tight = first_pitch.value == row_bytes(0).value;
+  if (!is_tight && facts.channels[1] == 1 && first_pitch.value % 2 != 0) {
     return detail::fail(errc::invalid_argument, facts.name, "'s chroma planes take half the pitch, and it is ",
-                        pitch.value);
+                        first_pitch.value);
   }
   detail::checked offset = 0;
   for (std::size_t plane = 0; plane < facts.planes; ++plane) {
+    detail::checked pitch = first_pitch;
+    if (plane != 0) pitch = is_tight ? row_bytes(plane) : first_pitch.value / (facts.channels[plane] == 1 ? 2 : 1);
     if (pitch.overflowed || offset.overflowed) return detail::frame_too_large(made, plane);
-    made.planes[plane] = {offset.value, plane != 0 && facts.channels[plane] == 1 ? pitch.value / 2 : pitch.value};
+    made.planes[plane] = {offset.value, pitch.value};
     offset = offset + (detail::checked(facts.extents(plane, width, rows)[0]) * made.planes[plane].pitch);
   }
   return detail::checked_frame(made);

@@ -53,10 +53,11 @@ struct pixel_facts {
   std::array<std::int64_t, max_planes> channels;
   std::array<component_place, 3> yuv;
 
-  /// The rows, columns and channels of one plane of a picture.
+  /// The rows, columns and channels of one plane of a picture. An odd last row or column has chroma of its own.
   constexpr std::array<std::int64_t, 3> extents(std::size_t plane, std::int64_t width,
                                                 std::int64_t height) const noexcept {
-    return {plane == 0 ? height : height / chroma_rows, plane == 0 ? width : width / 2, channels[plane]};
+    if (plane == 0) return {height, width, channels[0]};
+    return {(height / chroma_rows) + (height % chroma_rows), (width / 2) + (width % 2), channels[plane]};
   }
 
   constexpr bool is_whole_chroma(std::int64_t columns, std::int64_t rows) const noexcept {

@@ -19,7 +19,8 @@ inline result<void> check_field_order(std::uint32_t field) {
 namespace haft::dma_buf {
 
 /// Takes what VIDIOC_G_FMT or VIDIOC_S_FMT gave, by the single-planar or the multi-planar interface. NV12M, NV21M and
-/// YUV420M have a buffer for each plane; where the driver reports a `data_offset`, add it to that plane's offset.
+/// YUV420M have a buffer for each plane. The offsets hold only for frames that have no `data_offset`; the overload
+/// below gives those of any frame.
 ///
 /// `padded_height` is for drivers that put more rows before the chroma than the format's height says.
 inline result<frame_layout> from_v4l2(const v4l2_format& format, std::int64_t padded_height = 0) {
@@ -50,6 +51,35 @@ inline result<frame_layout> from_v4l2(const v4l2_format& format, std::int64_t pa
     return contiguous_frame(made.format, made.width, made.height, {multi.plane_fmt[0].bytesperline, padded_height});
   }
   for (std::size_t plane = 0; plane < buffers; ++plane) made.planes[plane].pitch = multi.plane_fmt[plane].bytesperline;
+  return detail::checked_frame(made);
+}
+
+/// The layout of the one frame that VIDIOC_DQBUF gave. By the multi-planar interface a driver may start each buffer's
+/// samples at a `data_offset`, which can change from frame to frame. Fails as `driver` if the frame has
+/// V4L2_BUF_FLAG_ERROR: its pixels may be damaged, so queue the buffer again and take the next.
+inline result<frame_layout> from_v4l2(const v4l2_format& format, const v4l2_buffer& dequeued,
+                                      std::int64_t padded_height = 0) {
+  HAFT_TRY_ASSIGN(frame_layout made, from_v4l2(format, padded_height));
+  if (dequeued.type != format.type) {
+    return detail::fail(errc::invalid_argument, "the V4L2 buffer has the type ", dequeued.type, ", and the format ",
+                        format.type);
+  }
+  if ((dequeued.flags & V4L2_BUF_FLAG_ERROR) != 0) {
+    return detail::fail(errc::driver, "frame ", dequeued.sequence, " has V4L2_BUF_FLAG_ERROR, so it may be damaged");
+  }
+  if (!V4L2_TYPE_IS_MULTIPLANAR(format.type)) return made;
+
+  const std::size_t buffers = format.fmt.pix_mp.num_planes;
+  const std::size_t described = dequeued.m.planes != nullptr ? dequeued.length : 0;
+  if (described < buffers) {
+    return detail::fail(errc::invalid_argument, "the V4L2 buffer needs ", buffers, " planes, got ", described);
+  }
+  for (std::size_t plane = 0; plane < (*detail::facts_of(made.format))->planes; ++plane) {
+    const detail::checked offset =
+        detail::checked(made.planes[plane].offset) + dequeued.m.planes[buffers == 1 ? 0 : plane].data_offset;
+    if (offset.overflowed) return detail::frame_too_large(made, plane);
+    made.planes[plane].offset = offset.value;
+  }
   return detail::checked_frame(made);
 }
 

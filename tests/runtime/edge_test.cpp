@@ -43,6 +43,38 @@ TEST_CASE_METHOD(factories, "a producer takes the factory with the fewest copies
   CHECK(plan_output(registry, {"conv", {"cpu"}}, {on_npu, on_padded})->edges.at(1).strategy == edge_strategy::copy);
 }
 
+TEST_CASE_METHOD(factories, "an input takes a factory that imports the caller's memory") {
+  const std::vector<std::string> all{"private", "padded", "cpu"};
+  const auto chosen = [&](memory_source input, edge_options options = {}) {
+    return plan_edge(registry, {.factories = all, .input = input}, {"conv", all}, options).value().producer_factory;
+  };
+  CHECK(chosen(memory_source::host) == "cpu");
+  CHECK(chosen(memory_source::host, {.allow_import = false}) == "private");
+  CHECK(chosen(memory_source::dma_buf) == "private");
+  CHECK(chosen(memory_source::none) == "private");
+}
+
+TEST_CASE("a chain over four backends gets the factories and strategies of Arm NN's TensorHandleStrategyTest") {
+  factory_registry registry;
+  for (const char* id : {"a1", "a2", "b1", "c1"}) {
+    registry.add(make_factory(id, {.imports = memory_source::none}).value()).value();
+  }
+  registry.add(make_factory("d1", {.exports = memory_source::none}).value()).value();
+  const std::vector<std::string> on_a{"a1", "a2", "b1", "d1"};
+  const std::vector<endpoint> chain{{.factories = on_a, .input = memory_source::host},
+                                    {.factories = on_a},
+                                    {.factories = {"b1"}},
+                                    {.factories = {"c1"}},
+                                    {.factories = {"d1"}},
+                                    {.factories = {deferred_factory}}};
+  std::vector<std::string> chosen;
+  for (std::size_t layer = 0; layer + 1 < chain.size(); ++layer) {
+    const edge_plan plan = plan_edge(registry, chain[layer], chain[layer + 1]).value();
+    chosen.push_back(plan.producer_factory + " " + std::string(name_of(plan.strategy)));
+  }
+  CHECK(chosen == std::vector<std::string>{"d1 direct", "b1 direct", "b1 copy", "c1 exported", "d1 direct"});
+}
+
 TEST_CASE_METHOD(factories, "the id \"default\" is a side's own default") {
   const edge_plan made = plan_edge(registry, {"conv", {}, "cpu"}, {"relu", {default_factory}, "npu"}).value();
   CHECK((made.producer_factory == "cpu" && made.consumer_factory == "npu"));

@@ -17,6 +17,8 @@ struct endpoint {
   std::string name{};                    ///< For messages.
   std::vector<std::string> factories{};  ///< Ids, in order of preference. None means the default.
   std::string default_factory{};         ///< The id that `haft::default_factory` stands for.
+  /// For a producer that is a network's input: the kinds of memory in which the caller will bring it.
+  memory_source input = memory_source::none;
 };
 
 enum class edge_strategy : std::uint8_t {
@@ -163,19 +165,29 @@ inline result<output_plan> plan_with(const factory_registry& registry, const end
   return plan;
 }
 
+/// Those of the edges, and one more if the factory cannot import the caller's input.
+inline std::ptrdiff_t count_copies(const factory_registry& registry, const endpoint& producer, const output_plan& plan,
+                                   const edge_options& options) {
+  const auto copies = std::count_if(plan.edges.begin(), plan.edges.end(),
+                                    [](const edge_plan& one) { return one.strategy == edge_strategy::copy; });
+  if (producer.input == memory_source::none || plan.factory == deferred_factory) return copies;
+  const factory own = *registry.find(plan.factory);
+  const bool imports =
+      options.allow_import && !own.needs_padding() && (own.import_sources() & producer.input) != memory_source::none;
+  return imports ? copies : copies + 1;
+}
+
 }  // namespace detail
 
-/// Takes the producer's factory that reaches all consumers with the fewest copies, and of equals the first. Fails on an
-/// unknown id, and as unsupported, naming both sides, if no factory reaches them all.
+/// Takes the producer's factory that reaches all consumers with the fewest copies, and of equals the first. For an
+/// `input`, a factory that cannot import the caller's memory costs one more. Fails on an unknown id, and as
+/// unsupported, naming both sides, if no factory reaches them all.
 inline result<output_plan> plan_output(const factory_registry& registry, const endpoint& producer,
                                        std::span<const endpoint> consumers, const edge_options& options = {}) {
   const auto ids = detail::resolve(registry, producer);
   HAFT_TRY(ids);
   for (const endpoint& consumer : consumers) HAFT_TRY(detail::resolve(registry, consumer));
-  const auto copies = [](const output_plan& plan) {
-    return std::count_if(plan.edges.begin(), plan.edges.end(),
-                         [](const edge_plan& one) { return one.strategy == edge_strategy::copy; });
-  };
+  const auto copies = [&](const output_plan& plan) { return detail::count_copies(registry, producer, plan, options); };
   auto best = detail::plan_with(registry, producer, ids->front(), consumers, options);
   for (const std::string& id : std::span(*ids).subspan(1)) {
     auto plan = detail::plan_with(registry, producer, id, consumers, options);

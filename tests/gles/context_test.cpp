@@ -106,8 +106,11 @@ TEST_CASE("a borrowed context is the application's, and keeps its surface") {
     CHECK(test::contents_of<float>(use(sevens, access::read).value().native(), 2) == floats{7, 7});
 
     const gles::context again = gles::context::borrow_current().value();
-    CHECK(fails(copy(sevens, allocate<float, gles::buffer>(again, dense<2>{}).value()), errc::invalid_argument,
-                {"once"}));
+    CHECK(again == gpu);
+    const auto reader = map(sevens, access::read).value();
+    const GLuint name = use(sevens, access::read).value().native();
+    CHECK(succeeds(fill(borrow<float, gles::buffer>(again, name, dense<2>{}).value(), 8)));
+    CHECK(reader(1) == 8);
   }
   CHECK(theirs.is_current());
 }

@@ -1,6 +1,7 @@
 #include "gl_calls.hpp"
 
 #include <EGL/egl.h>
+#include <EGL/eglext.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -98,6 +99,14 @@ bool may_delete() {
   return has_context;
 }
 
+bool plays_resets() { return watch != nullptr && watch->resets != haft::test::gl_watch::robustness::as_driver; }
+
+GLenum played_reset_status() {
+  constexpr GLenum unknown_context_reset = 0x8255;
+  const bool is_told = watch->notified_contexts.contains(eglGetCurrentContext());
+  return is_told && std::exchange(watch->is_reset, false) ? unknown_context_reset : GL_NO_ERROR;
+}
+
 }  // namespace
 
 namespace haft::test {
@@ -111,6 +120,39 @@ gl_watch::tally gl_watch::take() { return std::exchange(counts, {}); }
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming, misc-use-internal-linkage): the linker's
 // names
 extern "C" {
+
+decltype(eglQueryString) __real_eglQueryString;
+const char* __wrap_eglQueryString(EGLDisplay display, EGLint name) {
+  if (!plays_resets() || display == EGL_NO_DISPLAY || name != EGL_EXTENSIONS)
+    return __real_eglQueryString(display, name);
+  return "EGL_KHR_surfaceless_context EGL_EXT_create_context_robustness";
+}
+
+decltype(eglCreateContext) __real_eglCreateContext;
+EGLContext __wrap_eglCreateContext(EGLDisplay display, EGLConfig config, EGLContext share_with, const EGLint* given) {
+  if (!plays_resets()) return __real_eglCreateContext(display, config, share_with, given);
+  std::vector<EGLint> others;
+  bool notifies = false;
+  for (; given[0] != EGL_NONE; given += 2) {
+    if (given[0] == EGL_CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY_EXT) {
+      notifies = given[1] == EGL_LOSE_CONTEXT_ON_RESET_EXT;
+    } else {
+      others.insert(others.end(), given, given + 2);
+    }
+  }
+  others.push_back(EGL_NONE);
+  if (notifies && watch->resets == haft::test::gl_watch::robustness::refused) return EGL_NO_CONTEXT;
+  EGLContext made = __real_eglCreateContext(display, config, share_with, others.data());
+  if (notifies) watch->notified_contexts.insert(made);
+  return made;
+}
+
+decltype(eglGetProcAddress) __real_eglGetProcAddress;
+__eglMustCastToProperFunctionPointerType __wrap_eglGetProcAddress(const char* name) {
+  if (!plays_resets() || !std::string_view(name).starts_with("glGetGraphicsResetStatus"))
+    return __real_eglGetProcAddress(name);
+  return reinterpret_cast<__eglMustCastToProperFunctionPointerType>(played_reset_status);
+}
 
 decltype(glGetError) __real_glGetError;
 GLenum __wrap_glGetError() {

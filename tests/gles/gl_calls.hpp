@@ -47,7 +47,14 @@ struct gl_watch {
   GLint64 max_block_bytes = 0;
   GLint offset_alignment = 0;
 
+  /// The display lists EGL_EXT_create_context_robustness, whatever the driver has. With `refused`, a context that asks
+  /// for it cannot be made.
+  enum class robustness { as_driver, played, refused } resets = robustness::as_driver;
+  /// The GPU has been reset. Where that is played, it is told once, and only to a context that asked to be told.
+  mutable bool is_reset = false;
+
   // For gl_calls.cpp.
+  mutable std::set<void*> notified_contexts;
   mutable tally counts;
   mutable bool out_of_memory = false;
   mutable std::map<GLuint, GLbitfield> barriers_owed;

@@ -1,5 +1,8 @@
 # The linker sends these calls through gl_calls.cpp.
 watched = [
+  'eglCreateContext',
+  'eglGetProcAddress',
+  'eglQueryString',
   'glBufferData',
   'glBufferSubData',
   'glCopyBufferSubData',
@@ -23,7 +26,7 @@ watched = [
 
 gles_test = executable(
   'gles_test',
-  ['access_test.cpp', 'conformance_test.cpp', 'context_test.cpp', 'copy_test.cpp', 'gl_calls.cpp'],
+  ['access_test.cpp', 'conformance_test.cpp', 'context_test.cpp', 'copy_test.cpp', 'gl_calls.cpp', 'mishap_test.cpp'],
   cpp_args: opencl_dep.found() ? '-DHAFT_TEST_OPENCL' : [],
   link_args: '-Wl,--wrap=' + ',--wrap='.join(watched),
   dependencies: [test_dep, haft_gles_dep, opencl_dep.found() ? haft_opencl_dep : []],

@@ -84,7 +84,14 @@ struct buffer {
   }
 
   static result<std::byte*> map(const reference& block, const map_request& request) {
-    return block.context->run([&] { return block.context->table.begin_host(block.buffer, block.bytes(), request); });
+    detail::gl::context_state& state = *block.context;
+    return state.run([&]() -> result<std::byte*> {
+      HAFT_TRY_ASSIGN(std::byte* const address, state.table.begin_host(block.buffer, block.bytes(), request));
+      const result<void> intact = state.check_not_lost();
+      if (intact) return address;
+      state.table.end_host(block.native(), block.bytes(), request.mode);
+      return intact.error();
+    });
   }
 
   static result<void> unmap(const reference& block, access_mode mode) {
@@ -117,7 +124,8 @@ struct buffer {
   static result<bool> copy(const region<reference>& from, const region<reference>& to, const copy_request& request) {
     if (from.memory.context != to.memory.context) {
       if (from.memory.context->native == to.memory.context->native) {
-        return detail::fail(errc::invalid_argument, "the tensors are of two wrappers of one EGL context; wrap it once");
+        return detail::fail(errc::invalid_argument,
+                            "two libraries have each wrapped this EGL context; pass one gles::context between them");
       }
       return detail::fail(errc::invalid_state,
                           "the tensors are of two EGL contexts, and only one can be current; copy through the host");
@@ -131,7 +139,11 @@ struct buffer {
   }
   static result<bool> copy(const region<reference>& from, const region<host::reference>& to,
                            const copy_request& request) {
-    return from.memory.context->run([&] { return detail::gl::download(from, to, request); });
+    return from.memory.context->run([&]() -> result<bool> {
+      auto taken = detail::gl::download(from, to, request);
+      HAFT_TRY(from.memory.context->check_not_lost());
+      return taken;
+    });
   }
   static result<bool> fill(const region<reference>& to, std::span<const std::byte> pattern) {
     return to.memory.context->run([&] { return detail::gl::fill_on_device(to, pattern); });

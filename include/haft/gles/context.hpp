@@ -2,8 +2,8 @@
 #pragma once
 
 #include <haft/core/text.hpp>
-#include <haft/gles/context_state.hpp>
 #include <haft/gles/fence.hpp>
+#include <haft/gles/state_list.hpp>
 
 #include <optional>
 #include <string>
@@ -14,9 +14,16 @@ struct contexts;
 
 namespace haft::gles {
 
-/// Keeps a context current on this thread, and then puts back the one that was. End such scopes on their own thread,
-/// newest first.
+/// Keeps a context current on this thread. At its end it does what other threads have left for the context, and puts
+/// back the one that was current. End such scopes on their own thread, newest first.
 class [[nodiscard]] current_scope {
+ public:
+  current_scope(current_scope&&) noexcept = default;
+  current_scope& operator=(current_scope&&) = delete;
+  ~current_scope() {
+    if (state_) state_->leave();
+  }
+
  private:
   friend context;
 
@@ -63,17 +70,17 @@ class context {
                         "(on Debian and Ubuntu: apt install libegl-mesa0 libgl1-mesa-dri)");
   }
 
-  /// Works in the EGL context that is current on this thread, which must outlive the result and all its copies. Wrap a
-  /// context once, and copy the result: mappings are counted here.
+  /// Works in the EGL context that is current on this thread, which must outlive the result and all its copies. If haft
+  /// has that context already, the result is a copy of it.
   static result<context> borrow_current() {
     EGLContext native = eglGetCurrentContext();
     if (native == EGL_NO_CONTEXT) {
       return detail::fail(errc::invalid_state, "no EGL context is current on this thread; context::open makes one");
     }
+    if (auto known = detail::gl::listed_state::find(eglGetCurrentDisplay(), native)) return context(std::move(known));
     auto device = detail::gl::describe_current();
     HAFT_TRY(device);
-    return context(
-        std::make_shared<detail::gl::context_state>(eglGetCurrentDisplay(), native, nullptr, std::move(*device)));
+    return context(detail::gl::listed_state::make(eglGetCurrentDisplay(), native, nullptr, std::move(*device)));
   }
 
   // There is no move, so that a context is never left without a state.
@@ -109,8 +116,9 @@ class context {
 
   /// Does what was left for this context by other threads, and blocks until all its commands have run.
   result<void> finish() const {
-    return state_->run([] {
+    return state_->run([this]() -> result<void> {
       glFinish();
+      HAFT_TRY(state_->check_not_lost());
       return detail::gl::check("glFinish");
     });
   }
@@ -134,7 +142,7 @@ class context {
     HAFT_TRY(switched);
     auto device = detail::gl::describe_current();
     HAFT_TRY(device);
-    return context(std::make_shared<detail::gl::context_state>(display, native, std::move(*own), std::move(*device)));
+    return context(detail::gl::listed_state::make(display, native, std::move(*own), std::move(*device)));
   }
 
   std::shared_ptr<detail::gl::context_state> state_;

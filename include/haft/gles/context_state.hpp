@@ -71,8 +71,24 @@ class context_state : public std::enable_shared_from_this<context_state> {
   std::invoke_result_t<Work&> run(Work&& work, callbacks waiting = callbacks::run) {
     HAFT_TRY(check_current());
     HAFT_TRY(catch_up(waiting));
+    HAFT_TRY(check_current());  // a callback may have ended the scope that made it so
     HAFT_TRY(take_unreported());
+    if (is_lost_) return lost();
     return with_own_errors(work);
+  }
+
+  /// With the context current, after a wait for the device: fails if the GPU has been reset, as all calls then do.
+  result<void> check_not_lost() {
+    is_lost_ = is_lost_ || (reset_status_ != nullptr && reset_status_() != GL_NO_ERROR);
+    if (is_lost_) return lost();
+    return {};
+  }
+
+  /// Before the context stops being current, since haft may get no other call with it.
+  void leave() noexcept {
+    if (!is_current()) return;
+    const result<void> written = catch_up(callbacks::run);
+    unreported_ = first_error(unreported_, written);
   }
 
   /// With the context current, does what waited for that. It needs no memory, and a callback that it runs may call it
@@ -81,7 +97,7 @@ class context_state : public std::enable_shared_from_this<context_state> {
     result<void> written = send_writes();
     std::unique_lock lock(mutex_);
     const auto is_due = [&](const remains& one) { return !one.callback || waiting != callbacks::keep; };
-    for (std::size_t most = waiting_.size(); most != 0; --most) {
+    for (std::size_t most = waiting_.size(); most != 0 && is_current(); --most) {
       const auto next = std::ranges::find_if(waiting_, is_due);
       if (next == waiting_.end()) break;
       remains left = std::move(*next);
@@ -129,6 +145,22 @@ class context_state : public std::enable_shared_from_this<context_state> {
 
  private:
   friend class remains_slot;
+
+  using reset_query = GLenum(GL_APIENTRYP)();
+
+  /// A reset is told only for a while, so haft leaves it to the caller to ask about a context of theirs.
+  reset_query find_reset_query() const {
+    if (!own_) return nullptr;
+    if (device.version >= "OpenGL ES 3.2") return egl_function<reset_query>("glGetGraphicsResetStatus");
+    if (device.has_extension("GL_KHR_robustness")) return egl_function<reset_query>("glGetGraphicsResetStatusKHR");
+    if (device.has_extension("GL_EXT_robustness")) return egl_function<reset_query>("glGetGraphicsResetStatusEXT");
+    return nullptr;
+  }
+
+  static error lost() {
+    return {errc::driver, "the GPU was reset, and the context is lost with all its buffers; open a new one",
+            context_lost};
+  }
 
   /// A destructor may be the caller, so a flag that cannot be set again is kept for `run`, and holds up no write.
   result<void> send_writes() {
@@ -179,6 +211,8 @@ class context_state : public std::enable_shared_from_this<context_state> {
   }
 
   own_context own_;
+  reset_query reset_status_ = find_reset_query();
+  bool is_lost_ = false;
   std::map<GLuint, std::size_t> holds_;
   result<void> unreported_;  // what a destructor met, for the next call to return
 

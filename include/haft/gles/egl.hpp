@@ -61,7 +61,8 @@ using own_context = std::unique_ptr<void, destroy_context>;
 /// eglTerminate would take its contexts too.
 inline result<own_context> create_context(EGLDisplay display) {
   if (eglInitialize(display, nullptr, nullptr) != EGL_TRUE) return egl_error("eglInitialize");
-  if (!lists(eglQueryString(display, EGL_EXTENSIONS), "EGL_KHR_surfaceless_context")) {
+  const char* const extensions = eglQueryString(display, EGL_EXTENSIONS);
+  if (!lists(extensions, "EGL_KHR_surfaceless_context")) {
     return fail(errc::unsupported, "the display lacks EGL_KHR_surfaceless_context; make a context and borrow it");
   }
   constexpr std::array<EGLint, 5> wanted{EGL_RENDERABLE_TYPE, EGL_OPENGL_ES3_BIT_KHR, EGL_SURFACE_TYPE, 0, EGL_NONE};
@@ -74,9 +75,20 @@ inline result<own_context> create_context(EGLDisplay display) {
     EGLenum api = eglQueryAPI();
     ~callers_api() { eglBindAPI(api); }
   } const callers;
-  constexpr std::array<EGLint, 5> version{EGL_CONTEXT_MAJOR_VERSION_KHR, 3, EGL_CONTEXT_MINOR_VERSION_KHR, 1, EGL_NONE};
   if (eglBindAPI(EGL_OPENGL_ES_API) != EGL_TRUE) return egl_error("eglBindAPI");
-  own_context made(eglCreateContext(display, config, EGL_NO_CONTEXT, version.data()), {display});
+  const auto create = [&](bool notifies) {
+    const std::array<EGLint, 7> attributes{EGL_CONTEXT_MAJOR_VERSION_KHR,
+                                           3,
+                                           EGL_CONTEXT_MINOR_VERSION_KHR,
+                                           1,
+                                           notifies ? EGL_CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY_EXT : EGL_NONE,
+                                           EGL_LOSE_CONTEXT_ON_RESET_EXT,
+                                           EGL_NONE};
+    return own_context(eglCreateContext(display, config, EGL_NO_CONTEXT, attributes.data()), {display});
+  };
+  // A driver tells of a reset of the GPU only if it was asked to. Else the buffers' contents are lost in silence.
+  own_context made = lists(extensions, "EGL_EXT_create_context_robustness") ? create(true) : nullptr;
+  if (!made) made = create(false);
   if (!made) return egl_error("eglCreateContext for OpenGL ES 3.1");
   return made;
 }

@@ -1,3 +1,5 @@
+#include <haft/copy/kernels/levels.hpp>
+
 #include "engine_checks.hpp"
 #include "support/test.hpp"
 
@@ -16,6 +18,18 @@ void run(const std::vector<haft::test::engine_check>& checks) {
 }  // namespace
 
 TEST_CASE("moves are right at every vector level", "[moves]") { run(haft::test::move_checks()); }
+
+#if defined(HAFT_DETAIL_X86_64)
+TEST_CASE("a level is chosen only if the processor has every extension that its kernels use", "[moves]") {
+  using haft::detail::engine::processor;
+  using enum haft::detail::engine::vector_level;
+  CHECK(processor{.ssse3 = true, .avx2 = true, .f16c = true, .avx512 = true}.level() == avx512);
+  CHECK(processor{.ssse3 = true, .avx2 = true, .f16c = true, .avx512 = false}.level() == avx2);
+  CHECK(processor{.ssse3 = true, .avx2 = true, .f16c = false, .avx512 = false}.level() == ssse3);
+  CHECK(processor{.ssse3 = true, .avx2 = false, .f16c = true, .avx512 = true}.level() == ssse3);
+  CHECK(processor{.ssse3 = false, .avx2 = false, .f16c = false, .avx512 = false}.level() == baseline);
+}
+#endif
 
 TEST_CASE("gaps in the source are left alone", "[gaps]") { run(haft::test::gap_checks()); }
 

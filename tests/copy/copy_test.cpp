@@ -250,6 +250,25 @@ TEST_CASE("views that are interleaved and share no element copy with no allocati
   CHECK(memory == expected);
 }
 
+TEST_CASE("a conversion in place needs a temporary of a fixed size, and a move in place none") {
+  constexpr std::size_t rows = 3;
+  constexpr std::size_t pitch = 400'010;
+  floats memory = ramp<float>(rows * pitch);
+  const auto pixels = view(memory, haft::strided_nd<3>{{rows, 100'001, 3}, {pitch, 4, -1}}, 2);
+  CHECK(allocations_in([&] { haft::copy(pixels, pixels).value(); }) == 0);
+  std::size_t tasks = 0;
+  const thread_per_task run{&tasks};
+  const haft::executor threads{GENERATE(1U, 2U), run};
+  const std::size_t allocated = haft::test::bytes_allocated_in(
+      [&] { haft::copy(pixels, pixels, haft::affine{.axis = 2, .scale = {2, 4, 8}}, threads).value(); });
+  CHECK(allocated < threads.threads() * 520 * 1024);
+  floats expected = ramp<float>(memory.size());
+  for (std::size_t k = 0; k < expected.size(); ++k) {
+    if (k % pitch < 400'004) expected[k] *= std::array{8.F, 4.F, 2.F, 1.F}[k % pitch % 4];
+  }
+  CHECK((memory == expected));
+}
+
 TEST_CASE("small static copies permute, cast and overlap like any other") {
   floats square = ramp<float>(9);
   const auto matrix = haft::borrow(square, haft::dense<3, 3>{}).value();

@@ -117,7 +117,17 @@ void poison([[maybe_unused]] bool poisons) {
 #endif
 }
 
-std::string check_padding_is_not_read(int rounds) {
+/// Marks all but the elements.
+std::vector<char> gaps_of(const layout_pair& layouts, std::int64_t size) {
+  const detail::reach whole = layouts.from().span();
+  std::vector<char> marks(static_cast<std::size_t>((whole.end - whole.begin) * size), 1);
+  layouts.for_each([&](std::ptrdiff_t at, std::ptrdiff_t /*written*/, const int64s& /*index*/) {
+    std::fill_n(marks.begin() + static_cast<std::ptrdiff_t>((at - whole.begin) * size), size, 0);
+  });
+  return marks;
+}
+
+std::string check_padding_is_not_read(int rounds, bool reads_gaps) {
   static constexpr engine::kernel_set narrow = engine::make_kernel_set<watched<16>, 1>(nullptr);
   static constexpr engine::kernel_set wide = engine::make_kernel_set<watched<32>, 1>(&narrow);
   const engine::kernel_set* native = &engine::kernels_at<1>(engine::best_vector_level());
@@ -126,13 +136,14 @@ std::string check_padding_is_not_read(int rounds) {
     const std::ptrdiff_t size = random.one_in(2) ? 1 : std::ptrdiff_t{1} << random.below(4);
     const padded_source source = random_padded_source(random, size);
     const layout_pair& layouts = source.layouts;
-    forbidden.marks = padding_of(source, size);
+    forbidden.marks = reads_gaps ? padding_of(source, size) : gaps_of(layouts, size);
     const std::vector<std::byte> from(forbidden.marks.size());
     std::vector<std::byte> to(static_cast<std::size_t>(layouts.to().count() * size));
     forbidden.start = from.data();
     poison(true);
     for (const engine::kernel_set* set : {&narrow, &wide, native}) {
-      const engine::copy_job job{{layouts.from(), layouts.to(), std::nullopt}, {size, size, false, false, set}, {}, {}};
+      const engine::copy_job job{
+          {layouts.from(), layouts.to(), std::nullopt}, {size, size, false, false, set, reads_gaps}, {}, {}};
       engine::run_job(job, from.data() - (layouts.from().span().begin * size), to.data(), {}).value();
     }
     poison(false);
@@ -144,7 +155,8 @@ std::string check_padding_is_not_read(int rounds) {
 }  // namespace
 
 std::vector<engine_check> gap_checks() {
-  return {{"padding after a row is never read, however short", [] { return check_padding_is_not_read(3000); }}};
+  return {{"padding after a row is never read, however short", [] { return check_padding_is_not_read(3000, true); }},
+          {"for a race detector, no gap at all is read", [] { return check_padding_is_not_read(500, false); }}};
 }
 
 }  // namespace haft::test

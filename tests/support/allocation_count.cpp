@@ -7,9 +7,11 @@
 namespace {
 
 thread_local std::size_t count = 0;
+thread_local std::size_t total_bytes = 0;
 
 void* counted(std::size_t bytes, std::size_t alignment = alignof(std::max_align_t)) noexcept {
   ++count;
+  total_bytes += bytes;
   void* memory = nullptr;
   return posix_memalign(&memory, std::max(alignment, sizeof(void*)), bytes) == 0 ? memory : nullptr;
 }
@@ -19,6 +21,7 @@ void* or_throw(void* memory) { return memory != nullptr ? memory : throw std::ba
 }  // namespace
 
 std::size_t haft::test::allocation_count() noexcept { return count; }
+std::size_t haft::test::allocated_bytes() noexcept { return total_bytes; }
 
 // The sanitizers replace every form that is not replaced here, so each form of new needs its forms of delete.
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)

@@ -20,6 +20,33 @@ TEST_CASE("threads write disjoint views of one root") {
 #endif
 }
 
+TEST_CASE("threads read and write different channels of one image") {
+  constexpr std::int64_t side = 96;
+  std::vector<std::uint8_t> pixels(side * side * 4);
+  const auto channels = [&](std::int64_t first, std::int64_t count) {
+    return borrow(pixels, strided_nd<3>{{side, side, count}, {side * 4, 4, 1}}, first).value();
+  };
+  findings found;
+  together(2, [&](int k) {
+    const std::int64_t count = k == 0 ? 1 : 3;  // alpha is the first channel
+    const auto own = channels(k, count);
+    std::vector<std::uint8_t> memory(pixels.size());
+    const auto packed = borrow(memory, strided_nd<3>{{side, side, count}, {side * count, count, 1}}).value();
+    const auto planes = borrow(memory, strided_nd<3>{{side, side, count}, {side, 1, side * side}}).value();
+    const auto turned = borrow(memory, strided_nd<3>{{side, side, count}, {count, side * count, 1}}).value();
+    found.passed(fill(own, k + 1));
+    for (const auto& other : {packed, planes, turned}) {
+      found.passed(copy(own, other));
+      found.passed(copy(other, own, affine{.scale = 2}));
+      found.passed(copy(own, other, affine{.bias = 1}));
+      found.passed(copy(other, own));
+    }
+  });
+  std::size_t right = 0;
+  for (std::size_t at = 0; at < pixels.size(); ++at) right += pixels[at] == (at % 4 == 0 ? 15 : 23) ? 1U : 0U;
+  CHECK(right == pixels.size());
+}
+
 TEST_CASE("the thread that drops the last view runs the callback, once and after all writes") {
   for (int round = 0; round < 50; ++round) {
     std::array<std::int32_t, 4> memory{};

@@ -23,8 +23,8 @@ constexpr void assert_equal_extents() noexcept {
 
 /// Copies each element of `source` to the same index of `destination`. If the types differ it casts, saturating and
 /// rounding to nearest even; or it applies an `affine`, a `quantize` or a `dequantize`, whose lists it borrows for the
-/// call. Where the two tensors share a byte, the result is that of copying through a temporary, and only then does a
-/// copy on the host allocate. A large copy on the host is spread over `threads`.
+/// call. Where the two tensors share a byte, the result is that of copying through a temporary, which a
+/// copy on the host then allocates. A large copy on the host is spread over `threads`.
 ///
 /// When it returns, host memory is no longer needed; work between two device buffers may still be queued. It fails,
 /// changing nothing, on unequal extents, on a destination whose strides do not nest, on a conversion whose arguments

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <haft/copy/conversion.hpp>
-#include <haft/copy/engine/job.hpp>
+#include <haft/copy/engine/run_job.hpp>
 #include <haft/core/result.hpp>
 #include <haft/layout/geometry.hpp>
 

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <haft/copy/engine/loop_nest.hpp>
+#include <haft/copy/engine/scratch.hpp>
 #include <haft/copy/kernels/convert.hpp>
 #include <haft/copy/kernels/tile.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -22,14 +22,14 @@ struct erased_conversion {
 /// Serves one thread for one copy.
 class converter {
  public:
-  // NOLINTNEXTLINE(*-member-init): the tables are filled when needed
   converter(const erased_conversion& conversion, const channel_map& channels, std::ptrdiff_t source_size,
-            std::ptrdiff_t destination_size, bool streams) noexcept
+            std::ptrdiff_t destination_size, bool streams, scratch& room) noexcept
       : conversion_(conversion),
         channels_(channels),
         source_size_(source_size),
         destination_size_(destination_size),
-        streams_(streams) {}
+        streams_(streams),
+        room_(room) {}
 
   /// Converts a run whose first element has this `position::index`.
   void write(element_run run, std::ptrdiff_t index) noexcept {
@@ -49,10 +49,10 @@ class converter {
   }
 
  private:
-  static constexpr std::ptrdiff_t table_words = 1024;
+  static constexpr std::ptrdiff_t table_words = scratch_buffers::table_words;
   /// From so many elements of one channel in a row, a call of the kernel for each channel is cheaper than a table.
-  static constexpr std::ptrdiff_t long_run = 48;
-  using table = std::array<std::uint32_t, table_words + long_run>;  // the last channel is filled whole
+  static constexpr std::ptrdiff_t long_run = scratch_buffers::table_slack;
+  using table = scratch_buffers::table;
 
   std::ptrdiff_t channel_at(std::ptrdiff_t phase) const noexcept {
     const std::ptrdiff_t nth = phase / channels_.run;
@@ -76,15 +76,15 @@ class converter {
     if (phase < table_phase_ || phase >= table_phase_ + table_size_) {
       table_phase_ = period <= table_words ? 0 : phase;
       table_size_ = std::min(table_words, std::max(period, part.elements.count + period));
-      spread(scales_, conversion_.scale);
-      spread(offsets_, conversion_.offset);
+      spread(room_->scales, conversion_.scale);
+      spread(room_->offsets, conversion_.offset);
     }
     const std::ptrdiff_t skipped = phase - table_phase_;
     const auto from_table = [skipped](const table& words, const parameter& all) {
       return all.varies ? parameter{reinterpret_cast<const std::byte*>(words.data() + skipped), true} : all;
     };
-    part.scale = from_table(scales_, conversion_.scale);
-    part.offset = from_table(offsets_, conversion_.offset);
+    part.scale = from_table(room_->scales, conversion_.scale);
+    part.offset = from_table(room_->offsets, conversion_.offset);
     const std::ptrdiff_t served = table_size_ - skipped;
     const bool ends_run = served >= part.elements.count || served < 2 * cache_line;
     return ends_run ? served : served - (served % cache_line);  // the next part then starts as aligned as this one
@@ -118,10 +118,9 @@ class converter {
   std::ptrdiff_t source_size_;
   std::ptrdiff_t destination_size_;
   bool streams_;
+  scratch& room_;
   std::ptrdiff_t table_phase_ = 0;
   std::ptrdiff_t table_size_ = 0;
-  table scales_;
-  table offsets_;
 };
 
 }  // namespace haft::detail::engine

@@ -32,7 +32,7 @@ class kernel_choice {
       made_.path = cell >= 1024 ? route::straight : route::staged;
     }
 
-    const bool has_choice = gapless && made_.path != route::straight;
+    const bool has_choice = gapless && made_.path != route::straight && (traits_.reads_gaps || source_is_solid());
     if (has_choice && (take_repetition() || take_pattern())) return;
     if (!loops_.take_transposition(cell, made_.origin) || !has_choice) return;
     if (!traits_.converts && longest_run() < 2 * cache_line)
@@ -43,6 +43,13 @@ class kernel_choice {
  private:
   /// Below this many bytes, a copy is over before a pattern is compiled or a buffer has paid.
   static constexpr std::ptrdiff_t effort_worthy = 4096;
+
+  /// Whether every byte in the source's span is an element's.
+  bool source_is_solid() const noexcept {
+    loop_group all;
+    for (std::size_t k = 0; k < loops_.rank(); ++k) all.add(loops_[k]);
+    return all.is_compact(made_.cell, 1);
+  }
 
   /// How many bytes of the destination lie side by side. Only whole lines can be streamed.
   std::ptrdiff_t unbroken_bytes() const noexcept {
@@ -117,7 +124,7 @@ class kernel_choice {
       loop_group group;
       for (std::size_t k = 0; k < repeater; ++k) group.add(loops_[k]);
       group.add(period);
-      if (!group.is_compact(made_.cell)) continue;
+      if (!group.is_compact(made_.cell, lane_bytes)) continue;
       group.tabulate(made_.source_offsets.data(), group.count, &position::source);
       made_.shuffles.rows = rows;
       const auto cells = std::span{made_.source_offsets}.first(static_cast<std::size_t>(group.count));

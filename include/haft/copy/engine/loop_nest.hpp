@@ -97,6 +97,19 @@ struct loop_nest {
     return piece;
   }
 
+  /// Calls `visit` with parts of at most `most` elements that together are the whole. `most` is at least the count or
+  /// 3^max_rank, so that a part which is too large has a loop that can be halved.
+  template <class Visit>
+  // NOLINTNEXTLINE(misc-no-recursion): each level halves the count
+  void for_each_part(std::ptrdiff_t most, const Visit& visit) const {
+    if (count <= most) return visit(*this);
+    std::size_t outer = rank - 1;
+    while (loops[outer].extent < 4) --outer;
+    const std::ptrdiff_t half = loops[outer].extent / 2;
+    part(outer, 0, half).for_each_part(most, visit);
+    part(outer, half, loops[outer].extent).for_each_part(most, visit);
+  }
+
  private:
   void append(loop next) noexcept {
     if (rank > 0 && continues(loops[rank - 1], next)) {

@@ -19,6 +19,9 @@ struct copy_traits {
   bool converts;
   bool streams;
   const kernel_set* kernels;
+  /// Whether a vector may be loaded across the gaps in pixels. Their bytes are dropped unseen, so it does no harm if
+  /// another thread is writing them. But a race detector cannot know that, and is to see only the elements read.
+  bool reads_gaps = !HAFT_DETAIL_THREAD_SANITIZER;
 };
 
 /// A loop that advances by a tile. Its last tile is moved back if it would have fewer than `least` steps.
@@ -41,7 +44,7 @@ enum class route {
 struct schedule {
   /// The most that a tile holds. It is to fit in the second level of cache, on both sides.
   static constexpr std::ptrdiff_t tile_bytes = std::ptrdiff_t{64} << 10;
-  /// The most where it goes through a buffer, which is on the stack.
+  /// The most where it goes through a buffer.
   static constexpr std::ptrdiff_t buffer_bytes = std::ptrdiff_t{32} << 10;
   /// What fits in the first level of cache with room to spare: a tile to convert, or a copy that needs no tiles.
   static constexpr std::ptrdiff_t near_bytes = std::ptrdiff_t{16} << 10;

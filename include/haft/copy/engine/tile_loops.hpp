@@ -44,14 +44,14 @@ struct loop_group {
     }
   }
 
-  /// Whether the group's cells leave no gap of a lane or more in the source.
-  bool is_compact(std::ptrdiff_t cell) const noexcept {
+  /// Whether the group's cells leave no gap of so many bytes or more in the source.
+  bool is_compact(std::ptrdiff_t cell, std::ptrdiff_t gap) const noexcept {
     std::ptrdiff_t reach = cell;
     unsigned joined = 0;
     for (std::size_t round = 0; round < size; ++round) {
       for (std::size_t k = 0; k < size; ++k) {
         const std::ptrdiff_t pace = members[k]->extent > 1 ? magnitude(members[k]->step.source) : 0;
-        if ((joined >> k & 1U) != 0 || pace - reach >= lane_bytes) continue;
+        if ((joined >> k & 1U) != 0 || pace - reach >= gap) continue;
         joined |= 1U << k;
         reach += (members[k]->extent - 1) * pace;
       }

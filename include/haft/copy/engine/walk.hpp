@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/copy/engine/schedule.hpp>
+#include <haft/copy/engine/scratch.hpp>
 #include <haft/copy/kernels/cells.hpp>
 #include <haft/copy/kernels/tile.hpp>
 
@@ -99,8 +100,8 @@ struct run_writer {
 }
 
 /// Copies the source's rows side by side into a buffer, and runs the kernel on that.
-[[gnu::noinline]] inline void gather_tile(const schedule& plan, const tile& work) noexcept {
-  alignas(cache_line) std::array<std::byte, schedule::buffer_bytes> buffer;
+[[gnu::noinline]] inline void gather_tile(const schedule& plan, const tile& work, scratch& room) noexcept {
+  auto& buffer = room->gathered;
   const std::ptrdiff_t row = work.to.count * work.cell;
   const std::ptrdiff_t layer = row * work.from.count;
   move_rows(plan, {work.source, buffer.data(), work.from, {1, row, 0, nullptr, layer, 0}, row, work.layers}, true,
@@ -111,8 +112,8 @@ struct run_writer {
   run_kernel(plan, gathered);
 }
 
-inline void move_tile(const schedule& plan, const tile& work) noexcept {
-  plan.gathers ? gather_tile(plan, work) : run_kernel(plan, work);
+inline void move_tile(const schedule& plan, const tile& work, scratch& room) noexcept {
+  plan.gathers ? gather_tile(plan, work, room) : run_kernel(plan, work);
 }
 
 inline std::ptrdiff_t row_index(const schedule& plan, std::ptrdiff_t row) noexcept {
@@ -160,14 +161,14 @@ inline void write_cells(const schedule& plan, const tile& work, std::ptrdiff_t i
 
 /// Moves a tile into a buffer that has the destination's order, and hands that to the writer in the longest runs.
 [[gnu::noinline]] inline void stage_tile(const schedule& plan, const tile& work, std::ptrdiff_t index,
-                                         run_writer writer) noexcept {
-  alignas(cache_line) std::array<std::byte, schedule::buffer_bytes> buffer;
+                                         run_writer writer, scratch& room) noexcept {
+  auto& buffer = room->staged;
   const bool backwards = plan.rows_per_run < 0;
   tile staged = work;
   staged.to = plan.buffered;
   staged.to.count = work.to.count;
   staged.destination = buffer.data() - (backwards ? (work.to.count - 1) * plan.buffered.pitch : 0);
-  move_tile(plan, staged);
+  move_tile(plan, staged, room);
   if (plan.path == route::scattered) {
     const std::ptrdiff_t row = work.from.count * work.cell;
     const tile_rows one{1, staged.to.pitch, 0, nullptr, staged.to.layer, 0};
@@ -193,7 +194,7 @@ inline void write_cells(const schedule& plan, const tile& work, std::ptrdiff_t i
 }
 
 /// `work` is a whole tile at the tensors' elements (0, ..., 0).
-[[gnu::noinline]] inline void walk_tiles(const schedule& plan, tile& work, run_writer writer) noexcept {
+[[gnu::noinline]] inline void walk_tiles(const schedule& plan, tile& work, run_writer writer, scratch& room) noexcept {
   const std::byte* const source = work.source;
   std::byte* const destination = work.destination;
   const std::ptrdiff_t past_line =
@@ -215,17 +216,18 @@ inline void write_cells(const schedule& plan, const tile& work, std::ptrdiff_t i
       scout.advance();
     }
     if (plan.path == route::direct) {
-      move_tile(plan, work);
+      move_tile(plan, work, room);
     } else if (plan.path == route::straight) {
       write_cells(plan, work, here.index, writer);
     } else {
-      stage_tile(plan, work, here.index, writer);
+      stage_tile(plan, work, here.index, writer, room);
     }
   } while (cursor.advance());
 }
 
 /// The pointers are to the elements at (0, ..., 0).
-inline void walk(const schedule& plan, const std::byte* source, std::byte* destination, run_writer writer) noexcept {
+inline void walk(const schedule& plan, const std::byte* source, std::byte* destination, run_writer writer,
+                 scratch& room) noexcept {
   tile work{source, destination, plan.from.rows, plan.to.rows, plan.cell, 1, plan.streams, &plan.lanes, &plan.shuffles};
   if (plan.from.is_listed()) work.from.offsets = plan.source_offsets.data();
   if (plan.to.is_listed()) work.to.offsets = plan.destination_offsets.data();
@@ -233,9 +235,9 @@ inline void walk(const schedule& plan, const std::byte* source, std::byte* desti
     work.source += plan.origin.source;
     work.destination += plan.origin.destination;
     work.layers = plan.loops[plan.layer_loop].extent;
-    move_tile(plan, work);
+    move_tile(plan, work, room);
   } else {
-    walk_tiles(plan, work, writer);
+    walk_tiles(plan, work, writer, room);
   }
 }
 

@@ -18,15 +18,21 @@
 
 #define HAFT_DETAIL_INLINE [[gnu::always_inline]] inline
 
+#if defined(__has_feature)
+#define HAFT_DETAIL_HAS_FEATURE(name) __has_feature(name)
+#else
+#define HAFT_DETAIL_HAS_FEATURE(name) 0
+#endif
+#if defined(__SANITIZE_THREAD__) || HAFT_DETAIL_HAS_FEATURE(thread_sanitizer)
+#define HAFT_DETAIL_THREAD_SANITIZER true
+#else
+#define HAFT_DETAIL_THREAD_SANITIZER false
+#endif
+
 // Under a sanitizer, unrolled kernels would take up to a minute to compile.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#if defined(__SANITIZE_ADDRESS__) || HAFT_DETAIL_HAS_FEATURE(address_sanitizer) || HAFT_DETAIL_THREAD_SANITIZER
 #define HAFT_DETAIL_UNROLL(count)
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define HAFT_DETAIL_UNROLL(count)
-#endif
-#endif
-#if !defined(HAFT_DETAIL_UNROLL)
+#else
 #define HAFT_DETAIL_PRAGMA(words) _Pragma(#words)
 #define HAFT_DETAIL_UNROLL(count) HAFT_DETAIL_PRAGMA(GCC unroll count)
 #endif

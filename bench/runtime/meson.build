@@ -16,7 +16,7 @@ if is_variable('runtime_test')
       objects: runtime_test.extract_all_objects(recursive: false),
       link_with: optimised_kernels,
       link_language: 'cpp',
-      dependencies: [get_variable('opencl_test_dep', test_dep), dl_dep],
+      dependencies: [get_variable('opencl_test_dep', test_dep), allocation_count_dep, dl_dep],
     ),
     env: {'HAFT_TEST_PLUGINS': meson.project_build_root() / 'tests/runtime'},
     depends: runtime_plugins,

@@ -1,5 +1,7 @@
 #include "runtime/support.hpp"
+#include "support/allocation_count.hpp"
 
+#include <cmath>
 #include <tuple>
 
 namespace runtime_copy_test {
@@ -134,6 +136,43 @@ TEST_CASE("a shift of 32-bit integers is exact") {
   const any_tensor to = quantized(dtype::i32, {3}, {.scales = {0.1F}, .zero_points = {1000000000}});
   REQUIRE(succeeds(copy(from, to)));
   CHECK(read<std::int32_t>(to) == words{1016777218, -234567890, INT32_MAX});
+}
+
+TEST_CASE("a large tensor is requantized in boxes, each with its own scales") {
+  constexpr std::int64_t rows = 701;
+  constexpr std::int64_t columns = 803;
+  const auto scales = [](std::int64_t count, int period) {
+    floats all;
+    for (int k = 0; k < count; ++k) all.push_back(static_cast<float>(1 << (k % period)));
+    return all;
+  };
+  const floats by_row = scales(rows, 3);
+  const floats by_column = scales(columns, 5);
+  bytes given(rows * columns);
+  for (std::size_t k = 0; k < given.size(); ++k) given[k] = static_cast<std::uint8_t>(k % 251);
+  const auto steps = [](bytes& memory, const axis_list& extents, std::int64_t axis, const floats& list) {
+    const any_tensor plain = borrow(memory, tensor_info::make(dtype::u8, extents).value()).value();
+    return with_quantization(plain, {.axis = axis, .scales = list}).value();
+  };
+  bytes memory = given;
+  bytes other(given.size());
+  const any_tensor source = steps(memory, {rows, columns}, 0, by_row);
+  const bool transposes = GENERATE(false, true);
+  bytes& written = GENERATE(false, true) ? memory : other;
+  const any_tensor destination = transposes ? permute(steps(written, {columns, rows}, 0, by_column), {1, 0}).value()
+                                            : steps(written, {rows, columns}, 1, by_column);
+
+  const std::size_t allocated = bytes_allocated_in([&] { copy(source, destination).value(); });
+  if (!transposes || &written != &memory) CHECK(allocated < 1100 * std::size_t{1024});
+  bytes expected(given.size());
+  for (std::size_t k = 0; k < given.size(); ++k) {
+    const std::size_t row = k / columns;
+    const std::size_t column = k % columns;
+    const float real = static_cast<float>(given[k]) * by_row[row];
+    expected[transposes ? (column * rows) + row : k] =
+        static_cast<std::uint8_t>(std::min(std::round(real / by_column[column]), 255.F));
+  }
+  CHECK((written == expected));
 }
 
 TEST_CASE("a copy whose meaning is unclear is refused") {

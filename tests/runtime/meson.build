@@ -15,7 +15,7 @@ runtime_test_sources = files(
   'tensor_info_test.cpp',
   'type_key_test.cpp',
 )
-runtime_test_deps = [test_dep, runtime_kernels_dep, declare_dependency(include_directories: '../../examples')]
+runtime_test_deps = [test_dep, allocation_count_dep, runtime_kernels_dep, declare_dependency(include_directories: '../../examples')]
 runtime_plugins = []
 runtime_plugins_env = {'HAFT_TEST_PLUGINS': meson.current_build_dir()}
 

@@ -2,41 +2,41 @@
 // source file of a program, and of each plug-in that copies. Give that file nothing else to do: it is slow to compile.
 #pragma once
 
+#include <haft/copy/engine/box_walk.hpp>
 #include <haft/copy/fill.hpp>
+#include <haft/device/overlap.hpp>
 #include <haft/runtime/copy.hpp>
 #include <haft/runtime/kernel_table.hpp>
 #include <haft/runtime/views.hpp>
 
 namespace haft::detail::include_haft_runtime_kernels_hpp_in_one_source_file {
 
+using any_leased_region = leased_region<any_memory>;
+
 /// Calls `work` with the region on the typed device that has the same hooks.
 template <class Work>
-result<void> with_device(leased_region<any_memory> region, bool has_host_hook, const Work& work) {
+result<void> with_device(any_leased_region region, bool has_host_hook, const Work& work) {
   if (region.memory().table->capabilities.addressable) return work(region_on<host>(std::move(region)));
   if (has_host_hook) return work(region_on<any_device<true>>(std::move(region)));
   return work(region_on<any_device<false>>(std::move(region)));
 }
 
 /// For a copy that has been checked and is not empty.
-inline result<void> run(const any_tensor& source, const any_tensor& destination, const element_conversion& conversion,
+inline result<void> run(any_leased_region in, any_leased_region out, const element_conversion& conversion,
                         const executor& threads) {
   const copy_request request{conversion, threads, kernel_table::kernels_for(conversion)};
-  auto in = any_handles::lease(source, access_mode::read);
-  HAFT_TRY(in);
-  auto out = any_handles::lease(destination, access_mode::write);
-  HAFT_TRY(out);
-  const device_table& from = any_handles::table(source);
-  const device_table& to = any_handles::table(destination);
+  const device_table& from = *in.memory().table;
+  const device_table& to = *out.memory().table;
   if (from.capabilities.addressable && to.capabilities.addressable) {
-    const auto first = [](const leased_region<any_memory>& side) {
+    const auto first = [](const any_leased_region& side) {
       // NOLINTNEXTLINE(performance-no-int-to-ptr): the placement of host memory is its address
       return reinterpret_cast<std::byte*>(static_cast<std::uintptr_t>(side.memory().info.where.start)) +
              side.held.offset;
     };
-    return request.run_on_host(first(*in), in->layout, first(*out), out->layout);
+    return request.run_on_host(first(in), in.layout, first(out), out.layout);
   }
-  return with_device(std::move(*in), from.download != nullptr, [&](auto read) {
-    return with_device(std::move(*out), to.upload != nullptr,
+  return with_device(std::move(in), from.download != nullptr, [&](auto read) {
+    return with_device(std::move(out), to.upload != nullptr,
                        [&](auto written) { return route_copy(std::move(read), std::move(written), request); });
   });
 }
@@ -106,35 +106,64 @@ inline result<std::optional<element_conversion>> implied_conversion(const tensor
   return adding(from.type(), to.type(), static_cast<float>(*shift));
 }
 
-/// Through a temporary on the host: of floats, or for a shift of doubles, which hold any 32-bit integer.
-inline result<void> requantize(const any_tensor& source, const any_tensor& destination, const executor& threads) {
-  const auto shift = shift_between(*source.info().quantization(), *destination.info().quantization());
-  const auto reals =
-      tensor_info::make(shift ? dtype::f64 : dtype::f32, source.extents()).and_then([](const tensor_info& info) {
-        return haft::allocate(info);
-      });
-  HAFT_TRY(reals);
-  if (shift) {  // a bias is a float, so each pass adds a part that one holds exactly
-    const std::int64_t low = *shift % 65536;
-    HAFT_TRY(run(source, *reals, adding(source.type(), dtype::f64, static_cast<float>(*shift - low)), threads));
-    return run(*reals, destination, adding(dtype::f64, destination.type(), static_cast<float>(low)), threads);
+/// The two conversions that requantize: to floats and back, or for a shift to doubles, which hold any 32-bit integer.
+inline std::array<element_conversion, 2> requantizing_steps(const tensor_info& from, const tensor_info& to) {
+  if (const auto shift = shift_between(*from.quantization(), *to.quantization())) {
+    const std::int64_t low = *shift % 65536;  // a bias is a float, so each step adds a part that one holds exactly
+    return {adding(from.type(), dtype::f64, static_cast<float>(*shift - low)),
+            adding(dtype::f64, to.type(), static_cast<float>(low))};
   }
-  HAFT_TRY(run(source, *reals, **implied_conversion(source.info(), reals->info()), threads));
-  return run(*reals, destination, **implied_conversion(reals->info(), destination.info()), threads);
+  return {by_quantization(from.type(), dtype::f32, conversion_kind::dequantize, *from.quantization()),
+          by_quantization(dtype::f32, to.type(), conversion_kind::quantize, *to.quantization())};
+}
+
+/// Whether writing some of the destination could change what another part of the copy has yet to read.
+inline bool parts_interfere(const any_leased_region& in, const any_leased_region& out) noexcept {
+  const bool in_place = placement_of(in.elements()) == placement_of(out.elements()) &&
+                        in.element_bytes == out.element_bytes &&
+                        std::equal(in.layout.strides.begin(), in.layout.strides.end(), out.layout.strides.begin());
+  return !in_place && may_share_bytes(in.elements(), out.elements());
+}
+
+/// Takes one box of elements after another through a temporary on the host, which is about as large as a cache.
+inline result<void> run_in_two_steps(const any_leased_region& in, const any_leased_region& out,
+                                     const std::array<element_conversion, 2>& steps, const executor& threads) {
+  const dtype between = steps[0].destination;
+  const std::int64_t most =
+      to_index(std::clamp<std::size_t>(threads.threads(), 1, 64) * (std::size_t{1} << 20) / size_of(between));
+  engine::box_walk box(in.layout, out.layout, parts_interfere(in, out) ? in.layout.count() : most);
+  HAFT_TRY_ASSIGN(const tensor_info info, tensor_info::make(between, {box.packed().count()}));
+  HAFT_TRY_ASSIGN(const any_tensor memory, haft::allocate(info));
+  HAFT_TRY_ASSIGN(const any_leased_region temporary, any_handles::lease(memory, access_mode::read_write));
+  const auto of_box = [&box](const element_conversion& whole) {
+    if (!whole.axis) return whole;
+    const auto axis = static_cast<std::size_t>(*whole.axis);
+    return whole.for_channels(box.start(axis), box.packed().extents[axis]);
+  };
+  const auto in_box = [&box](const any_leased_region& whole) {
+    return whole.part(box.offset_in(whole.layout), box.within(whole.layout));
+  };
+  do {
+    HAFT_TRY(run(in_box(in), temporary.part(0, box.packed()), of_box(steps[0]), threads));
+    HAFT_TRY(run(temporary.part(0, box.packed()), in_box(out), of_box(steps[1]), threads));
+  } while (box.advance());
+  return {};
 }
 
 inline result<void> copy_by_position(const any_tensor& source, const any_tensor& destination,
                                      const element_conversion* given, const executor& threads) {
   HAFT_TRY(check_geometries(infos::axes(source.info()).view(), infos::axes(destination.info()).view()));
+  std::optional<element_conversion> conversion;
   if (given != nullptr) {
-    const auto conversion = checked_conversion(*given, source.info(), destination.info());
-    HAFT_TRY(conversion);
-    return source.empty() ? result<void>{} : run(source, destination, *conversion, threads);
+    HAFT_TRY_ASSIGN(conversion, checked_conversion(*given, source.info(), destination.info()));
+  } else {
+    HAFT_TRY_ASSIGN(conversion, implied_conversion(source.info(), destination.info()));
   }
-  const auto conversion = implied_conversion(source.info(), destination.info());
-  HAFT_TRY(conversion);
   if (source.empty()) return {};
-  return *conversion ? run(source, destination, **conversion, threads) : requantize(source, destination, threads);
+  HAFT_TRY_ASSIGN(any_leased_region in, any_handles::lease(source, access_mode::read));
+  HAFT_TRY_ASSIGN(any_leased_region out, any_handles::lease(destination, access_mode::write));
+  if (conversion) return run(std::move(in), std::move(out), *conversion, threads);
+  return run_in_two_steps(in, out, requantizing_steps(source.info(), destination.info()), threads);
 }
 
 // NOLINTBEGIN(misc-definitions-in-headers): that is what this header is for

@@ -2,6 +2,7 @@
 #include "fast_math_kernels.hpp"
 
 #include <array>
+#include <bit>
 
 namespace haft::test {
 
@@ -10,6 +11,11 @@ detail::engine::conversion_kernels fast_math_kernels(std::size_t nth, detail::en
     return std::array{detail::engine::conversion_kernels_at<S, D, Conversion>(level)...};
   };
   return std::apply(list, fast_math_conversions{})[nth];
+}
+
+// Flattened, so that the linker cannot give it another file's check.
+[[gnu::flatten]] bool fast_math_accepts_scale(std::uint32_t bits) {
+  return detail::check_quantization({.scale = std::bit_cast<float>(bits)}, {}, 0, 255).has_value();
 }
 
 }  // namespace haft::test

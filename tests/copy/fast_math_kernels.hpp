@@ -26,4 +26,7 @@ using fast_math_conversions =
 /// The kernels of the conversion that is `nth` in that list.
 detail::engine::conversion_kernels fast_math_kernels(std::size_t nth, detail::engine::vector_level level);
 
+/// Whether a quantization may have the scale with these bits.
+bool fast_math_accepts_scale(std::uint32_t bits);
+
 }  // namespace haft::test

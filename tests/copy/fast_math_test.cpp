@@ -66,4 +66,10 @@ TEST_CASE("conversions give the same results when they are compiled with -ffast-
   std::apply([&](auto... types) { (check(types, nth++, scale), ...); }, test::fast_math_conversions{});
 }
 
+TEST_CASE("a scale that is not finite is refused under -ffast-math too") {
+  for (const std::uint32_t bits : {0x7f800000U, 0xff800000U, 0x7fc00000U})
+    CHECK_FALSE(test::fast_math_accepts_scale(bits));
+  for (const std::uint32_t bits : {0U, 0xbe800000U, 0x7f7fffffU}) CHECK(test::fast_math_accepts_scale(bits));
+}
+
 }  // namespace fast_math_test

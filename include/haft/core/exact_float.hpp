@@ -43,6 +43,7 @@ template <std::unsigned_integral Bits>
 constexpr std::uint32_t bits_of(float value) noexcept { return any_bits(std::bit_cast<std::uint32_t>(value)); }
 constexpr std::uint64_t bits_of(double value) noexcept { return any_bits(std::bit_cast<std::uint64_t>(value)); }
 
+constexpr bool is_finite(float value) noexcept { return bits_of(value) << 1 < 0xff000000U; }
 constexpr bool is_nan(float value) noexcept { return bits_of(value) << 1 > 0xff000000U; }
 constexpr bool is_nan(double value) noexcept { return bits_of(value) << 1 > 0xffe0000000000000U; }
 constexpr bool is_nan(long double value) noexcept { return is_nan(settled(static_cast<double>(value))); }

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <haft/core/channel_values.hpp>
+#include <haft/core/exact_float.hpp>
 #include <haft/core/result.hpp>
 
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <limits>
 #include <optional>
 #include <span>
@@ -55,22 +55,14 @@ result<void> check_channel_values(const char* name, const channel_values<T>& giv
               given.values().size());
 }
 
-/// Reads the float as an integer, because with -ffast-math the compiler takes every float to be finite.
-inline bool has_finite_bits(const float& value) noexcept {
-  constexpr std::uint32_t exponent = 0x7f800000U;
-  std::uint32_t bits = 0;
-  std::memcpy(&bits, &value, sizeof bits);
-  return (bits & exponent) != exponent;
-}
-
 /// Checks a quantization of a tensor with these extents, whose integers lie in [lowest, highest].
 inline result<void> check_quantization(const quantize& given, std::span<const std::int64_t> extents,
                                        std::int64_t lowest, std::int64_t highest) {
   HAFT_TRY(check_channel_values("scale", given.scale, given.axis, extents));
   HAFT_TRY(check_channel_values("zero_point", given.zero_point, given.axis, extents));
   std::size_t index = 0;
-  for (const float& scale : given.scale.values()) {
-    if (!has_finite_bits(scale)) return fail(errc::invalid_argument, "scale ", index, " is not a finite number");
+  for (const float scale : given.scale.values()) {
+    if (!is_finite(scale)) return fail(errc::invalid_argument, "scale ", index, " is not a finite number");
     ++index;
   }
   for (const std::int32_t zero_point : given.zero_point.values()) {

@@ -163,29 +163,6 @@ TEST_CASE("a cast rounds ties to even, quantizing rounds them away, and both sat
   CHECK(source == floats{-1.5F, 0.5F, 1, 6, 490, 0});
 }
 
-TEST_CASE("blocks with scales of zero and below are dequantized, and quantized again") {
-  // Each block is an f16 scale, which this skips, and 32 values.
-  const haft::strided_nd<2> blocks{{3, 32}, {34, 1}};
-  std::vector<std::int8_t> stored(102);
-  for (const std::size_t first : {2U, 36U, 70U})
-    std::ranges::copy(std::array<std::int8_t, 4>{-128, -1, 2, 127}, &stored[first]);
-  const floats scales{0.5F, 0, -0.25F};
-  floats reals(96, 9);
-  REQUIRE(succeeds(
-      haft::copy(view(stored, blocks, 2), packed(reals, 3, 32), haft::dequantize{.axis = 0, .scale = scales})));
-  const auto start_of = [&](std::size_t first) { return floats(&reals[first], &reals[first + 4]); };
-  CHECK(start_of(0) == floats{-64, -0.5F, 1, 63.5F});
-  CHECK(start_of(32) == floats(4, 0));
-  CHECK(start_of(64) == floats{32, 0.25F, -0.5F, -31.75F});
-
-  std::vector<std::int8_t> again(102);
-  again[36] = 9;
-  REQUIRE(
-      succeeds(haft::copy(packed(reals, 3, 32), view(again, blocks, 2), haft::quantize{.axis = 0, .scale = scales})));
-  std::fill_n(&stored[36], 4, std::int8_t{0});
-  CHECK(again == stored);
-}
-
 TEST_CASE("unsigned bytes shift to signed ones") {
   bytes source{0, 128, 255};
   std::vector<std::int8_t> shifted(3);

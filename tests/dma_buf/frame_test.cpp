@@ -161,7 +161,7 @@ TEST_CASE("the last row and column of an odd size have chroma of their own") {
   CHECK(contiguous_frame(i420, 5, 3).value() == frame_layout{i420, 5, 3, {{{0, 5}, {15, 3}, {21, 3}}}});
   CHECK(dma_buf::span_bytes(contiguous_frame(i420, 264, 263).value()).value() == (264 * 263) + (2 * 132 * 132));
   CHECK(dma_buf::span_bytes(contiguous_frame(nv12, 1280, 761, {.padded_height = 768}).value()).value() ==
-        1280 * (768 + 381));
+        std::size_t{1280} * (768 + 381));
 
   CHECK(fails(import_u8({ramp_buffer(26)}, odd), errc::too_small, {"27", "26"}));
   const auto frame = import_u8({ramp_buffer(27)}, odd).value();

@@ -67,7 +67,7 @@ inline result<frame_layout> from_v4l2(const v4l2_format& format, const v4l2_buff
   if ((dequeued.flags & V4L2_BUF_FLAG_ERROR) != 0) {
     return detail::fail(errc::driver, "frame ", dequeued.sequence, " has V4L2_BUF_FLAG_ERROR, so it may be damaged");
   }
-  if (!V4L2_TYPE_IS_MULTIPLANAR(format.type)) return made;
+  if (format.type == V4L2_BUF_TYPE_VIDEO_CAPTURE || format.type == V4L2_BUF_TYPE_VIDEO_OUTPUT) return made;
 
   const std::size_t buffers = format.fmt.pix_mp.num_planes;
   const std::size_t described = dequeued.m.planes != nullptr ? dequeued.length : 0;

@@ -79,9 +79,10 @@ struct imported {
     }
 
     /// Leaves in `needs` the origin in the memory that it gives.
-    result<typename Device::owner> import_checked(source from, detail::requirement& needs,
+    result<typename Device::owner> import_checked(const source& given, detail::requirement& needs,
                                                   import_request request) const {
       const detail::memory_rules rules = this->block->notes.rules();
+      std::conditional_t<std::same_as<source, host_bytes>, host_bytes, const source&> from = given;
       // What needs no device is checked before one pins or copies anything.
       if constexpr (std::same_as<source, host_bytes>) {
         HAFT_TRY(needs.check_bounds(from.size()));

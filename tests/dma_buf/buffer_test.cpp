@@ -116,20 +116,21 @@ TEST_CASE("a heap refuses what it cannot give") {
               errc::unsupported, {"no allocator"}));
 }
 
-TEST_CASE_METHOD(recorded_buffer, "each mapping is bracketed in its own direction, and the mmap is kept") {
+TEST_CASE_METHOD(recorded_buffer,
+                 "each mapping waits for fences, is then bracketed in its direction, and keeps the mmap") {
   const auto tensor = import_bytes(buffer, 4096).value();
   CHECK(system.take().empty());
   CHECK(values_of(tensor) == ramp<std::uint8_t>(4096));
-  CHECK(system.take() == calls{"mmap", "START READ", "END READ"});
+  CHECK(system.take() == calls{"mmap", "poll in", "START READ", "END READ"});
   write_ramp(tensor, 5);
-  CHECK(system.take() == calls{"START WRITE", "END WRITE"});
+  CHECK(system.take() == calls{"poll out", "START WRITE", "END WRITE"});
   CHECK(map(tensor, access::read_write).value()(1) == 6);
-  CHECK(system.take() == calls{"START READ WRITE", "END READ WRITE"});
+  CHECK(system.take() == calls{"poll out", "START READ WRITE", "END READ WRITE"});
 }
 
 TEST_CASE_METHOD(recorded_buffer,
                  "a write to a part refreshes the caches first, so that no stale neighbour goes back") {
-  const calls refreshed{"START READ WRITE", "END READ WRITE"};
+  const calls refreshed{"poll out", "START READ WRITE", "END READ WRITE"};
   const auto whole = import_bytes(buffer, 4096).value();
   write_ramp(whole);
   system.take();
@@ -149,17 +150,18 @@ TEST_CASE_METHOD(recorded_buffer, "an interrupted sync is retried, and a failed 
   auto tensor = import_bytes(buffer, 4).value();
   system.fail_next({ENOMEM});
   CHECK(fails(map(tensor, access::read), errc::out_of_memory, {"mapping"}));
-  system.fail_next({0, EIO});
+  system.fail_next({0, 0, EIO});
   const auto failed = map(tensor, access::write);
   REQUIRE(fails(failed, errc::driver, {"DMA_BUF_IOCTL_SYNC"}));
   CHECK(failed.error().driver_code() == EIO);
-  CHECK(system.take() == calls{"mmap failed", "mmap", "START READ WRITE failed"});
+  CHECK(system.take() == calls{"mmap failed", "mmap", "poll out", "START READ WRITE failed"});
 
-  system.fail_next({EINTR, EAGAIN, 0, EINTR});
+  system.fail_next({0, EINTR, EAGAIN, 0, EINTR});
   CHECK(values_of(tensor) == bytes{0, 1, 2, 3});
-  CHECK(system.take() == calls{"START READ EINTR", "START READ failed", "START READ", "END READ EINTR", "END READ"});
+  CHECK(system.take() ==
+        calls{"poll in", "START READ EINTR", "START READ failed", "START READ", "END READ EINTR", "END READ"});
 
-  system.fail_next({0, EIO});
+  system.fail_next({0, 0, EIO});
   CHECK(fails(map(tensor, access::write).value().end(), errc::driver));
   CHECK(succeeds(use(tensor, access::write)));
   CHECK(succeeds(tensor.unbind()));
@@ -169,15 +171,18 @@ TEST_CASE_METHOD(recorded_buffer, "a copy reads the whole tensor inside one brac
   bytes out(4096);
   REQUIRE(succeeds(copy(import_bytes(buffer, 4096).value(), borrow(out, dense_nd<1>{4096}).value())));
   CHECK(out == ramp<std::uint8_t>(4096));
-  CHECK(system.take() == calls{"mmap", "START READ", "END READ"});
+  CHECK(system.take() == calls{"mmap", "poll in", "START READ", "END READ"});
 }
 
 TEST_CASE_METHOD(recorded_buffer, "no sync can drop what an open mapping has written") {
   const auto tensor = import_bytes(buffer, 4096).value();
-  auto writer = map(tensor, access::write).value();
-  CHECK(system.take() == calls{"mmap", "START WRITE"});
+  const auto written = import_bytes(GENERATE(true, false) ? buffer : buffer::share(fd.get()).value(), 4096).value();
+  CHECK(values_of(tensor) == values_of(written));  // makes each mmap
+  system.take();
+  auto writer = map(written, access::write).value();
+  CHECK(system.take() == calls{"poll out", "START WRITE"});
   auto first_reader = map(tensor, access::read).value();
-  CHECK(system.take() == calls{"END WRITE", "START READ WRITE"});
+  CHECK(system.take() == calls{"poll in", "END WRITE", "START READ WRITE"});
   auto second_reader = map(tensor, access::read).value();
   REQUIRE(succeeds(first_reader.end()));
   CHECK(system.take() == calls{"poll in"});
@@ -190,14 +195,15 @@ TEST_CASE_METHOD(recorded_buffer, "no sync can drop what an open mapping has wri
 
 TEST_CASE_METHOD(recorded_buffer, "the host and a device share a buffer only for reading") {
   const auto tensor = import_bytes(buffer, 4).value();
-  const auto other = import_bytes(buffer, 4, {.origin = 100}).value();
+  const auto again = GENERATE(true, false) ? buffer : buffer::share(fd.get()).value();
+  const auto other = import_bytes(again, 4, {.origin = 100}).value();
   {
     const auto mapped = map(tensor, access::read).value();
     CHECK(use(other, access::read).value().byte_offset() == 100);
     CHECK(fails(use(other, access::write), errc::busy, {"mapped"}));
   }
   const auto used = use(other, access::write).value();
-  CHECK(used.native() == buffer.fd());
+  CHECK(used.native() == again.fd());
   CHECK(fails(map(tensor, access::read), errc::busy, {"in use"}));
 }
 

@@ -72,7 +72,8 @@ TEST_CASE("each exporter's buffer is mapped in place, inside a bracket that the 
       CHECK(other.get()[13] == 4);
       other.get()[10] = 9;
       CHECK(values_of(tensor) == bytes{9, 2, 3, 4});
-      CHECK(system.take() == calls{"mmap", "START READ WRITE", "END READ WRITE", "START READ", "END READ"});
+      CHECK(system.take() ==
+            calls{"mmap", "poll out", "START READ WRITE", "END READ WRITE", "poll in", "START READ", "END READ"});
     }
   }
   CHECK(open_fds() == before);
@@ -91,7 +92,7 @@ TEST_CASE("a mapping waits for a pending fence, through a signal") {
   const auto other = map_by_hand(vgem.get());
   const std::uint32_t work = vgem.begin_work(access_mode::write);
   recorder system(vgem.get().fd());
-  auto producer = interrupt_then(system, "START READ EINTR", [&] {
+  auto producer = interrupt_then(system, "poll in EINTR", [&] {
     other.get()[0] = 42;
     return vgem.end_work(work);
   });

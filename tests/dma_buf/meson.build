@@ -1,7 +1,7 @@
 # The linker sends these system calls through a recorder.
 dma_buf_test_dep = declare_dependency(
   link_with: static_library('system_calls', 'system_calls.cpp', override_options: unoptimised),
-  link_args: '-Wl,--wrap=ioctl,--wrap=poll,--wrap=fstatfs64,--wrap=mmap64',
+  link_args: '-Wl,--wrap=ioctl,--wrap=poll,--wrap=fstatfs64,--wrap=mmap64,--wrap=sysconf',
   dependencies: test_dep,
 )
 

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdint>
@@ -17,6 +18,7 @@
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming,misc-use-internal-linkage): the linker's names
 extern "C" {
 int __real_ioctl(int fd, unsigned long request, void* argument);
+long __real_sysconf(int name);
 int __real_poll(pollfd* watched, nfds_t count, int timeout);
 int __real_fstatfs64(int fd, struct statfs64* system);
 void* __real_mmap64(void* address, std::size_t bytes, int protection, int flags, int fd, off64_t offset);
@@ -37,6 +39,7 @@ struct recorder::state {
 namespace {
 
 recorder::state watch;
+long page_size = 0;
 
 bool is_watched(int fd) {
   struct stat status{};
@@ -110,6 +113,13 @@ void recorder::fail_next(std::deque<int> numbers) {
 }
 
 void recorder::report_failed_fence(int number) { state_.fence_error = number; }
+
+pretended_page_size::pretended_page_size(long bytes) { page_size = bytes; }
+pretended_page_size::~pretended_page_size() { page_size = 0; }
+
+extern "C" long __wrap_sysconf(int name) {
+  return name == _SC_PAGESIZE && page_size != 0 ? page_size : __real_sysconf(name);
+}
 
 extern "C" int __wrap_ioctl(int fd, unsigned long request, void* argument) {
   if (!is_watched(fd)) return __real_ioctl(fd, request, argument);

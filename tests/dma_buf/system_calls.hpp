@@ -35,4 +35,13 @@ class recorder {
   state& state_;
 };
 
+/// While it lives, haft is told that pages have this size.
+class pretended_page_size {
+ public:
+  explicit pretended_page_size(long bytes);
+  pretended_page_size(const pretended_page_size&) = delete;
+  pretended_page_size& operator=(const pretended_page_size&) = delete;
+  ~pretended_page_size();
+};
+
 }  // namespace haft::test

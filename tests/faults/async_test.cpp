@@ -90,25 +90,6 @@ TEST_CASE_METHOD(opencl_sweeps, "an upload behind the caller's event survives ea
   });
 }
 
-TEST_CASE_METHOD(opencl_sweeps, "an upload that is held back goes ahead though the first try to let it fails",
-                 "[bus]") {
-  {
-    const context gpu = open_device();
-    std::array<float, 4> values{1, 2, 3, 4};
-    const auto there = allocate<float, buffer>(gpu, dense_nd<2>{1, 4}).value();
-    const auto user = opencl::object<cl_event>::create("a gate", clCreateUserEvent, gpu.native()).value();
-    const auto sent = opencl::copy_async(borrow(values, dense_nd<2>{1, 4}).value(), there, user.get()).value();
-    layer.forget_calls();
-    layer.fail_call("clSetUserEventStatus", 2, CL_OUT_OF_RESOURCES);  // the first is the test's own
-    REQUIRE(clSetUserEventStatus(user.get(), CL_COMPLETE) == CL_SUCCESS);
-    CHECK(succeeds(sent.wait()));
-    CHECK_FALSE(layer.cancel_failure());
-    CHECK(layer.calls("clSetUserEventStatus") == 3);
-    CHECK(shows(map(whole(there), access::read).value(), slope{1, 0, 1}));
-  }
-  require_nothing_left();
-}
-
 TEST_CASE_METHOD(opencl_sweeps, "a use that ends with the caller's event survives each failure", "[buffer]") {
   cold([&](trial& t, const context& gpu) {
     const auto memory = new_matrix<buffer>(t, gpu, 4, 8, counting);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "journal.hpp"
-#include "state.hpp"
+#include "objects.hpp"
 
 #include <bit>
 
@@ -40,7 +40,7 @@ inline cl_mem make_buffer(cl_context context, cl_mem_flags flags, std::size_t si
 
 inline bool shares(byte_range host) {
   if (played().use_host_ptr != host_pointers::shared_if_aligned) return played().use_host_ptr == host_pointers::shared;
-  return host.offset % page_size == 0 && host.size % cache_line == 0;
+  return host.offset % cache_line == 0 && host.size % cache_line == 0;
 }
 
 inline cl_mem create_core_buffer(cl_context context, cl_mem_flags flags, std::size_t size, void* host) {
@@ -173,7 +173,24 @@ inline void forget_if_unreachable(known_objects& objects, cl_mem buffer) {
   }
 }
 
+/// Intel's driver waits for a buffer's commands before it runs a destructor callback, in the call that releases it.
+inline void check_release_stalls(cl_mem buffer) {
+  std::vector<shared_event> commands;
+  if (const locked objects;
+      objects->at(buffer).references == 1 && objects->at(buffer).memory->has_destructor_callback) {
+    for (const access_record& one : objects->at(buffer).memory->accesses) commands.push_back(one.done);
+  }
+  const auto is_pending = [](const shared_event& done) {
+    return ask<cl_int>(driver.clGetEventInfo, done.get(), CL_EVENT_COMMAND_EXECUTION_STATUS) > CL_COMPLETE;
+  };
+  if (std::any_of(commands.begin(), commands.end(), is_pending)) {
+    report("Intel's driver would wait for the GPU here, since the buffer has a destructor callback");
+  }
+}
+
 inline cl_int release_buffer(cl_mem buffer) {
+  check_release_beside_user_events();
+  if (played().name == "intel") check_release_stalls(buffer);
   std::shared_ptr<allocation> memory;  // It holds events, so it must not die under the lock.
   {
     const locked objects;

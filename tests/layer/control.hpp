@@ -89,6 +89,10 @@ class [[gnu::visibility("default")]] control {
   /// The rules broken since this was last called, each as "function: what was wrong".
   virtual std::vector<std::string> take_violations() = 0;
 
+  /// While a user event is not set, only events may be released. Tests hold queues with user events and break that rule
+  /// freely, so it counts only for the user events that are made after this is switched on.
+  virtual void watch_user_events(bool watches) = 0;
+
   /// Makes the `nth` next call of `function` (1 is the very next) fail once with `code`, and do nothing. A failing
   /// clFinish or clWaitForEvents does wait first. Replaces any failure that is still to come.
   virtual void fail_call(std::string_view function, std::size_t nth, cl_int code) = 0;

@@ -91,8 +91,9 @@ TEST_CASE_METHOD(fixture, "calls are counted and logged, and the chosen one fail
 }
 
 TEST_CASE_METHOD(fixture, "USE_HOST_PTR shares or copies as the mode says, and maps keep a copy current", "[core]") {
-  const auto [offset, size] = GENERATE(std::pair{0U, 4096U}, std::pair{64U, 4096U}, std::pair{0U, 4000U});
-  const bool shared = mode == "strict" || (mode == "intel" && offset == 0 && size == 4096);
+  const auto [offset, size] =
+      GENERATE(std::pair{0U, 4096U}, std::pair{64U, 4096U}, std::pair{32U, 4096U}, std::pair{0U, 4000U});
+  const bool shared = mode == "strict" || (mode == "intel" && offset != 32 && size == 4096);
   two_pages host{};
   host[offset] = 3;
   const auto buffer = make_buffer(size, CL_MEM_USE_HOST_PTR, &host[offset]);
@@ -106,6 +107,39 @@ TEST_CASE_METHOD(fixture, "USE_HOST_PTR shares or copies as the mode says, and m
   mapped[1] = 9;
   unmap(buffer, mapped);
   CHECK(read(buffer, 2) == 9);
+}
+
+TEST_CASE_METHOD(fixture, "only events may be released while a watched user event is not set", "[core]") {
+  layer.watch_user_events(true);
+  const auto gate = make_gate();
+  layer.watch_user_events(false);
+  make_buffer(4).reset();
+  CHECK(violated("user event"));
+  clSetUserEventStatus(gate.get(), CL_COMPLETE);
+  make_buffer(4).reset();
+}
+
+TEST_CASE_METHOD(fixture, "a small upload is read when it is queued, as on NVIDIA", "[discrete]") {
+  const auto buffer = make_buffer(4);
+  const auto gate = make_gate();
+  cl_event opened = gate.get();
+  std::uint8_t value = 1;
+  clEnqueueWriteBuffer(queue.get(), buffer.get(), CL_FALSE, 0, 1, &value, 1, &opened, nullptr);
+  value = 2;
+  clSetUserEventStatus(opened, CL_COMPLETE);
+  CHECK(read(buffer) == 1);
+}
+
+TEST_CASE_METHOD(fixture, "a destructor callback makes Intel's driver wait in the release", "[intel]") {
+  auto buffer = make_buffer(4);
+  const auto gate = make_gate();
+  cl_event opened = gate.get();
+  const std::uint8_t value = 1;
+  clSetMemObjectDestructorCallback(buffer.get(), [](cl_mem, void*) {}, nullptr);
+  clEnqueueFillBuffer(queue.get(), buffer.get(), &value, 1, 0, 4, 1, &opened, nullptr);
+  buffer.reset();
+  CHECK(violated("wait for the GPU"));
+  clSetUserEventStatus(opened, CL_COMPLETE);
 }
 
 TEST_CASE_METHOD(fixture, "a discarding map is poisoned, and a moving map is new each time", "[core]") {

@@ -85,15 +85,16 @@ TEST_CASE_METHOD(importer, "an extension that the mode lacks is refused", "[stri
 
 TEST_CASE_METHOD(importer, "Arm's host import aliases, within its rules", "[arm][arm-1.0]") {
   two_pages host{};
-  auto buffer = import_arm(&host[64], 100);
+  auto buffer = import_arm(&host[64], 128);
   CHECK(aliases(buffer, host[64]));
-  CHECK(import_arm(&host[1024], 100) == nullptr);
+  CHECK(import_arm(&host[1024], 128) == nullptr);
   CHECK(error == CL_INVALID_OPERATION);
-  CHECK(import_arm(&host[4096], 100) != nullptr);
+  CHECK(import_arm(&host[4096], 128) != nullptr);
   buffer.reset();
-  CHECK(import_arm(&host[1024], 100) != nullptr);
+  CHECK(import_arm(&host[1024], 128) != nullptr);
 
-  CHECK(refused(import_arm(&host[4], 100), CL_INVALID_VALUE, "cache line"));
+  CHECK(refused(import_arm(&host[4], 128), CL_INVALID_VALUE, "cache line"));
+  CHECK(refused(import_arm(host.data(), 100), CL_INVALID_VALUE, "cache lines"));
   CHECK(refused(import_arm(host.data(), 0), CL_INVALID_BUFFER_SIZE, "zero"));
   CHECK(refused(import_arm(file.bytes, 4096), CL_INVALID_OPERATION, "CPU mapping of a dma-buf"));
   CHECK(refused(import_arm(host.data(), 4096, {CL_IMPORT_TYPE_PROTECTED_ARM, CL_TRUE}), CL_INVALID_PROPERTY,

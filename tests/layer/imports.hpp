@@ -23,6 +23,7 @@ inline cl_mem import_file(cl_context context, cl_mem_flags flags, std::size_t si
 // cl_arm_import_memory
 
 inline byte_range whole_pages(byte_range range) {
+  const std::size_t page_size = played().page_size;
   const std::size_t begin = range.offset / page_size * page_size;
   return {begin, (range.end() + page_size - 1) / page_size * page_size - begin};
 }
@@ -48,6 +49,7 @@ inline cl_mem import_arm_host(cl_context context, cl_mem_flags flags, void* host
   decline_unless(pages.mapped, CL_INVALID_OPERATION, "some of the pages are not mapped");
   require(!pages.of_dma_buf, CL_INVALID_OPERATION, "a CPU mapping of a dma-buf is imported as host memory");
   require(memory.host_range.offset % cache_line == 0, CL_INVALID_VALUE, "the address is not aligned to a cache line");
+  require(size % cache_line == 0, CL_INVALID_VALUE, "the size is not a whole number of cache lines");
   decline_unless(!shares_a_page_with_an_import(memory.host_range), CL_INVALID_OPERATION,
                  "it shares a page with another import, and neither is whole pages");
   memory.writable = pages.writable;
@@ -100,7 +102,7 @@ inline cl_mem import_arm(cl_context context, cl_mem_flags flags, const cl_import
   return import_file(context, flags, size == CL_IMPORT_MEMORY_WHOLE_ALLOCATION_ARM ? memory.file->size : size, memory);
 }
 
-// cl_qcom_ext_host_ptr and cl_qcom_dmabuf_host_ptr. The second is in no Khronos header; it has the ION layout.
+// cl_qcom_ion_host_ptr, and cl_qcom_dmabuf_host_ptr, which is in no Khronos header and has the same layout.
 
 inline constexpr cl_uint qcom_dma_buf_type = 0x411D;
 
@@ -110,7 +112,8 @@ inline cl_mem import_qcom(cl_context context, cl_mem_flags flags, std::size_t si
   require(description != nullptr, CL_INVALID_HOST_PTR, "the host pointer is null");
   const auto& [header, fd, host] = *static_cast<const cl_mem_ion_host_ptr*>(description);
   this_call->properties = {header.allocation_type, header.host_cache_policy, fd};
-  require(header.allocation_type == qcom_dma_buf_type, CL_INVALID_VALUE, "the allocation type is not dma-buf");
+  require(header.allocation_type == (played().name == "qcom-ion" ? CL_MEM_ION_HOST_PTR_QCOM : qcom_dma_buf_type),
+          CL_INVALID_VALUE, "the device does not offer this allocation type");
   require(
       header.host_cache_policy == CL_MEM_HOST_WRITEBACK_QCOM || header.host_cache_policy == CL_MEM_HOST_IOCOHERENT_QCOM,
       CL_INVALID_VALUE, "the memory is cached, so its cache policy must be write-back or IO-coherent");
@@ -123,7 +126,7 @@ inline cl_mem import_qcom(cl_context context, cl_mem_flags flags, std::size_t si
           " bytes and the padding of ", qcom_end_padding, " are more than the file's ", memory.file->size);
   if (host != nullptr) {
     const byte_range range = addresses(host, size);
-    require(range.offset % page_size == 0, CL_INVALID_VALUE, "the address is not aligned to a page");
+    require(range.offset % played().page_size == 0, CL_INVALID_VALUE, "the address is not aligned to a page");
     const host_pages pages = examine_pages(range);
     // Some exporters, vgem among them, give the start of a file an offset other than 0.
     const file_mapping own(*memory.file, 1);
@@ -173,6 +176,7 @@ inline cl_mem create_buffer_with_properties(cl_context context, const cl_mem_pro
   }
   this_call->properties.assign(properties, end);
   require(fd.has_value(), CL_INVALID_PROPERTY, "there is a device list but no handle");
+  require(*fd != 0 || played().name != "intel", CL_INVALID_PROPERTY, "Intel's driver takes fd 0 for no handle");
   require_flags_and_size(flags, 0, size);
   require(host == nullptr, CL_INVALID_HOST_PTR, "external memory takes no host pointer");
 

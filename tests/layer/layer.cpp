@@ -38,6 +38,7 @@ class live_control final : public control {
   bus_bytes traffic() const override { return records().traffic(); }
   void forget_calls() override { records().forget_calls(); }
   std::vector<std::string> take_violations() override { return records().take_violations(); }
+  void watch_user_events(bool watches) override { locked()->watches_user_events = watches; }
   void fail_call(std::string_view function, std::size_t nth, cl_int code) override {
     records().order_failure(function, nth, code);
   }

@@ -1,4 +1,4 @@
-# The modes that every OpenCL suite runs in. Only some tests apply in the two of the embedded profile.
+# The modes that every OpenCL suite runs in. Only some tests apply in the others.
 layer_modes = ['strict', 'discrete', 'intel', 'arm', 'arm-1.0', 'khr', 'qcom']
 
 layer_module = shared_module(
@@ -20,7 +20,7 @@ endif
 
 # The environment of a test under the layer, by mode.
 under_layer = {}
-foreach mode : layer_modes + ['embedded', 'embedded-int64']
+foreach mode : layer_modes + ['arm-old', 'qcom-ion', 'embedded', 'embedded-int64']
   under_layer += {mode: on_pocl + {'OPENCL_LAYERS': layer_module.full_path(), 'HAFT_TEST_DRIVER': mode}}
 endforeach
 

@@ -28,12 +28,12 @@ struct mode {
   cl_version extension_version = CL_MAKE_VERSION(1, 0, 0);
   bool is_embedded = false;  ///< It has the embedded profile's least arguments and local memory, and flushes f16.
   cl_device_fp_config embedded_floats = CL_FP_ROUND_TO_ZERO;
+  std::size_t page_size = 4096;
 
   std::size_t argument_bytes() const { return is_embedded ? 256 : 1024; }
   bool disguised() const { return platform != nullptr; }
 };
 
-inline constexpr std::size_t page_size = 4096;
 inline constexpr std::size_t cache_line = 64;
 inline constexpr std::size_t qcom_end_padding = 64;
 
@@ -48,6 +48,24 @@ inline mode mali(std::string_view name, cl_version version) {
           .extensions = {"cl_arm_import_memory", "cl_arm_import_memory_host", "cl_arm_import_memory_dma_buf",
                          "cl_arm_import_memory_protected"},
           .extension_version = version};
+}
+
+/// It lists no kinds of import, and its kernel has large pages.
+inline mode old_mali() {
+  mode old = mali("arm-old", CL_MAKE_VERSION(1, 0, 0));
+  old.extensions = {"cl_arm_import_memory"};
+  old.page_size = 16384;
+  return old;
+}
+
+inline mode adreno(std::string_view name, std::vector<std::string_view> extensions) {
+  return {.name = name,
+          .platform = "QUALCOMM Snapdragon(TM)",
+          .vendor = "QUALCOMM",
+          .vendor_id = 0x5143,
+          .device = "QUALCOMM Adreno(TM) (test layer)",
+          .route = import_route::qcom,
+          .extensions = std::move(extensions)};
 }
 
 inline mode mode_named(std::string_view name) {
@@ -72,6 +90,7 @@ inline mode mode_named(std::string_view name) {
        .extension_version = CL_MAKE_VERSION(0, 9, 1)},
       mali("arm", CL_MAKE_VERSION(1, 1, 0)),
       mali("arm-1.0", CL_MAKE_VERSION(1, 0, 0)),
+      old_mali(),
       {.name = "khr",
        .platform = "External Memory Platform",
        .vendor = "Test vendor",
@@ -79,13 +98,8 @@ inline mode mode_named(std::string_view name) {
        .device = "Integrated GPU (test layer)",
        .route = import_route::khr,
        .extensions = {"cl_khr_external_memory", "cl_khr_external_memory_dma_buf"}},
-      {.name = "qcom",
-       .platform = "QUALCOMM Snapdragon(TM)",
-       .vendor = "QUALCOMM",
-       .vendor_id = 0x5143,
-       .device = "QUALCOMM Adreno(TM) (test layer)",
-       .route = import_route::qcom,
-       .extensions = {"cl_qcom_ext_host_ptr", "cl_qcom_ext_host_ptr_iocoherent", "cl_qcom_dmabuf_host_ptr"}},
+      adreno("qcom", {"cl_qcom_ext_host_ptr", "cl_qcom_ext_host_ptr_iocoherent", "cl_qcom_dmabuf_host_ptr"}),
+      adreno("qcom-ion", {"cl_qcom_ion_host_ptr"}),
       {.name = "embedded",
        .platform = "Embedded Platform",
        .vendor = "Test vendor",
@@ -215,7 +229,7 @@ inline cl_int get_device_info(cl_device_id device, cl_device_info name, std::siz
     case CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR:
       return reply_with_handle_types(out);
     case CL_DEVICE_PAGE_SIZE_QCOM:
-      return played().route == import_route::qcom ? out.value(page_size) : CL_INVALID_VALUE;
+      return played().route == import_route::qcom ? out.value(played().page_size) : CL_INVALID_VALUE;
     case CL_DEVICE_EXT_MEM_PADDING_IN_BYTES_QCOM:
       return played().route == import_route::qcom ? out.value(qcom_end_padding) : CL_INVALID_VALUE;
     default:

@@ -44,8 +44,13 @@ cl_int retain(Handle handle) {
   return CL_SUCCESS;
 }
 
+inline void check_release_beside_user_events() {
+  if (!locked()->watched_user_events.empty()) report("an object other than an event, while a user event is not set");
+}
+
 template <class Handle, auto Release>
 cl_int release(Handle handle) {
+  if (!std::is_same_v<Handle, cl_event>) check_release_beside_user_events();
   if (const locked objects; --objects->at(handle).references == 0) objects->table(handle).erase(handle);
   return (driver.*Release)(handle);
 }
@@ -74,11 +79,15 @@ inline cl_int get_event_info(cl_event event, cl_event_info name, std::size_t cap
 
 inline cl_event create_user_event(cl_context context, cl_int* error) {
   cl_event event = driver.clCreateUserEvent(context, error);
-  if (event != nullptr) ++locked()->unset_user_events;
+  if (event == nullptr) return event;
+  const locked objects;
+  ++objects->unset_user_events;
+  if (objects->watches_user_events) objects->watched_user_events.insert(event);
   return event;
 }
 
 inline cl_int set_user_event_status(cl_event event, cl_int status) {
+  locked()->watched_user_events.erase(event);
   require_accepted(driver.clSetUserEventStatus(event, status));
   std::vector<shared_event> dropped;  // Released after the lock.
   if (const locked objects; --objects->unset_user_events == 0) dropped.swap(objects->held_events);
@@ -120,6 +129,7 @@ inline cl_int set_event_callback(cl_event event, cl_int status, void (*function)
 }
 
 inline cl_int set_buffer_callback(cl_mem buffer, void (*function)(cl_mem, void*), void* data) {
+  locked()->at(buffer).memory->has_destructor_callback = true;
   return callback<cl_mem>{function, data}.hand_to(driver.clSetMemObjectDestructorCallback, buffer);
 }
 

@@ -10,6 +10,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 
 namespace haft::test::layer {
 
@@ -42,6 +43,7 @@ struct allocation {
   bool writable = true;
   bool is_protected = false;
   bool acquired = false;
+  bool has_destructor_callback = false;
   std::optional<buffer_file> file;
   std::vector<cl_mem_properties> properties;
   std::deque<access_record> accesses;
@@ -117,6 +119,8 @@ struct known_objects {
   /// is unset, the layer holds the events of all new commands.
   int unset_user_events = 0;
   std::vector<shared_event> held_events;
+  bool watches_user_events = false;
+  std::set<cl_event> watched_user_events;  ///< That are not set yet.
 
   auto& table(cl_mem) { return buffers; }
   auto& table(cl_event) { return events; }

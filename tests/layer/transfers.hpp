@@ -10,6 +10,28 @@ inline use checked_use(cl_mem buffer, access_kind kind, bool writes, byte_range 
   return {buffer, kind, writes, part};
 }
 
+/// NVIDIA's driver reads a run of up to 64 KiB of memory that is not pinned before the commands ahead of it have run.
+inline bool is_read_early(const void* host, std::size_t size) {
+  if (played().name != "discrete" || size > 65536) return false;
+  const locked objects;
+  return std::none_of(objects->mappings.begin(), objects->mappings.end(), [&](const mapping_state& mapping) {
+    return (objects->at(mapping.shown.buffer).flags & CL_MEM_ALLOC_HOST_PTR) != 0 &&
+           addresses(mapping.shown.address, mapping.shown.size).overlaps(addresses(host, size));
+  });
+}
+
+/// Uploads what the host's memory holds now.
+inline cl_int upload_early(const command& next, cl_mem buffer, byte_range part, const void* host) {
+  return submit(next, [&](chain& steps) {
+    using bytes = std::vector<std::byte>;
+    const auto* const first = static_cast<const std::byte*>(host);
+    auto snapshot = std::make_unique<bytes>(first, first + part.size);
+    steps.then(driver.clEnqueueWriteBuffer, buffer, cl_bool{CL_FALSE}, part.offset, part.size, snapshot->data());
+    const auto drop = [](cl_event, cl_int, void* owned) { delete static_cast<bytes*>(owned); };
+    require_accepted(driver.clSetEventCallback(steps.last().get(), CL_COMPLETE, drop, snapshot.release()));
+  });
+}
+
 /// clEnqueueReadBuffer for `void`, clEnqueueWriteBuffer for `const void`.
 template <class Host, auto Enqueue>
 cl_int transfer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, std::size_t offset, std::size_t size,
@@ -17,8 +39,9 @@ cl_int transfer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, std::si
   log_arguments(0, {offset, size});
   const use used = checked_use(buffer, access_kind::host_transfer, std::is_const_v<Host>, {offset, size});
   records().add_traffic(std::is_const_v<Host>, size);
-  return submit_call({queue, wait_count, wait_list, event, {used}, blocking != CL_FALSE}, driver.*Enqueue, buffer,
-                     cl_bool{CL_FALSE}, offset, size, host);
+  const command next{queue, wait_count, wait_list, event, {used}, blocking != CL_FALSE};
+  if (std::is_const_v<Host> && is_read_early(host, size)) return upload_early(next, buffer, {offset, size}, host);
+  return submit_call(next, driver.*Enqueue, buffer, cl_bool{CL_FALSE}, offset, size, host);
 }
 
 inline cl_int copy_buffer(cl_command_queue queue, cl_mem source, cl_mem destination, std::size_t source_offset,
@@ -63,7 +86,7 @@ cl_int transfer_rect(cl_command_queue queue, cl_mem buffer, cl_bool blocking, co
                      std::size_t host_row, std::size_t host_slice, Host* host, cl_uint wait_count,
                      const cl_event* wait_list, cl_event* event) {
   const byte_range span = span_of(origin, region, row, slice);
-  span_of(host_origin, region, host_row, host_slice);
+  const byte_range on_host = span_of(host_origin, region, host_row, host_slice);
   log_arguments(0, span);
   const buffer_state whole = locked()->at(buffer);
   require_inside(whole, span);
@@ -72,8 +95,13 @@ cl_int transfer_rect(cl_command_queue queue, cl_mem buffer, cl_bool blocking, co
           " bytes for this rectangle, with its last padding");
   const use used{buffer, access_kind::host_transfer, std::is_const_v<Host>};
   records().add_traffic(std::is_const_v<Host>, region[0] * region[1] * region[2]);
-  return submit_call({queue, wait_count, wait_list, event, {used}, blocking != CL_FALSE}, driver.*Enqueue, buffer,
-                     cl_bool{CL_FALSE}, origin, host_origin, region, row, slice, host_row, host_slice, host);
+  const command next{queue, wait_count, wait_list, event, {used}, blocking != CL_FALSE};
+  const void* const first = static_cast<const std::byte*>(host) + on_host.offset;
+  if (std::is_const_v<Host> && region[1] * region[2] == 1 && is_read_early(first, span.size)) {
+    return upload_early(next, buffer, span, first);
+  }
+  return submit_call(next, driver.*Enqueue, buffer, cl_bool{CL_FALSE}, origin, host_origin, region, row, slice,
+                     host_row, host_slice, host);
 }
 
 inline cl_int copy_rect(cl_command_queue queue, cl_mem source, cl_mem destination, const std::size_t* source_origin,

@@ -3,6 +3,8 @@
 
 #include "handle_steps.hpp"
 
+#include <set>
+
 namespace haft::test::model {
 
 /// Seldom one that has no memory, so that most accesses go on to the device.
@@ -14,15 +16,11 @@ inline int pick_to_access(world& in) {
 inline void read_through(world& in, int id) {
   const scope& open = in.model.scopes[id];
   if (open.root == none) return;
-  const bool sees_all = !open.is_mapping || in.model.excludes(in.model.binding_of(open)).mappings_agree;
   const std::vector<value> found = in.scopes[id]->read();
   in.did(open.is_mapping ? "read a mapping" : "read in a use");
   in.require(found.size() == open.elements.cells.size(), "the scope has other extents");
   const value* next = found.data();
-  in.for_each_cell(open, [&](const cell& one) {
-    if (sees_all || one.written_at < open.opened_at || one.written_by == open.opened_at) in.compare(one, *next);
-    ++next;
-  });
+  in.for_each_cell(open, [&](const cell& one) { in.compare(one, *next++); });
 }
 
 inline void write_through(world& in, int id) {
@@ -31,7 +29,20 @@ inline void write_through(world& in, int id) {
   value next = in.any_value();
   in.scopes[id]->write(next);
   in.did(open.is_mapping ? "write a mapping" : "write in a use");
-  in.for_each_cell(open, [&](cell& one) { one = {next++, in.log.now(), open.opened_at}; });
+  in.for_each_cell(open, [&](cell& one) { one = {next++, in.log.now()}; });
+}
+
+/// Whether the device may refuse to write these elements, because an open read mapping would not see that.
+inline bool may_guard_a_reader(world& in, const handle& of) {
+  if (!in.model.excludes(in.model.binding_of(of)).guards_readers) return false;
+  std::set<const cell*> written;
+  in.for_each_cell(of, [&](const cell& one) { written.insert(&one); });
+  return in.model.scopes.any([&](const scope& open) {
+    bool meets = false;
+    if (!open.is_mapping || writes(open.mode) || open.root == none) return meets;
+    in.for_each_cell(open, [&](const cell& one) { meets = meets || written.contains(&one); });
+    return meets;
+  });
 }
 
 inline void close_scope(world& in, int id) {
@@ -65,12 +76,14 @@ inline bool open_scope(world& in, bool is_mapping) {
     predicted = errc::busy;
   }
   auto opened = in.handles[id]->open(is_mapping, mode);
+  if (!opened && predicted == success && is_mapping && writes(mode) && may_guard_a_reader(in, of))
+    predicted = errc::busy;
   if (!in.judge(is_mapping ? map : use, opened, predicted)) return true;
 
   if (is_empty) in.count("open an empty tensor");
   const auto is_sibling = [&](const scope& one) { return one.is_mapping && one.root == of.root; };
   if (is_mapping && !is_empty && in.model.scopes.any(is_sibling)) in.count("map beside a mapping");
-  const int made = in.model.scopes.add({is_mapping, mode, is_empty ? none : of.root, of.elements, in.log.now()});
+  const int made = in.model.scopes.add({is_mapping, mode, is_empty ? none : of.root, of.elements});
   in.scopes[made] = std::move(*opened);
   in.log.note("new scope", made);
   if (is_mapping && !is_empty) in.model.note_mapping(in.model.binding_of(of), mode);
@@ -141,6 +154,7 @@ inline errc answer_to_transfer(std::initializer_list<operand> sides, const resul
   }
   world* undecided = nullptr;
   for (const auto& [in, of, mode] : sides) {
+    if (writes(mode) && may_guard_a_reader(in, of)) undecided = &in;
     if (!in.model.is_busy(in.model.binding_of(of), true, mode)) continue;
     if (in.model.has_to_map(in.model.binding_of(of), mode)) return errc::busy;
     undecided = &in;

@@ -55,7 +55,6 @@ class table {
 struct cell {
   int holds = none;             // a value, unless it is undefined
   std::int64_t written_at = 0;  // the step
-  std::int64_t written_by = 0;  // the step that opened the scope that did it, if one did
 };
 
 struct memory {
@@ -99,7 +98,6 @@ struct scope {
   access_mode mode = access_mode::read;
   int root = none;  // none if the tensor is empty
   box elements{};
-  std::int64_t opened_at = 0;
   bool is_written = false;  // of a mapping: its object has been mapped for writing, and stayed mapped since
 };
 

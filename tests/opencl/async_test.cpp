@@ -153,6 +153,51 @@ TEST_CASE_METHOD(fixture, "an upload waits for the caller's own read of its memo
   CHECK(values_of(b) == floats(4, 7));
 }
 
+TEST_CASE_METHOD(fixture, "a small upload reads what an earlier download wrote, and needs no user event for that") {
+  const std::int64_t count = GENERATE(1, 2, 3, 1001, 65'536, 65'537);
+  const std::int64_t start = GENERATE(0, 1);
+  const auto new_bytes = [&] { return allocate<std::uint8_t, opencl::buffer>(gpu, dense_nd<1>{count}).value(); };
+  const auto a = new_bytes();
+  const auto b = new_bytes();
+  std::vector<std::uint8_t> memory(70'000);
+  const auto between = borrow(std::span(memory).subspan(static_cast<std::size_t>(start)), a.layout()).value();
+  test::write_ramp(a, 1);
+  test::gate gate(gpu);
+  if (layer != nullptr) layer->watch_user_events(true);
+  copy_async(a, between).value();
+  const auto sent = copy_async(between, b).value();
+  static_cast<void>(new_tensor(4));  // a release, which a pending user event would make undefined
+  if (layer != nullptr) layer->watch_user_events(false);
+  gate.open();
+  CHECK(succeeds(sent.wait()));
+  CHECK(values_of(b) == values_of(a));
+}
+
+TEST_CASE_METHOD(fixture, "a copy behind this thread's event returns, whichever call fails", "[layer]") {
+  const auto there = new_tensor(4);
+  floats frame{1, 2, 3, 4};
+  const bool has_callback = GENERATE(true, false);
+  for (std::size_t nth = 1;; ++nth) {
+    CAPTURE(nth);
+    std::atomic<int> released = 0;
+    const auto count = [&] { ++released; };
+    auto input = import_memory(frame, dense<4>{}, {.on_release = has_callback ? count : release_callback{}}).value();
+    fill(there, 0).value();
+    test::gate gate(gpu, nullptr);
+    const opencl::event opened = gate.event();
+    layer->fail_calls_from(nth, CL_OUT_OF_RESOURCES);
+    const auto sent = copy_async(input, there, opened);
+    const bool has_struck = layer->has_struck();
+    layer->cancel_failure();
+    gate.open();
+    REQUIRE(succeeds(input.unbind()));
+    REQUIRE(succeeds(gpu.finish()));
+    CHECK(released == (has_callback ? 1 : 0));
+    if (sent) CHECK(values_of(there) == frame);
+    if (!has_struck) break;
+  }
+}
+
 TEST_CASE_METHOD(fixture, "finish, and the end of a context, see out its transfers") {
   for (int round = 0; round < 10; ++round) {
     floats out(4);
@@ -205,8 +250,10 @@ TEST_CASE_METHOD(fixture, "a pending mapping that is dropped waits for nothing a
   auto root = new_tensor(GENERATE(4, 100'000));
   const auto head = slice(root, {0}, {4}).value();
   test::write_ramp(head);
+  map_async(head, access::write).value().ready().wait().value();
   test::gate gate(gpu, nullptr);
   static_cast<void>(map_async(head, access::read_write, gate.event()).value());
+  static_cast<void>(map_async(head, access::write, gate.event()).value());
   CHECK(succeeds(use(root, access::write)));
   gate.open();
   CHECK(values_of(head) == floats{0, 1, 2, 3});

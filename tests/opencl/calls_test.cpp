@@ -94,6 +94,18 @@ TEST_CASE_METHOD(fixture, "a contiguous copy or fill is one command, over the vi
   CHECK(map_flags().empty());
 }
 
+TEST_CASE_METHOD(fixture, "views that interleave and share no element are copied with no temporary", "[layer]") {
+  const auto cache = allocate<float, opencl::buffer>(gpu, dense<4, 8, 64>{}).value();
+  test::write_ramp(cache);
+  floats expected = values_of(cache);
+  for (std::size_t at = 0; at < expected.size(); ++at) expected[at] = expected[at | 256U];
+  layer->forget_calls();
+  copy(slice<1>(cache, 4, 4).value(), slice<1>(cache, 0, 4).value()).value();
+  CHECK(layer->calls("clCreateBuffer") == 0);
+  CHECK(layer->calls("clEnqueueNDRangeKernel") + layer->calls("clEnqueueNativeKernel") == 1);
+  CHECK(values_of(cache) == expected);
+}
+
 TEST_CASE_METHOD(fixture, "an empty tensor calls no driver", "[layer]") {
   const dense_nd<2> none{0, 6};
   {
@@ -124,7 +136,7 @@ TEST_CASE_METHOD(fixture, "each call of a scenario may fail, and then it is an e
     HAFT_TRY(fill(b, 0));
     HAFT_TRY(copy(flip<0>(root), a));
     HAFT_TRY(copy(a, b));
-    auto reader = map(b, access::read);
+    auto reader = map(slice(b, {1}, {3}).value(), access::read);
     HAFT_TRY(reader);
     HAFT_TRY(fill(slice(b, {0}, {1}).value(), 9));
     HAFT_TRY(reader->end());

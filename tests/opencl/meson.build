@@ -15,6 +15,14 @@ foreach mode : layer_modes
   opencl_runs += transfer_run + {'name': 'transfers-' + mode, 'mode': mode, 'tags': [transfer_tags]}
 endforeach
 
+# With one thread, PoCL can run no command while it is in a callback.
+callback_run = opencl_run + {'files': files('callback_test.cpp')}
+opencl_runs += callback_run + {'name': 'callbacks'}
+opencl_runs += callback_run + {'name': 'callbacks-one-thread', 'env': on_pocl + {'POCL_MAX_PTHREAD_COUNT': '1'}}
+foreach mode : ['strict', 'discrete', 'intel', 'arm']
+  opencl_runs += callback_run + {'name': 'callbacks-' + mode, 'mode': mode}
+endforeach
+
 opencl_runs += opencl_run + {
   'name': 'opencl-embedded',
   'mode': 'embedded',

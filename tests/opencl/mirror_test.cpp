@@ -93,10 +93,10 @@ TEST_CASE_METHOD(fixture, "a mapping of a small view keeps the device from the b
   auto reader = map(box(0, 0, 2, 2), access::read).value();
   CHECK(succeeds(use(root, access::read)));
   CHECK(fails(use(root, access::write), errc::busy));
-  CHECK(succeeds(fill(box(1, 1, 1, 2), 5)));
+  CHECK(succeeds(fill(box(1, 2, 1, 2), 5)));
   CHECK(fails(use(root, access::read), errc::busy));
   CHECK(succeeds(reader.end()));
-  CHECK(values_of(clone(box(1, 0, 1, 4)).value()) == floats{256, 5, 5, 259});
+  CHECK(values_of(clone(box(1, 0, 1, 4)).value()) == floats{256, 257, 5, 5});
 }
 
 TEST_CASE_METHOD(fixture, "the next mapping takes over the last one's memory, once the bus is done with it",
@@ -119,6 +119,37 @@ TEST_CASE_METHOD(fixture, "a failed fetch or write-back of a small view is repor
   layer->fail_call("clEnqueueWriteBufferRect", 1, CL_OUT_OF_RESOURCES);
   CHECK(fails(mapped.end(), errc::driver, {"clEnqueueWriteBufferRect"}));
   CHECK(values_of(clone(box(0, 0, 2, 2)).value()) == floats{9, 1, 256, 257});
+}
+
+TEST_CASE_METHOD(test::opencl_fixture, "an open read mapping sees a later write, or that write is refused") {
+  const std::int64_t columns = GENERATE(8, 4096);  // small views of the larger get a mirror
+  const auto root = allocate<float, opencl::buffer>(gpu, dense_nd<2>{8, columns}).value();
+  const auto column = [&](std::int64_t nth) { return index<1>(root, nth).value(); };
+  fill(root, 5).value();
+  std::vector<std::decay_t<decltype(map(column(0), access::read).value())>> readers;
+  for (const std::int64_t nth : {0, 2, 0}) readers.push_back(map(column(nth), access::read).value());
+  CHECK(succeeds(fill(column(1), 6)));  // it lies between the readers' elements, and is none of them
+  readers.push_back(map(column(1), access::read).value());
+  CHECK(succeeds(fill(column(1), 7)));
+  CHECK(readers[3](7) == 7);
+
+  const result<void> written = fill(column(2), 8);
+  if (!written) CHECK(test::fails(written, errc::busy, {"mapped for reading"}));
+  CHECK(readers[1](7) == (written ? 8 : 5));
+  readers.clear();
+  CHECK(test::values_of(slice(root, {7, 0}, {1, 3}).value()) == std::vector<float>{5, 7, written ? 8.F : 5.F});
+}
+
+TEST_CASE_METHOD(test::opencl_fixture, "only the read mappings that are still open refuse a write") {
+  const auto root = allocate<float, opencl::buffer>(gpu, dense<64>{}).value();
+  const auto part = [&](std::int64_t first, std::int64_t count) { return slice(root, {first}, {count}).value(); };
+  std::vector<std::decay_t<decltype(map(part(0, 1), access::read).value())>> readers;
+  for (std::int64_t nth = 0; nth < 64; nth += 2) readers.push_back(map(part(nth, 1), access::read).value());
+  map(part(0, 64), access::read).value().end().value();
+  static_cast<void>(opencl::map_async(part(0, 4), access::read).value());
+  opencl::map_async(part(4, 4), access::read).value().wait().value().end().value();
+  readers[5].end().value();
+  for (std::int64_t nth = 0; nth < 64; ++nth) CHECK(fill(part(nth, 1), 1).has_value() == (nth % 2 == 1 || nth == 10));
 }
 
 }  // namespace mirror_test

@@ -50,7 +50,7 @@ TEST_CASE_METHOD(plugin_folder, "a library stays loaded exactly as long as anyth
       {"memory that a queued copy shares",
        [&](const plugin& from) {
          const auto typed = tensor_of(from).as<tensor<float, dense<4>>>().value();
-         return detail::handles::holder(typed).block->share_memory();
+         return detail::handles::holder(typed).block->share_memory(nullptr);
        }},
       {"a pooled tensor",
        [&](const plugin& from) {

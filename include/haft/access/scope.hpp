@@ -1,6 +1,7 @@
 // What mappings, uses and copies have in common: a mode, and a lease that has been checked.
 #pragma once
 
+#include <haft/device/mapping_key.hpp>
 #include <haft/tensor.hpp>
 
 #include <utility>
@@ -107,21 +108,26 @@ class host_scope {
   host_scope() = default;
 
   static result<host_scope> open(leased_region<Device> region, access_mode mode) {
-    const auto base = Device::map(region.memory(), region.request(mode));
+    const map_request request = region.request(mode);
+    const auto base = Device::map(region.memory(), request);
     HAFT_TRY(base);
-    return host_scope(std::move(region.held), *base, mode);
+    return host_scope(std::move(region.held), *base, mode, kept_key<Device>(request.elements));
   }
 
   /// Takes over a mapping that the device has made, of the block that starts at `base`.
-  host_scope(lease<Device> held, std::byte* base, access_mode mode) noexcept
-      : lease_(std::move(held)), data_(base + lease_.offset), mode_(mode) {}
+  host_scope(lease<Device> held, std::byte* base, access_mode mode, kept_key<Device> key) noexcept
+      : lease_(std::move(held)), data_(base + lease_.offset), mode_(mode), key_(key) {}
 
   [[gnu::always_inline]] host_scope(host_scope&& other) noexcept
-      : lease_(std::move(other.lease_)), data_(std::exchange(other.data_, nullptr)), mode_(other.mode_) {}
+      : lease_(std::move(other.lease_)),
+        data_(std::exchange(other.data_, nullptr)),
+        mode_(other.mode_),
+        key_(other.key_) {}
   host_scope& operator=(host_scope other) noexcept {
     std::swap(lease_, other.lease_);
     std::swap(data_, other.data_);
     std::swap(mode_, other.mode_);
+    std::swap(key_, other.key_);
     return *this;
   }
   [[gnu::always_inline]] ~host_scope() { static_cast<void>(end()); }
@@ -134,18 +140,19 @@ class host_scope {
   // would have to load the pointer and the strides again after each byte that a loop stores.
   [[gnu::always_inline]] result<void> end() {
     if (std::exchange(data_, nullptr) == nullptr) return {};
-    return unmap(std::move(lease_), mode_);
+    return unmap(std::move(lease_), mode_, key_);
   }
 
  private:
-  static result<void> unmap(lease<Device> held, access_mode mode) {
+  static result<void> unmap(lease<Device> held, access_mode mode, kept_key<Device> key) {
     const lease<Device> until_return = std::move(held);
-    return Device::unmap(until_return.memory, mode);
+    return key.unmap(until_return.memory, mode);
   }
 
   lease<Device> lease_;
   std::byte* data_ = nullptr;
   access_mode mode_ = access_mode::read;
+  [[no_unique_address]] kept_key<Device> key_;
 };
 
 }  // namespace detail

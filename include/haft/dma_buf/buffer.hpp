@@ -14,7 +14,8 @@ struct dma_bufs;
 namespace dma_buf {
 
 /// An open fd with its size and access mode. Copies share it and one mapping of it, and the last of them, or of the
-/// tensors made from it, closes it. So make one for each buffer of a ring, and keep it.
+/// tensors made from it, closes it. So make one for each buffer of a ring, and keep it. Access is
+/// ordered among all buffers of one dma-buf, however they were made.
 ///
 /// A memfd or file must not shrink while this lives.
 class buffer {
@@ -56,7 +57,8 @@ class buffer {
     return file_->wait(mode, timeout);
   }
 
-  /// What `wait` would wait for now, as a sync file for another API. Needs Linux 6.0.
+  /// What `wait` would wait for now, as a sync file for another API. OpenCL's commands make no sync file, so it blocks
+  /// until those have run. Needs Linux 6.0.
   result<fence> export_fence(access_mode mode) const { return file_->export_fence(mode); }
 
   /// Records that some work accesses the buffer so until `done` is signalled. Where the buffer cannot carry a fence (a

@@ -16,8 +16,8 @@ inline std::uint32_t sync_direction(access_mode mode) noexcept {
 }
 
 /// A reader waits for the writers' fences, and a writer for all.
-inline result<bool> wait_for_fences(int fd, access_mode mode, std::optional<std::chrono::milliseconds> timeout = {}) {
-  return sys::wait_for(fd, writes(mode) ? POLLOUT : POLLIN, timeout);
+inline result<bool> wait_for_fences(int fd, access_mode mode, time_limit limit = {}) {
+  return sys::wait_for(fd, writes(mode) ? POLLOUT : POLLIN, limit);
 }
 
 /// How much of a buffer a writer overwrites. A store to a part of a stale cache line puts the whole line back, over
@@ -29,14 +29,14 @@ enum class overwrites { some, all };
 /// it, which writes those lines back, and to start another.
 class cpu_access {
  public:
-  /// Blocks until the fences that are in the way have been signalled.
+  /// Blocks until the fences that are in the way have been signalled. The ioctl would wait for them too, but only after
+  /// its work on the caches, which could then fill with what the device had yet to overwrite.
   result<void> begin(int fd, access_mode mode, overwrites share) {
+    HAFT_TRY(wait_for_fences(fd, mode));
     const std::lock_guard lock(mutex_);
     const std::uint32_t wanted =
         open_ | sync_direction(mode) | (share == overwrites::all ? 0 : sync_direction(access_mode::read));
-    if (inside_.writers != 0 && wanted == open_) {
-      HAFT_TRY(wait_for_fences(fd, mode));
-    } else {
+    if (inside_.writers == 0 || wanted != open_) {
       HAFT_TRY(sync(fd, DMA_BUF_SYNC_END, open_));
       HAFT_TRY(sync(fd, DMA_BUF_SYNC_START, wanted));
       open_ = wanted;

@@ -30,7 +30,7 @@ class fence {
   /// Blocks until it is signalled and gives true, or gives false when the time runs out. Fails if the work did.
   result<bool> wait(std::optional<std::chrono::milliseconds> timeout = {}) const {
     if (!*this) return true;
-    auto signalled = detail::sys::wait_for(fd(), POLLIN, timeout);
+    auto signalled = detail::sys::wait_for(fd(), POLLIN, detail::sys::limit_after(timeout));
     sync_file_info info{};
     if (signalled.value_or(false) && ::ioctl(fd(), SYNC_IOC_FILE_INFO, &info) == 0 && info.status < 0) {
       return detail::sys::last_error("the work behind a fence", -info.status);

@@ -1,9 +1,9 @@
-// The state of one open dma-buf: its fd, its mapping, and who has it.
+// One fd of a dma-buf with its mapping, and the waits and cache maintenance around each access through it.
 #pragma once
 
 #include <haft/device/device.hpp>
-#include <haft/device/users.hpp>
 #include <haft/dma_buf/cpu_access.hpp>
+#include <haft/dma_buf/dma_buf_users.hpp>
 #include <haft/dma_buf/fence.hpp>
 #include <haft/dma_buf/system.hpp>
 
@@ -13,7 +13,7 @@
 #include <sys/vfs.h>
 
 #include <atomic>
-#include <condition_variable>
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -63,9 +63,9 @@ inline result<file_facts> inspect_file(int fd) {
 
 class dma_buf_file : public std::enable_shared_from_this<dma_buf_file> {
  public:
-  /// Takes over the fd.
-  dma_buf_file(int fd, const file_facts& known, dma_buf::caching cached) noexcept
-      : facts(known), caching(cached), fd_(fd) {}
+  /// Takes over the fd, unless it throws.
+  dma_buf_file(int fd, const file_facts& known, dma_buf::caching cached)
+      : facts(known), caching(cached), users_(dma_buf_users::of(known.where.space)), fd_(fd) {}
 
   const file_facts facts;
   const dma_buf::caching caching;
@@ -88,15 +88,23 @@ class dma_buf_file : public std::enable_shared_from_this<dma_buf_file> {
 
   /// Around all access by the CPU. The start waits for fences, and both keep the caches coherent.
   result<void> begin_cpu(access_mode mode, overwrites share = overwrites::some) {
-    return facts.is_dma_buf ? cpu_.begin(fd(), mode, share) : result<void>{};
+    return facts.is_dma_buf ? users_->cpu.begin(fd(), mode, share) : result<void>{};
   }
-  result<void> end_cpu(access_mode mode) { return facts.is_dma_buf ? cpu_.end(fd(), mode) : result<void>{}; }
+  result<void> end_cpu(access_mode mode) { return facts.is_dma_buf ? users_->cpu.end(fd(), mode) : result<void>{}; }
 
+  /// Before a queue gets its first command on the buffer.
+  void add_queue(const std::shared_ptr<device_queue>& queue) { users_->add_queue(queue); }
+
+  /// Waits for the commands that haft has queued on the buffer, and for its fences.
   result<bool> wait(access_mode mode, std::optional<std::chrono::milliseconds> timeout = {}) const {
-    return facts.is_dma_buf ? wait_for_fences(fd(), mode, timeout) : true;
+    const time_limit limit = sys::limit_after(timeout);
+    auto has_run = users_->wait_for_queues(mode, limit);
+    return has_run.value_or(false) && facts.is_dma_buf ? wait_for_fences(fd(), mode, limit) : has_run;
   }
 
+  /// Queued commands leave no fence that haft could export, so it waits for those.
   result<dma_buf::fence> export_fence(access_mode mode) const {
+    HAFT_TRY(users_->wait_for_queues(mode));
     if (!facts.is_dma_buf) return dma_buf::fence{};
     sync_file request{sync_direction(mode), -1};
     HAFT_TRY(
@@ -120,49 +128,41 @@ class dma_buf_file : public std::enable_shared_from_this<dma_buf_file> {
   result<std::byte*> begin_host(access_mode mode, overwrites share = overwrites::some) {
     auto mapped = address();
     HAFT_TRY(mapped);
-    HAFT_TRY(enter(host_, device_, mode, "in use by a device"));
-    if (auto started = begin_cpu(mode, share); !started) {
-      leave(host_, mode);
-      return std::move(started).error();
-    }
-    return mapped;
+    HAFT_TRY(users_->enter_host(mode));
+    auto started = users_->wait_for_queues(mode).and_then([&](bool /*has_run*/) { return begin_cpu(mode, share); });
+    if (started) return mapped;
+    users_->leave_host(mode);
+    return std::move(started).error();
   }
 
   result<void> end_host(access_mode mode) {
     auto ended = end_cpu(mode);
-    leave(host_, mode);
+    users_->leave_host(mode);
     return ended;
   }
 
-  /// Blocks until the fences that are in the way have been signalled.
-  result<void> begin_device(access_mode mode) {
-    HAFT_TRY(wait(mode));
-    return enter(device_, host_, mode, "mapped");
+  /// Blocks until the fences, and the commands of other queues, that are in the way have ended.
+  result<void> begin_device(access_mode mode, const device_visit& visit) {
+    if (facts.is_dma_buf) HAFT_TRY(wait_for_fences(fd(), mode));
+    HAFT_TRY(users_->enter(visit));
+    const auto has_run = users_->wait_for_queues(visit.mode, {}, visit.queue);
+    if (!has_run) users_->leave(visit);
+    return has_run.transform([](bool /*has_run*/) {});
   }
 
-  /// The device's work may go on until `done` is signalled. The use has ended even if this fails.
-  result<void> end_device(access_mode mode, const dma_buf::fence& done = {}) {
+  void end_device(const device_visit& visit) { users_->leave(visit); }
+
+  /// For a use whose work goes on until `done` is signalled.
+  result<void> add_own_fence(const dma_buf::fence& done, access_mode mode) {
     if (done) has_own_fences_ = true;
     auto attached = attach_fence(done, mode);
     if (!attached) static_cast<void>(done.wait());  // the one way left to keep the order
-    leave(device_, mode);
     return attached;
-  }
-
-  /// Around the queueing of one of haft's own commands. It is a use that the host waits out, and does not fail on.
-  result<void> begin_command(access_mode mode) {
-    HAFT_TRY(wait(mode));
-    return enter(commands_, host_, mode, "mapped");
-  }
-
-  void end_command(access_mode mode) {
-    leave(commands_, mode);
-    command_ended_.notify_all();
   }
 
   /// Blocks until the work that uses left running has ended.
   void wait_for_own_work() const {
-    if (has_own_fences_) static_cast<void>(wait(access_mode::write));
+    if (has_own_fences_ && facts.is_dma_buf) static_cast<void>(wait_for_fences(fd(), access_mode::write));
   }
 
  private:
@@ -176,28 +176,10 @@ class dma_buf_file : public std::enable_shared_from_this<dma_buf_file> {
     void operator()(std::byte* address) const noexcept { ::munmap(address, bytes); }
   };
 
-  // Cache maintenance covers the whole buffer, so the CPU and a device can share it only for reading.
-  result<void> enter(users& mine, const users& others, access_mode mode, std::string_view state) {
-    std::unique_lock lock(mutex_);
-    if (&mine == &host_) command_ended_.wait(lock, [&] { return !commands_.exclude(mode); });
-    if (others.exclude(mode)) return fail(errc::busy, "the dma-buf is ", state, ", and one of the two would write");
-    mine.enter(mode);
-    return {};
-  }
-
-  void leave(users& mine, access_mode mode) {
-    const std::lock_guard lock(mutex_);
-    mine.leave(mode);
-  }
-
+  std::shared_ptr<dma_buf_users> users_;
   sys::unique_fd fd_;
   std::mutex mutex_;
   std::unique_ptr<std::byte, unmap> mapping_;
-  users host_;
-  users device_;
-  users commands_;
-  std::condition_variable command_ended_;
-  cpu_access cpu_;
   std::atomic<bool> has_own_fences_ = false;
 };
 

@@ -109,10 +109,14 @@ struct memory {
 
   static result<void> unmap(const reference& block, access_mode mode) { return block.file->end_host(mode); }
 
-  static result<void> begin_use(const reference& block, access_mode mode) { return block.file->begin_device(mode); }
+  static result<void> begin_use(const reference& block, access_mode mode) {
+    return block.file->begin_device(mode, {.mode = mode});
+  }
 
   static result<void> end_use(const reference& block, access_mode mode, const fence& done) {
-    return block.file->end_device(mode, done);
+    auto attached = block.file->add_own_fence(done, mode);
+    block.file->end_device({.mode = mode});
+    return attached;
   }
 };
 

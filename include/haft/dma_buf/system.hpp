@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/core/result.hpp>
+#include <haft/device/device_queue.hpp>
 
 #include <fcntl.h>
 #include <poll.h>
@@ -41,8 +42,9 @@ class unique_fd {
     if (fd_ >= 0) ::close(fd_);
   }
 
+  /// The copy never takes the place of a closed standard stream. Intel's OpenCL takes fd 0 to mean that there is none.
   static result<unique_fd> duplicate(int fd) {
-    unique_fd copy(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    unique_fd copy(::fcntl(fd, F_DUPFD_CLOEXEC, 3));
     if (copy.get() >= 0) return copy;
     const int number = errno;
     if (number == EBADF) return not_open(fd);
@@ -64,16 +66,21 @@ result<void> control(std::string_view what, int fd, Request request, Argument& a
   return {};
 }
 
-/// Gives false if the time runs out first.
-inline result<bool> wait_for(int fd, short events, std::optional<std::chrono::milliseconds> timeout) {
+inline time_limit limit_after(std::optional<std::chrono::milliseconds> timeout) noexcept {
   using std::chrono::milliseconds;
-  using clock = std::chrono::steady_clock;
-  const auto deadline =
-      clock::now() + std::clamp(timeout.value_or(milliseconds(0)), milliseconds(0), milliseconds(INT_MAX));
+  if (!timeout) return {};
+  return std::chrono::steady_clock::now() + std::clamp(*timeout, milliseconds(0), milliseconds(INT_MAX));
+}
+
+/// Gives false if the time runs out first.
+inline result<bool> wait_for(int fd, short events, time_limit limit) {
+  const auto milliseconds_left = [&] {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(*limit - std::chrono::steady_clock::now());
+    return static_cast<int>(std::max<std::chrono::milliseconds::rep>(left.count(), 0));
+  };
   pollfd watched{.fd = fd, .events = events, .revents = 0};
   while (true) {
-    const auto left = std::max(milliseconds(0), std::chrono::ceil<milliseconds>(deadline - clock::now()));
-    const int ready = ::poll(&watched, 1, timeout ? static_cast<int>(left.count()) : -1);
+    const int ready = ::poll(&watched, 1, limit ? milliseconds_left() : -1);
     if (ready == 0) return false;
     if (ready > 0) {
       if ((watched.revents & events) != 0) return true;

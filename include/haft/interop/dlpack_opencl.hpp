@@ -7,16 +7,20 @@
 namespace haft {
 namespace detail::dl {
 
-/// Waits for the queue, and then runs a producer's deleter. A release callback would not block, but would run on a
-/// thread of the driver, and a deleter is foreign code that may itself wait for the device, which is forbidden there.
+/// Waits for the queue, and then runs a producer's deleter. That is foreign code which may itself wait for the device,
+/// so it cannot be a release callback. Inside a callback this does not wait, and leaves the deleter to a later call.
 struct deleter_after_queue {
   opencl::context context;
+  cl::release_queue::ticket ticket = cl::release_queue::ticket::make();
   release_callback deleter{};
   bool waits = false;
 
   explicit deleter_after_queue(const opencl::context& in) : context(in) {}
   ~deleter_after_queue() {
-    if (deleter && waits) clFinish(context.queue());
+    if (deleter && waits && (cl::this_thread().in_callback || clFinish(context.queue()) != CL_SUCCESS)) {
+      cl::contexts::state(context).releases->submit(std::move(ticket),
+                                                    {.callback = std::move(deleter), .may_block = true});
+    }
     deleter.run_once();
   }
 };

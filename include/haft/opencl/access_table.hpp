@@ -3,7 +3,9 @@
 
 #include <haft/opencl/foreign_events.hpp>
 #include <haft/opencl/open_buffer.hpp>
+#include <haft/opencl/open_readers.hpp>
 #include <haft/opencl/owed_unmaps.hpp>
+#include <haft/opencl/release_queue.hpp>
 #include <haft/opencl/routes.hpp>
 
 #include <algorithm>
@@ -25,36 +27,41 @@ class prelude {
     return first != nullptr && first->work_ ? or_out_of_memory(std::exchange(first->work_, {})) : result<void>{};
   }
 
+  bool has_run() const noexcept { return !work_; }
+
  private:
   std::function<result<void>()> work_;
 };
 
 /// It is kept by buffer object and not by handle, so the rules also hold between a root and a passthrough of one
-/// `cl_mem`, and between a buffer and its sub-buffers. Unless the driver refuses a callback, it does not wait for the
-/// device while it holds its lock. Its callers have steps to undo, so a lack of memory is always an error here.
+/// `cl_mem`, and between a buffer and its sub-buffers. It does not wait for the device while it holds its lock.
+/// Its callers have steps to undo, so a lack of memory is always an error here.
 class access_table {
  public:
-  access_table(cl_context context, cl_command_queue queue, const extension_functions& functions, bool is_across_a_bus)
-      : context_(context), queue_(queue), functions_(functions), is_across_a_bus_(is_across_a_bus) {
+  access_table(cl_context context, cl_command_queue queue, release_queue& releases,
+               const extension_functions& functions, bool is_across_a_bus)
+      : context_(context),
+        queue_(queue),
+        releases_(releases),
+        functions_(functions),
+        is_across_a_bus_(is_across_a_bus) {
     entries_.reserve(32);  // with no more buffers than this open at once, access never allocates
   }
-  access_table(const access_table&) = delete;
-  access_table& operator=(const access_table&) = delete;
-  ~access_table() { static_cast<void>(settle_all()); }
 
   /// Only for a command that `try_enqueue` runs.
   owed_unmaps& unmaps() noexcept { return unmaps_; }
 
   /// Tries once more whatever failed to unmap or release, which else waits for the next access to that memory.
   result<void> settle_all() {
-    const std::lock_guard lock(mutex_);
+    const driver_call_lock lock(mutex_);
     return settle_where([](const entry& /*any*/) { return true; });
   }
 
   /// Counts the host in, and gives the event that it must wait for. With a prelude it never blocks. Without, it waits
   /// out another thread's blocking transfer.
   result<opencl::event> begin_host(const reference& memory, const map_request& request, prelude* first) {
-    std::unique_lock lock(mutex_);
+    if (first == nullptr) HAFT_TRY(check_may_wait());
+    driver_call_lock lock(mutex_);
     const auto is_clear = [&] {
       return std::ranges::none_of(entries_, [&](const entry& other) {
         return other.blocking.exclude(request.mode) && other.memory.guard.overlaps(memory.guard);
@@ -74,6 +81,8 @@ class access_table {
                     "check their lifetimes");
       }
     }
+    HAFT_TRY(writes(request.mode) ? readers_.check_write(memory.buffer, request.elements)
+                                  : readers_.make_room_for_one());
     HAFT_TRY(make_room(entries_));
     HAFT_TRY(foreign_.put_before(queue_, memory.guard));
     HAFT_TRY(prelude::run(first));
@@ -81,6 +90,7 @@ class access_table {
     auto ready = mine.bring(queue_, request, spare_, is_across_a_bus_);
     if (ready) {
       mine.host.enter(request.mode);
+      if (!writes(request.mode)) readers_.add(memory.buffer, request.elements, mine.newest_sees_writes());
     } else {
       static_cast<void>(settle(memory));
     }
@@ -89,23 +99,27 @@ class access_table {
 
   /// Waits until the host may touch the memory. Gives its mapped address, or null for `direct` memory. If it fails, the
   /// host is counted out again.
-  result<std::byte*> await_host(const reference& memory, access_mode mode, const opencl::event& ready) {
-    auto address = ready.wait().and_then([&] {
-      const std::lock_guard lock(mutex_);
-      return find(memory).address(mode);
+  result<std::byte*> await_host(const reference& memory, access_mode mode, mapping_key key,
+                                const opencl::event& ready) {
+    auto address = ready.wait().transform([&] {
+      const driver_call_lock lock(mutex_);
+      return find(memory).address();
     });
-    if (!address) static_cast<void>(end_host(memory, mode));
+    if (!address) static_cast<void>(end_host(memory, mode, key));
     return address;
   }
 
-  result<void> end_host(const reference& memory, access_mode mode) {
-    const std::lock_guard lock(mutex_);
+  result<void> end_host(const reference& memory, access_mode mode, mapping_key key) {
+    const driver_call_lock lock(mutex_);
     find(memory).host.leave(mode);
-    return settle(memory);
+    if (!writes(mode)) readers_.remove(memory.buffer, key);
+    result<void> settled = settle(memory);
+    if (!memory.direct) note(memory, mode);
+    return settled;
   }
 
   result<void> begin_use(const reference& memory, access_mode mode) {
-    const std::lock_guard lock(mutex_);
+    const driver_call_lock lock(mutex_);
     HAFT_TRY(settle(memory));
     for (const entry& other : entries_) {
       if (other.keeps_device_from(memory, mode)) {
@@ -131,14 +145,18 @@ class access_table {
     result<void> noted;
     if (done) {
       {
-        const std::lock_guard lock(mutex_);
+        const driver_call_lock lock(mutex_);
         noted = foreign_.add(context_, queue_, memory.guard, done);
+        if (noted && is_logged(memory))
+          noted = releases_.log.note_elsewhere(memory.info.where, memory.held_as(mode), done);
       }
       if (!noted) static_cast<void>(done.wait());  // the one way left to keep the order
     }
-    const std::lock_guard lock(mutex_);
+    const driver_call_lock lock(mutex_);
     find(memory).device.leave(mode);
-    return first_error(noted, settle(memory));
+    const result<void> settled = settle(memory);
+    note(memory, mode);
+    return first_error(noted, settled);
   }
 
   struct operand {
@@ -150,7 +168,7 @@ class access_table {
   /// operands. Gives whether it did.
   template <class Command>
   result<bool> try_enqueue(std::span<const operand> operands, prelude* first, Command command) {
-    const std::lock_guard lock(mutex_);
+    const driver_call_lock lock(mutex_);
     for (const operand& one : operands) {
       auto is_free = prepare(one);
       if (!is_free.value_or(false)) return is_free;
@@ -163,6 +181,7 @@ class access_table {
     if (outcome) outcome = or_out_of_memory([&] { return command(queue_); });
     for (const operand& one : operands) {
       if (one.memory.external != nullptr) outcome = first_error(outcome, settle(one.memory));
+      note(one.memory, one.mode);
     }
     return outcome.transform([] { return true; });
   }
@@ -170,7 +189,7 @@ class access_table {
   /// As above, for a command that blocks, on memory that needs no acquiring. Meanwhile a mapping waits.
   template <class Command>
   result<bool> try_blocking(const operand& one, Command command) {
-    std::unique_lock lock(mutex_);
+    driver_call_lock lock(mutex_);
     auto is_free = prepare(one);
     if (!is_free.value_or(false)) return is_free;
     HAFT_TRY(make_room(entries_));
@@ -188,30 +207,36 @@ class access_table {
 
   /// Tries once more whatever failed to unmap or release.
   void tidy(const reference& memory) {
-    const std::lock_guard lock(mutex_);
+    const driver_call_lock lock(mutex_);
     static_cast<void>(settle(memory));
   }
 
   /// For memory that goes with the buffer, whose handle the driver may then give to another.
   void forget_work_elsewhere(const reference& memory) {
-    const std::lock_guard lock(mutex_);
+    const driver_call_lock lock(mutex_);
     foreign_.forget(memory.guard);
   }
 
-  /// Makes the queue wait for work on other queues, or failing that waits for it here. Gives whether there was any.
-  bool follow_work_elsewhere(const reference& memory) {
-    std::unique_lock lock(mutex_);
-    const bool any = foreign_.put_before(queue_, memory.guard).value_or(true);
+  /// Makes the queue wait for work on other queues, or failing that waits for it here.
+  void follow_work_elsewhere(const reference& memory) {
+    driver_call_lock lock(mutex_);
+    static_cast<void>(foreign_.put_before(queue_, memory.guard));
     while (const opencl::event done = foreign_.take(memory.guard)) {
       lock.unlock();
       static_cast<void>(done.wait());
       lock.lock();
     }
-    return any;
   }
 
  private:
   using entry = open_buffer;
+
+  static bool is_logged(const reference& memory) noexcept { return memory.is_awaited || memory.file != nullptr; }
+
+  /// After commands on the memory have been queued, for those who wait for them from outside this table.
+  void note(const reference& memory, access_mode mode) noexcept {
+    if (is_logged(memory)) releases_.log.note(memory.info.where, memory.held_as(mode), memory.is_awaited);
+  }
 
   /// There has to be room for a new one.
   entry& find(const reference& memory) {
@@ -254,7 +279,7 @@ class access_table {
 
   /// Unmaps or releases the entry if its users have gone.
   result<void> give_back(entry& one) {
-    if (!one.host.any()) HAFT_TRY(one.leave_host(queue_, spare_));
+    if (!one.host.any()) HAFT_TRY(one.leave_host(queue_, spare_, releases_));
     if (one.acquired && !one.device.any()) {
       if (!is_acquired(one.memory.external, &one)) {
         HAFT_TRY(foreign_.put_before(queue_, one.memory.guard));
@@ -287,12 +312,14 @@ class access_table {
 
   cl_context context_;
   cl_command_queue queue_;
+  release_queue& releases_;
   extension_functions functions_;
   bool is_across_a_bus_;
   spare_room spare_;
   std::mutex mutex_;
   std::condition_variable unblocked_;
   std::vector<entry> entries_;
+  open_readers readers_;
   foreign_events foreign_;
   owed_unmaps unmaps_;
 };

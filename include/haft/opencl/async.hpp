@@ -4,8 +4,7 @@
 #include <haft/copy/copy.hpp>
 #include <haft/opencl/device_base.hpp>
 
-#include <algorithm>
-#include <functional>
+#include <chrono>
 #include <memory>
 
 namespace haft::detail::cl {
@@ -13,19 +12,15 @@ namespace haft::detail::cl {
 template <class Tensor>
 concept on_opencl = std::derived_from<typename Tensor::device_type, device_base>;
 
-/// Puts the commands of `work(prelude*)`, which returns `result<void>`, between a barrier and a marker. `guard(state)`
-/// may queue more after the barrier. An empty tensor has no commands, and still passes on the events that it was given.
+/// Puts the commands of `work(prelude*)`, which returns `result<void>`, between a barrier and a marker. An empty tensor
+/// has no commands, and still passes on the events that it was given.
 template <on_opencl Tensor, class Work>
-result<opencl::event> between_events(const Tensor& on, const opencl::wait_list& after, Work work,
-                                     const std::function<result<void>(context_state&)>& guard = {}) {
+result<opencl::event> between_events(const Tensor& on, const opencl::wait_list& after, Work work) {
   if (on.empty() && after.handles().empty()) return opencl::event{};
   const auto context = on.context();
   HAFT_TRY(context);
   const opencl::context& gpu = *context;
-  prelude first([&]() -> result<void> {
-    HAFT_TRY(gpu.barrier(after));
-    return guard ? guard(contexts::state(gpu)) : result<void>{};
-  });
+  prelude first([&] { return gpu.barrier(after); });
   HAFT_TRY(work(&first));
   HAFT_TRY(prelude::run(&first));
   return gpu.mark();
@@ -79,21 +74,38 @@ inline result<void> enqueue_copy(const region<reference>& source, const region<h
                       access_mode::read, request.conversion);
 }
 
-/// NVIDIA's driver reads a small upload from memory that is not pinned as soon as it is submitted, before the commands
-/// ahead of it have run. So it is held back if one of those may be writing that memory.
-inline result<void> guard_upload(context_state& context, const placement& read, const opencl::wait_list& after) {
-  if (read.bytes == 0 || context.device.unified_memory || context.pinned->holds(read)) return {};
-  const auto is_pending = [](cl_event one) { return status_of(one).value_or(CL_QUEUED) > CL_COMPLETE; };
-  if (std::ranges::none_of(after.handles(), is_pending) && !context.transfers.is_being_written(read)) return {};
-  return context.transfers.hold_queue();
-}
+/// Keeps the memory of a copy's host tensor until the commands have run. A buffer needs no such thing, since the driver
+/// keeps it. Whatever can fail here comes before the first command.
+class host_memory_in_flight {
+ public:
+  template <handle Host>
+  void prepare([[maybe_unused]] const Host& on_host, const placement& memory, context_state& context) {
+    if constexpr (!is_host_pointer<Host>) {
+      ticket_ = release_queue::ticket::make();
+      kept_ = handles::holder(on_host).block->share_memory(context.log());
+    }
+    memory_ = memory;
+    releases_ = context.releases;
+  }
 
-/// What owns a host tensor's memory. A buffer needs no such thing, since the driver keeps it for its commands.
-template <handle Tensor>
-std::shared_ptr<const void> memory_to_keep([[maybe_unused]] const Tensor& of) {
-  if constexpr (is_on_host<Tensor> && !is_host_pointer<Tensor>) return handles::holder(of).block->share_memory();
-  return nullptr;
-}
+  /// For when the call has queued its commands, or some of them and has then failed.
+  void follow(bool has_failed) noexcept {
+    if (releases_ == nullptr) return;
+    const bool is_awaited = ticket_ && kept_ == nullptr;
+    if (is_awaited || has_failed) releases_->log.note(memory_, access_mode::write, is_awaited);
+    if (ticket_) releases_->submit(std::move(ticket_), {.memory = std::move(kept_)});
+    // The caller gets no event. The wait has a limit, since the commands may wait for an event that only it can set.
+    const auto limit = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+    if (has_failed) static_cast<void>(releases_->log.wait_for(memory_, access_mode::write, limit));
+    releases_->run_due();
+  }
+
+ private:
+  std::shared_ptr<release_queue> releases_;
+  placement memory_;
+  release_queue::ticket ticket_;
+  std::shared_ptr<const void> kept_;
+};
 
 }  // namespace haft::detail::cl
 
@@ -105,7 +117,8 @@ namespace haft::opencl {
 ///
 /// Leave the host's elements alone until the event is complete. Their memory lives until then, even if the tensor is
 /// freed or destroyed: ending an import that has no release callback waits, and a passthrough's is the caller's to
-/// keep. It fails as `copy` does, and as busy while the buffer is mapped.
+/// keep. It fails as `copy` does, and as busy while the buffer is mapped. If the driver fails after it has taken some
+/// of the commands, the call waits up to a second for those, and `context::finish` waits for any that are left.
 template <handle Source, handle Destination, detail::conversion Conversion>
 result<event> copy_async(const Source& source, const Destination& destination, const Conversion& conversion,
                          const wait_list& after = {}) {
@@ -123,30 +136,27 @@ result<event> copy_async(const Source& source, const Destination& destination, c
                                              detail::axes_of(destination.layout()).view(), conversion));
   const copy_request request = detail::make_request<read, written>(conversion);
 
-  context_state* uses_host_memory = nullptr;
-  std::shared_ptr<const void> kept;
-  placement uploaded;
-  placement downloaded;
+  host_memory_in_flight host_memory;
+  bool has_queued = false;
   const auto work = [&](prelude* first) {
-    return detail::with_regions(source, destination, [&](const auto& in, const auto& out) -> result<void> {
-      kept = is_on_host<Source> ? memory_to_keep(source) : memory_to_keep(destination);
-      if (is_on_host<Source>) uploaded = detail::placement_of(in.elements());
-      if (is_on_host<Destination>) downloaded = detail::placement_of(out.elements());
-      HAFT_TRY(enqueue_copy(in.elements(), out.elements(), request, first));
-      if constexpr (is_on_host<Source>) uses_host_memory = out.memory().context;
-      if constexpr (is_on_host<Destination>) uses_host_memory = in.memory().context;
-      return {};
+    return detail::with_regions(source, destination, [&](const auto& in, const auto& out) {
+      if constexpr (is_on_host<Source>) host_memory.prepare(source, in.memory().info.where, *out.memory().context);
+      if constexpr (is_on_host<Destination>)
+        host_memory.prepare(destination, out.memory().info.where, *in.memory().context);
+      auto queued =
+          detail::or_out_of_memory([&] { return enqueue_copy(in.elements(), out.elements(), request, first); });
+      has_queued = first->has_run();
+      return queued;
     });
   };
   auto done = [&] {
     if constexpr (on_opencl<Destination>) {
-      return between_events(destination, after, work,
-                            [&](context_state& in) { return guard_upload(in, uploaded, after); });
+      return between_events(destination, after, work);
     } else {
       return between_events(source, after, work);
     }
   }();
-  if (uses_host_memory != nullptr) uses_host_memory->transfers.add(done, kept, downloaded);
+  if (has_queued) host_memory.follow(!done);
   return done;
 }
 

@@ -10,7 +10,7 @@
 namespace haft::opencl {
 
 /// A mapping whose elements may not have arrived yet. It counts as a mapping already, and keeps the memory alive. To
-/// destroy it is to end it, which does not wait, and with `access::write` leaves the elements unspecified. Move-only.
+/// destroy it is to end it, which does not wait, and leaves the elements as they were. Move-only.
 template <class T, class Layout, class Device>
 class [[nodiscard]] pending_mapping {
  public:
@@ -28,7 +28,7 @@ class [[nodiscard]] pending_mapping {
     return *this;
   }
   ~pending_mapping() {
-    if (lease_) Device::abandon_map(lease_->memory, mode_);
+    if (lease_) Device::abandon_map(lease_->memory, mode_, key_of(*lease_).key);
   }
 
   /// Complete once the device's part is done.
@@ -43,12 +43,17 @@ class [[nodiscard]] pending_mapping {
       }
       return ready_.wait().transform([&] { return mapping<T, Layout, Device>({}, layout_); });
     }
-    const auto base = Device::finish_map(held->memory, mode_, ready_);
+    const auto key = key_of(*held);
+    const auto base = Device::finish_map(held->memory, mode_, key.key, ready_);
     HAFT_TRY(base);
-    return mapping<T, Layout, Device>({std::move(*held), *base, mode_}, layout_);
+    return mapping<T, Layout, Device>({std::move(*held), *base, mode_, key}, layout_);
   }
 
  private:
+  detail::kept_key<Device> key_of(const detail::lease<Device>& held) const noexcept {
+    return detail::kept_key<Device>({held.offset, detail::axes_of(layout_).view(), sizeof(T)});
+  }
+
   std::optional<detail::lease<Device>> lease_;
   access_mode mode_;
   [[no_unique_address]] Layout layout_;
@@ -69,12 +74,15 @@ auto map_async(const tensor<T, Layout, Storage, Device>& of, access_tag<Mode> /*
     const auto layout = detail::axes_of(of.layout());
     auto region = detail::lease_region(of, layout.view(), Mode);
     HAFT_TRY(region);
-    HAFT_TRY(Device::begin_map(region->memory(), region->request(Mode), first));
+    // It may be dropped before anything is written, so it has to bring the old values.
+    const bool keeps_values = writes(Mode) && region->memory().host_may(access_mode::read);
+    const map_request request{keeps_values ? access_mode::read_write : Mode, false, region->elements()};
+    HAFT_TRY(Device::begin_map(region->memory(), request, first));
     held = std::move(region->held);
     return {};
   });
   if (ready) return pending(std::move(held), Mode, of.layout(), std::move(*ready));
-  if (held) Device::abandon_map(held->memory, Mode);
+  const pending abandoned(std::move(held), Mode, of.layout(), {});
   return std::move(ready).error();
 }
 

@@ -4,10 +4,9 @@
 #include <haft/core/text.hpp>
 #include <haft/opencl/access_table.hpp>
 #include <haft/opencl/devices.hpp>
-#include <haft/opencl/due_callbacks.hpp>
 #include <haft/opencl/event.hpp>
-#include <haft/opencl/in_flight.hpp>
 #include <haft/opencl/kernels/kernel_cache.hpp>
+#include <haft/opencl/release_queue.hpp>
 #include <haft/opencl/routes.hpp>
 #include <haft/opencl/staging.hpp>
 #include <haft/opencl/sub_buffers.hpp>
@@ -30,21 +29,28 @@ class context_state : public std::enable_shared_from_this<context_state> {
         profiling(is_profiling),
         runs(code),
         pinned(std::move(pinned_memory)) {}
+  context_state(const context_state&) = delete;
+  context_state& operator=(const context_state&) = delete;
+  ~context_state() {
+    static_cast<void>(table.settle_all());
+    releases->close(queue);
+  }
 
   const opencl::device_info device;
   const opencl::object<cl_context> native;
-  const opencl::object<cl_command_queue> queue;
+  opencl::object<cl_command_queue> queue;
   const bool profiling;
   const runnable runs;
   const extension_functions functions{device};
   const std::shared_ptr<pinned_pool> pinned;
   stage_pool stages{native.get(), pinned};
   kernel_cache kernels{native.get(), device};
-  due_callbacks due;
+  const std::shared_ptr<release_queue> releases = std::make_shared<release_queue>(queue.get());
   piece_stack pieces;
   std::atomic<memory_source> allowed{memory_source::all};
-  access_table table{native.get(), queue.get(), functions, !device.unified_memory};
-  in_flight transfers{native.get(), queue.get()};
+  access_table table{native.get(), queue.get(), *releases, functions, !device.unified_memory};
+
+  std::shared_ptr<device_queue> log() const noexcept { return {releases, &releases->log}; }
 };
 
 struct contexts;
@@ -75,6 +81,7 @@ class context {
 
   /// Makes a context and a queue on one of `devices()`.
   static result<context> open(const device_info& device) {
+    HAFT_TRY(detail::cl::check_may_wait());
     const std::array<cl_context_properties, 3> properties{CL_CONTEXT_PLATFORM,
                                                           reinterpret_cast<cl_context_properties>(device.platform), 0};
     const auto native = object<cl_context>::create("clCreateContext", clCreateContext, properties.data(), 1U,
@@ -145,21 +152,13 @@ class context {
                  "clEnqueueBarrierWithWaitList");
   }
 
-  /// Blocks until the queue is empty, and the release callbacks of bindings that have ended have run. It fails
-  /// as busy, once, for a callback that has not started a second later, as while the caller holds the import's
-  /// `cl_mem`. An unmap that the driver refused earlier is tried again first.
+  /// Blocks until the queue is empty, and the release callbacks of bindings that have ended have run. An unmap that the
+  /// driver refused earlier is tried again first.
   result<void> finish() const {
-    const auto callbacks = state_->due.now();
-    const auto transfers = state_->transfers.callbacks.now();
+    HAFT_TRY(detail::cl::check_may_wait());
     state_->pinned->unmap_freed();
-    result<void> settled = state_->table.settle_all();
-    HAFT_TRY(check(clFinish(queue()), "clFinish"));
-    const std::size_t missing = state_->due.wait_for(callbacks) + state_->transfers.callbacks.wait_for(transfers);
-    if (missing == 0) return settled;
-    return detail::fail(
-        errc::busy, "the queue is empty, but after a second ", missing,
-        " of the release callbacks have not started; release any cl_mem or sub-buffer of an import that "
-        "has ended");
+    const result<void> settled = state_->table.settle_all();
+    return detail::first_error(state_->releases->finish(), settled);
   }
 
   /// How this context shares one kind of foreign memory, or why it does not.

@@ -23,7 +23,7 @@ struct device_base {
 
   static result<std::byte*> map(const reference& block, const map_request& request) {
     return begin_map(block, request).and_then([&](const event& ready) {
-      return finish_map(block, request.mode, ready);
+      return finish_map(block, request.mode, hash_of(request.elements), ready);
     });
   }
 
@@ -37,17 +37,19 @@ struct device_base {
     return block.context->table.begin_host(block, {driver_mode(block, request.mode), discard, request.elements}, first);
   }
 
-  static result<std::byte*> finish_map(const reference& block, access_mode mode, const event& ready) {
-    auto address = block.context->table.await_host(block, driver_mode(block, mode), ready);
+  static result<std::byte*> finish_map(const reference& block, access_mode mode, mapping_key key, const event& ready) {
+    auto address = block.context->table.await_host(block, driver_mode(block, mode), key, ready);
     if (!address || !block.direct) return address;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the placement of host memory is its address
     return reinterpret_cast<std::byte*>(static_cast<std::uintptr_t>(block.info.where.start));
   }
 
-  static void abandon_map(const reference& block, access_mode mode) { static_cast<void>(unmap(block, mode)); }
+  static void abandon_map(const reference& block, access_mode mode, mapping_key key) {
+    static_cast<void>(unmap(block, mode, key));
+  }
 
-  static result<void> unmap(const reference& block, access_mode mode) {
-    return block.context->table.end_host(block, driver_mode(block, mode));
+  static result<void> unmap(const reference& block, access_mode mode, mapping_key key = {}) {
+    return block.context->table.end_host(block, driver_mode(block, mode), key);
   }
 
   static result<void> begin_use(const reference& block, access_mode mode) {

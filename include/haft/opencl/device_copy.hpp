@@ -3,6 +3,7 @@
 
 #include <haft/access/scope.hpp>
 #include <haft/copy/request.hpp>
+#include <haft/device/overlap.hpp>
 #include <haft/opencl/context.hpp>
 #include <haft/opencl/native_copy.hpp>
 #include <haft/opencl/packing.hpp>
@@ -21,6 +22,7 @@ using operand = access_table::operand;
 /// operands. Gives whether it did.
 template <class Command>
 result<bool> run_on_device(std::span<const operand> operands, prelude* first, Command command) {
+  const postponement until_brackets_end;
   result<bool> taken = true;
   std::size_t begun = 0;
   for (; begun < operands.size(); ++begun) {
@@ -63,7 +65,7 @@ inline kernel_operand packed_operand(const context_state& context, cl_mem buffer
           context.device.buffer_alignment};
 }
 
-/// A copy between operands whose spans do not meet, ready to be queued.
+/// A copy between operands that share no byte, ready to be queued.
 class device_pass {
  public:
   /// `flags` are those of both buffers.
@@ -124,10 +126,11 @@ inline result<bool> copy_on_device(const region<reference>& source, const region
   // Commands on two buffers over one range of the host's memory are undefined, even one after the other.
   const bool aliased = in.buffer != out.buffer && in.info.where.overlaps(out.info.where);
   if (aliased && (in.is_foreign_memory() || out.is_foreign_memory())) return false;
-  const bool overlap = aliased || detail::placement_of(source).overlaps(detail::placement_of(destination));
+  const bool spans_meet = aliased || detail::placement_of(source).overlaps(detail::placement_of(destination));
+  const bool overlap = aliased || may_share_bytes(source, destination);
   const std::array<operand, 2> operands{{{in, access_mode::read}, {out, access_mode::write}}};
 
-  if (request.conversion.kind == conversion_kind::move && !overlap && !in.direct && !out.direct &&
+  if (request.conversion.kind == conversion_kind::move && !spans_meet && !in.direct && !out.direct &&
       rectangles(source.layout, destination.layout, source.element_bytes).is_one_run()) {
     return run_on_device(operands, first, [&](cl_command_queue queue) {
       const placement from = source.byte_span();

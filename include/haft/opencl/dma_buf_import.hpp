@@ -29,10 +29,11 @@ inline result<mem> import_by_khr(const context_state& context, int fd, cl_mem_fl
   return made;
 }
 
-inline result<mem> import_by_qcom(const context_state& context, const dma_buf_file& file, std::byte* address,
-                                  cl_mem_flags flags, std::size_t bytes) {
+inline result<mem> import_by_qcom(const opencl::import_route& route, const context_state& context,
+                                  const dma_buf_file& file, std::byte* address, cl_mem_flags flags, std::size_t bytes) {
   constexpr cl_mem_flags ext_host_ptr = 1U << 29;
   constexpr cl_uint dma_buf_type = 0x411D;  // from third-party code: the extension is not in the registry
+  constexpr cl_uint ion_type = 0x40A8;
   constexpr cl_uint uncached = 0x40A4;
   constexpr cl_uint write_back = 0x40A5;
   struct {
@@ -40,7 +41,8 @@ inline result<mem> import_by_qcom(const context_state& context, const dma_buf_fi
     cl_uint cache_policy;
     int fd;
     void* address;
-  } described{dma_buf_type, file.caching == dma_buf::caching::uncached ? uncached : write_back, file.fd(), address};
+  } described{route.name == qcom_ion_extension ? ion_type : dma_buf_type,
+              file.caching == dma_buf::caching::uncached ? uncached : write_back, file.fd(), address};
   return mem::create("clCreateBuffer", clCreateBuffer, context.native.get(), flags | ext_host_ptr, bytes, &described);
 }
 
@@ -55,30 +57,36 @@ inline result<mem> import_by(const opencl::import_route& route, const context_st
     return fail(errc::misaligned, context.device.name, " needs the dma-buf mapped at an alignment of ", route.alignment,
                 " bytes, got ", alignment_of(*address));
   }
-  if (route.by == opencl::import_mechanism::qcom_host_ptr) return import_by_qcom(context, file, *address, flags, bytes);
+  if (route.by == opencl::import_mechanism::qcom_host_ptr)
+    return import_by_qcom(route, context, file, *address, flags, bytes);
   return mem::create("clCreateBuffer", clCreateBuffer, context.native.get(), flags, bytes, *address);
 }
 
-/// A kernel that runs on the CPU is CPU access, so the bracket has to enclose it.
-inline result<void> end_kernels_on_cpu(const reference& block, access_mode mode, const opencl::event& done = {}) {
-  if (!block.runs_on_cpu || !block.file->facts.is_dma_buf) return {};
-  const result<void> waited = done.wait();
-  const result<void> finished = first_error(waited, check(clFinish(block.context->queue.get()), "clFinish"));
-  return first_error(finished, block.file->end_cpu(mode));
+/// Counts the context in on the dma-buf. A kernel that runs on the CPU is CPU access, so that bracket has to enclose
+/// it.
+inline result<void> enter_dma_buf(const reference& block, device_access kind, access_mode mode) {
+  const device_queue* const queue = &block.context->releases->log;
+  HAFT_TRY(block.file->begin_device(mode, {queue, kind, block.held_as(mode)}));
+  auto begun = block.runs_on_cpu ? block.file->begin_cpu(mode) : result<void>{};
+  if (!begun) block.file->end_device({queue, kind, block.held_as(mode)});
+  return begun;
 }
 
-inline constexpr command_bracket dma_buf_bracket{[](const reference& block, access_mode mode) -> result<void> {
-                                                   HAFT_TRY(block.file->begin_command(mode));
-                                                   auto begun =
-                                                       block.runs_on_cpu ? block.file->begin_cpu(mode) : result<void>{};
-                                                   if (!begun) block.file->end_command(mode);
-                                                   return begun;
-                                                 },
-                                                 [](const reference& block, access_mode mode) {
-                                                   auto ended = end_kernels_on_cpu(block, mode);
-                                                   block.file->end_command(mode);
-                                                   return ended;
-                                                 }};
+/// The commands have been queued, and are in the context's log.
+inline result<void> leave_dma_buf(const reference& block, device_access kind, access_mode mode) {
+  work_log& log = block.context->releases->log;
+  result<void> ended;
+  if (block.runs_on_cpu && block.file->facts.is_dma_buf) {
+    ended = log.wait_for(block.info.where, access_mode::write, {}).transform([](bool /*has_run*/) {});
+    ended = first_error(ended, block.file->end_cpu(mode));
+  }
+  block.file->end_device({&log, kind, block.held_as(mode)});
+  return ended;
+}
+
+inline constexpr command_bracket dma_buf_bracket{
+    [](const reference& block, access_mode mode) { return enter_dma_buf(block, device_access::command, mode); },
+    [](const reference& block, access_mode mode) { return leave_dma_buf(block, device_access::command, mode); }};
 
 /// Shares at most `limit` bytes from the start of the buffer, or says why not.
 inline result<owner> share_dma_buf(const opencl::context& in, const dma_buf::buffer& source, memory_source as,
@@ -99,14 +107,13 @@ inline result<owner> share_dma_buf(const opencl::context& in, const dma_buf::buf
   cl_mem_flags flags = request.writable ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY;
   if (by_address) flags |= CL_MEM_USE_HOST_PTR;
   if (is_protected) flags |= CL_MEM_HOST_NO_ACCESS;
+  file->add_queue(context.log());
   auto buffer = import_by(*route, context, *file, flags, bytes, is_protected);
   if (!buffer && !source.is_dma_buf() && route->by != opencl::import_mechanism::use_host_ptr) {
     const error& cause = buffer.error();
     return error(cause.code(), cause.message() + ", given a memfd or file in place of a dma-buf", cause.driver_code());
   }
   HAFT_TRY(buffer);
-  // The driver may need the fd and the mapping for as long as the buffer object exists.
-  HAFT_TRY(when_destroyed(buffer->get(), [file] {}));
 
   reference described = describe(context, buffer->get(), flags,
                                  {.where = file->facts.where.piece(0, bytes),
@@ -119,7 +126,8 @@ inline result<owner> share_dma_buf(const opencl::context& in, const dma_buf::buf
   described.direct = route->by != opencl::import_mechanism::qcom_host_ptr;
   described.runs_on_cpu = route->by == opencl::import_mechanism::use_host_ptr;
   if (route->by == opencl::import_mechanism::khr_external) described.external = buffer->get();
-  return owner(std::move(*buffer), described, owner::backing::caller);
+  // The driver may need the fd and the mapping for as long as the buffer object exists.
+  return owner(std::move(*buffer), described, owner::backing::caller, file);
 }
 
 /// The part of the two dma-buf devices that serves kernels.
@@ -128,21 +136,15 @@ struct dma_buf_device_base : device_base {
 
   static result<void> begin_use(const reference& block, access_mode mode) {
     if (block.file == nullptr) return device_base::begin_use(block, mode);
-    HAFT_TRY(block.file->begin_device(mode));
+    HAFT_TRY(enter_dma_buf(block, device_access::use, mode));
     auto begun = device_base::begin_use(block, mode);
-    if (begun && block.runs_on_cpu) {
-      begun = block.file->begin_cpu(mode);
-      if (!begun) static_cast<void>(device_base::end_use(block, mode, {}));
-    }
-    if (!begun) static_cast<void>(block.file->end_device(mode));
+    if (!begun) static_cast<void>(leave_dma_buf(block, device_access::use, mode));
     return begun;
   }
 
   static result<void> end_use(const reference& block, access_mode mode, const event& done) {
     result<void> ended = device_base::end_use(block, mode, done);
-    if (block.file == nullptr) return ended;
-    ended = first_error(ended, end_kernels_on_cpu(block, mode, done));
-    return first_error(ended, block.file->end_device(mode));
+    return block.file == nullptr ? ended : first_error(ended, leave_dma_buf(block, device_access::use, mode));
   }
 };
 

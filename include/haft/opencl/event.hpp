@@ -3,6 +3,7 @@
 
 #include <haft/core/out_of_memory.hpp>
 #include <haft/core/release_callback.hpp>
+#include <haft/opencl/callback_scope.hpp>
 #include <haft/opencl/object.hpp>
 
 #include <memory>
@@ -42,10 +43,13 @@ class event {
   cl_event get() const noexcept { return held_.get(); }
   explicit operator bool() const noexcept { return static_cast<bool>(held_); }
 
-  /// Blocks until the command has run. Fails if the command did.
+  /// Blocks until the command has run. Fails if the command did, and in a callback if it would have to block.
   result<void> wait() const {
     cl_event handle = get();
-    return handle == nullptr ? result<void>{} : check(clWaitForEvents(1, &handle), "clWaitForEvents");
+    if (handle == nullptr) return {};
+    const result<void> allowed = detail::cl::check_may_wait();
+    if (allowed) return check(clWaitForEvents(1, &handle), "clWaitForEvents");
+    return is_complete().and_then([&](bool is_done) { return is_done ? result<void>{} : allowed; });
   }
 
   /// Does not block. Fails if the command did.
@@ -56,26 +60,35 @@ class event {
     return *status == CL_COMPLETE;
   }
 
-  /// Runs `callback` once the command has ended, well or badly: perhaps at once, perhaps on a thread of the driver,
-  /// where it must make no blocking OpenCL call. The queue has to be flushed for that to happen. If this fails, the
-  /// callback is left in its argument.
+  /// Runs `callback` once the command has ended, well or badly: perhaps at once, perhaps on a thread of the driver. In
+  /// it, haft's calls that wait for the device fail. The queue has to be flushed for the callback to run. If this
+  /// fails, the callback is left in its argument.
   result<void> on_complete(release_callback&& callback) const {
     if (!held_) {
       callback.run_once();
       return {};
     }
-    auto* const handed_over = new (std::nothrow) release_callback(std::move(callback));
+    auto* const handed_over = new (std::nothrow) completion{{run_and_delete}, std::move(callback)};
     if (handed_over == nullptr) return detail::no_memory_for_records();
-    const cl_int status = clSetEventCallback(get(), CL_COMPLETE, run_and_delete, handed_over);
-    if (status != CL_SUCCESS) callback = std::move(*std::unique_ptr<release_callback>(handed_over));
+    const cl_int status = clSetEventCallback(get(), CL_COMPLETE, notify, handed_over);
+    if (status != CL_SUCCESS) callback = std::move(std::unique_ptr<completion>(handed_over)->callback);
     return check(status, "clSetEventCallback");
   }
 
  private:
   explicit event(object<cl_event> held) noexcept : held_(std::move(held)) {}
 
-  static void CL_CALLBACK run_and_delete(cl_event /*event*/, cl_int /*status*/, void* callback) noexcept {
-    std::unique_ptr<release_callback>(static_cast<release_callback*>(callback))->run_once();
+  struct completion : detail::cl::postponed_call {
+    release_callback callback;
+  };
+
+  static void CL_CALLBACK notify(cl_event /*event*/, cl_int /*status*/, void* due) noexcept {
+    detail::cl::postponement::deliver(static_cast<completion*>(due));
+  }
+
+  static void run_and_delete(detail::cl::postponed_call* due) noexcept {
+    const detail::cl::callback_scope scope(true);
+    std::unique_ptr<completion>(static_cast<completion*>(due))->callback.run_once();
   }
 
   object<cl_event> held_;
@@ -93,32 +106,16 @@ result<opencl::event> enqueue(std::string_view what, Function function, Argument
   return opencl::event::adopt(made);
 }
 
-/// An event that completes after all that is in the queue now. It flushes the queue.
-inline result<opencl::event> mark(cl_command_queue queue) {
-  auto marker = enqueue("clEnqueueMarkerWithWaitList", clEnqueueMarkerWithWaitList, queue);
-  if (marker) HAFT_TRY(check(clFlush(queue), "clFlush"));
-  return marker;
+/// An event that completes after all that is in the queue now.
+inline result<opencl::event> enqueue_marker(cl_command_queue queue) {
+  return enqueue("clEnqueueMarkerWithWaitList", clEnqueueMarkerWithWaitList, queue);
 }
 
-/// Runs `callback` after all that is in the queue now: without blocking if the driver and the memory allow, else by
-/// waiting.
-template <class Callback>
-void after_queued_work(cl_command_queue queue, Callback callback) noexcept {
-  struct notify {
-    static void CL_CALLBACK run(cl_event /*marker*/, cl_int /*status*/, void* data) noexcept {
-      (*std::unique_ptr<Callback>(static_cast<Callback*>(data)))();
-    }
-  };
-  auto* const handed_over = new (std::nothrow) Callback(std::move(callback));
-  if (handed_over == nullptr) {
-    clFinish(queue);
-    callback();  // NOLINT(bugprone-use-after-move): nothing was constructed
-    return;
-  }
-  const auto marker = mark(queue);
-  if (marker && clSetEventCallback(marker->get(), CL_COMPLETE, notify::run, handed_over) == CL_SUCCESS) return;
-  clFinish(queue);
-  notify::run(nullptr, CL_COMPLETE, handed_over);
+/// The same, and it flushes the queue.
+inline result<opencl::event> mark(cl_command_queue queue) {
+  auto marker = enqueue_marker(queue);
+  if (marker) HAFT_TRY(check(clFlush(queue), "clFlush"));
+  return marker;
 }
 
 }  // namespace haft::detail::cl

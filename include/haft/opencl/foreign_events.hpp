@@ -40,10 +40,9 @@ class foreign_events {
     return {};
   }
 
-  /// Makes the queue wait for the events on this memory, and gives whether there were any. One that has failed is
-  /// reported once and dropped, since to wait for it would break the whole queue. The others are still waited for.
-  result<bool> put_before(cl_command_queue queue, const placement& memory) {
-    bool any = false;
+  /// Makes the queue wait for the events on this memory. One that has failed is reported once and dropped, since to
+  /// wait for it would break the whole queue. The others are still waited for.
+  result<void> put_before(cl_command_queue queue, const placement& memory) {
     result<void> trouble;
     std::erase_if(pending_, [&](const pending& entry) {
       if (!entry.memory.overlaps(memory)) return false;
@@ -53,13 +52,11 @@ class foreign_events {
       if (step && status > CL_COMPLETE) {
         cl_event done = entry.done.get();
         step = check(clEnqueueBarrierWithWaitList(queue, 1, &done, nullptr), "clEnqueueBarrierWithWaitList");
-        any = true;
       }
       trouble = first_error(trouble, step ? check(std::min(status, CL_COMPLETE), "work on another queue") : step);
       return step.has_value();
     });
-    HAFT_TRY(trouble);
-    return any;
+    return trouble;
   }
 
   /// Removes one of the events on this memory, or gives a null one.

@@ -30,8 +30,10 @@ struct imported_dma_buf : detail::cl::dma_buf_device_base {
     HAFT_TRY(detail::cl::check_size(detail::cl::contexts::state(in), request.bytes));
     const auto made = in.heap.allocate(request.bytes + route->end_padding);
     HAFT_TRY(made);
-    return detail::cl::share_dma_buf(in, *made, memory_source::dma_buf, {.bytes = request.bytes, .writable = true},
-                                     sharing::none, request.bytes);
+    auto shared = detail::cl::share_dma_buf(in, *made, memory_source::dma_buf,
+                                            {.bytes = request.bytes, .writable = true}, sharing::none, request.bytes);
+    if (shared) HAFT_TRY(shared->outlast_commands(false));
+    return shared;
   }
 
   static result<owner> import_from(const context& in, const dma_buf::buffer& from, const import_request& request) {
@@ -51,25 +53,26 @@ struct imported_dma_buf : detail::cl::dma_buf_device_base {
 
   static result<std::byte*> map(const reference& block, const map_request& request) {
     return begin_map(block, request).and_then([&](const event& ready) {
-      return finish_map(block, request.mode, ready);
+      return finish_map(block, request.mode, detail::hash_of(request.elements), ready);
     });
   }
 
-  static result<std::byte*> finish_map(const reference& block, access_mode mode, const event& ready) {
-    if (block.file == nullptr) return device_base::finish_map(block, mode, ready);
-    const auto by_driver = block.context->table.await_host(block, driver_mode(block, mode), ready);
+  static result<std::byte*> finish_map(const reference& block, access_mode mode, detail::mapping_key key,
+                                       const event& ready) {
+    if (block.file == nullptr) return device_base::finish_map(block, mode, key, ready);
+    const auto by_driver = block.context->table.await_host(block, driver_mode(block, mode), key, ready);
     HAFT_TRY(by_driver);
     const auto whole = block.file->begin_host(mode);
     if (!whole) {
-      abandon_map(block, mode);
+      abandon_map(block, mode, key);
       return whole.error();
     }
     return block.direct ? *whole + block.info.where.start : *by_driver;
   }
 
-  static result<void> unmap(const reference& block, access_mode mode) {
+  static result<void> unmap(const reference& block, access_mode mode, detail::mapping_key key = {}) {
     const result<void> synced = block.file != nullptr ? block.file->end_host(mode) : result<void>{};
-    return detail::first_error(synced, device_base::unmap(block, mode));
+    return detail::first_error(synced, device_base::unmap(block, mode, key));
   }
 };
 

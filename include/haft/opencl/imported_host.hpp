@@ -3,6 +3,10 @@
 
 #include <haft/opencl/device_base.hpp>
 
+#if __has_include(<unistd.h>)
+#include <unistd.h>
+#endif
+
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -10,6 +14,15 @@
 #include <memory>
 
 namespace haft::detail::cl {
+
+/// On Arm it can be 16 or 64 KiB.
+inline std::size_t page_size() noexcept {
+#ifdef _SC_PAGESIZE
+  return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+#else
+  return 4096;
+#endif
+}
 
 /// Whether any of these bytes belong to a mapping of a dma-buf, as far as Linux tells.
 inline bool is_mapped_dma_buf(const placement& bytes) {
@@ -26,9 +39,9 @@ inline bool is_mapped_dma_buf(const placement& bytes) {
   return false;
 }
 
-/// Makes a buffer that is `bytes` themselves, or says why not.
+/// Makes a buffer that is `bytes` themselves, or says why not. The owner keeps `memory`.
 inline result<owner> share_host(const opencl::context& in, host_bytes bytes, const import_request& request,
-                                sharing kind) {
+                                sharing kind, std::shared_ptr<const void> memory = {}) {
   const auto route = in.route(memory_source::host);
   HAFT_TRY(route);
   if (alignment_of(bytes.data()) < route->alignment) {
@@ -59,10 +72,19 @@ inline result<owner> share_host(const opencl::context& in, host_bytes bytes, con
                                                      access, properties.data(), bytes.data(), size)
                     : opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, in.native(),
                                                      access | CL_MEM_USE_HOST_PTR, size, bytes.data());
+  if (!buffer && arm && buffer.error().driver_code() == CL_INVALID_OPERATION &&
+      (info.where.start % page_size() != 0 || size % page_size() != 0)) {
+    return error(errc::misaligned,
+                 join(buffer.error().message(),
+                      ", as it does if two imports lie in one page; give each import whole "
+                      "pages of ",
+                      page_size(), " bytes"),
+                 CL_INVALID_OPERATION);
+  }
   HAFT_TRY(buffer);
   reference described = describe(context, buffer->get(), access, info);
   described.direct = arm;
-  return owner(std::move(*buffer), described, owner::backing::caller);
+  return owner(std::move(*buffer), described, owner::backing::caller, std::move(memory));
 }
 
 }  // namespace haft::detail::cl
@@ -80,7 +102,8 @@ struct imported_host : detail::cl::device_base {
   using source = host_bytes;
 
   static result<owner> allocate(const context& in, const allocation_request& request) {
-    constexpr std::size_t page = 4096;  // whole pages, since some drivers refuse two imports that share one
+    const std::size_t page =
+        detail::cl::page_size();  // whole pages, since some drivers refuse two imports that share one
     const auto route = in.route(memory_source::host);
     if (!route) return error(route.error().code(), route.error().message() + "; allocate or clone on opencl::buffer");
     HAFT_TRY(detail::cl::check_size(detail::cl::contexts::state(in), request.bytes));
@@ -90,14 +113,10 @@ struct imported_host : detail::cl::device_base {
     const auto held = std::make_shared<const host::owner>(std::move(*pages));  // outlasts the buffer, if this fails
     const std::size_t size = detail::align_up(request.bytes, route->size_multiple);
     auto shared =
-        detail::cl::share_host(in, {held->get().data, size}, {.bytes = size, .writable = true}, sharing::none);
+        detail::cl::share_host(in, {held->get().data, size}, {.bytes = size, .writable = true}, sharing::none, held);
     HAFT_TRY(shared);
-    release_callback free_pages = [held] {};
-    if (request.allocator.is_default()) {
-      HAFT_TRY(shared->on_release(std::move(free_pages)));
-    } else {  // the caller's allocator may be gone right after the tensor, and may not expect the driver's threads
-      shared->wait_on_release(std::move(free_pages));
-    }
+    // The caller's allocator may be gone right after the tensor, and may not expect the driver's threads.
+    HAFT_TRY(shared->outlast_commands(!request.allocator.is_default()));
     return shared;
   }
 

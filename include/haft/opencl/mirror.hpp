@@ -6,6 +6,7 @@
 #include <haft/device/host.hpp>
 #include <haft/opencl/rectangles.hpp>
 #include <haft/opencl/reference.hpp>
+#include <haft/opencl/release_queue.hpp>
 
 #include <algorithm>
 #include <memory>
@@ -66,6 +67,7 @@ class mirror {
   result<opencl::event> add(cl_command_queue queue, const reference& memory, const map_request& request,
                             spare_room& spare) {
     if (!is_open()) {
+      HAFT_TRY(release_queue::ticket::try_make().transform([&](auto made) { until_moved_ = std::move(made); }));
       auto room = spare.take(memory.info.where.bytes);
       HAFT_TRY(room);
       room_ = std::move(*room);
@@ -96,13 +98,13 @@ class mirror {
   }
 
   /// Does not block. If it fails, what remains to be done is done by calling it again.
-  result<void> close(cl_command_queue queue, const reference& memory, spare_room& spare) {
+  result<void> close(cl_command_queue queue, const reference& memory, spare_room& spare, release_queue& releases) {
     HAFT_TRY(review_fetches());
     for (const fetch& unseen : fetches_) HAFT_TRY(take_out(written_, unseen.runs));  // their mappings were abandoned
     opencl::event last;
     HAFT_TRY(move(queue, direction::upload, memory, written_, last));
     if (!last && !fetches_.empty()) last = std::move(fetches_.back().done);
-    if (last) after_queued_work(queue, [until_done = room_] {});
+    if (last) releases.submit(std::move(until_moved_), {.memory = room_});
     spare.keep(std::move(room_), std::move(last));
     *this = {};
     return {};
@@ -151,6 +153,7 @@ class mirror {
   }
 
   spare_room::room room_;
+  release_queue::ticket until_moved_;
   byte_ranges present_;
   byte_ranges written_;
   std::vector<fetch> fetches_;  // oldest first

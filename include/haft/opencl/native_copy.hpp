@@ -17,7 +17,7 @@
 
 namespace haft::detail::cl {
 
-/// Kernels that are shaped for a GPU take tens of times as long there. The two operands' spans do not meet.
+/// Kernels that are shaped for a GPU take tens of times as long there. The two operands share no byte.
 class native_copy {
  public:
   static bool pays(const kernel_operand& destination, const copy_request& request) noexcept {
@@ -29,6 +29,7 @@ class native_copy {
   native_copy(const kernel_operand& source, const kernel_operand& destination, const copy_request& request,
               owed_unmaps& unmaps)
       : unmaps_(&unmaps), sides_{side_of(source), side_of(destination)}, block_(sizeof(arguments)) {
+    if (source.buffer == destination.buffer) sides_ = covering_both(sides_);
     arguments made{.request = request, .rank = source.layout.rank()};
     made.request.threads = {};
     std::ranges::copy(source.layout.extents, made.extents.begin());
@@ -48,8 +49,12 @@ class native_copy {
     decltype(arguments::first) first{};
     std::array<void*, 2> mapped{};
     result<void> outcome;
-    for (std::size_t k = 0; k < 2 && outcome; ++k) {
+    for (std::size_t k = 2; k-- > 0 && outcome;) {
       const side& one = sides_[k];
+      if (k == 0 && one.buffer == sides_[1].buffer) {
+        first[0] = static_cast<std::byte*>(mapped[1]) + one.first;
+        break;
+      }
       cl_int status = CL_SUCCESS;
       mapped[k] = clEnqueueMapBuffer(queue, one.buffer, CL_FALSE, k == 0 ? CL_MAP_READ : CL_MAP_READ | CL_MAP_WRITE,
                                      one.start, one.bytes, 0, nullptr, nullptr, &status);
@@ -62,7 +67,7 @@ class native_copy {
           check(clEnqueueNativeKernel(queue, run, block.data(), block.size(), 0, nullptr, nullptr, 0, nullptr, nullptr),
                 "clEnqueueNativeKernel");
     }
-    for (std::size_t k = 0; k < 2 && mapped[k] != nullptr; ++k) {
+    for (std::size_t k = 2; k-- > 0 && mapped[k] != nullptr;) {
       outcome = first_error(outcome, unmaps_->unmap(queue, sides_[k].buffer, mapped[k]));
     }
     return outcome;
@@ -80,6 +85,14 @@ class native_copy {
   static side side_of(const kernel_operand& of) noexcept {
     const placement span = of.byte_span();
     return {of.buffer, static_cast<std::size_t>(span.start), span.bytes, of.offset - to_index(span.start)};
+  }
+
+  /// A map for writing may overlap no other, so two operands in one buffer share a map.
+  static std::array<side, 2> covering_both(std::array<side, 2> sides) noexcept {
+    const std::size_t start = std::min(sides[0].start, sides[1].start);
+    const std::size_t end = std::max(sides[0].start + sides[0].bytes, sides[1].start + sides[1].bytes);
+    for (side& one : sides) one = {one.buffer, start, end - start, one.first + to_index(one.start - start)};
+    return sides;
   }
 
   /// The conversion's lists follow it.

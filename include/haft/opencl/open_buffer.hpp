@@ -19,6 +19,8 @@ struct open_buffer {
 
   bool host_has() const noexcept { return host.any() || map.is_open() || part.is_open(); }
   bool host_writes() const noexcept { return host.writers != 0 || map.is_writable() || part.is_written(); }
+  /// Whether a mapping that has just joined is at the address that later writers will get.
+  bool newest_sees_writes() const noexcept { return !map.is_open() || map.is_writable(); }
   bool is_idle() const noexcept { return !host_has() && !device.any() && !acquired && !blocking.any(); }
   bool aliases(const reference& other) const noexcept {
     return memory.buffer != other.buffer && memory.info.where.overlaps(other.info.where);
@@ -42,25 +44,16 @@ struct open_buffer {
     if (part.is_open() || (is_first && is_across_a_bus && mirror::pays(memory, request.elements))) {
       return part.add(queue, memory, request, spare);
     }
-    if (is_first) {
-      HAFT_TRY(map.open(queue, memory, request));
-    } else if (writes(request.mode) && !map.is_writable()) {
-      return mark(queue);  // kernels that read may have been queued since the map
-    }
-    return map.ready().share();
+    return map.add(queue, memory, request);
   }
 
   /// Once that event is complete. Null for `direct` memory.
-  result<std::byte*> address(access_mode mode) {
-    if (part.is_open()) return part.data();
-    if (!memory.direct && writes(mode)) HAFT_TRY(map.make_writable(memory));
-    return map.data();
-  }
+  std::byte* address() noexcept { return part.is_open() ? part.data() : map.data(memory); }
 
   /// After the last mapping. If it fails, what remains to be done is done by calling it again.
-  result<void> leave_host(cl_command_queue queue, spare_room& spare) {
-    HAFT_TRY(map.close(queue, memory));
-    return part.is_open() ? part.close(queue, memory, spare) : result<void>{};
+  result<void> leave_host(cl_command_queue queue, spare_room& spare, release_queue& releases) {
+    if (map.is_open()) return map.close(queue, memory, releases);
+    return part.is_open() ? part.close(queue, memory, spare, releases) : result<void>{};
   }
 };
 

@@ -10,117 +10,89 @@
 
 namespace haft::detail::cl {
 
-/// Runs `callback` when the driver destroys the buffer, which is when it has let go of the memory behind it. If this
-/// fails, the callback is not run.
-inline result<void> when_destroyed(cl_mem buffer, release_callback callback) {
-  struct notify {
-    static void CL_CALLBACK run(cl_mem /*buffer*/, void* data) noexcept {
-      std::unique_ptr<release_callback>(static_cast<release_callback*>(data))->run_once();
-    }
-  };
-  auto* const handed_over = new release_callback(std::move(callback));
-  const cl_int status = clSetMemObjectDestructorCallback(buffer, notify::run, handed_over);
-  if (status != CL_SUCCESS) delete handed_over;
-  return check(status, "clSetMemObjectDestructorCallback");
-}
-
 class owner {
  public:
   /// Whose the bytes are, which decides how a binding ends.
   enum class backing {
-    own,     ///< The driver's, or kept by the buffer. Nobody has to be told.
+    own,     ///< The driver's. Nobody has to be told.
     piece,   ///< An arena's. The context's `piece_stack` has the buffer too, and releases it last.
     object,  ///< The caller's `cl_mem`, which lives on. A callback waits for the queue.
-    caller,  ///< The caller's memory. A callback waits for the buffer's end; without one, the destructor waits.
+    caller,  ///< Foreign memory. A callback waits for the queue, and without one the destructor does.
   };
 
-  owner(opencl::object<cl_mem> buffer, const reference& described, backing kind = backing::own)
+  /// `memory` is kept until the buffer has been released.
+  owner(opencl::object<cl_mem> buffer, const reference& described, backing kind = backing::own,
+        std::shared_ptr<const void> memory = {})
       : context_(described.context->shared_from_this()),
-        buffer_(std::move(buffer)),
+        left_{std::move(buffer), std::move(memory)},
         reference_(described),
         kind_(kind) {}
   owner(owner&&) = default;
   owner& operator=(owner other) noexcept {
     std::swap(context_, other.context_);
-    std::swap(buffer_, other.buffer_);
+    std::swap(left_, other.left_);
     std::swap(reference_, other.reference_);
     std::swap(kind_, other.kind_);
-    std::swap(ending_, other.ending_);
-    std::swap(callback_, other.callback_);
-    std::swap(progress_, other.progress_);
+    std::swap(ticket_, other.ticket_);
     return *this;
   }
   ~owner() {
-    if (buffer_) release();
+    if (left_.buffer) release();
   }
 
   const reference& get() const noexcept { return reference_; }
 
   /// Called once an import has been accepted, with a callback or an empty one.
   result<void> on_release(release_callback callback) {
-    if (!callback) {
-      if (kind_ == backing::caller) wait_on_release({});
-      return {};
-    }
-    auto progress = std::make_shared<callback_progress>();
-    callback = callback_progress::tracked(std::move(callback), progress);
-    if (kind_ == backing::caller) {
-      HAFT_TRY(when_destroyed(buffer_.get(), std::move(callback)));
-      ending_ = ending::flush;
-    } else {
-      callback_ = std::move(callback);
-      ending_ = ending::after_queue;
-    }
-    progress_ = std::move(progress);
+    if (!callback && kind_ != backing::caller) return {};
+    HAFT_TRY(outlast_commands(!callback));
+    left_.callback = std::move(callback);
     return {};
   }
 
-  /// Makes the destructor wait for the queue, and then run `callback`.
-  void wait_on_release(release_callback callback) noexcept {
-    callback_ = std::move(callback);
-    ending_ = ending::wait;
+  /// Keeps the buffer and its memory until the queue is done with them. The destructor waits for that if `waits`.
+  result<void> outlast_commands(bool waits) {
+    return release_queue::ticket::try_make().transform([&](release_queue::ticket made) {
+      ticket_ = std::move(made);
+      reference_.is_awaited = waits;
+    });
   }
 
  private:
-  enum class ending { at_once, wait, flush, after_queue };
-
   void release() noexcept {
     access_table& table = context_->table;
     table.tidy(reference_);
     if (kind_ == backing::piece) {  // work elsewhere stays on record, for whoever has these bytes next
-      buffer_ = {};
+      left_.buffer = {};
       context_->pieces.give_back(reference_.buffer);
       return;
     }
-    if (kind_ == backing::own && ending_ == ending::at_once) {
+    if (kind_ == backing::own && !ticket_) {
       table.forget_work_elsewhere(reference_);
       return;
     }
 
-    cl_command_queue queue = context_->queue.get();
-    const bool work_elsewhere = table.follow_work_elsewhere(reference_);
-    if (progress_) context_->due.add(progress_);
-    if (ending_ == ending::wait) {
-      clFinish(queue);
-      buffer_ = {};
-      callback_.run_once();
-    } else if (ending_ == ending::after_queue || (ending_ == ending::flush && work_elsewhere)) {
-      after_queued_work(queue, [buffer = std::move(buffer_), callback = std::move(callback_)]() mutable {
-        buffer = {};
-        callback.run_once();
-      });
-    } else if (ending_ == ending::flush) {
-      clFlush(queue);
+    table.follow_work_elsewhere(reference_);
+    release_queue& releases = *context_->releases;
+    if (!ticket_ || (reference_.is_awaited && wait_for_commands())) {
+      left_.let_go();
+    } else {
+      releases.submit(std::move(ticket_), std::move(left_));
+      releases.run_due();
     }
   }
 
+  /// A callback waits only for the commands on this memory, since later ones may be waiting for its thread.
+  bool wait_for_commands() const noexcept {
+    if (!this_thread().in_callback && clFinish(context_->queue.get()) == CL_SUCCESS) return true;
+    return context_->releases->log.wait_for(reference_.info.where, access_mode::write, {}).has_value();
+  }
+
   std::shared_ptr<context_state> context_;
-  opencl::object<cl_mem> buffer_;
+  release_queue::remains left_;
   reference reference_;
   backing kind_;
-  ending ending_ = ending::at_once;
-  release_callback callback_;
-  std::shared_ptr<callback_progress> progress_;
+  release_queue::ticket ticket_;
 };
 
 inline reference describe(context_state& context, cl_mem buffer, cl_mem_flags flags, block_info info) noexcept {

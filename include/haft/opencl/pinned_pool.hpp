@@ -24,6 +24,7 @@ class pinned_pool {
   ~pinned_pool() { unmap_freed(); }
 
   result<void*> try_allocate(std::size_t bytes, std::size_t alignment) {
+    HAFT_TRY(check_may_wait());
     unmap_freed();
     auto record = or_out_of_memory([] {  // first, so that nothing can fail once the buffer is mapped
       block_map one;

@@ -36,6 +36,9 @@ struct bus {
   /// commands block.
   opencl::event* last;
   bool needs_rectangles = false;  ///< Even for one run of bytes.
+  /// If it is set, a small upload goes as rectangles of several rows, which NVIDIA's driver reads only in its turn. A
+  /// single byte makes no such rectangle, so it passes through this buffer together with a neighbour.
+  cl_mem two_bytes = nullptr;
 
   /// Calls one of the functions that read or write a buffer, with the arguments that are particular to it.
   template <class Function, class... Arguments>
@@ -72,7 +75,23 @@ struct rectangle {
   }
 
  private:
+  result<void> send_as_rows(const bus& on, std::byte* address, std::int64_t offset) const {
+    const auto rows_of = [](std::int64_t count, std::int64_t bytes) { return rectangle{bytes, {count, bytes, bytes}}; };
+    if (width > 1) {
+      const std::int64_t even = width % 2 == 0 ? width : width - 3;
+      if (even != 0) HAFT_TRY(rows_of(2, even / 2).send(on, address, offset));
+      return even == width ? result<void>{} : rows_of(3, 1).send(on, address + even, offset + even);
+    }
+    const std::size_t place = reinterpret_cast<std::uintptr_t>(address) % 2;  // an aligned pair lies within one page
+    HAFT_TRY(rows_of(2, 1).send({on.queue, on.way, on.two_bytes, 2, on.last}, address - place, 0));
+    return check(clEnqueueCopyBuffer(on.queue, on.two_bytes, on.buffer, place, static_cast<std::size_t>(offset), 1, 0,
+                                     nullptr, nullptr),
+                 "clEnqueueCopyBuffer");
+  }
+
   result<void> send(const bus& on, std::byte* address, std::int64_t offset) const {
+    constexpr std::int64_t small_run = 65536;
+    if (on.two_bytes != nullptr && rows.count == 1 && width <= small_run) return send_as_rows(on, address, offset);
     const auto size = [](std::int64_t value) { return static_cast<std::size_t>(value); };
     const bool uploads = on.way == direction::upload;
     if (rows.count == 1 && !on.needs_rectangles) {

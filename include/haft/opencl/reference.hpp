@@ -33,6 +33,8 @@ struct reference {
   /// The dma-buf that it is, if any. The buffer object keeps it open.
   dma_buf_file* file = nullptr;
   const command_bracket* bracket = nullptr;
+  /// The end of its binding waits for its commands.
+  bool is_awaited = false;
   /// Kernels reach that dma-buf through the host's mapping.
   bool runs_on_cpu = false;
   /// A sub-buffer on a CPU device. PoCL skips a plain read or write whose host address is the first byte of the parent.
@@ -43,6 +45,9 @@ struct reference {
 
   /// Whether the bytes are the host's or a dma-buf's, and so can be reached by other ways than this buffer.
   bool is_foreign_memory() const noexcept { return file != nullptr || info.where.space == 0; }
+
+  /// How others have to regard the device's access. Memory that is acquired is the device's alone, even for reading.
+  access_mode held_as(access_mode mode) const noexcept { return external != nullptr ? access_mode::read_write : mode; }
 
   bool host_may(access_mode mode) const noexcept {
     const cl_mem_flags forbidding =

@@ -39,6 +39,8 @@ inline constexpr cl_uint khr_importable_handle_types = 0x204F;
 inline constexpr cl_uint khr_dma_buf_handle = 0x2067;
 inline constexpr cl_uint qcom_end_padding = 0x40A0;
 inline constexpr cl_uint qcom_page_size = 0x40A1;
+inline constexpr std::string_view qcom_dma_buf_extension = "cl_qcom_dmabuf_host_ptr";
+inline constexpr std::string_view qcom_ion_extension = "cl_qcom_ion_host_ptr";
 
 /// The extensions' entry points, each null where the platform lacks it.
 struct extension_functions {
@@ -73,6 +75,17 @@ struct extension_functions {
   return fail(errc::unsupported, "sharing ", kind, " is unsupported on ", std::string_view(device.name), ": ", why);
 }
 
+/// Gives the name under which the device offers one kind of Arm's import, or none. Older drivers list no kinds, and
+/// import both host memory and dma-bufs.
+inline std::string_view arm_route_name(const opencl::device_info& device, const extension_functions& functions,
+                                       std::string_view kind) {
+  if (functions.import_arm == nullptr) return {};
+  if (device.has_extension(kind)) return kind;
+  const bool lists_kinds =
+      device.has_extension("cl_arm_import_memory_host") || device.has_extension("cl_arm_import_memory_dma_buf");
+  return lists_kinds ? "" : "cl_arm_import_memory";
+}
+
 /// Its kernels run in this process, on whatever address they are given.
 inline bool is_pocl_cpu(const opencl::device_info& device) {
   return (device.type & CL_DEVICE_TYPE_CPU) != 0 && device.unified_memory &&
@@ -85,14 +98,14 @@ inline result<opencl::import_route> host_route(const opencl::device_info& device
                                                const extension_functions& functions) {
   using route = opencl::import_route;
   constexpr cl_uint intel = 0x8086;
-  if (functions.import_arm != nullptr && device.has_extension("cl_arm_import_memory_host")) {
-    return route{opencl::import_mechanism::arm_import, "cl_arm_import_memory_host",
-                 std::max<std::size_t>(device.cache_line, 1)};
+  if (const auto name = arm_route_name(device, functions, "cl_arm_import_memory_host"); !name.empty()) {
+    const std::size_t line = std::max<std::size_t>(device.cache_line, 1);
+    return route{opencl::import_mechanism::arm_import, name, line, line};
   }
   if (!device.unified_memory) return no_route(device, "host memory", "the device's memory is separate from the host's");
   if (is_pocl_cpu(device)) return route{opencl::import_mechanism::use_host_ptr, "CL_MEM_USE_HOST_PTR"};
   if (device.vendor_id == intel && contains_ignoring_case(device.platform_name, "Intel")) {
-    return route{opencl::import_mechanism::use_host_ptr, "CL_MEM_USE_HOST_PTR", 4096, 64};
+    return route{opencl::import_mechanism::use_host_ptr, "CL_MEM_USE_HOST_PTR", 64, 64};
   }
   return no_route(device, "host memory",
                   "it lacks cl_arm_import_memory_host, and its CL_MEM_USE_HOST_PTR is not known to share");
@@ -114,16 +127,17 @@ inline result<bool> takes_khr_dma_buf(const opencl::device_info& device, const e
 inline result<opencl::import_route> dma_buf_route(const opencl::device_info& device,
                                                   const extension_functions& functions) {
   using route = opencl::import_route;
-  if (functions.import_arm != nullptr && device.has_extension("cl_arm_import_memory_dma_buf")) {
-    return route{opencl::import_mechanism::arm_import, "cl_arm_import_memory_dma_buf"};
+  if (const auto name = arm_route_name(device, functions, "cl_arm_import_memory_dma_buf"); !name.empty()) {
+    return route{opencl::import_mechanism::arm_import, name};
   }
   const auto khr = takes_khr_dma_buf(device, functions);
   HAFT_TRY(khr);
   if (*khr) return route{opencl::import_mechanism::khr_external, "cl_khr_external_memory_dma_buf"};
-  if (device.has_extension("cl_qcom_ext_host_ptr") && device.has_extension("cl_qcom_dmabuf_host_ptr")) {
+  for (const std::string_view name : {qcom_dma_buf_extension, qcom_ion_extension}) {
+    if (!device.has_extension(name)) continue;
     inquiry ask(clGetDeviceInfo, device.id);
     const route found{.by = opencl::import_mechanism::qcom_host_ptr,
-                      .name = "cl_qcom_dmabuf_host_ptr",
+                      .name = name,
                       .alignment = ask.value<std::size_t>(qcom_page_size),
                       .end_padding = ask.value<std::size_t>(qcom_end_padding)};
     HAFT_TRY(ask.outcome("asking for the page size and padding"));
@@ -134,8 +148,8 @@ inline result<opencl::import_route> dma_buf_route(const opencl::device_info& dev
     return no_route(device, "a dma-buf", "cl_khr_external_memory_dma_buf needs an OpenCL 3.0 loader");
   }
   return no_route(device, "a dma-buf",
-                  "it has none of cl_arm_import_memory_dma_buf, cl_khr_external_memory_dma_buf and "
-                  "cl_qcom_dmabuf_host_ptr");
+                  "it has none of cl_arm_import_memory_dma_buf, cl_khr_external_memory_dma_buf, "
+                  "cl_qcom_dmabuf_host_ptr and cl_qcom_ion_host_ptr");
 }
 
 inline result<opencl::import_route> protected_route(const opencl::device_info& device,

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <haft/device/host.hpp>
-#include <haft/opencl/event.hpp>
 #include <haft/opencl/reference.hpp>
+#include <haft/opencl/release_queue.hpp>
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 
 namespace haft::detail::cl {
 
@@ -15,14 +16,44 @@ namespace haft::detail::cl {
 /// gets a staged copy, which is written back when the last of them all has gone.
 class shared_map {
  public:
-  bool is_open() const noexcept { return mapped_ != nullptr || is_staged(); }
-  bool is_writable() const noexcept { return writable_ || is_staged(); }
-  std::byte* data() const noexcept { return is_staged() ? staged_.get().data : mapped_; }
+  bool is_open() const noexcept { return mapped_ != nullptr || staged_ != nullptr; }
+  bool is_writable() const noexcept { return writable_ || staged_ != nullptr; }
 
-  /// The data is there once this has completed.
-  const opencl::event& ready() const noexcept { return ready_; }
+  /// Does not block. Gives the event after which `data` may be called.
+  result<opencl::event> add(cl_command_queue queue, const reference& memory, const map_request& request) {
+    if (!is_open()) {
+      HAFT_TRY(open(queue, memory, request));
+    } else if (writes(request.mode) && !writable_) {
+      HAFT_TRY(stage(memory));
+      return mark(queue);  // kernels that read may have been queued since the map
+    }
+    return ready_.share();
+  }
 
-  /// Does not block.
+  std::byte* data(const reference& memory) noexcept {
+    if (staged_ == nullptr) return mapped_;
+    if (!std::exchange(is_filled_, true)) std::memcpy(staged_->get().data, mapped_, memory.info.where.bytes);
+    return staged_->get().data;
+  }
+
+  /// Does not block. If it fails, what remains to be done is done by calling it again.
+  result<void> close(cl_command_queue queue, const reference& memory, release_queue& releases) {
+    if (mapped_ != nullptr) {
+      const cl_int status = clEnqueueUnmapMemObject(queue, memory.buffer, mapped_, 0, nullptr, nullptr);
+      if (status != CL_INVALID_VALUE) HAFT_TRY(check(status, "clEnqueueUnmapMemObject"));  // else the map had failed
+      mapped_ = nullptr;
+    }
+    if (is_filled_) {
+      HAFT_TRY(check(clEnqueueWriteBuffer(queue, memory.buffer, CL_FALSE, 0, memory.info.where.bytes,
+                                          staged_->get().data, 0, nullptr, nullptr),
+                     "clEnqueueWriteBuffer"));
+      releases.submit(std::move(until_written_), {.memory = std::move(staged_)});
+    }
+    *this = {};
+    return {};
+  }
+
+ private:
   result<void> open(cl_command_queue queue, const reference& memory, const map_request& request) {
     const cl_map_flags reading = memory.host_may(access_mode::read) ? CL_MAP_READ : 0;
     const cl_map_flags flags =
@@ -38,42 +69,24 @@ class shared_map {
     return {};
   }
 
-  /// Only once it is ready.
-  result<void> make_writable(const reference& memory) {
-    if (is_writable()) return {};
+  result<void> stage(const reference& memory) {
+    if (staged_ != nullptr) return {};
     const std::size_t alignment = std::min<std::size_t>(memory.info.alignment, 4096);
-    auto staged = host::allocate({}, {.bytes = memory.info.where.bytes, .alignment = alignment});
-    HAFT_TRY(staged);
-    std::memcpy(staged->get().data, mapped_, memory.info.where.bytes);
-    staged_ = std::move(*staged);
-    return {};
+    auto room = host::allocate({}, {.bytes = memory.info.where.bytes, .alignment = alignment});
+    HAFT_TRY(room);
+    return or_out_of_memory([&] {
+      until_written_ = release_queue::ticket::make();
+      staged_ = std::make_shared<const host::owner>(std::move(*room));
+      return result<void>{};
+    });
   }
-
-  /// Does not block. If it fails, what remains to be done is done by calling it again.
-  result<void> close(cl_command_queue queue, const reference& memory) {
-    if (mapped_ != nullptr) {
-      const cl_int status = clEnqueueUnmapMemObject(queue, memory.buffer, mapped_, 0, nullptr, nullptr);
-      if (status != CL_INVALID_VALUE) HAFT_TRY(check(status, "clEnqueueUnmapMemObject"));  // else the map had failed
-      mapped_ = nullptr;
-      writable_ = false;
-      ready_ = {};
-    }
-    if (is_staged()) {
-      HAFT_TRY(check(clEnqueueWriteBuffer(queue, memory.buffer, CL_FALSE, 0, memory.info.where.bytes,
-                                          staged_.get().data, 0, nullptr, nullptr),
-                     "clEnqueueWriteBuffer"));
-      after_queued_work(queue, [until_written = std::exchange(staged_, {})] {});
-    }
-    return {};
-  }
-
- private:
-  bool is_staged() const noexcept { return staged_.get().data != nullptr; }
 
   std::byte* mapped_ = nullptr;
   bool writable_ = false;
   opencl::event ready_;
-  host::owner staged_;
+  std::shared_ptr<const host::owner> staged_;
+  bool is_filled_ = false;
+  release_queue::ticket until_written_;
 };
 
 }  // namespace haft::detail::cl

@@ -52,6 +52,12 @@ class stage {
     return scratch_.get();
   }
 
+  /// For `bus::two_bytes`.
+  result<cl_mem> two_bytes() {
+    if (!two_bytes_) HAFT_TRY(create_scratch(context_, 2).transform([&](auto made) { two_bytes_ = std::move(made); }));
+    return two_bytes_.get();
+  }
+
  private:
   struct room {
     std::byte* data = nullptr;
@@ -71,6 +77,7 @@ class stage {
   std::array<room, 2> slots_{};
   opencl::object<cl_mem> scratch_;
   std::size_t scratch_bytes_ = 0;
+  opencl::object<cl_mem> two_bytes_;
 };
 
 /// A context has as many stages as threads have ever transferred at once.

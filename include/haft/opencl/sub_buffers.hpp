@@ -4,8 +4,11 @@
 #include <haft/core/out_of_memory.hpp>
 #include <haft/opencl/object.hpp>
 
-#include <algorithm>
+#include <functional>
+#include <map>
 #include <mutex>
+#include <tuple>
+#include <unordered_map>
 #include <vector>
 
 namespace haft::detail::cl {
@@ -17,7 +20,10 @@ struct cut {
   std::size_t bytes;
   cl_mem_flags flags;
 
-  friend bool operator==(const cut&, const cut&) = default;
+  friend bool operator<(const cut& a, const cut& b) noexcept {
+    if (a.parent != b.parent) return std::less<>{}(a.parent, b.parent);
+    return std::tie(a.origin, a.bytes, a.flags) < std::tie(b.origin, b.bytes, b.flags);
+  }
 };
 
 inline result<cut> plan_cut(cl_mem of, std::size_t offset, std::size_t bytes, std::size_t alignment) {
@@ -54,71 +60,70 @@ class piece_stack {
   /// The sub-buffer stays the stack's, and is the caller's to use until `give_back`.
   result<cl_mem> take(const cut& where) {
     const std::lock_guard lock(mutex_);
-    HAFT_TRY(make_room(parents_));
-    std::vector<piece>& pieces = of(where.parent);
-    for (piece& old : pieces) {
-      if (old.is_taken || old.where != where) continue;
-      old.is_taken = true;
-      return old.buffer.get();
+    if (const auto old = free_.find(where); old != free_.end()) {
+      cl_mem buffer = old->second;
+      places_.find(buffer)->second.while_taken = free_.extract(old);
+      return buffer;
     }
-    auto made = make_room(pieces).and_then([&] { return create_sub_buffer(where); });
-    if (made) return pieces.emplace_back(piece{where, std::move(*made), true}).buffer.get();
-    forget_empty();
-    return std::move(made).error();
+    auto made = or_out_of_memory([&]() -> result<cl_mem> {
+      std::vector<opencl::object<cl_mem>>& stack = stacks_[where.parent];
+      HAFT_TRY(make_room(stack));
+      free_pieces one;
+      auto record = one.extract(one.emplace(where, nullptr));
+      auto buffer = create_sub_buffer(where);
+      HAFT_TRY(buffer);
+      record.mapped() = buffer->get();
+      places_.emplace(buffer->get(), place{std::move(record)});
+      return stack.emplace_back(std::move(*buffer)).get();
+    });
+    if (const auto stack = stacks_.find(where.parent); stack != stacks_.end() && stack->second.empty())
+      stacks_.erase(stack);
+    return made;
   }
 
   bool has_pieces_of(cl_mem parent) {
     const std::lock_guard lock(mutex_);
-    return std::any_of(parents_.begin(), parents_.end(), [&](const family& one) { return one.parent == parent; });
+    return stacks_.contains(parent);
   }
 
   void give_back(cl_mem buffer) noexcept {
     std::unique_lock lock(mutex_);
-    for (auto& [parent, pieces] : parents_) {
-      for (piece& one : pieces) one.is_taken = one.is_taken && one.buffer.get() != buffer;
-    }
-    while (opencl::object<cl_mem> newest = pop_free()) {
-      lock.unlock();  // the parent's release callback may run with the last
+    place& given = places_.find(buffer)->second;
+    cl_mem parent = given.while_taken.key().parent;
+    given.while_free = free_.insert(std::move(given.while_taken));
+    while (opencl::object<cl_mem> newest = pop_free(parent)) {
+      lock.unlock();  // a destructor callback that the caller has set on the parent may run with the last
       newest = {};
       lock.lock();
     }
   }
 
  private:
-  struct piece {
-    cut where;
-    opencl::object<cl_mem> buffer;
-    bool is_taken;
+  using free_pieces = std::multimap<cut, cl_mem>;
+
+  /// A piece's record moves in and out of `free_`, so giving it back needs no memory.
+  struct place {
+    free_pieces::node_type while_taken;
+    free_pieces::iterator while_free{};
   };
 
-  struct family {
-    cl_mem parent;
-    std::vector<piece> pieces;
-  };
-
-  std::vector<piece>& of(cl_mem parent) {
-    const auto found =
-        std::find_if(parents_.begin(), parents_.end(), [&](const family& one) { return one.parent == parent; });
-    return found != parents_.end() ? found->pieces : parents_.emplace_back(family{parent, {}}).pieces;
-  }
-
-  opencl::object<cl_mem> pop_free() noexcept {
-    for (auto& [parent, pieces] : parents_) {
-      if (pieces.back().is_taken) continue;
-      opencl::object<cl_mem> newest = std::move(pieces.back().buffer);
-      pieces.pop_back();
-      forget_empty();
-      return newest;
-    }
-    return {};
-  }
-
-  void forget_empty() {
-    std::erase_if(parents_, [](const family& one) { return one.pieces.empty(); });
+  opencl::object<cl_mem> pop_free(cl_mem parent) noexcept {
+    const auto stack = stacks_.find(parent);
+    if (stack == stacks_.end()) return {};
+    const auto newest = places_.find(stack->second.back().get());
+    if (!newest->second.while_taken.empty()) return {};
+    free_.erase(newest->second.while_free);
+    places_.erase(newest);
+    opencl::object<cl_mem> popped = std::move(stack->second.back());
+    stack->second.pop_back();
+    if (stack->second.empty()) stacks_.erase(stack);
+    return popped;
   }
 
   std::mutex mutex_;
-  std::vector<family> parents_;
+  std::unordered_map<cl_mem, std::vector<opencl::object<cl_mem>>> stacks_;  // by parent, oldest first
+  std::unordered_map<cl_mem, place> places_;
+  free_pieces free_;
 };
 
 }  // namespace haft::detail::cl

@@ -10,9 +10,10 @@ namespace haft::detail::cl {
 
 class transfer {
  public:
-  /// Gives false where the caller has to map instead. A task that blocks, or any that fails, is done with the host's
-  /// memory when it returns.
+  /// Gives false where the caller has to map instead. A task that blocks is done with the host's memory when it
+  /// returns, even if it fails.
   static result<bool> run(const transfer_task& task) {
+    if (task.blocks()) HAFT_TRY(check_may_wait());
     const auto plan = plan_transfer(task);
     if (!plan) return left_to_host(*task.on_device.memory.context, task.first);
     if (task.blocks() && !plan->host_pass && !plan->device_pass) return run_blocking(task);
@@ -26,7 +27,7 @@ class transfer {
   transfer& operator=(const transfer&) = delete;
   /// Also when the caller's executor throws, no command is left on the host's memory or the stage's.
   ~transfer() {
-    if (!is_complete_ && slots_[0].moved) clFinish(context_.queue.get());
+    if (!is_complete_ && task_.blocks() && slots_[0].moved) clFinish(context_.queue.get());
   }
 
  private:
@@ -52,8 +53,12 @@ class transfer {
       : task_(task), plan_(plan), context_(*task.on_device.memory.context) {}
 
   result<void> take_stage() {
-    if (!plan_.host_pass && !plan_.device_pass) return {};
+    // NVIDIA's driver reads a small run of memory that is not pinned at once, before earlier commands have written it.
+    const bool may_read_early = task_.uploads() && !task_.blocks() && !context_.device.unified_memory &&
+                                !context_.pinned->holds(task_.on_host.memory.info.where);
+    if (!plan_.host_pass && !plan_.device_pass && !may_read_early) return {};
     stage_ = context_.stages.take();
+    if (may_read_early) HAFT_TRY(stage_->two_bytes().transform([&](cl_mem made) { two_bytes_ = made; }));
     const std::size_t bytes = static_cast<std::size_t>(plan_.packed.box(0).count) * plan_.element_bytes;
     for (std::int64_t nth = 0; plan_.host_pass && nth < std::min<std::int64_t>(plan_.packed.boxes(), 2); ++nth) {
       const auto staged = stage_->slot(static_cast<std::size_t>(nth), bytes);
@@ -154,7 +159,8 @@ class transfer {
                    kernel ? scratch_ : device.memory.buffer,
                    kernel ? static_cast<std::size_t>(box.count) * plan_.element_bytes : device.memory.info.where.bytes,
                    &slot_of(nth).moved,
-                   task_.on_device.memory.needs_rectangles};
+                   task_.on_device.memory.needs_rectangles,
+                   two_bytes_};
       HAFT_TRY(commands.enqueue(on, plan_.host_pass ? slot_of(nth).staged + first : host_first(box),
                                 kernel ? first : offset));
       return kernel && task_.uploads() ? kernel->enqueue(queue) : result<void>{};
@@ -166,6 +172,7 @@ class transfer {
   context_state& context_;
   stage_pool::loan stage_;
   cl_mem scratch_ = nullptr;
+  cl_mem two_bytes_ = nullptr;
   std::array<slot, 2> slots_{};
   bool is_complete_ = false;
 };

@@ -15,7 +15,9 @@ struct any_device : any_memory {
   static result<std::byte*> map(const reference& memory, map_request request) {
     return memory.table->map(memory, request);
   }
-  static result<void> unmap(const reference& memory, access_mode mode) { return memory.table->unmap(memory, mode); }
+  static result<void> unmap(const reference& memory, access_mode mode, mapping_key key) {
+    return memory.table->unmap(memory, mode, key);
+  }
 
   static result<bool> fill(const any_region& to, std::span<const std::byte> pattern) {
     return to.memory.table->fill != nullptr ? to.memory.table->fill(to, pattern) : false;

@@ -143,8 +143,12 @@ struct table_maker {
     table.map = [](const any_reference& memory, map_request request) {
       return Device::map(fetch<reference>(memory), request);
     };
-    table.unmap = [](const any_reference& memory, access_mode mode) {
-      return Device::unmap(fetch<reference>(memory), mode);
+    table.unmap = [](const any_reference& memory, access_mode mode, [[maybe_unused]] mapping_key key) {
+      if constexpr (takes_mapping_key<Device>) {
+        return Device::unmap(fetch<reference>(memory), mode, key);
+      } else {
+        return Device::unmap(fetch<reference>(memory), mode);
+      }
     };
     if constexpr (requires(const region<reference>& to) { Device::fill(to, std::span<const std::byte>{}); }) {
       table.fill = [](const any_region& to, std::span<const std::byte> pattern) {

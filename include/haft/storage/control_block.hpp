@@ -3,6 +3,7 @@
 
 #include <haft/core/release_callback.hpp>
 #include <haft/device/device.hpp>
+#include <haft/device/device_queue.hpp>
 #include <haft/layout/arithmetic.hpp>
 #include <haft/storage/options.hpp>
 #include <haft/storage/root_notes.hpp>
@@ -82,6 +83,7 @@ struct binding {
   std::size_t tail_slack = 0;
   std::size_t alignment = 1;           // that an import asked of the element at (0, ..., 0)
   std::weak_ptr<const void> shared{};  // from `share_memory`; then `released` holds all that owns the memory
+  awaited_queues awaited{};
 };
 
 template <class Device>
@@ -123,32 +125,27 @@ class control_block : public lease_count {
     return bound_memory();
   }
 
-  /// Keeps the present memory alive, and its release callback waiting, without keeping the root from other memory. A
-  /// caller that has no callback may free its memory as soon as the binding has ended, so that waits for all shares.
-  /// Only during a lease.
-  std::shared_ptr<const void> share_memory()
+  /// For commands that `queue` is about to get. The result keeps the present memory alive, and its release callback
+  /// waiting, without keeping the root from other memory. A caller that has no callback may free its memory as soon as
+  /// the binding has ended, so there the result is null, and the binding's end waits for the queue. Only during a
+  /// lease.
+  std::shared_ptr<const void> share_memory(const std::shared_ptr<device_queue>& queue)
     requires(Device::capabilities.addressable)
   {
     const std::lock_guard lock(mutex_);
     if (!binding_ || !binding_->memory) return nullptr;
     if (auto earlier = binding_->shared.lock()) return earlier;
     const typename Device::reference memory = binding_->memory->get();
-    const auto is_awaited = std::make_shared<std::atomic<bool>>(memory.info.sharing == sharing::shared &&
-                                                                !binding_->memory->has_callback());
+    if (memory.info.sharing == sharing::shared && !binding_->memory->has_callback()) {
+      binding_->awaited.add(queue, memory.info.where);
+      return nullptr;
+    }
     struct shares {
-      release_guard announce_end;
       std::shared_ptr<const void> code;  // outlasts the memory, since it may be what frees that
       binding<Device> was;
     };
     const auto kept = std::make_shared<shares>();
-    kept->announce_end = release_guard([is_awaited] {
-      *is_awaited = false;
-      is_awaited->notify_all();
-    });
-    release_callback let_go = [own = kept, is_awaited]() mutable {
-      own.reset();
-      is_awaited->wait(true);
-    };
+    release_callback let_go = [own = kept] {};
     kept->code = code;
     kept->was = std::move(*binding_);
     binding_ = binding<Device>{nullptr,

@@ -20,7 +20,7 @@ class fd_fixture : public import_fixture {
 
 const dma_buf::frame_layout small_nv12{dma_buf::pixel_format::nv12, 4, 2, {{{0, 8}, {32, 8}}}};
 
-TEST_CASE_METHOD(fd_fixture, "a dma-buf that is reported as shared is shared both ways", "[fd]") {
+TEST_CASE_METHOD(fd_fixture, "a dma-buf that is reported as shared is shared both ways", "[fd][arm-old][qcom-ion]") {
   const auto tensor = import_fd(buffer, 4, {.origin = 100, .allow_snapshot = true}).value();
   CHECK(tensor.memory_info()->sharing == sharing::shared);
   CHECK(tensor.memory_info()->route == expected.dma_buf_route);
@@ -43,7 +43,7 @@ TEST_CASE_METHOD(import_fixture, "a snapshot is taken inside the bracket, and th
   gpu.allow_sources(~memory_source::dma_buf);
   CHECK(fails(import_fd(source.buffer, 4), errc::unsupported, {"allow_sources"}));
   const auto snapshot = import_fd(source.buffer, 4, {.origin = 8, .allow_snapshot = true}).value();
-  CHECK(source.system.take() == calls{"mmap", "START READ", "END READ"});
+  CHECK(source.system.take() == calls{"mmap", "poll in", "START READ", "END READ"});
   write_file(source.fd.get(), 8, {0});
   CHECK(snapshot.memory_info()->sharing == sharing::copied);
   CHECK(seen_by_device(snapshot) == bytes{8, 9, 10, 11});
@@ -102,14 +102,15 @@ TEST_CASE_METHOD(import_fixture, "mappings are bracketed, and kernels wait for f
   source.system.take();
   write_ramp(tensor, 1);
   CHECK(values_of(tensor) == bytes{1, 2, 3, 4});
-  CHECK(source.system.take() == calls{"START READ WRITE", "END READ WRITE", "START READ", "END READ"});
+  CHECK(source.system.take() ==
+        calls{"poll out", "START READ WRITE", "END READ WRITE", "poll in", "START READ", "END READ"});
 
   increment(tensor);
   const bool kernels_run_on_cpu = expected.mode == "strict";
   CHECK(source.system.take() ==
-        (kernels_run_on_cpu ? calls{"poll out", "START READ WRITE", "END READ WRITE"} : calls{"poll out"}));
+        (kernels_run_on_cpu ? calls{"poll out", "poll out", "START READ WRITE", "END READ WRITE"} : calls{"poll out"}));
 
-  source.system.fail_next({EIO});
+  source.system.fail_next({0, EIO});
   CHECK(fails(map(tensor, access::write), errc::driver, {"DMA_BUF_IOCTL_SYNC"}));
   source.system.fail_next({EIO});
   CHECK(fails(use(tensor, access::write), errc::driver, {"fence"}));
@@ -186,7 +187,7 @@ TEST_CASE_METHOD(fd_fixture, "an fd import that fails at any call leaks nothing 
           HAFT_TRY(use(frame->y(), access::read));
           HAFT_TRY(map(frame->u(), access::read));
           return {};
-        }) >= (shares ? 7 : 3));
+        }) >= (shares ? 5 : 3));
   eventually([&] { return released == imported; });
   CHECK(released == imported);
 }
@@ -268,6 +269,15 @@ TEST_CASE_METHOD(fd_fixture, "external memory gets its own fd, and is acquired o
   CHECK(layer->calls("clEnqueueReleaseExternalMemObjectsKHR") == 1);
   const auto mapped = map(tensor, access::read).value();
   CHECK(fails(use(tensor, access::read), errc::busy));
+}
+
+TEST_CASE_METHOD(fd_fixture, "the driver is not given fd 0, though standard input is closed", "[intel]") {
+  const unique_fd input(dup(0));
+  close(0);
+  const auto tensor = import_fd(buffer, 4);
+  CHECK_FALSE(is_open(0));
+  dup2(input.get(), 0);
+  CHECK(seen_by_device(tensor.value()) == bytes{0, 1, 2, 3});
 }
 
 TEST_CASE_METHOD(fd_fixture, "a driver's refusal of a memfd says what it was given", "[arm][khr][qcom]") {

@@ -24,16 +24,18 @@ struct expected_driver {
   std::string_view protected_route{};
 };
 
-inline constexpr std::array<expected_driver, 7> expected_drivers{{
+inline constexpr std::array<expected_driver, 9> expected_drivers{{
     {"strict", "CL_MEM_USE_HOST_PTR", 1, "mmap and CL_MEM_USE_HOST_PTR", "clCreateBuffer"},
     {"discrete", "", 0, "", ""},
-    {"intel", "CL_MEM_USE_HOST_PTR", 4096, "cl_khr_external_memory_dma_buf", "clCreateBufferWithProperties"},
+    {"intel", "CL_MEM_USE_HOST_PTR", 64, "cl_khr_external_memory_dma_buf", "clCreateBufferWithProperties"},
     {"arm", "cl_arm_import_memory_host", 64, "cl_arm_import_memory_dma_buf", "clImportMemoryARM",
      "cl_arm_import_memory_protected"},
     {"arm-1.0", "cl_arm_import_memory_host", 64, "cl_arm_import_memory_dma_buf", "clImportMemoryARM",
      "cl_arm_import_memory_protected"},
+    {"arm-old", "cl_arm_import_memory", 64, "cl_arm_import_memory", "clImportMemoryARM"},
     {"khr", "", 0, "cl_khr_external_memory_dma_buf", "clCreateBufferWithProperties"},
     {"qcom", "", 0, "cl_qcom_dmabuf_host_ptr", "clCreateBuffer"},
+    {"qcom-ion", "", 0, "cl_qcom_ion_host_ptr", "clCreateBuffer"},
 }};
 
 class import_fixture : public opencl_fixture {

@@ -45,7 +45,7 @@ TEST_CASE_METHOD(host_fixture, "a context names its routes, and offers only thos
   CHECK(gpu.import_sources() == offered);
 }
 
-TEST_CASE_METHOD(host_fixture, "host memory that is reported as shared is shared both ways", "[host]") {
+TEST_CASE_METHOD(host_fixture, "host memory that is reported as shared is shared both ways", "[host][arm-old]") {
   CHECK(gpu.route(memory_source::host).value().alignment == expected.host_alignment);
   const auto tensor = import_span(part(0, 4096)).value();
   CHECK(tensor.memory_info()->sharing == sharing::shared);
@@ -68,11 +68,13 @@ TEST_CASE_METHOD(host_fixture, "that USE_HOST_PTR succeeds is not taken for shar
 }
 
 TEST_CASE_METHOD(host_fixture, "memory that Intel's driver would copy is refused, or reported as copied", "[intel]") {
-  CHECK(fails(import_span(part(16, 4096)), errc::misaligned, {"4096", "got 16"}));
+  CHECK(fails(import_span(part(16, 4096)), errc::misaligned, {"64", "got 16"}));
   CHECK(fails(import_span(part(0, 4000)), errc::misaligned, {"64", "got 4000"}));
   CHECK(import_span(part(16, 4096), true).value().memory_info()->sharing == sharing::copied);
   CHECK(import_span(part(0, 4000), true).value().memory_info()->sharing == sharing::copied);
 
+  pages[64] = 3;
+  CHECK(seen_by_device(slice<0>(import_span(part(64, 64)).value(), 0, 1).value()) == bytes{3});
   const auto in_longer_memory = import_memory<opencl::imported_host>(gpu, part(0, 4090), dense_nd<1>{4000}).value();
   pages[3999] = 5;
   CHECK(seen_by_device(slice<0>(in_longer_memory, 3996, 4).value()) == bytes{0, 0, 0, 5});
@@ -95,18 +97,27 @@ TEST_CASE_METHOD(host_fixture, "a source that is not allowed is refused, or beco
   CHECK(fails(use(snapshot, access::write), errc::read_only, {"snapshot"}));
 }
 
-TEST_CASE_METHOD(host_fixture, "finish says so when a held buffer keeps a release callback from running", "[strict]") {
-  const auto released = std::make_shared<std::atomic<bool>>(false);
+TEST_CASE_METHOD(host_fixture, "ending a binding that has a callback does not wait for its commands", "[host]") {
+  std::atomic<bool> released = false;
   auto tensor =
-      import_memory<opencl::imported_host>(gpu, pages, dense<8192>{}, {.on_release = [released] { *released = true; }})
-          .value();
-  auto held = opencl::sub_buffer(gpu, use(tensor, access::read).value()).value();
+      import_memory<opencl::imported_host>(gpu, pages, dense<8192>{}, {.on_release = [&] { released = true; }}).value();
+  gate held(gpu);
+  increment(tensor);
   REQUIRE(succeeds(tensor.unbind()));
-  CHECK(fails(gpu.finish(), errc::busy, {"1 of the release callbacks"}));
-  CHECK_FALSE(*released);
-  CHECK(succeeds(gpu.finish()));
-  held = {};
-  CHECK(eventually([&] { return released->load(); }));
+  CHECK_FALSE(released);
+  held.open();
+  CHECK(eventually([&] { return released.load(); }));
+  CHECK(pages[0] == 1);
+  CHECK(layer->calls("clFinish") == 0);
+}
+
+TEST_CASE_METHOD(host_fixture, "each allocation has pages of its own, though they are large", "[arm-old]") {
+  const pretended_page_size large(16384);
+  std::vector<tensor<std::uint8_t, dense<4>, owned, opencl::imported_host>> made;
+  for (int nth = 0; nth < 16; ++nth) {
+    made.push_back(allocate<std::uint8_t, opencl::imported_host>(gpu, dense<4>{}).value());
+    CHECK(detail::alignment_of(test::address_in(map(made.back(), access::read).value())) >= 16384);
+  }
 }
 
 TEST_CASE_METHOD(host_fixture, "small allocations are each fit for import", "[host]") {
@@ -178,7 +189,8 @@ TEST_CASE_METHOD(host_fixture, "Arm's host imports keep to its rules", "[arm]") 
   CHECK(fails(import_span(part(16, 64)), errc::misaligned, {"64", "got 16"}));
   const auto first = import_span(part(64, 64)).value();
   CHECK(last_call("clImportMemoryARM").properties == std::vector<std::int64_t>{0x40B2, 0x40B3});
-  CHECK(fails(import_span(part(128, 64)), errc::driver, {"CL_INVALID_OPERATION"}));  // it shares a page
+  CHECK(fails(import_span(part(4096, 100)), errc::misaligned, {"64", "got 100"}));
+  CHECK(fails(import_span(part(128, 64)), errc::misaligned, {"CL_INVALID_OPERATION", "one page"}));
   CHECK(import_span(part(128, 64), true).value().memory_info()->sharing == sharing::copied);
 
   layer->forget_calls();
@@ -197,13 +209,13 @@ TEST_CASE_METHOD(host_fixture, "a host import that fails at any call leaks nothi
               import_memory<opencl::imported_host>(gpu, pages, dense_nd<1>{4}, {.on_release = [&] { ++released; }}));
           ++imported;
           return {};
-        }) >= 2);
+        }) >= 1);
   eventually([&] { return released == imported; });
   CHECK(released == imported);
   CHECK(fail_each_call([&]() -> result<void> {
           HAFT_TRY(allocate<std::uint8_t, opencl::imported_host>(gpu, dense_nd<1>{4}));
           return {};
-        }) >= 2);
+        }) >= 1);
 }
 
 }  // namespace

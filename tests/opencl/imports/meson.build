@@ -4,7 +4,7 @@ endif
 
 import_run = {
   'suite': 'opencl',
-  'files': files('dma_buf_test.cpp', 'host_test.cpp', 'port_test.cpp', 'ring_test.cpp'),
+  'files': files('dma_buf_test.cpp', 'host_test.cpp', 'order_test.cpp', 'port_test.cpp', 'ring_test.cpp'),
   'needs': [opencl_test_dep, dma_buf_test_dep],
 }
 opencl_runs += import_run + {'name': 'imports', 'tags': ['[pocl]'], 'env': on_pocl}
@@ -16,9 +16,11 @@ import_tags = {
   'intel': '[host],[fd],[intel],[khr]',
   'arm': '[host],[fd],[arm]',
   'arm-1.0': '[host],[fd],[arm]',
+  'arm-old': '[arm-old]',
   'khr': '[no-host],[fd],[khr]',
   'qcom': '[no-host],[fd],[qcom]',
+  'qcom-ion': '[qcom-ion]',
 }
-foreach mode : layer_modes
-  opencl_runs += import_run + {'name': 'imports-' + mode, 'mode': mode, 'tags': ['[all]'] + import_tags[mode].split(',')}
+foreach mode, tags : import_tags
+  opencl_runs += import_run + {'name': 'imports-' + mode, 'mode': mode, 'tags': ['[all]'] + tags.split(',')}
 endforeach

@@ -1,6 +1,7 @@
 // Builds each variant of the copy kernels once, and keeps it.
 #pragma once
 
+#include <haft/opencl/callback_scope.hpp>
 #include <haft/opencl/kernels/program_text.hpp>
 #include <haft/opencl/object.hpp>
 
@@ -43,6 +44,7 @@ class program_store {
   }
 
   result<void> build(built_kernel& entry, const kernel_limits& limits) const {
+    HAFT_TRY(check_may_wait());
     const std::string source = source_of(entry.variant, limits);
     const char* text = source.c_str();
     const auto program = opencl::object<cl_program>::create("clCreateProgramWithSource", clCreateProgramWithSource,

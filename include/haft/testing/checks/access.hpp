@@ -69,13 +69,20 @@ struct nested_mappings {
     expect.success(first.end());
     expect.equal(second(1, 1), 3);
 
+    HAFT_NEED(bottom, map(*slice(whole, {1, 0}, {1, 2}), access::read));
+    expect.success(second.end());
     HAFT_NEED(writer, map(*slice(whole, {0, 0}, {1, 2}), access::read_write));
-    writer(0, 1) += second(1, 0);
+    writer(0, 1) += bottom(0, 0);
     expect.success(writer.end());
     expect.values(whole, {0, 3, 2, 3});
-    expect.equal(second(1, 1), 3);
-    expect.success(second.end());
-    expect.values(whole, {0, 3, 2, 3});
+    expect.equal(bottom(0, 1), 3);
+
+    // The reader sees a write to its own elements, or that write is refused.
+    const result<void> written = fill(whole, 7);
+    if (!written) expect.refusal(written, errc::busy);
+    expect.equal(bottom(0, 1), written ? 7 : 3);
+    expect.success(bottom.end());
+    expect.values(whole, written ? floats{7, 7, 7, 7} : floats{0, 3, 2, 3});
   }
 };
 

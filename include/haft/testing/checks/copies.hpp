@@ -73,7 +73,7 @@ struct overlapping_copy {
     expect.success(copy(line, line));
     expect.values(line, {3, 2, 1, 3, 2});
     {
-      HAFT_NEED(mapped, map(line, access::read));
+      HAFT_NEED(mapped, map(line, access::read_write));
       expect.success(copy(flip<0>(mapped.view()), line));
     }
     expect.values(line, {2, 3, 1, 2, 3});

@@ -1,0 +1,221 @@
+// Lets go of memory, and runs release callbacks, once the queue has passed the commands that use that memory.
+#pragma once
+
+#include <haft/core/release_callback.hpp>
+#include <haft/opencl/work_log.hpp>
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+namespace haft::detail::cl {
+
+/// A marker in the queue tells when a release is due. The driver's thread runs it then, so that a producer gets its
+/// buffer back while the application makes no call. It does not if the callback could destroy an import that would have
+/// to wait for the device. Such a release is left to a later marker, or to the next `run_due` or `finish`.
+///
+/// Buffers get no destructor callbacks, because Intel's driver waits for the GPU when it releases one that has any.
+class release_queue : public std::enable_shared_from_this<release_queue> {
+ public:
+  /// What a release lets go of, in this order.
+  struct remains {
+    opencl::object<cl_mem> buffer{};
+    std::shared_ptr<const void> memory{};
+    release_callback callback{};
+    bool may_block = false;  ///< The callback is foreign code, which may call the driver and wait.
+
+    void let_go() noexcept {
+      buffer = {};
+      memory.reset();
+      callback.run_once();
+    }
+  };
+
+ private:
+  struct item {
+    remains left;
+    std::uint64_t number = 0;
+    std::uint64_t cause = 0;  ///< Its own number, or that of the release whose callback submitted it.
+    std::thread::id runner{};
+  };
+
+  struct alarm : postponed_call {
+    std::shared_ptr<release_queue> owner;
+    std::uint64_t covers = 0;
+  };
+
+ public:
+  /// The memory for one `submit`. It is taken beforehand, so that nothing can fail once commands are queued.
+  class ticket {
+   public:
+    ticket() = default;
+    static ticket make() {
+      ticket made;
+      made.item_.emplace_back();
+      made.alarm_ = std::make_unique<alarm>();
+      return made;
+    }
+    static result<ticket> try_make() {
+      return or_out_of_memory([] { return result<ticket>(make()); });
+    }
+    explicit operator bool() const noexcept { return alarm_ != nullptr; }
+
+   private:
+    friend release_queue;
+
+    std::list<item> item_;
+    std::unique_ptr<alarm> alarm_;
+  };
+
+  /// The queue has to live until `close`.
+  explicit release_queue(cl_command_queue queue) : log(queue), queue_(queue) {}
+
+  work_log log;
+
+  /// Lets go of `left` after all that is in the queue now. It never blocks. If the driver refuses a marker, the release
+  /// goes with the next one, or with `finish`.
+  void submit(ticket room, remains left) noexcept {
+    item& next = room.item_.front();
+    next.left = std::move(left);
+    {
+      const std::lock_guard lock(mutex_);
+      const auto outer = std::ranges::find(running_, std::this_thread::get_id(), &item::runner);
+      next.number = ++submitted_;
+      next.cause = outer != running_.end() ? outer->cause : next.number;
+      waiting_.splice(waiting_.end(), room.item_);
+    }
+    set(std::move(room.alarm_));
+  }
+
+  /// Runs the releases that were left for the application's threads. The caller holds no lock.
+  void run_due() noexcept {
+    if (this_thread().in_callback) return;
+    const callback_scope scope(false);
+    std::unique_lock lock(mutex_);
+    while (!is_ringing_ && first_due(true) != waiting_.end()) run(lock, first_due(true));
+  }
+
+  /// Waits for the queue, for the releases that have been submitted, and for those that their callbacks submit.
+  result<void> finish() noexcept {
+    std::unique_lock lock(mutex_);
+    const std::uint64_t last = submitted_;
+    const auto is_meant = [&](const item& one) { return one.cause <= last; };
+    do {
+      const std::uint64_t covered = submitted_;
+      lock.unlock();
+      HAFT_TRY(check(clFinish(queue_), "clFinish"));
+      log.sweep();
+      const callback_scope scope(false);
+      lock.lock();
+      passed_ = std::max(passed_, covered);
+      while (first_due(true) != waiting_.end()) run(lock, first_due(true));
+      changed_.wait(lock, [&] { return std::ranges::none_of(running_, is_meant); });
+    } while (std::ranges::any_of(waiting_, is_meant));
+    return {};
+  }
+
+  /// For the end of the context. It sees out the releases, so that no callback outlives the program or a plug-in. The
+  /// driver's thread cannot wait, so there it takes over the queue, and the releases run when they are due.
+  void close(opencl::object<cl_command_queue>& queue) noexcept {
+    std::unique_lock lock(mutex_);
+    if (this_thread().is_on_driver) {
+      kept_queue_ = std::move(queue);
+      return;
+    }
+    const bool is_idle = waiting_.empty() && running_.empty();
+    lock.unlock();
+    if (!is_idle && !finish()) static_cast<void>(finish());
+    log.clear();
+    lock.lock();
+    changed_.wait_for(lock, std::chrono::seconds(1), [&] { return alarms_ == 0; });
+  }
+
+ private:
+  /// Asks the driver to call `ring` after all that is in the queue now.
+  void set(std::unique_ptr<alarm> next) noexcept {
+    const postponement until_flushed;
+    {
+      const std::lock_guard lock(mutex_);
+      next->covers = submitted_;
+      ++alarms_;
+    }
+    next->owner = shared_from_this();
+    next->run = [](postponed_call* call) noexcept {
+      std::unique_ptr<alarm> rung(static_cast<alarm*>(call));
+      const std::shared_ptr<release_queue> owner = std::move(rung->owner);
+      owner->ring(std::move(rung));
+    };
+    for (int tries = 0; tries < 2; ++tries) {
+      const auto marker = enqueue_marker(queue_);
+      if (!marker || clSetEventCallback(marker->get(), CL_COMPLETE, notify, next.get()) != CL_SUCCESS) continue;
+      std::ignore = next.release();
+      if (clFlush(queue_) != CL_SUCCESS) clFlush(queue_);
+      return;
+    }
+    const std::lock_guard lock(mutex_);
+    --alarms_;
+  }
+
+  static void CL_CALLBACK notify(cl_event /*marker*/, cl_int /*status*/, void* rung) noexcept {
+    postponement::deliver(static_cast<alarm*>(rung));
+  }
+
+  /// Only one of the driver's threads runs callbacks at a time, which leaves the others free for commands.
+  void ring(std::unique_ptr<alarm> rung) noexcept {
+    const callback_scope scope(true);
+    std::unique_lock lock(mutex_);
+    passed_ = std::max(passed_, rung->covers);
+    bool is_held_back = false;
+    if (!std::exchange(is_ringing_, true)) {
+      while (!is_held_back && first_due() != waiting_.end()) {
+        lock.unlock();
+        is_held_back = log.has_awaited_work();
+        lock.lock();
+        if (!is_held_back && first_due() != waiting_.end()) run(lock, first_due());
+      }
+      is_ringing_ = false;
+    }
+    if (is_held_back && alarms_ == 1) {
+      lock.unlock();
+      set(std::move(rung));
+      lock.lock();
+    }
+    --alarms_;
+    changed_.notify_all();
+  }
+
+  /// Once the context has gone, no thread of the application is left to run a release that may block.
+  std::list<item>::iterator first_due(bool may_block = false) noexcept {
+    auto next = waiting_.begin();
+    while (next != waiting_.end() && next->left.may_block && !may_block && !kept_queue_) ++next;
+    return next != waiting_.end() && next->number <= passed_ ? next : waiting_.end();
+  }
+
+  void run(std::unique_lock<std::mutex>& lock, std::list<item>::iterator due) noexcept {
+    due->runner = std::this_thread::get_id();
+    running_.splice(running_.begin(), waiting_, due);
+    lock.unlock();
+    due->left.let_go();
+    lock.lock();
+    running_.erase(due);
+    changed_.notify_all();
+  }
+
+  cl_command_queue queue_;
+  opencl::object<cl_command_queue> kept_queue_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::list<item> waiting_;  // oldest first
+  std::list<item> running_;
+  std::uint64_t submitted_ = 0;
+  std::uint64_t passed_ = 0;  // the queue has run the commands of every release up to this one
+  std::size_t alarms_ = 0;
+  bool is_ringing_ = false;
+};
+
+}  // namespace haft::detail::cl

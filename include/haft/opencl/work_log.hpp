@@ -1,0 +1,143 @@
+// Which of a queue's commands have yet to run on memory that is not the driver's own.
+#pragma once
+
+#include <haft/device/device_queue.hpp>
+#include <haft/opencl/event.hpp>
+
+#include <algorithm>
+#include <chrono>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace haft::detail::cl {
+
+/// With it, whoever reaches such memory by another way waits for just those commands, and not for the whole queue.
+class work_log final : public device_queue {
+ public:
+  /// The queue has to live until `clear`.
+  explicit work_log(cl_command_queue queue) : queue_(queue) { entries_.reserve(64); }
+
+  /// Records that what is in the queue now accesses this memory. It neither blocks nor fails. Memory *is awaited* if
+  /// the end of its binding waits for its commands.
+  void note(const placement& memory, access_mode mode, bool is_awaited) noexcept {
+    const driver_call_lock lock(mutex_);
+    add_marker({.memory = memory, .mode = mode, .is_awaited = is_awaited});
+  }
+
+  /// Records work on another queue.
+  result<void> note_elsewhere(const placement& memory, access_mode mode, const opencl::event& done) {
+    const driver_call_lock lock(mutex_);
+    HAFT_TRY(make_room_for_one());
+    return done.share().transform(
+        [&](opencl::event held) { entries_.push_back({.memory = memory, .mode = mode, .done = std::move(held)}); });
+  }
+
+  /// Whether the end of some binding would have to wait for this queue.
+  bool has_awaited_work() noexcept {
+    const driver_call_lock lock(mutex_);
+    if (has_lost_track_) add_marker({});
+    if (has_lost_track_ || awaited_ == 0) return has_lost_track_;
+    return !std::find_if(entries_.rbegin(), entries_.rend(), [](const entry& one) {
+              return one.is_awaited;
+            })->has_ended();
+  }
+
+  /// The driver's thread must not block, so there it asks again and again, and fails after some seconds. That is rare,
+  /// since `release_queue` starts no callback on that thread while there is awaited work.
+  result<bool> wait_for(const placement& memory, access_mode mode, time_limit limit) override {
+    using clock = std::chrono::steady_clock;
+    const bool may_block = !limit && !this_thread().is_on_driver;
+    const auto deadline = limit.value_or(clock::now() + std::chrono::seconds(5));
+    while (true) {
+      const auto pending = newest_in_the_way(memory, mode);
+      if (pending && !*pending) return true;
+      if (may_block) {
+        cl_event done = pending ? pending->get() : nullptr;
+        if (done != nullptr && (clWaitForEvents(1, &done) == CL_SUCCESS || has_ended(done))) continue;
+        return check(clFinish(queue_), "clFinish").transform([] { return true; });
+      }
+      HAFT_TRY(pending);
+      if (clock::now() >= deadline) return limit ? result<bool>(false) : check_may_wait().error();
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+  }
+
+  /// Lets go of the events that have ended.
+  void sweep() noexcept {
+    const driver_call_lock lock(mutex_);
+    forget_ended();
+  }
+
+  /// For when the queue has run empty for the last time.
+  void clear() noexcept {
+    const driver_call_lock lock(mutex_);
+    entries_.clear();
+    awaited_ = 0;
+    has_lost_track_ = false;
+  }
+
+ private:
+  /// A command that has failed has ended too.
+  static bool has_ended(cl_event command) { return status_of(command).value_or(CL_QUEUED) <= CL_COMPLETE; }
+
+  struct entry {
+    placement memory{};
+    access_mode mode = access_mode::read;
+    bool is_awaited = false;
+    bool is_anywhere = false;  ///< It stands for commands that could not be recorded.
+    opencl::event done{};
+
+    bool has_ended() const { return work_log::has_ended(done.get()); }
+    bool is_in_the_way(const placement& of, access_mode wanted) const noexcept {
+      return is_anywhere || (memory.overlaps(of) && (writes(mode) || writes(wanted)));
+    }
+  };
+
+  void add_marker(entry next) noexcept {
+    for (int tries = 0; tries < 2; ++tries) {
+      auto marker = make_room_for_one().and_then([&] { return enqueue_marker(queue_); });
+      if (!marker) continue;
+      next.done = std::move(*marker);
+      next.is_anywhere = std::exchange(has_lost_track_, false);
+      next.is_awaited = next.is_awaited || next.is_anywhere;
+      awaited_ += next.is_awaited ? 1 : 0;
+      entries_.push_back(std::move(next));
+      return;
+    }
+    has_lost_track_ = true;
+  }
+
+  /// Gives a null event if nothing is in the way.
+  result<opencl::event> newest_in_the_way(const placement& memory, access_mode mode) {
+    const driver_call_lock lock(mutex_);
+    if (has_lost_track_) add_marker({});
+    if (has_lost_track_) return fail(errc::driver, "the driver refuses to put a marker in the queue");
+    const auto found = std::find_if(entries_.rbegin(), entries_.rend(), [&](const entry& one) {
+      return one.is_in_the_way(memory, mode) && !one.has_ended();
+    });
+    if (found == entries_.rend()) return opencl::event{};
+    HAFT_TRY(check(clFlush(queue_), "clFlush"));
+    return found->done.share();
+  }
+
+  void forget_ended() noexcept {
+    std::erase_if(entries_, [](const entry& one) { return one.has_ended(); });
+    awaited_ = std::count_if(entries_.begin(), entries_.end(), [](const entry& one) { return one.is_awaited; });
+  }
+
+  /// It looks through the entries only when they are full, and then leaves room for as many again.
+  result<void> make_room_for_one() {
+    if (entries_.size() < entries_.capacity()) return {};
+    forget_ended();
+    return make_room(entries_, entries_.size());
+  }
+
+  cl_command_queue queue_;
+  std::mutex mutex_;
+  std::vector<entry> entries_;  // oldest first
+  std::ptrdiff_t awaited_ = 0;  // how many of them are
+  bool has_lost_track_ = false;
+};
+
+}  // namespace haft::detail::cl

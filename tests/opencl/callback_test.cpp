@@ -1,0 +1,161 @@
+// Whatever a release callback or its captures do completes, or is an error. A test that hangs here is a failure.
+#include "support/opencl.hpp"
+#include "support/values.hpp"
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+namespace callback_test {
+namespace {
+
+using namespace haft;
+using test::eventually;
+using test::succeeds;
+using test::values_of;
+using floats = std::vector<float>;
+
+constexpr int frames = 40;  // more than a driver has threads for callbacks
+constexpr std::int64_t count = 1024;
+const dense_nd<1> shape{count};
+
+struct alignas(4096) plane {
+  std::array<float, count> values{};
+
+  ~plane() { std::fill_n(static_cast<volatile float*>(values.data()), count, -1.F); }
+};
+
+struct fixture : test::opencl_fixture {
+  using device_tensor = tensor<float, dense_nd<1>, owned, opencl::buffer>;
+
+  std::atomic<int> released = 0;
+  const device_tensor scratch = new_tensor(gpu);
+
+  static device_tensor new_tensor(const opencl::context& in) {
+    return allocate<float, opencl::buffer>(in, shape).value();
+  }
+
+  /// Ends a binding that has this callback.
+  void release_after_queue(release_callback callback) const {
+    cl_mem native = use(scratch, access::read).value().native();
+    import_memory<float, opencl::buffer>(gpu, native, shape, {.on_release = std::move(callback)}).value();
+  }
+
+  /// An import that has no callback, so its end waits for the device. Its memory is spoilt right after that.
+  template <class Device>
+  struct frame {
+    plane memory;
+    tensor<float, dense_nd<1>, imported, Device> import;
+  };
+
+  /// Each frame is given to a callback. Its copy is queued before or after the end of the binding that has the
+  /// callback.
+  template <class Device>
+  void check_stream(const typename Device::context& in) {
+    const bool is_used_later = GENERATE(false, true);
+    std::vector<device_tensor> outputs;
+    test::gate held(gpu);
+    for (int nth = 0; nth < frames; ++nth) {
+      auto next = std::make_shared<frame<Device>>();
+      next->memory.values.fill(static_cast<float>(nth));
+      next->import = import_memory<Device>(in, next->memory.values, shape).value();
+      const auto send = [&] { opencl::copy_async(next->import, outputs.emplace_back(new_tensor(gpu))).value(); };
+      if (!is_used_later) send();
+      release_after_queue([this, next] { ++released; });
+      if (is_used_later) send();
+    }
+    held.open();
+    CHECK(eventually([&] { return released == frames; }));  // with no call of haft
+    CHECK(succeeds(gpu.finish()));
+    for (std::size_t nth = 0; nth < outputs.size(); ++nth) {
+      CHECK(values_of(outputs[nth]) == floats(count, static_cast<float>(nth)));
+    }
+  }
+};
+
+TEST_CASE_METHOD(fixture, "a callback may own imports that wait for the device as they end") {
+  SECTION("host memory that a copy is reading") { check_stream<host>({}); }
+  SECTION("host memory that the device shares") {
+    if (gpu.route(memory_source::host)) check_stream<opencl::imported_host>(gpu);
+  }
+}
+
+TEST_CASE_METHOD(fixture, "in a callback, calls that would wait for the device fail and the others work") {
+  const device_tensor other = new_tensor(gpu);
+  floats out(count);
+  std::atomic<int> refusals = 0;
+  std::atomic<int> fills = 0;
+  const auto refused = [&](const auto& outcome) {
+    refusals += !outcome && outcome.error().code() == errc::invalid_state ? 1 : 0;
+  };
+  const auto misbehave = [&] {
+    refused(map(other, access::read));
+    refused(copy(other, borrow(out, shape).value()));
+    refused(gpu.finish());
+    refused(opencl::context::open(gpu.device()));
+    fills += fill(other, 5) ? 1 : 0;
+  };
+  const bool is_behind_work = GENERATE(false, true);
+  test::gate held(gpu, is_behind_work ? gpu.queue() : nullptr);
+  for (int nth = 0; nth < frames; ++nth) release_after_queue(misbehave);
+  CHECK(succeeds(gpu.mark().value().on_complete(misbehave)));
+  held.open();
+  CHECK(succeeds(gpu.finish()));
+  CHECK(eventually([&] { return fills == frames + 1; }));
+  CHECK(refusals == 4 * (frames + 1));
+  CHECK(values_of(other) == floats(count, 5));
+}
+
+TEST_CASE_METHOD(fixture, "finish sees out the callbacks that other callbacks let go of") {
+  cl_mem native = use(scratch, access::read).value().native();
+  release_callback chain = [this] { ++released; };
+  for (int link = 0; link < frames; ++link) {
+    chain = [this,
+             next =
+                 import_memory<float, opencl::buffer>(gpu, native, shape, {.on_release = std::move(chain)}).value()] {
+      ++released;
+    };
+  }
+  release_after_queue(std::move(chain));
+  CHECK(succeeds(gpu.finish()));
+  CHECK(released == frames + 1);
+}
+
+TEST_CASE_METHOD(fixture, "a callback that the driver delivers under one of haft's locks runs once that is free") {
+  const opencl::event done = gpu.mark().value();
+  done.wait().value();
+  std::mutex mutex;
+  {
+    const detail::cl::driver_call_lock held(mutex);
+    CHECK(succeeds(done.on_complete([&] {
+      mutex.lock();
+      mutex.unlock();
+      ++released;
+    })));
+    CHECK(released == 0);
+  }
+  CHECK(eventually([&] { return released == 1; }));
+}
+
+TEST_CASE_METHOD(fixture, "a callback may own the last copy of its own context") {
+  std::optional other = test::open_device();
+  std::optional<test::gate> held(*other);
+  floats first(count, 1);
+  floats second(count, 2);
+  {
+    const device_tensor there = new_tensor(*other);
+    const auto send = [&](floats& memory, release_callback callback) {
+      opencl::copy_async(import_memory(memory, shape, {.on_release = std::move(callback)}).value(), there).value();
+    };
+    send(first, [this, last = *other] { ++released; });
+    send(second, [this] { ++released; });
+  }
+  other.reset();
+  held.reset();
+  CHECK(eventually([&] { return released == 2; }));
+}
+
+}  // namespace
+}  // namespace callback_test

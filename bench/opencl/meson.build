@@ -1,4 +1,4 @@
-foreach part : ['kernel', 'transfer']
+foreach part : ['group', 'kernel', 'transfer']
   program = executable(
     part + '_bench',
     part + '_bench.cpp',

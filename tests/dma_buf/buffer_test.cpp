@@ -1,4 +1,5 @@
 #include "files.hpp"
+#include "support/allocation_count.hpp"
 
 #include <haft/dma_buf/dma_buf.hpp>
 #include <haft/memory/group.hpp>
@@ -172,6 +173,19 @@ TEST_CASE_METHOD(recorded_buffer, "a copy reads the whole tensor inside one brac
   REQUIRE(succeeds(copy(import_bytes(buffer, 4096).value(), borrow(out, dense_nd<1>{4096}).value())));
   CHECK(out == ramp<std::uint8_t>(4096));
   CHECK(system.take() == calls{"mmap", "poll in", "START READ", "END READ"});
+}
+
+TEST_CASE("a copy between two imports of one dma-buf needs a temporary only if they share elements") {
+  const unique_fd fd = memfd_of(ramp<std::uint8_t>(8));
+  const auto every_second = [&](std::int64_t first) {
+    return slice(import_bytes(buffer::share(fd.get()).value(), 8).value(), {first}, {3}, {2}).value();
+  };
+  const auto from = every_second(0);
+  const auto apart = every_second(1);
+  CHECK(allocations_in([&] { copy(from, apart).value(); }) == 0);
+  CHECK(read_file(fd.get(), 0, 8) == bytes{0, 0, 2, 2, 4, 4, 6, 7});
+  copy(from, every_second(2)).value();
+  CHECK(read_file(fd.get(), 0, 8) == bytes{0, 0, 0, 2, 2, 4, 4, 7});
 }
 
 TEST_CASE_METHOD(recorded_buffer, "no sync can drop what an open mapping has written") {

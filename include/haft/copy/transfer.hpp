@@ -3,6 +3,7 @@
 
 #include <haft/access/scope.hpp>
 #include <haft/copy/request.hpp>
+#include <haft/device/overlap.hpp>
 
 #include <cstring>
 #include <utility>
@@ -16,6 +17,7 @@ inline constexpr bool are_off_host = (!Devices::capabilities.addressable && ...)
 /// Both ends of a copy, on the host.
 template <class From, class To>
 struct mapped_pair {
+  pin destination_pin;  // where its scope does not have that
   host_scope<From> source;
   host::owner staged;  // stands in for the source, where that could not stay mapped
   const std::byte* source_data = nullptr;
@@ -40,6 +42,7 @@ template <class From, class To>
 result<mapped_pair<From, To>> map_pair(leased_region<From> source, leased_region<To> destination) {
   const bool aliased = source.memory().info.where.overlaps(destination.memory().info.where);
   const bool same_block = is_same_block(source.memory(), destination.memory());
+  const bool is_apart = aliased && !same_block && !may_share_bytes(source.elements(), destination.elements());
   const reach span = source.span();
   const access_mode mode = aliased ? access_mode::read_write : access_mode::write;
 
@@ -56,8 +59,11 @@ result<mapped_pair<From, To>> map_pair(leased_region<From> source, leased_region
   pair.source_data = pair.source.data();
   if (same_block) return pair;
 
-  // Two device objects over the same bytes cannot both be mapped, or could be at addresses that hide the overlap.
+  // Two device objects over the same bytes can be at addresses that hide an overlap, and some cannot both be mapped.
   if (aliased && are_off_host<From, To>) {
+    pair.destination_pin = std::move(destination.held.pin);
+    leased_region<To> beside = destination.part(0, destination.layout);
+    if (is_apart && open(pair.destination, beside, mode)) return pair;
     const auto bytes = static_cast<std::size_t>(span.end - span.begin);
     auto staged = host::allocate({}, {.bytes = bytes});
     HAFT_TRY(staged);

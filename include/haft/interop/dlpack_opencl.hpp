@@ -17,9 +17,11 @@ struct deleter_after_queue {
 
   explicit deleter_after_queue(const opencl::context& in) : context(in) {}
   ~deleter_after_queue() {
-    if (deleter && waits && (cl::this_thread().in_callback || clFinish(context.queue()) != CL_SUCCESS)) {
+    if (deleter && waits && cl::this_thread().in_callback) {
       cl::contexts::state(context).releases->submit(std::move(ticket),
                                                     {.callback = std::move(deleter), .may_block = true});
+    } else if (deleter && waits) {
+      clFinish(context.queue());
     }
     deleter.run_once();
   }

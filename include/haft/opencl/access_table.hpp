@@ -205,10 +205,25 @@ class access_table {
 
   // The rest is for a buffer that is about to be released.
 
-  /// Tries once more whatever failed to unmap or release.
-  void tidy(const reference& memory) {
+  /// Tries once more whatever failed to unmap or release. Gives whether nothing of that kind is left.
+  bool tidy(const reference& memory) {
     const driver_call_lock lock(mutex_);
-    static_cast<void>(settle(memory));
+    return settle(memory).has_value();
+  }
+
+  /// Submits a release. If the buffer has yet to be unmapped or released, that command has to come first.
+  void release_when_settled(const reference& memory, release_queue::ticket ticket, release_queue::remains left) {
+    const driver_call_lock lock(mutex_);
+    const auto open = std::ranges::find(entries_, memory.buffer, [](const entry& one) { return one.memory.buffer; });
+    if (open == entries_.end() || open->ticket) return releases_.submit(std::move(ticket), std::move(left));
+    open->ticket = std::move(ticket);
+    open->left = std::move(left);
+  }
+
+  /// For the end of the context. Releases go ahead though the driver still refuses the commands before them.
+  void close() {
+    static_cast<void>(settle_all());
+    for (entry& one : entries_) submit_release_of(one);
   }
 
   /// For memory that goes with the buffer, whose handle the driver may then give to another.
@@ -288,7 +303,14 @@ class access_table {
       }
       one.acquired = false;
     }
+    submit_release_of(one);
     return {};
+  }
+
+  void submit_release_of(entry& one) noexcept {
+    if (!one.ticket) return;
+    one.kept = {};
+    releases_.submit(std::move(one.ticket), std::move(one.left));
   }
 
   /// Gives back what nobody has any more of this memory. What fails is tried again at its next access.

@@ -32,7 +32,7 @@ class context_state : public std::enable_shared_from_this<context_state> {
   context_state(const context_state&) = delete;
   context_state& operator=(const context_state&) = delete;
   ~context_state() {
-    static_cast<void>(table.settle_all());
+    table.close();
     releases->close(queue);
   }
 

@@ -14,7 +14,9 @@ struct open_buffer {
   shared_map map{};
   mirror part{};  // in place of `map`
   bool acquired = false;
-  users blocking{};               // reads and writes that are under way outside the table's lock
+  users blocking{};                // reads and writes that are under way outside the table's lock
+  release_queue::ticket ticket{};  // with `left`, of an owner that has gone while the buffer was not given back
+  release_queue::remains left{};
   opencl::object<cl_mem> kept{};  // held after a failure to unmap or release, for the next try
 
   bool host_has() const noexcept { return host.any() || map.is_open() || part.is_open(); }

@@ -61,7 +61,7 @@ class owner {
  private:
   void release() noexcept {
     access_table& table = context_->table;
-    table.tidy(reference_);
+    const bool is_settled = table.tidy(reference_);
     if (kind_ == backing::piece) {  // work elsewhere stays on record, for whoever has these bytes next
       left_.buffer = {};
       context_->pieces.give_back(reference_.buffer);
@@ -73,13 +73,9 @@ class owner {
     }
 
     table.follow_work_elsewhere(reference_);
-    release_queue& releases = *context_->releases;
-    if (!ticket_ || (reference_.is_awaited && wait_for_commands())) {
-      left_.let_go();
-    } else {
-      releases.submit(std::move(ticket_), std::move(left_));
-      releases.run_due();
-    }
+    if (!ticket_ || (reference_.is_awaited && wait_for_commands() && is_settled)) return left_.let_go();
+    table.release_when_settled(reference_, std::move(ticket_), std::move(left_));
+    context_->releases->run_due();
   }
 
   /// A callback waits only for the commands on this memory, since later ones may be waiting for its thread.

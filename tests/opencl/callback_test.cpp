@@ -3,9 +3,11 @@
 #include "support/values.hpp"
 
 #include <atomic>
+#include <chrono>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <thread>
 #include <vector>
 
 namespace callback_test {
@@ -80,6 +82,39 @@ TEST_CASE_METHOD(fixture, "a callback may own imports that wait for the device a
   SECTION("host memory that the device shares") {
     if (gpu.route(memory_source::host)) check_stream<opencl::imported_host>(gpu);
   }
+}
+
+TEST_CASE_METHOD(fixture, "a running callback may be the last to hold an import that gets new commands") {
+  const device_tensor out = new_tensor(gpu);
+  for (int nth = 0; nth < frames; ++nth) {
+    auto next = std::make_shared<frame<host>>();
+    next->memory.values.fill(static_cast<float>(nth));
+    next->import = import_memory(next->memory.values, shape).value();
+    std::atomic<bool> has_started = false;
+    test::gate held(gpu);
+    release_after_queue([&has_started, next] {
+      has_started = true;
+      std::this_thread::sleep_for(std::chrono::milliseconds(3));
+    });
+    fill(scratch, 0).value();
+    held.open();
+    REQUIRE(eventually([&] { return has_started.load(); }));
+    opencl::copy_async(next->import, out).value();
+    next.reset();
+    REQUIRE(values_of(out) == floats(count, static_cast<float>(nth)));
+    REQUIRE(succeeds(gpu.finish()));
+  }
+}
+
+TEST_CASE_METHOD(fixture, "the queue moves on during a callback, if the driver has a second thread", "[threads]") {
+  test::gate held(gpu);
+  opencl::event later;
+  std::atomic<bool> has_moved = false;
+  release_after_queue([&] { has_moved = eventually([&] { return later.is_complete().value(); }); });
+  later = opencl::fill_async(scratch, 1).value();
+  held.open();
+  CHECK(eventually([&] { return has_moved.load(); }));
+  CHECK(succeeds(gpu.finish()));
 }
 
 TEST_CASE_METHOD(fixture, "in a callback, calls that would wait for the device fail and the others work") {

@@ -16,11 +16,12 @@ foreach mode : layer_modes
 endforeach
 
 # With one thread, PoCL can run no command while it is in a callback.
+two_threads = {'POCL_MAX_PTHREAD_COUNT': '2'}
 callback_run = opencl_run + {'files': files('callback_test.cpp')}
-opencl_runs += callback_run + {'name': 'callbacks'}
-opencl_runs += callback_run + {'name': 'callbacks-one-thread', 'env': on_pocl + {'POCL_MAX_PTHREAD_COUNT': '1'}}
+opencl_runs += callback_run + {'name': 'callbacks', 'env': two_threads}
+opencl_runs += callback_run + {'name': 'callbacks-one-thread', 'tags': ['~[threads]'], 'env': on_pocl + {'POCL_MAX_PTHREAD_COUNT': '1'}}
 foreach mode : ['strict', 'discrete', 'intel', 'arm']
-  opencl_runs += callback_run + {'name': 'callbacks-' + mode, 'mode': mode}
+  opencl_runs += callback_run + {'name': 'callbacks-' + mode, 'mode': mode, 'tags': ['~[threads]']}
 endforeach
 
 opencl_runs += opencl_run + {

@@ -94,6 +94,7 @@ class host_memory_in_flight {
     const bool is_awaited = ticket_ && kept_ == nullptr;
     if (is_awaited || has_failed) releases_->log.note(memory_, access_mode::write, is_awaited);
     if (ticket_) releases_->submit(std::move(ticket_), {.memory = std::move(kept_)});
+    if (is_awaited) releases_->let_callback_end(memory_);
     // The caller gets no event. The wait has a limit, since the commands may wait for an event that only it can set.
     const auto limit = std::chrono::steady_clock::now() + std::chrono::seconds(1);
     if (has_failed) static_cast<void>(releases_->log.wait_for(memory_, access_mode::write, limit));

@@ -22,13 +22,15 @@ namespace haft::detail::cl {
 class context_state : public std::enable_shared_from_this<context_state> {
  public:
   context_state(opencl::device_info of, opencl::object<cl_context> in, opencl::object<cl_command_queue> through,
-                bool is_profiling, runnable code, std::shared_ptr<pinned_pool> pinned_memory)
+                opencl::object<cl_command_queue> side, bool is_profiling, runnable code,
+                std::shared_ptr<pinned_pool> pinned_memory)
       : device(std::move(of)),
         native(std::move(in)),
         queue(std::move(through)),
         profiling(is_profiling),
         runs(code),
-        pinned(std::move(pinned_memory)) {}
+        pinned(std::move(pinned_memory)),
+        releases(std::make_shared<release_queue>(queue.get(), std::move(side))) {}
   context_state(const context_state&) = delete;
   context_state& operator=(const context_state&) = delete;
   ~context_state() {
@@ -45,10 +47,15 @@ class context_state : public std::enable_shared_from_this<context_state> {
   const std::shared_ptr<pinned_pool> pinned;
   stage_pool stages{native.get(), pinned};
   kernel_cache kernels{native.get(), device};
-  const std::shared_ptr<release_queue> releases = std::make_shared<release_queue>(queue.get());
+  const std::shared_ptr<release_queue> releases;
   piece_stack pieces;
   std::atomic<memory_source> allowed{memory_source::all};
   access_table table{native.get(), queue.get(), *releases, functions, !device.unified_memory};
+
+  /// After commands have been queued on this memory, outside the table's lock.
+  void after_commands_on(const reference& memory) const noexcept {
+    if (memory.is_awaited) releases->let_callback_end(memory.info.where);
+  }
 
   std::shared_ptr<device_queue> log() const noexcept { return {releases, &releases->log}; }
 };
@@ -96,6 +103,7 @@ class context {
   /// Retains the caller's context and one of its in-order queues. Wrap a queue once, and copy the result: mappings are
   /// counted here.
   static result<context> share(cl_context native, cl_command_queue queue) {
+    HAFT_TRY(detail::cl::check_may_wait());
     detail::cl::inquiry ask(clGetCommandQueueInfo, queue);
     auto* const its_context = ask.value<cl_context>(CL_QUEUE_CONTEXT);
     auto* const its_device = ask.value<cl_device_id>(CL_QUEUE_DEVICE);
@@ -118,10 +126,12 @@ class context {
     HAFT_TRY(held_context);
     auto held_queue = object<cl_command_queue>::share(queue);
     HAFT_TRY(held_queue);
+    auto side = object<cl_command_queue>::create("clCreateCommandQueue", detail::cl::create_queue, native, its_device);
+    HAFT_TRY(side);
     auto pinning_context = object<cl_context>::share(native);
     HAFT_TRY(pinning_context);
     return context(std::make_shared<detail::cl::context_state>(
-        std::move(*device), std::move(*held_context), std::move(*held_queue),
+        std::move(*device), std::move(*held_context), std::move(*held_queue), std::move(*side),
         (properties & CL_QUEUE_PROFILING_ENABLE) != 0, *runs,
         std::make_shared<detail::cl::pinned_pool>(std::move(*pinning_context), its_device)));
   }

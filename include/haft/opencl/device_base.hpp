@@ -49,7 +49,9 @@ struct device_base {
   }
 
   static result<void> unmap(const reference& block, access_mode mode, mapping_key key = {}) {
-    return block.context->table.end_host(block, driver_mode(block, mode), key);
+    result<void> ended = block.context->table.end_host(block, driver_mode(block, mode), key);
+    block.context->after_commands_on(block);
+    return ended;
   }
 
   static result<void> begin_use(const reference& block, access_mode mode) {
@@ -61,11 +63,14 @@ struct device_base {
   }
 
   static result<void> end_use(const reference& block, access_mode mode, const event& done) {
-    return block.context->table.end_use(block, mode, done);
+    result<void> ended = block.context->table.end_use(block, mode, done);
+    block.context->after_commands_on(block);
+    return ended;
   }
 
   static result<bool> copy(const region<reference>& source, const region<reference>& destination,
                            const copy_request& request) {
+    HAFT_TRY(check_may_wait());
     return copy_on_device(source, destination, request);
   }
   static result<bool> copy(const region<host::reference>& source, const region<reference>& destination,

@@ -37,6 +37,7 @@ result<bool> run_on_device(std::span<const operand> operands, prelude* first, Co
     const result<void> ended = memory.bracket != nullptr ? memory.bracket->end(memory, mode) : result<void>{};
     if (taken && !ended) taken = ended.error();
   }
+  for (const operand& one : operands) one.memory.context->after_commands_on(one.memory);
   return taken;
 }
 

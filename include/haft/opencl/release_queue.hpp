@@ -72,8 +72,10 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
     std::unique_ptr<alarm> alarm_;
   };
 
-  /// The queue has to live until `close`.
-  explicit release_queue(cl_command_queue queue) : log(queue), queue_(queue) {}
+  /// The queue has to live until `close`. `side` is another one, for the markers that have callbacks: PoCL 3.1 starts
+  /// nothing that follows an event until its callback has returned.
+  release_queue(cl_command_queue queue, opencl::object<cl_command_queue> side)
+      : log(queue), queue_(queue), side_(std::move(side)) {}
 
   work_log log;
 
@@ -90,6 +92,21 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
       waiting_.splice(waiting_.end(), room.item_);
     }
     set(std::move(room.alarm_));
+  }
+
+  /// For a thread that has queued commands on awaited memory, and still holds it. A callback that has started on the
+  /// driver's thread could be the next to let go of it, and the driver may have no other thread to run those commands.
+  /// The wait has a limit, since the callback may be waiting for this thread.
+  void let_callback_end(const placement& memory) noexcept {
+    using clock = std::chrono::steady_clock;
+    if (this_thread().in_callback) return;
+    std::unique_lock lock(mutex_);
+    if (!is_ringing_) return;
+    for (const auto limit = clock::now() + std::chrono::seconds(1); clock::now() < limit; lock.lock()) {
+      if (changed_.wait_for(lock, std::chrono::milliseconds(1), [&] { return !is_ringing_; })) return;
+      lock.unlock();
+      if (log.wait_for(memory, access_mode::write, clock::now()).value_or(true)) return;
+    }
   }
 
   /// Runs the releases that were left for the application's threads. The caller holds no lock.
@@ -133,6 +150,8 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
     log.clear();
     lock.lock();
     changed_.wait_for(lock, std::chrono::seconds(1), [&] { return alarms_ == 0; });
+    const auto last = std::move(side_);  // so that no thread of the driver is left to release the context
+    lock.unlock();
   }
 
  private:
@@ -151,14 +170,20 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
       owner->ring(std::move(rung));
     };
     for (int tries = 0; tries < 2; ++tries) {
-      const auto marker = enqueue_marker(queue_);
+      const auto marker = mark(queue_).and_then([&](const opencl::event& passed) { return mark_aside(passed.get()); });
       if (!marker || clSetEventCallback(marker->get(), CL_COMPLETE, notify, next.get()) != CL_SUCCESS) continue;
       std::ignore = next.release();
-      if (clFlush(queue_) != CL_SUCCESS) clFlush(queue_);
+      if (clFlush(side_.get()) != CL_SUCCESS) clFlush(side_.get());
       return;
     }
     const std::lock_guard lock(mutex_);
     --alarms_;
+  }
+
+  result<opencl::event> mark_aside(cl_event after) const {
+    cl_event made = nullptr;
+    HAFT_TRY(check(clEnqueueMarkerWithWaitList(side_.get(), 1, &after, &made), "clEnqueueMarkerWithWaitList"));
+    return opencl::event::adopt(made);
   }
 
   static void CL_CALLBACK notify(cl_event /*marker*/, cl_int /*status*/, void* rung) noexcept {
@@ -179,6 +204,7 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
         if (!is_held_back && first_due() != waiting_.end()) run(lock, first_due());
       }
       is_ringing_ = false;
+      changed_.notify_all();
     }
     if (is_held_back && alarms_ == 1) {
       lock.unlock();
@@ -207,6 +233,7 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
   }
 
   cl_command_queue queue_;
+  opencl::object<cl_command_queue> side_;
   opencl::object<cl_command_queue> kept_queue_;
   std::mutex mutex_;
   std::condition_variable changed_;

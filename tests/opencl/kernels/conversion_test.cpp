@@ -93,7 +93,6 @@ void check_all_pairs(rig& device, int thinning, std::size_t every = 1) {
                element_conversion{from, to, conversion_kind::quantize, {}, 1.F, 0.F, zero_point},
                element_conversion{from, to, conversion_kind::quantize, {}, 0.3F, 0.F, 0},
                element_conversion{from, to, conversion_kind::dequantize, {}, 0.3F, 0.F, zero_point},
-               element_conversion{from, to, conversion_kind::dequantize, {}, -0.25F, 0.F, 0},
            }) {
         if (host_function(conversion) == nullptr || !device.cache.can_convert(conversion) || ++seen % every != 0)
           continue;

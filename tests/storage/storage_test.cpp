@@ -240,6 +240,29 @@ TEST_CASE("a release callback may bind the root again") {
   CHECK(values_of(root) == floats{2});
 }
 
+/// Imports host memory, and has no room to keep a callback.
+struct forgetful_device : host {
+  static constexpr device_capabilities capabilities{.imports = true, .maps = true};
+
+  struct owner : host::owner {
+    using host::owner::owner;
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): a device takes the callback over
+    static result<void> on_release(release_callback /*callback*/) { return error(errc::out_of_memory, "no room"); }
+  };
+  static result<owner> import_from(context /*unused*/, host_bytes memory, const import_request& /*request*/) {
+    return owner(describe(memory));
+  }
+};
+
+TEST_CASE("what a refused callback owns may call the root as it goes") {
+  floats memory(4);
+  auto root = unbound<float, forgetful_device>({}, dense<4>{}).value();
+  bool found_unbound = false;
+  std::shared_ptr<void> owned(nullptr, [&](void* /*none*/) { found_unbound = !root.has_memory(); });
+  CHECK(fails(root.bind(memory, {.on_release = [kept = std::move(owned)] {}}), errc::out_of_memory));
+  CHECK(found_unbound);
+}
+
 TEST_CASE("resizing keeps the address, and is not a crop") {
   auto root = allocate<float>(dense<1, dynamic, 16>{10}).value();
   const std::uintptr_t address = address_of(root);

@@ -34,6 +34,13 @@ struct imported {
                       const std::shared_ptr<const void>& keep = {}) const {
       HAFT_TRY(this->check_live());
       detail::requirement needs = this->block->notes.rules().added_to(asked);
+      // A device that refuses the callback destroys it under the root's lock, and its captures may call this root. So
+      // it gets a stand-in.
+      std::shared_ptr<release_callback> outside_lock;
+      if (options.on_release && !Device::capabilities.addressable) {
+        outside_lock = std::make_shared<release_callback>(std::move(options.on_release));
+        options.on_release = [outside_lock] { outside_lock->run_once(); };
+      }
       return this->replace([&](const slot& /*present*/) -> result<slot> {
         detail::binding<Device> made{.arena = keep};
         if (skips_device(needs)) {

@@ -1,4 +1,6 @@
-// To and from DLPack, for OpenCL: `data` is the cl_mem, and `byte_offset` counts from its start.
+// To and from DLPack, for OpenCL: `data` is the cl_mem, and `byte_offset` counts from its start, as dlpack.h
+// says. TVM's OpenCL tensors have a descriptor of its own in `data`, which nothing can tell from a cl_mem, so they
+// cannot be exchanged in either direction.
 #pragma once
 
 #include <haft/interop/dlpack_any.hpp>

@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
-"""Usage: headers.py alone|together [--only HEADER... | --except HEADER] [--preload] [--link=FLAG]... -- COMPILER FLAG...
+"""Usage: headers.py alone|together|nvcc [--only HEADER... | --except HEADER] [--preload] [--link=FLAG]... -- COMPILER FLAG...
 
 together: links two translation units that include all headers.
+
+nvcc: builds and runs the README's example, with a conversion of each kind, and takes all headers through one pass.
 
 alone: compiles each header by itself, with clang. To save time, a header starts from the precompiled form of another
 of haft's, but only of one that it includes anyway. So its code sees just the declarations that it would see alone.
@@ -20,6 +22,7 @@ from layers import STANDARD, reached_from, read_includes
 
 INCLUDE = Path(__file__).resolve().parents[2] / "include"
 IN_ONE_UNIT = "haft/runtime/kernels.hpp"
+KERNEL_TABLE = "haft/runtime/kernel_table.hpp"
 
 
 class Compiler:
@@ -93,9 +96,18 @@ def together(compiler, pool, headers, link_flags):
     return all(compiled) and compiler.succeeds("linking", "main.o", "other.o", *link_flags)
 
 
+def with_nvcc(compiler, headers):
+    example = re.search(r"```cpp\n(.*?)```", (INCLUDE.parent / "README.md").read_text(), re.S)[1]
+    program = compiler.source("readme.cu", [INCLUDE.parent / "tests/copy/fast_math_kernels.cpp"], example)
+    built = compiler.succeeds("the README's example", program, "-o", "readme")
+    ran = built and subprocess.run(compiler.folder / "readme").returncode == 0
+    unit = compiler.source("all.cu", [header for header in headers if header not in (IN_ONE_UNIT, KERNEL_TABLE)])
+    return compiler.succeeds("all headers together", "-ptx", unit) and ran
+
+
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("check", choices=["alone", "together"])
+    parser.add_argument("check", choices=["alone", "together", "nvcc"])
     parser.add_argument("--preload", action="store_true")
     parser.add_argument("--only", nargs="+")
     parser.add_argument("--except", dest="excepted")
@@ -107,6 +119,8 @@ def main():
         compiler = Compiler(sys.argv[split + 1 :], Path(folder))
         if given.check == "alone":
             passed = alone(compiler, pool, headers, given.preload)
+        elif given.check == "nvcc":
+            passed = with_nvcc(compiler, headers)
         else:
             passed = together(compiler, pool, headers, given.link)
     print(f"{given.check}, headers: {len(headers)}, {'ok' if passed else 'FAILED'}, {sum(os.times()[:4]):.0f} CPU-seconds")

@@ -21,6 +21,11 @@
 #define HAFT_DETAIL_FAILURE_ABI [[gnu::abi_tag("aborts")]]
 #endif
 
+#if defined(__NVCC__)
+// nvcc takes `outcome = call();` for a result that is ignored. The host's compiler still warns of those that are.
+#pragma nv_diag_suppress 3001
+#endif
+
 namespace haft {
 
 /// What `result::value()` throws when there is no value.

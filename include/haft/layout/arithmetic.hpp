@@ -12,19 +12,37 @@ namespace haft::detail {
 /// Not constexpr: a constant expression that reaches it does not compile, and the compiler prints its name.
 inline void layout_arithmetic_overflows_64_bits() noexcept {}
 
+// Whether a sum, a difference or a product overflows, with its wrapped value. nvcc has the builtins only at run time.
+
+constexpr bool add_overflows(std::int64_t a, std::int64_t b, std::int64_t& sum) noexcept {
+  sum = static_cast<std::int64_t>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
+  return (sum < a) != (b < 0);
+}
+
+constexpr bool subtract_overflows(std::int64_t a, std::int64_t b, std::int64_t& difference) noexcept {
+  difference = static_cast<std::int64_t>(static_cast<std::uint64_t>(a) - static_cast<std::uint64_t>(b));
+  return (difference > a) != (b < 0);
+}
+
+constexpr bool multiply_overflows(std::int64_t a, std::int64_t b, std::int64_t& product) noexcept {
+  if (!std::is_constant_evaluated()) return __builtin_mul_overflow(a, b, &product);
+  product = static_cast<std::int64_t>(static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b));
+  return a == -1 ? b == INT64_MIN : a != 0 && product / a != b;
+}
+
 // On overflow these two are compile errors in a constant expression. At run time they wrap, which is harmless,
 // because `measure` refuses such a layout before a handle is made of it.
 
 constexpr std::int64_t times(std::int64_t a, std::int64_t b) noexcept {
   std::int64_t product = 0;
-  if (std::is_constant_evaluated() && __builtin_mul_overflow(a, b, &product)) layout_arithmetic_overflows_64_bits();
+  if (std::is_constant_evaluated() && multiply_overflows(a, b, product)) layout_arithmetic_overflows_64_bits();
   return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b));
 }
 
 constexpr std::int64_t plus(std::int64_t a, std::int64_t b) noexcept {
   std::int64_t sum = 0;
-  if (std::is_constant_evaluated() && __builtin_add_overflow(a, b, &sum)) layout_arithmetic_overflows_64_bits();
-  return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
+  if (add_overflows(a, b, sum) && std::is_constant_evaluated()) layout_arithmetic_overflows_64_bits();
+  return sum;
 }
 
 /// The product of two static values, which is dynamic if either is.
@@ -53,15 +71,15 @@ struct checked {
   constexpr checked(std::int64_t start) noexcept : value(start) {}
 
   friend constexpr checked operator+(checked a, checked b) noexcept {
-    a.overflowed = __builtin_add_overflow(a.value, b.value, &a.value) || a.overflowed || b.overflowed;
+    a.overflowed = add_overflows(a.value, b.value, a.value) || a.overflowed || b.overflowed;
     return a;
   }
   friend constexpr checked operator-(checked a, checked b) noexcept {
-    a.overflowed = __builtin_sub_overflow(a.value, b.value, &a.value) || a.overflowed || b.overflowed;
+    a.overflowed = subtract_overflows(a.value, b.value, a.value) || a.overflowed || b.overflowed;
     return a;
   }
   friend constexpr checked operator*(checked a, checked b) noexcept {
-    a.overflowed = __builtin_mul_overflow(a.value, b.value, &a.value) || a.overflowed || b.overflowed;
+    a.overflowed = multiply_overflows(a.value, b.value, a.value) || a.overflowed || b.overflowed;
     return a;
   }
 

@@ -1,6 +1,8 @@
 // A layout with its rank as a value: what the code that does not depend on types works on.
 #pragma once
 
+#include <haft/core/standard.hpp>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>

@@ -70,8 +70,9 @@ inline std::optional<transfer_plan> plan_transfer(const transfer_task& task) {
   const std::size_t size = on_device ? task.on_host.element_bytes : task.on_device.element_bytes;
   const axis_mask once = repeated_axes(task, on_device);
   const packed_box whole = packing(host_layout, once).box(0);
-  const auto bus_follows = [&](std::span<const std::int64_t> near, std::span<const std::int64_t> far, bool is_pinned) {
-    return rectangles({whole.list(whole.distinct), near}, {whole.list(whole.distinct), far}, size)
+  const auto bus_follows = [&](std::span<const std::int64_t> here, std::span<const std::int64_t> there,
+                               bool is_pinned) {
+    return rectangles({whole.list(whole.distinct), here}, {whole.list(whole.distinct), there}, size)
         .is_efficient(is_pinned);
   };
   const auto most = static_cast<std::int64_t>(context.stages.chunk_bytes / size);

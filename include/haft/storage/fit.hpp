@@ -73,8 +73,8 @@ inline reach allocation_reach(const footprint& of) noexcept { return {-of.origin
 inline requirement requirement_of(const footprint& needs, std::int64_t element_bytes, std::size_t element_alignment,
                                   std::optional<std::int64_t> origin, std::int64_t usual_origin) noexcept {
   if (needs.logical == 0) {  // any origin will do, but `resize` may yet need it
-    const std::int64_t far = PTRDIFF_MAX / 2 / element_bytes;
-    return {.origin = std::clamp(origin.value_or(0), -far, far) * element_bytes, .span = {}};
+    const std::int64_t limit = PTRDIFF_MAX / 2 / element_bytes;
+    return {.origin = std::clamp(origin.value_or(0), -limit, limit) * element_bytes, .span = {}};
   }
   return {.origin = origin ? checked(*origin) * element_bytes : usual_origin,
           .span = needs.span,

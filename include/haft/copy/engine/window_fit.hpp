@@ -5,7 +5,6 @@
 #include <haft/copy/kernels/kernel_set.hpp>
 #include <haft/copy/kernels/transpose.hpp>
 
-#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -66,18 +65,16 @@ inline window_fit fit_windows(const windowed_side& side, window_use use) noexcep
   }
 
   if (use == window_use::read_unshuffled) return fit;
-  std::array<std::uint8_t, lane_bytes> picks{};
   std::size_t in_units = 0;
   for (std::ptrdiff_t column = 0; column < layout.cells; ++column) {
     for (std::ptrdiff_t row = 0; row < layout.rows; ++row) {
       auto in_window = static_cast<std::size_t>((column * step) + (row * pitch) - layout.start);
       for (std::ptrdiff_t byte = 0; byte < cell; ++byte, ++in_units, ++in_window) {
         const bool writes = use == window_use::write;
-        picks[writes ? in_window : in_units] = static_cast<std::uint8_t>(writes ? in_units : in_window);
+        layout.picks[writes ? in_window : in_units] = static_cast<std::uint8_t>(writes ? in_units : in_window);
       }
     }
   }
-  load(layout.picks, picks.data());
   return fit;
 }
 

@@ -53,7 +53,7 @@ struct conversion_steps {
       integers whole;
       read<std::conditional_t<std::same_as<S, bf16>, std::uint16_t, S>>(whole, from);
       if constexpr (std::same_as<S, bf16>) {
-        values = reinterpret_cast<floats>(reinterpret_cast<naturals>(whole) << 16);
+        values = floats(naturals(whole) << 16);
       } else {
         values = __builtin_convertvector(whole, floats);
       }
@@ -77,7 +77,7 @@ struct conversion_steps {
   template <bool Streams, class Values>
   HAFT_DETAIL_INLINE static void put(std::byte* to, const Values& values) noexcept {
     if constexpr (Streams) {
-      Isa::stream(to, reinterpret_cast<typename Isa::vector>(values));
+      Isa::stream(to, typename Isa::vector(values));
     } else {
       store(to, values);
     }
@@ -108,13 +108,12 @@ struct conversion_steps {
     } else if constexpr (std::same_as<D, float>) {
       put<Streams>(to, values);
     } else if constexpr (std::same_as<D, bf16>) {
-      const auto single = reinterpret_cast<naturals>(values);
-      const naturals rounded = (reinterpret_cast<integers>(values) & INT32_MAX) > 0x7f800000
-                                   ? single | 0x00400000U
-                                   : single + 0x7fffU + ((single >> 16) & 1U);
-      write<std::int16_t, Streams>(to, reinterpret_cast<integers>(rounded) >> 16);
+      const auto single = naturals(values);
+      const naturals rounded =
+          (integers(values) & INT32_MAX) > 0x7f800000 ? single | 0x00400000U : single + 0x7fffU + ((single >> 16) & 1U);
+      write<std::int16_t, Streams>(to, integers(rounded) >> 16);
     } else if constexpr (std::same_as<D, bool>) {
-      write<D, Streams>(to, reinterpret_cast<integers>(values) & INT32_MAX);
+      write<D, Streams>(to, integers(values) & INT32_MAX);
     } else {
       integers whole;
       if constexpr (short_integer<D> && std::is_unsigned_v<D> && Isa::packs) {
@@ -162,19 +161,20 @@ struct conversion_steps {
 
   template <class Reals>
   HAFT_DETAIL_INLINE static void settle(Reals& kept, const Reals& computed) noexcept {
-    auto pattern = reinterpret_cast<typename Isa::vector>(computed);
+    auto pattern = typename Isa::vector(computed);
     Isa::settle(pattern);
-    kept = reinterpret_cast<Reals>(pattern);
+    kept = Reals(pattern);
   }
 
   /// Rounds halves away from zero, by adding the float just below a half and truncating. NaN gives 0, and sizes beyond
   /// 2^17 give that, which saturates every short integer whatever the zero point.
   HAFT_DETAIL_INLINE static void round_away(integers& whole, const floats& values) noexcept {
-    const integers limit = integers{} + 0x48000000;
-    const integers size = reinterpret_cast<integers>(values) & INT32_MAX;
-    const floats nudged = reinterpret_cast<floats>(size < limit ? size : limit) + 0x1.fffffep-2F;
-    const integers with_sign = reinterpret_cast<integers>(nudged) | (reinterpret_cast<integers>(values) & INT32_MIN);
-    whole = size > 0x7f800000 ? 0 : __builtin_convertvector(reinterpret_cast<floats>(with_sign), integers);
+    integers limit{};
+    limit += 0x48000000;  // nvcc 13.0 crashes on folding a constant vector of 64 bytes
+    const integers size = integers(values) & INT32_MAX;
+    const floats nudged = floats(size < limit ? size : limit) + 0x1.fffffep-2F;
+    const integers with_sign = integers(nudged) | (integers(values) ^ size);
+    whole = size > 0x7f800000 ? 0 : __builtin_convertvector(floats(with_sign), integers);
   }
 
  private:
@@ -182,13 +182,12 @@ struct conversion_steps {
   HAFT_DETAIL_INLINE static void round_to_even(vec<std::int32_t, count / 2>& whole,
                                                const typename doubles::half& values) noexcept {
     using half = typename doubles::half;
-    auto pattern = reinterpret_cast<typename Isa::vector>(values);
+    auto pattern = typename Isa::vector(values);
     Isa::clear_nans(pattern);
-    auto kept = reinterpret_cast<half>(pattern);
+    auto kept = half(pattern);
     kept = kept > double{INT32_MIN} ? kept : double{INT32_MIN};
     kept = kept < double{INT32_MAX} ? kept : double{INT32_MAX};
-    whole =
-        __builtin_convertvector(reinterpret_cast<typename Isa::vector>(kept + 0x1.8p52), vec<std::int32_t, count / 2>);
+    whole = __builtin_convertvector(typename Isa::vector(kept + 0x1.8p52), vec<std::int32_t, count / 2>);
   }
 };
 

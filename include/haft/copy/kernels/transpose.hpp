@@ -18,9 +18,13 @@
 
 namespace haft::detail::engine {
 
+/// For each byte of a lane, the byte that it takes. It is no vector, which nvcc would refuse in any type that can be
+/// reached from a tensor.
+using lane_picks = std::array<std::uint8_t, lane_bytes>;
+
 /// What a window holds.
 struct lane_layout {
-  lane picks;            ///< The shuffle: window to units, or units to window.
+  lane_picks picks;      ///< The shuffle: window to units, or units to window.
   std::ptrdiff_t rows;   ///< How many rows it covers.
   std::ptrdiff_t cells;  ///< How many cells of each row.
   std::ptrdiff_t start;  ///< Where it starts, in bytes from its first row's first cell.
@@ -46,14 +50,14 @@ struct vector_block {
       unit_vector zipped[Ways];
       HAFT_DETAIL_UNROLL(8)
       for (std::size_t k = 0; k < Ways / 2; ++k) {
-        auto low = reinterpret_cast<unit_vector>(values[k]);
-        auto high = reinterpret_cast<unit_vector>(values[k + (Ways / 2)]);
+        auto low = unit_vector(values[k]);
+        auto high = unit_vector(values[k + (Ways / 2)]);
         zip(low, high, std::make_index_sequence<units>{});
         zipped[2 * k] = low;
         zipped[(2 * k) + 1] = high;
       }
       HAFT_DETAIL_UNROLL(16)
-      for (std::size_t k = 0; k < Ways; ++k) values[k] = reinterpret_cast<vector>(zipped[k]);
+      for (std::size_t k = 0; k < Ways; ++k) values[k] = vector(zipped[k]);
     }
   }
 
@@ -143,7 +147,7 @@ struct vector_block {
     }
   }
 
-  HAFT_DETAIL_INLINE void shuffle(const lane& picks) noexcept {
+  HAFT_DETAIL_INLINE void shuffle(const lane_picks& picks) noexcept {
     const std::ptrdiff_t none = 0;
     vector all;
     Isa::load_lanes(all, reinterpret_cast<const std::byte*>(&picks), &none, 0);

@@ -52,7 +52,7 @@ struct transpose_halves {
     const auto load_half = [](units& into, const std::byte* row) {
       std::uint64_t half = 0;
       load(half, row);
-      into = reinterpret_cast<units>(halves{half, 0});
+      into = units(halves{half, 0});
     };
     if (listed != nullptr) {
       HAFT_DETAIL_UNROLL(8)
@@ -82,7 +82,7 @@ struct transpose_halves {
     }
     HAFT_DETAIL_UNROLL(8)
     for (std::ptrdiff_t k = 0; k < ways; ++k) {
-      store(to + rows[k], std::uint64_t{reinterpret_cast<halves>(values[k / 2])[k % 2]});
+      store(to + rows[k], std::uint64_t{halves(values[k / 2])[k % 2]});
     }
   }
 };
@@ -97,9 +97,8 @@ struct transpose_triples {
 
   template <class Isa>
   HAFT_DETAIL_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
-    using bytes = vec<std::uint8_t, lane_bytes>;
-    const auto spread = reinterpret_cast<lane>(bytes{0, 1, 2, 2, 3, 4, 5, 5, 6, 7, 8, 8, 9, 10, 11, 11});
-    const auto close = reinterpret_cast<lane>(bytes{0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0});
+    const lane_picks spread{0, 1, 2, 2, 3, 4, 5, 5, 6, 7, 8, 8, 9, 10, 11, 11};
+    const lane_picks close{0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0};
     for (std::ptrdiff_t j = 0; j < work.to.count; j = next_block(j, ways, work.to.count)) {
       const std::ptrdiff_t* rows = work.to.offsets != nullptr ? work.to.offsets + j : nullptr;
       for (std::ptrdiff_t i = 0; i < work.from.count; i = next_block(i, ways, work.from.count)) {

@@ -4,6 +4,7 @@
 // for each vector level. So every helper is always inlined and names no target. Vectors pass by reference, because the
 // calling convention of a wide vector depends on the target.
 //
+// A cast from one vector to another, as in `integers(values)`, keeps the bits. nvcc takes no `reinterpret_cast` there.
 // No kernel finds a NaN by comparing numbers in C++, for the reason that exact_float.hpp gives.
 #pragma once
 
@@ -29,11 +30,16 @@
 #define HAFT_DETAIL_THREAD_SANITIZER false
 #endif
 
+#define HAFT_DETAIL_PRAGMA(words) _Pragma(#words)
+
 // Under a sanitizer, unrolled kernels would take up to a minute to compile.
 #if defined(__SANITIZE_ADDRESS__) || HAFT_DETAIL_HAS_FEATURE(address_sanitizer) || HAFT_DETAIL_THREAD_SANITIZER
 #define HAFT_DETAIL_UNROLL(count)
+#elif defined(__NVCC__)  // which passes the pragma on to the host's compiler, but warns that it does not know it
+#define HAFT_DETAIL_UNROLL(count)        \
+  HAFT_DETAIL_PRAGMA(nv_diagnostic push) \
+  HAFT_DETAIL_PRAGMA(nv_diag_suppress 1675) HAFT_DETAIL_PRAGMA(GCC unroll count) HAFT_DETAIL_PRAGMA(nv_diagnostic pop)
 #else
-#define HAFT_DETAIL_PRAGMA(words) _Pragma(#words)
 #define HAFT_DETAIL_UNROLL(count) HAFT_DETAIL_PRAGMA(GCC unroll count)
 #endif
 
@@ -94,6 +100,23 @@ HAFT_DETAIL_INLINE std::ptrdiff_t bytes_to_boundary(const std::byte* address, st
                                      static_cast<std::uintptr_t>(alignment - 1));
 }
 
+/// Element k of `made` becomes element `Index[k]` of `first` and `second` in a row.
+template <std::size_t... Index, class Vector, class Part>
+HAFT_DETAIL_INLINE void pick(Vector& made, const Part& first, const Part& second) noexcept {
+#if defined(__NVCC__)  // which loses the expansion of a pack in `__builtin_shufflevector`
+  constexpr std::size_t count = sizeof(first) / sizeof(first[0]);
+#if !defined(__clang__)
+  if constexpr (sizeof(Vector) == sizeof(Part)) {
+    made = __builtin_shuffle(first, second, vec<unsigned_of<sizeof(first[0])>, count>{Index...});
+    return;
+  }
+#endif
+  made = Vector{(Index < count ? first : second)[Index % count]...};
+#else
+  made = __builtin_shufflevector(first, second, Index...);
+#endif
+}
+
 /// Within each lane, interleaves the units of the two lower halves into `low`, and those of the upper into `high`.
 template <class Vector, std::size_t... Index>
 HAFT_DETAIL_INLINE void zip(Vector& low, Vector& high, std::index_sequence<Index...> /*units*/) noexcept {
@@ -101,14 +124,14 @@ HAFT_DETAIL_INLINE void zip(Vector& low, Vector& high, std::index_sequence<Index
   constexpr std::size_t n = all * lane_bytes / sizeof(Vector);
   const Vector a = low;
   const Vector b = high;
-  low = __builtin_shufflevector(a, b, (Index / n * n + Index % n / 2 + Index % 2 * all)...);
-  high = __builtin_shufflevector(a, b, (Index / n * n + Index % n / 2 + Index % 2 * all + n / 2)...);
+  pick<(Index / n * n + Index % n / 2 + Index % 2 * all)...>(low, a, b);
+  pick<(Index / n * n + Index % n / 2 + Index % 2 * all + n / 2)...>(high, a, b);
 }
 
 template <class Vector, class Half, std::size_t... Index>
 HAFT_DETAIL_INLINE void join_halves(Vector& whole, const Half& low, const Half& high,
                                     std::index_sequence<Index...> /*whole*/) noexcept {
-  whole = __builtin_shufflevector(low, high, Index...);
+  pick<Index...>(whole, low, high);
 }
 
 /// The instruction set of any processor, and the base of the particular ones, which replace what they do better.
@@ -153,10 +176,10 @@ struct portable {
 
   /// Within each lane, byte k becomes byte `picks[k]`, or zero if that is 128.
   static void shuffle(vector& bytes, const vector& picks) noexcept {
-    const auto from = reinterpret_cast<vec<std::uint8_t, Width>>(bytes);
-    auto to = reinterpret_cast<vec<std::uint8_t, Width>>(picks);
+    const auto from = vec<std::uint8_t, Width>(bytes);
+    auto to = vec<std::uint8_t, Width>(picks);
     for (std::size_t k = 0; k < Width; ++k) to[k] = to[k] < 16 ? from[(k / 16 * 16) + to[k]] : std::uint8_t{0};
-    bytes = reinterpret_cast<vector>(to);
+    bytes = vector(to);
   }
 
   /// Stores past the cache, at a multiple of the width.
@@ -172,13 +195,13 @@ struct portable {
 
   /// Rounds to nearest, ties to even, and saturates. NaN gives 0.
   HAFT_DETAIL_INLINE static void round_to_even(integers& whole, const floats& values) noexcept {
-    const integers sign = reinterpret_cast<integers>(values) >> 31;
-    const integers size = reinterpret_cast<integers>(values) & INT32_MAX;
+    const integers sign = integers(values) >> 31;
+    const integers size = integers(values) & INT32_MAX;
     // Adding 2^23 leaves a float no bits for a fraction, so the addition does the rounding.
-    const integers small = reinterpret_cast<integers>(reinterpret_cast<floats>(size) + 0x1p23F) & 0x00ffffff;
+    const integers rounded = integers(floats(size) + 0x1p23F) & 0x00ffffff;
     const integers fits = size < std::bit_cast<std::int32_t>(0x1p31F);
-    const integers large = __builtin_convertvector(reinterpret_cast<floats>(size & fits), integers);
-    whole = ((size < std::bit_cast<std::int32_t>(0x1p23F) ? small : large) ^ sign) - sign;
+    const integers large = __builtin_convertvector(floats(size & fits), integers);
+    whole = ((size < std::bit_cast<std::int32_t>(0x1p23F) ? rounded : large) ^ sign) - sign;
     whole = size > 0x7f800000 ? 0 : fits ? whole : sign ^ INT32_MAX;
   }
 

@@ -59,7 +59,7 @@ struct sse2 : portable<16> {
   }
 
   HAFT_DETAIL_INLINE static void round_to_even(integers& whole, const floats& values) noexcept {
-    auto numbers = reinterpret_cast<integers>(values);
+    auto numbers = integers(values);
     HAFT_UPDATE("cmpordps", numbers, values);
     whole = (__builtin_ia32_cvtps2dq(values) ^ (values >= 0x1p31F)) & numbers;
   }
@@ -76,14 +76,16 @@ struct sse2 : portable<16> {
     using word = unsigned_of<4 * sizeof(Narrow)>;
     word packed = 0;
     load(packed, from);
-    auto units = reinterpret_cast<vec<std::uint8_t, 16>>(vec<word, 16 / sizeof(word)>{packed});
+    vec<word, 16 / sizeof(word)> words{};
+    words[0] = packed;
+    auto units = vec<std::uint8_t, 16>(words);
     if constexpr (sizeof(Narrow) == 1) {
       units = __builtin_shufflevector(units, units, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
     }
-    const auto pairs = reinterpret_cast<vec<std::uint16_t, 8>>(units);
+    const auto pairs = vec<std::uint16_t, 8>(units);
     using extended = vec<std::conditional_t<std::is_signed_v<Narrow>, std::int32_t, std::uint32_t>, 4>;
-    const auto quads = reinterpret_cast<extended>(__builtin_shufflevector(pairs, pairs, 0, 8, 1, 9, 2, 10, 3, 11));
-    wide = reinterpret_cast<integers>(quads >> (32 - 8 * sizeof(Narrow)));
+    const auto quads = extended(__builtin_shufflevector(pairs, pairs, 0, 8, 1, 9, 2, 10, 3, 11));
+    wide = integers(quads >> (32 - 8 * sizeof(Narrow)));
   }
 
   /// Stores the first `Count` of eight integers, saturating.
@@ -92,13 +94,13 @@ struct sse2 : portable<16> {
     lane packed;
     if constexpr (std::is_same_v<Narrow, std::uint16_t>) {  // SSE2 has only the signed form, so shift the range
       const auto words = __builtin_ia32_packssdw128((low & ~(low >> 31)) - 32768, (high & ~(high >> 31)) - 32768);
-      packed = reinterpret_cast<lane>(reinterpret_cast<integers>(words) ^ static_cast<std::int32_t>(0x80008000U));
+      packed = lane(integers(words) ^ static_cast<std::int32_t>(0x80008000U));
     } else if constexpr (const auto words = __builtin_ia32_packssdw128(low, high); sizeof(Narrow) == 2) {
-      packed = reinterpret_cast<lane>(words);
+      packed = lane(words);
     } else if constexpr (std::is_signed_v<Narrow>) {
-      packed = reinterpret_cast<lane>(__builtin_ia32_packsswb128(words, words));
+      packed = lane(__builtin_ia32_packsswb128(words, words));
     } else {
-      packed = reinterpret_cast<lane>(__builtin_ia32_packuswb128(words, words));
+      packed = lane(__builtin_ia32_packuswb128(words, words));
     }
     __builtin_memcpy(to, &packed, Count * sizeof(Narrow));
   }
@@ -119,8 +121,7 @@ struct ssse3 : sse2 {
 
   HAFT_SSSE3 static void shuffle(vector& bytes, const vector& picks) noexcept {
     using chars = vec<char, 16>;
-    bytes = reinterpret_cast<vector>(
-        __builtin_ia32_pshufb128(reinterpret_cast<chars>(bytes), reinterpret_cast<chars>(picks)));
+    bytes = vector(__builtin_ia32_pshufb128(chars(bytes), chars(picks)));
   }
 };
 
@@ -172,8 +173,7 @@ struct avx2 : portable<32> {
 
   HAFT_AVX2 static void shuffle(vector& bytes, const vector& picks) noexcept {
     using chars = vec<char, 32>;
-    bytes = reinterpret_cast<vector>(
-        __builtin_ia32_pshufb256(reinterpret_cast<chars>(bytes), reinterpret_cast<chars>(picks)));
+    bytes = vector(__builtin_ia32_pshufb256(chars(bytes), chars(picks)));
   }
 
   HAFT_AVX2 static void stream(std::byte* to, const vector& value) noexcept {
@@ -207,8 +207,7 @@ struct avx2 : portable<32> {
   HAFT_AVX2 static void store_bytes(std::byte* to, const integers* four) noexcept {
     const auto low = __builtin_ia32_packssdw256(four[0], four[1]);
     const auto high = __builtin_ia32_packssdw256(four[2], four[3]);
-    const auto quads = reinterpret_cast<integers>(Signed ? __builtin_ia32_packsswb256(low, high)
-                                                         : __builtin_ia32_packuswb256(low, high));
+    const auto quads = integers(Signed ? __builtin_ia32_packsswb256(low, high) : __builtin_ia32_packuswb256(low, high));
     store(to, integers{__builtin_shufflevector(quads, quads, 0, 4, 1, 5, 2, 6, 3, 7)});
   }
 
@@ -250,7 +249,7 @@ struct avx512 : portable<64> {
 
   template <int Lane>
   HAFT_AVX512 static void store_lane(std::byte* to, const vector& all) noexcept {
-    store(to, __builtin_ia32_extracti32x4_mask(reinterpret_cast<integers>(all), Lane, sse2::integers{}, 0xff));
+    store(to, __builtin_ia32_extracti32x4_mask(integers(all), Lane, sse2::integers{}, 0xff));
   }
 #endif
 
@@ -261,8 +260,10 @@ struct avx512 : portable<64> {
   }
 
   HAFT_AVX512 static void round_to_even(integers& whole, const floats& values) noexcept {
-    floats numbers = values;  // by this table, the two kinds of NaN become zero and all else stays
-    asm("vfixupimmps {$0, %1, %0, %0|%0, %0, %1, 0}" : "+v"(numbers) : "v"(integers{} + 0x88));
+    integers table{};
+    table += 0x88;  // the two kinds of NaN become zero, and all else stays
+    floats numbers = values;
+    asm("vfixupimmps {$0, %1, %0, %0|%0, %0, %1, 0}" : "+v"(numbers) : "v"(table));
     HAFT_UNARY("vcvtps2dq", whole, numbers);
     whole = numbers >= 0x1p31F ? INT32_MAX : whole;
   }

@@ -241,7 +241,7 @@ class partial_plan {
     window low{slice, slice + 1};  // known to have no such floor
     window cause = low;
     bool any = false;
-    for (const index id : slices_.near(slice)) {
+    for (const index id : slices_.around(slice)) {
       ++steps_;
       const window life = task_.blocks[id].life;
       if (is_placed(id) || !life.meets({slice, slice + 1})) continue;

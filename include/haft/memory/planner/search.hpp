@@ -141,7 +141,7 @@ class search {
     const plateau valley = plan_.plateau_at(slice);
     index best = none;
     preference most{};
-    for (const index id : slices_.near(slice)) {
+    for (const index id : slices_.around(slice)) {
       const window life = task_.blocks[id].life;
       if (plan_.is_placed(id) || !valley.slices.contains(life) || !life.meets({slice, slice + 1})) continue;
       if (plan_.is_banned(id, valley.floor)) continue;
@@ -150,7 +150,7 @@ class search {
         best = id;
       }
     }
-    plan_.charge(60 + 2 * std::uint64_t{slices_.near(slice).size()});
+    plan_.charge(60 + 2 * std::uint64_t{slices_.around(slice).size()});
     return best == none ? plan_.fill(valley) : plan_.place(best);
   }
 

@@ -29,7 +29,7 @@ class slice_index {
   index begun_before(index slice) const noexcept { return begun_[slice]; }
 
   /// Every block that is alive in `slice`, and perhaps others.
-  std::span<const index> near(index slice) const noexcept { return lists_[slice >> shift_]; }
+  std::span<const index> around(index slice) const noexcept { return lists_[slice >> shift_]; }
 
  private:
   window runs_of(window life) const noexcept { return {life.first >> shift_, ((life.last - 1) >> shift_) + 1}; }

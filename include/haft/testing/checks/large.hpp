@@ -82,9 +82,9 @@ struct large_overlapping_views {
     HAFT_NEED(whole, model.upload(tensors));
 
     // Each mapping opens over writes that have not reached the device. All three have the element (52, 62).
-    HAFT_NEED(small, map(*slice(whole, {50, 60}, {4, 4}), access::read_write));
-    small(0, 0) = model(50, 60) = -1;
-    small(2, 2) = model(52, 62) = -2;
+    HAFT_NEED(corner, map(*slice(whole, {50, 60}, {4, 4}), access::read_write));
+    corner(0, 0) = model(50, 60) = -1;
+    corner(2, 2) = model(52, 62) = -2;
     HAFT_NEED(column, map(*slice(whole, {0, 62}, {192, 1}), access::read_write));
     expect.values(column.view(), model.box(0, 62, 192, 1));
     column(53, 0) = model(53, 62) = -3;
@@ -93,14 +93,14 @@ struct large_overlapping_views {
     expect.values(wide.view(), model.box(52, 10, 40, 300));
     wide(0, 52) = model(52, 62) = -5;
     wide(39, 299) = model(91, 309) = -6;
-    expect.values(small.view(), model.box(50, 60, 4, 4));
+    expect.values(corner.view(), model.box(50, 60, 4, 4));
 
     // They end in another order, and the last one still writes.
     expect.success(column.end());
     expect.success(wide.end());
-    small(3, 2) = model(53, 62) = -7;
+    corner(3, 2) = model(53, 62) = -7;
     expect.values(*slice(whole, {90, 300}, {4, 20}), model.box(90, 300, 4, 20));
-    expect.success(small.end());
+    expect.success(corner.end());
 
     // A reader's mapping hides nothing from a copy, and undoes nothing of one when it ends.
     HAFT_NEED(reader, map(*slice(whole, {50, 60}, {4, 4}), access::read));

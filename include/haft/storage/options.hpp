@@ -28,7 +28,7 @@ struct import_options {
   bool allow_snapshot = false;
   /// Runs once, after the binding has ended and the last mapping, use and queued command is done with the memory. If
   /// the import fails, it is destroyed without being run. On OpenCL it may run, and be destroyed, on a thread of the
-  /// driver, where nothing may wait for the device.
+  /// driver, and calls in it that would wait for the device fail.
   release_callback on_release{};
 };
 

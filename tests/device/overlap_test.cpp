@@ -101,9 +101,9 @@ TEST_CASE("sets in different allocations, and empty ones, share nothing") {
 }
 
 TEST_CASE("a question that is too hard gets a cautious yes") {
-  // The two lines first meet after a million steps, which is beyond both.
-  CHECK(may_share({0, {100000}, {2000003}}, {1000001, {100000}, {2000002}}));
-  CHECK_FALSE(may_share({0, {1000}, {2000003}}, {1000001, {1000}, {2000002}}));
+  // The two lines would first meet after 10,001 steps, which is beyond both.
+  CHECK(may_share({0, {10000}, {20003}}, {10001, {10000}, {20002}}));
+  CHECK_FALSE(may_share({0, {1000}, {20003}}, {10001, {1000}, {20002}}));
 }
 
 }  // namespace overlap_test

@@ -1,6 +1,7 @@
 #include "runtime/support.hpp"
 #include "support/allocation_count.hpp"
 
+#include <array>
 #include <cmath>
 #include <tuple>
 
@@ -154,16 +155,16 @@ TEST_CASE("a large tensor is requantized in boxes, each with its own scales") {
     const any_tensor plain = borrow(memory, tensor_info::make(dtype::u8, extents).value()).value();
     return with_quantization(plain, {.axis = axis, .scales = list}).value();
   };
-  bytes memory = given;
-  bytes other(given.size());
-  const any_tensor source = steps(memory, {rows, columns}, 0, by_row);
+  std::array memories{given, given};
+  const any_tensor source = steps(memories[0], {rows, columns}, 0, by_row);
   const bool transposes = GENERATE(false, true);
-  bytes& written = GENERATE(false, true) ? memory : other;
+  const bool is_elsewhere = GENERATE(false, true);
+  bytes& written = memories[is_elsewhere ? 1 : 0];
   const any_tensor destination = transposes ? permute(steps(written, {columns, rows}, 0, by_column), {1, 0}).value()
                                             : steps(written, {rows, columns}, 1, by_column);
 
   const std::size_t allocated = bytes_allocated_in([&] { copy(source, destination).value(); });
-  if (!transposes || &written != &memory) CHECK(allocated < 1100 * std::size_t{1024});
+  if (!transposes || is_elsewhere) CHECK(allocated < 1100 * std::size_t{1024});
   bytes expected(given.size());
   for (std::size_t k = 0; k < given.size(); ++k) {
     const std::size_t row = k / columns;

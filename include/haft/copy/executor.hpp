@@ -8,7 +8,7 @@
 namespace haft {
 
 /// Borrows a parallel loop: something to call as `run(count, task)`, which calls `task(k)` once for each k in
-/// [0, count), on any threads and in any order, and returns when all those calls have. Tasks do not throw or allocate.
+/// [0, count), on any threads and in any order, and returns when all those calls have. Tasks do not throw.
 ///
 ///     const auto run = [&](std::size_t count, haft::executor::task task) { pool.parallel_for(count, task); };
 ///     haft::copy(source, destination, haft::executor{pool.size(), run});

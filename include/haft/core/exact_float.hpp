@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <type_traits>
 
+// NOLINTBEGIN(misc-const-correctness): it does not see what an asm statement writes
 namespace haft::detail {
 
 /// The same number, rounded to its type, about which the compiler then knows nothing.
@@ -63,3 +64,4 @@ constexpr float quotient(float dividend, float divisor) noexcept {
 }
 
 }  // namespace haft::detail
+// NOLINTEND(misc-const-correctness)

@@ -5,6 +5,7 @@
 #include <haft/copy/kernels/vectors.hpp>
 #include <haft/copy/kernels/x86.hpp>
 
+// NOLINTBEGIN(misc-const-correctness): it does not see what an asm statement writes
 namespace haft::detail::engine {
 
 #if defined(HAFT_DETAIL_X86_64)
@@ -63,3 +64,4 @@ inline void finish_streaming() noexcept {}
 #endif
 
 }  // namespace haft::detail::engine
+// NOLINTEND(misc-const-correctness)

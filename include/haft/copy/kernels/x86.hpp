@@ -13,6 +13,7 @@
 #if defined(__x86_64__) && defined(__SSE2__)
 #define HAFT_DETAIL_X86_64
 
+// NOLINTBEGIN(misc-const-correctness): it does not see what an asm statement writes
 namespace haft::detail::engine {
 
 #define HAFT_SSSE3 [[gnu::target("ssse3")]]
@@ -305,5 +306,6 @@ struct avx512 : portable<64> {
 #undef HAFT_SSSE3
 
 }  // namespace haft::detail::engine
+// NOLINTEND(misc-const-correctness)
 
 #endif

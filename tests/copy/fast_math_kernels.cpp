@@ -18,4 +18,9 @@ detail::engine::conversion_kernels fast_math_kernels(std::size_t nth, detail::en
   return detail::check_quantization({.scale = std::bit_cast<float>(bits)}, {}, 0, 255).has_value();
 }
 
+// NOLINTNEXTLINE(modernize-avoid-c-arrays): as `normalize` takes them
+affine fast_math_normalize(const float (&mean)[4], const float (&deviation)[4]) {
+  return normalize(0, mean, deviation);
+}
+
 }  // namespace haft::test

@@ -29,4 +29,7 @@ detail::engine::conversion_kernels fast_math_kernels(std::size_t nth, detail::en
 /// Whether a quantization may have the scale with these bits.
 bool fast_math_accepts_scale(std::uint32_t bits);
 
+// NOLINTNEXTLINE(modernize-avoid-c-arrays): as `normalize` takes them
+affine fast_math_normalize(const float (&mean)[4], const float (&deviation)[4]);
+
 }  // namespace haft::test

@@ -72,4 +72,15 @@ TEST_CASE("a scale that is not finite is refused under -ffast-math too") {
   for (const std::uint32_t bits : {0U, 0xbe800000U, 0x7f7fffffU}) CHECK(test::fast_math_accepts_scale(bits));
 }
 
+TEST_CASE("normalize divides exactly when it is compiled with -ffast-math") {
+  for (int step = 0; step < 100; ++step) {
+    const volatile float mean = 100 + (0.37F * static_cast<float>(step));
+    const volatile float deviation = 50 + (0.013F * static_cast<float>(step));
+    const volatile float scale = 1 / deviation;
+    const volatile float bias = -mean / deviation;
+    const affine made = test::fast_math_normalize({1, mean, 2, 3}, {4, deviation, 5, 6});
+    REQUIRE(std::array{made.scale[1], made.bias[1]} == std::array{scale, bias});
+  }
+}
+
 }  // namespace fast_math_test

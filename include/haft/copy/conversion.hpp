@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/copy/element_cast.hpp>
+#include <haft/core/exact_float.hpp>
 #include <haft/core/quantization.hpp>
 #include <haft/layout/geometry.hpp>
 
@@ -34,7 +35,9 @@ template <std::size_t Channels>
 // NOLINTBEGIN(modernize-avoid-c-arrays): only an array is deduced from a braced list, with its length
 constexpr affine normalize(std::int64_t axis, const float (&mean)[Channels], const float (&deviation)[Channels]) {
   return [&]<std::size_t... C>(std::index_sequence<C...>) {
-    return affine{.axis = axis, .scale = {(1 / deviation[C])...}, .bias = {(-mean[C] / deviation[C])...}};
+    return affine{.axis = axis,
+                  .scale = {detail::quotient(1, deviation[C])...},
+                  .bias = {detail::quotient(-mean[C], deviation[C])...}};
   }(std::make_index_sequence<Channels>{});
 }
 // NOLINTEND(modernize-avoid-c-arrays)

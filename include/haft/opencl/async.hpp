@@ -181,7 +181,7 @@ result<event> fill_async(const Destination& destination, element auto given, con
     if (destination.empty()) return {};
     const auto out = detail::lease_region(destination, to.view(), access_mode::write);
     HAFT_TRY(out);
-    const auto value = detail::element_cast<written>(given);
+    const auto value = detail::cast_in_any_mode<written>(given);
     return detail::cl::or_explained(
         detail::cl::fill_on_device(out->elements(), std::as_bytes(std::span{&value, 1}), first), out->memory(),
         access_mode::write, element_conversion::move_of(dtype_of<written>));

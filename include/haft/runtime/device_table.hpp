@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/copy/request.hpp>
+#include <haft/device/mapping_key.hpp>
 #include <haft/runtime/any_holder.hpp>
 #include <haft/runtime/type_key.hpp>
 

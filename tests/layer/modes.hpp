@@ -68,6 +68,19 @@ inline mode adreno(std::string_view name, std::vector<std::string_view> extensio
           .extensions = std::move(extensions)};
 }
 
+inline mode embedded(std::string_view name, std::vector<std::string_view> extensions, cl_device_fp_config floats) {
+  return {.name = name,
+          .platform = "Embedded Platform",
+          .vendor = "Test vendor",
+          .vendor_id = 0xFFF0,
+          .device = "Embedded GPU (test layer)",
+          .unified_memory = false,
+          .maps_move = true,
+          .extensions = std::move(extensions),
+          .is_embedded = true,
+          .embedded_floats = floats};
+}
+
 inline mode mode_named(std::string_view name) {
   const std::vector<mode> modes{
       {.name = "strict", .use_host_ptr = host_pointers::shared},
@@ -100,24 +113,8 @@ inline mode mode_named(std::string_view name) {
        .extensions = {"cl_khr_external_memory", "cl_khr_external_memory_dma_buf"}},
       adreno("qcom", {"cl_qcom_ext_host_ptr", "cl_qcom_ext_host_ptr_iocoherent", "cl_qcom_dmabuf_host_ptr"}),
       adreno("qcom-ion", {"cl_qcom_ion_host_ptr"}),
-      {.name = "embedded",
-       .platform = "Embedded Platform",
-       .vendor = "Test vendor",
-       .vendor_id = 0xFFF0,
-       .device = "Embedded GPU (test layer)",
-       .unified_memory = false,
-       .maps_move = true,
-       .is_embedded = true},
-      {.name = "embedded-int64",
-       .platform = "Embedded Platform",
-       .vendor = "Test vendor",
-       .vendor_id = 0xFFF0,
-       .device = "Embedded GPU (test layer)",
-       .unified_memory = false,
-       .maps_move = true,
-       .extensions = {"cles_khr_int64"},
-       .is_embedded = true,
-       .embedded_floats = CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN},
+      embedded("embedded", {}, CL_FP_ROUND_TO_ZERO),
+      embedded("embedded-int64", {"cles_khr_int64"}, CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN),
   };
   for (const mode& candidate : modes) {
     if (candidate.name == name) return candidate;

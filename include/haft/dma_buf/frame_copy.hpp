@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/copy/clone.hpp>
+#include <haft/device/overlap.hpp>
 #include <haft/dma_buf/frame.hpp>
 
 #include <array>
@@ -16,7 +17,7 @@ result<bool> meets_any(const Source& source, std::span<const Destination> writte
   bool meets = false;
   for (const Destination& plane : written) {
     HAFT_TRY(with_regions(source, plane, [&](const auto& in, const auto& out) {
-      meets = meets || placement_of(in.elements()).overlaps(placement_of(out.elements()));
+      meets = meets || may_share_bytes(in.elements(), out.elements());
       return result<void>{};
     }));
   }
@@ -42,9 +43,9 @@ result<frame<T, Device>> allocate_frame(const typename Device::context& context,
 
 }  // namespace dma_buf
 
-/// Copies each plane, between any two devices, and as through a temporary where the frames meet. It fails as `copy`
-/// does, and as a shape mismatch if the formats or the sizes differ. A failure on one plane leaves the earlier ones
-/// copied.
+/// Copies each plane, between any two devices, and as through a temporary where the frames share bytes. It fails as
+/// `copy` does, and as a shape mismatch if the formats or the sizes differ. A failure on one plane leaves the earlier
+/// ones copied.
 template <class S, class SourceDevice, class D, class DestinationDevice>
 result<void> copy(const dma_buf::frame<S, SourceDevice>& source,
                   const dma_buf::frame<D, DestinationDevice>& destination, const executor& threads = {}) {

@@ -144,7 +144,8 @@ struct dma_buf_device_base : device_base {
 
   static result<void> end_use(const reference& block, access_mode mode, const event& done) {
     result<void> ended = device_base::end_use(block, mode, done);
-    return block.file == nullptr ? ended : first_error(ended, leave_dma_buf(block, device_access::use, mode));
+    if (block.file == nullptr) return ended;
+    return first_error(ended, leave_dma_buf(block, device_access::use, mode));
   }
 };
 

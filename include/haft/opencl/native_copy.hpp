@@ -46,28 +46,25 @@ class native_copy {
   /// 3.1 hands a native kernel its buffers in the wrong order, and a sub-buffer's parent in its place.
   result<void> enqueue(cl_command_queue queue) const {
     std::vector<std::byte> block = block_;  // the driver takes a copy
-    decltype(arguments::first) first{};
-    std::array<void*, 2> mapped{};
+    const std::size_t maps = sides_[0].buffer == sides_[1].buffer ? 1 : 2;
+    std::array<std::byte*, 2> mapped{};
     result<void> outcome;
-    for (std::size_t k = 2; k-- > 0 && outcome;) {
+    for (std::size_t k = 0; k < maps && outcome; ++k) {
       const side& one = sides_[k];
-      if (k == 0 && one.buffer == sides_[1].buffer) {
-        first[0] = static_cast<std::byte*>(mapped[1]) + one.first;
-        break;
-      }
+      const cl_map_flags flags = k == maps - 1 ? CL_MAP_READ | CL_MAP_WRITE : CL_MAP_READ;
       cl_int status = CL_SUCCESS;
-      mapped[k] = clEnqueueMapBuffer(queue, one.buffer, CL_FALSE, k == 0 ? CL_MAP_READ : CL_MAP_READ | CL_MAP_WRITE,
-                                     one.start, one.bytes, 0, nullptr, nullptr, &status);
+      mapped[k] = static_cast<std::byte*>(
+          clEnqueueMapBuffer(queue, one.buffer, CL_FALSE, flags, one.start, one.bytes, 0, nullptr, nullptr, &status));
       outcome = check(status, "clEnqueueMapBuffer");
-      if (outcome) first[k] = static_cast<std::byte*>(mapped[k]) + one.first;
     }
     if (outcome) {
+      const decltype(arguments::first) first{mapped[0] + sides_[0].first, mapped[maps - 1] + sides_[1].first};
       std::memcpy(block.data(), static_cast<const void*>(&first), sizeof first);
       outcome =
           check(clEnqueueNativeKernel(queue, run, block.data(), block.size(), 0, nullptr, nullptr, 0, nullptr, nullptr),
                 "clEnqueueNativeKernel");
     }
-    for (std::size_t k = 2; k-- > 0 && mapped[k] != nullptr;) {
+    for (std::size_t k = 0; k < maps && mapped[k] != nullptr; ++k) {
       outcome = first_error(outcome, unmaps_->unmap(queue, sides_[k].buffer, mapped[k]));
     }
     return outcome;

@@ -75,23 +75,23 @@ struct rectangle {
   }
 
  private:
-  result<void> send_as_rows(const bus& on, std::byte* address, std::int64_t offset) const {
+  result<void> send(const bus& on, std::byte* address, std::int64_t offset) const {
+    constexpr std::int64_t small_run = 65536;
+    if (on.two_bytes == nullptr || rows.count > 1 || width > small_run) return send_whole(on, address, offset);
     const auto rows_of = [](std::int64_t count, std::int64_t bytes) { return rectangle{bytes, {count, bytes, bytes}}; };
     if (width > 1) {
       const std::int64_t even = width % 2 == 0 ? width : width - 3;
-      if (even != 0) HAFT_TRY(rows_of(2, even / 2).send(on, address, offset));
-      return even == width ? result<void>{} : rows_of(3, 1).send(on, address + even, offset + even);
+      if (even != 0) HAFT_TRY(rows_of(2, even / 2).send_whole(on, address, offset));
+      return even == width ? result<void>{} : rows_of(3, 1).send_whole(on, address + even, offset + even);
     }
     const std::size_t place = reinterpret_cast<std::uintptr_t>(address) % 2;  // an aligned pair lies within one page
-    HAFT_TRY(rows_of(2, 1).send({on.queue, on.way, on.two_bytes, 2, on.last}, address - place, 0));
+    HAFT_TRY(rows_of(2, 1).send_whole({on.queue, on.way, on.two_bytes, 2, on.last}, address - place, 0));
     return check(clEnqueueCopyBuffer(on.queue, on.two_bytes, on.buffer, place, static_cast<std::size_t>(offset), 1, 0,
                                      nullptr, nullptr),
                  "clEnqueueCopyBuffer");
   }
 
-  result<void> send(const bus& on, std::byte* address, std::int64_t offset) const {
-    constexpr std::int64_t small_run = 65536;
-    if (on.two_bytes != nullptr && rows.count == 1 && width <= small_run) return send_as_rows(on, address, offset);
+  result<void> send_whole(const bus& on, std::byte* address, std::int64_t offset) const {
     const auto size = [](std::int64_t value) { return static_cast<std::size_t>(value); };
     const bool uploads = on.way == direction::upload;
     if (rows.count == 1 && !on.needs_rectangles) {

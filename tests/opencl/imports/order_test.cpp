@@ -48,13 +48,15 @@ TEST_CASE_METHOD(order_fixture, "every other way to a dma-buf waits for a queued
   };
   fill(written, 0).value();  // builds any kernel
   copy(elsewhere, staged).value();
-  for (std::uint8_t nth = 0; nth < readers.size(); ++nth) {
-    CAPTURE(nth);
+  std::uint8_t value = 100;
+  for (const auto& read : readers) {
+    CAPTURE(value);
     gate held(gpu);
-    fill(written, 100 + nth).value();
+    fill(written, value).value();
     CHECK_FALSE(buffer.wait(access_mode::read, 1ms).value());
     const joining_thread opener = open_later(held);
-    CHECK(readers[nth]() == bytes(4, 100 + nth));
+    CHECK(read() == bytes(4, value));
+    ++value;
   }
 }
 

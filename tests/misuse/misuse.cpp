@@ -79,6 +79,9 @@ void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, im
 #ifdef a_dequantization_that_starts_with_empty_braces  // name each field
   const dequantize kept{{}, 2, 1};
 #endif
+#ifdef a_real_axis  // an axis is an integer
+  const affine kept{.axis = 0.5F};
+#endif
 #ifdef a_real_zero_point  // a zero point is a std::int32_t
   const dequantize kept{.scale = 0.1F, .zero_point = 127.9F};
 #endif

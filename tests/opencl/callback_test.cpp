@@ -117,6 +117,62 @@ TEST_CASE_METHOD(fixture, "the queue moves on during a callback, if the driver h
   CHECK(succeeds(gpu.finish()));
 }
 
+TEST_CASE_METHOD(fixture, "a callback is not held up by later commands on other memory", "[threads]") {
+  plane weights;
+  const auto imported_weights = import_memory(weights.values, shape).value();
+  test::gate held(gpu);
+  release_after_queue([this] { ++released; });
+  const test::gate later(gpu);
+  opencl::copy_async(imported_weights, scratch).value();
+  held.open();
+  CHECK(eventually([&] { return released == 1; }));
+}
+
+TEST_CASE_METHOD(fixture, "a callback waits for the commands that it queues on an import that it owns, or is refused") {
+  const device_tensor out = new_tensor(gpu);
+  fill(out, 0).value();
+  auto owned_frame = std::make_unique<frame<host>>();
+  owned_frame->memory.values.fill(7);
+  owned_frame->import = import_memory(owned_frame->memory.values, shape).value();
+  std::atomic<errc> outcome{};
+  test::gate held(gpu);
+  release_after_queue([&, kept = std::move(owned_frame)] {
+    const auto sent = opencl::copy_async(kept->import, out);
+    if (!sent) outcome = sent.error().code();
+    ++released;
+  });
+  held.open();
+  REQUIRE(eventually([&] { return released == 1; }));
+  REQUIRE(succeeds(gpu.finish()));
+  CHECK(values_of(out) == floats(count, outcome == errc::invalid_state ? 0 : 7));
+}
+
+TEST_CASE_METHOD(fixture, "a callback may own an open use of an import that waits for the device as it ends") {
+  if (!gpu.route(memory_source::host)) return;
+  plane memory;
+  test::gate held(gpu);
+  release_after_queue(
+      [this,
+       used = use(import_memory<opencl::imported_host>(gpu, memory.values, shape).value(), access::read).value()] {
+        ++released;
+      });
+  fill(scratch, 1).value();
+  held.open();
+  CHECK(eventually([&] { return released == 1; }));
+  CHECK(succeeds(gpu.finish()));
+}
+
+TEST_CASE_METHOD(fixture, "a port says so if an attachment that a callback owned could not deliver") {
+  floats answer(count);
+  auto output = open_port<float, opencl::buffer>(gpu, shape).value();
+  auto attached = output.attach(answer, access::write).value();
+  fill(attached.view(), 7).value();
+  release_after_queue([kept = std::move(attached)] {});
+  REQUIRE(succeeds(gpu.finish()));
+  CHECK(test::fails(output.attach(answer, access::write), errc::invalid_state, {"not delivered", "callback"}));
+  CHECK(succeeds(output.attach(answer, access::write)));
+}
+
 TEST_CASE_METHOD(fixture, "in a callback, calls that would wait for the device fail and the others work") {
   const device_tensor other = new_tensor(gpu);
   floats out(count);

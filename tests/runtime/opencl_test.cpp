@@ -23,6 +23,26 @@ TEST_CASE_METHOD(opencl_fixture, "an any_tensor goes to OpenCL and back", "[open
   CHECK(values_of(borrowed.as<tensor<float, dense<2>, passthrough, opencl::buffer>>().value()) == floats{3, 9});
 }
 
+TEST_CASE_METHOD(opencl_fixture, "requantizing in boxes changes nothing if the last box is refused", "[opencl]") {
+  constexpr std::int64_t count = 600'000;
+  const auto source = allocate<std::int8_t>(dense_nd<1>{count}).value();
+  const auto destination = allocate<std::int8_t, opencl::buffer>(gpu, source.layout()).value();
+  fill(source, 10).value();
+  fill(destination, 1).value();
+  const auto requantize = [&] {
+    return copy(with_quantization(any_tensor(source), {.scales = {1.F}}).value(),
+                with_quantization(any_tensor(destination), {.scales = {0.5F}}).value());
+  };
+  const auto ends = slice(destination, {0}, {2}, {count - 1}).value();
+  auto reader = map(slice(destination, {count - 1}, {1}).value(), access::read).value();
+  const result<void> beside_reader = requantize();
+  CHECK(reader(0) == (beside_reader ? 20 : 1));
+  reader.end().value();
+  CHECK(values_of(ends) == std::vector<std::int8_t>(2, beside_reader ? 20 : 1));
+  CHECK(succeeds(requantize()));
+  CHECK(values_of(ends) == std::vector<std::int8_t>(2, 20));
+}
+
 TEST_CASE_METHOD(opencl_fixture, "an edge to OpenCL exports exactly where the driver shares host memory", "[opencl]") {
   factory_registry registry;
   registry.add(make_factory("cpu", {.granularity = 4096}).value()).value();

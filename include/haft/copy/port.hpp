@@ -26,6 +26,7 @@ struct port_state {
   std::optional<tensor<T, Layout, passthrough>> outside{};  // the caller's memory, while it is attached
   sharing how = sharing::none;
   std::atomic<bool> is_attached = false;  // the last mapping or use may end on another thread
+  result<void> undelivered{};             // why a destructor could not give the memory back
 
   /// Gives the caller's memory back, with what was written. If it fails, that is still attached.
   result<void> detach() {
@@ -53,7 +54,11 @@ struct port_run {
   port_run(port_run&&) noexcept = default;
   port_run& operator=(port_run&&) = delete;
   ~port_run() {
-    if (port && !or_out_of_memory([this] { return port->detach(); })) port->is_attached = false;
+    if (!port) return;
+    result<void> delivered = or_out_of_memory([this] { return port->detach(); });
+    if (delivered) return;
+    port->undelivered = std::move(delivered);
+    port->is_attached = false;
   }
 };
 
@@ -125,12 +130,16 @@ class port {
   /// Takes a span, vector or array, which must outlive the attachment and is left alone by the caller until it ends.
   /// Memory that the device cannot share is copied in, to a tensor that the port allocates once. With `access::write`
   /// that is cleared instead, so a run never hands over an earlier one's values. Fails as `borrow` does, and as busy
-  /// while it has another attachment.
+  /// while it has another attachment. It also fails, once, if the last attachment was destroyed and could not deliver.
   template <class Range, access_mode Mode>
   result<attachment<T, Layout, Device, Mode>> attach(Range&& memory, access_tag<Mode> /*mode*/) {
     if (!state_) return detail::fail(errc::unbound, "the port was made by default or moved from; assign one to it");
     if (state_->is_attached) {
       return detail::fail(errc::busy, "the port has an attachment already, or a mapping or use of one; end that first");
+    }
+    if (const result<void> last = std::exchange(state_->undelivered, {}); !last) {
+      return error(last.error().code(), "the last attachment's output was not delivered: " + last.error().message(),
+                   last.error().driver_code());
     }
     const host_bytes bytes = detail::bytes_of<T>(std::forward<Range>(memory));
     HAFT_TRY_ASSIGN(state_->outside, detail::borrow_bytes<T>(bytes, state_->staging.layout(), {}));

@@ -14,8 +14,20 @@
 
 namespace haft {
 
-/// The axis that a conversion's lists run along.
-using axis_index = std::int64_t;
+/// The axis that a conversion's lists run along. It converts to and from an integer, and refuses a real number.
+class axis_index {
+ public:
+  constexpr axis_index(std::int64_t axis) noexcept : axis_(axis) {}
+  template <std::floating_point Real>
+  constexpr axis_index(Real /*scale*/) noexcept {
+    static_assert(std::is_void_v<Real>, "haft: an axis is an integer; a scale is given as {.scale = 0.5F}");
+  }
+
+  constexpr operator std::int64_t() const noexcept { return axis_; }
+
+ private:
+  std::int64_t axis_ = 0;
+};
 
 namespace detail {
 

@@ -24,6 +24,9 @@ class device_queue {
 
   /// Blocks until the commands that are in the way of such an access have run. Gives false if the time runs out first.
   virtual result<bool> wait_for(const placement& memory, access_mode mode, time_limit limit) = 0;
+
+  /// For a destructor. It waits for all commands on the memory, even on a thread where `wait_for` would refuse to.
+  virtual result<void> outlast(const placement& memory) = 0;
 };
 
 /// The queues that have had commands on some memory. The destructor waits for those commands.
@@ -38,7 +41,7 @@ class awaited_queues {
   }
   ~awaited_queues() {
     for (const auto& one : queues_) {
-      if (const auto queue = one.lock()) static_cast<void>(queue->wait_for(memory_, access_mode::write, {}));
+      if (const auto queue = one.lock()) static_cast<void>(queue->outlast(memory_));
     }
   }
 

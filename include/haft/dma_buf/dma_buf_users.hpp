@@ -1,4 +1,5 @@
-// Who has a dma-buf at present. There is one record for each in the process, however many of its fds haft was given.
+// Who has a dma-buf at present. There is one record for each, however many of its fds haft was given. A shared library
+// that hides its symbols has records of its own, and shares one only through a `dma_buf::buffer`.
 #pragma once
 
 #include <haft/device/device_queue.hpp>

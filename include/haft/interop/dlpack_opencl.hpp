@@ -19,7 +19,7 @@ struct deleter_after_queue {
 
   explicit deleter_after_queue(const opencl::context& in) : context(in) {}
   ~deleter_after_queue() {
-    if (deleter && waits && cl::this_thread().in_callback) {
+    if (deleter && waits && cl::contexts::state(context).releases->is_in_callback()) {
       cl::contexts::state(context).releases->submit(std::move(ticket),
                                                     {.callback = std::move(deleter), .may_block = true});
     } else if (deleter && waits) {

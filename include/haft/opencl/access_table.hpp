@@ -60,7 +60,7 @@ class access_table {
   /// Counts the host in, and gives the event that it must wait for. With a prelude it never blocks. Without, it waits
   /// out another thread's blocking transfer.
   result<opencl::event> begin_host(const reference& memory, const map_request& request, prelude* first) {
-    if (first == nullptr) HAFT_TRY(check_may_wait());
+    HAFT_TRY(first == nullptr ? releases_.check_may_wait() : check_may_queue(memory));
     driver_call_lock lock(mutex_);
     const auto is_clear = [&] {
       return std::ranges::none_of(entries_, [&](const entry& other) {
@@ -119,6 +119,7 @@ class access_table {
   }
 
   result<void> begin_use(const reference& memory, access_mode mode) {
+    HAFT_TRY(check_may_queue(memory));
     const driver_call_lock lock(mutex_);
     HAFT_TRY(settle(memory));
     for (const entry& other : entries_) {
@@ -248,9 +249,16 @@ class access_table {
 
   static bool is_logged(const reference& memory) noexcept { return memory.is_awaited || memory.file != nullptr; }
 
-  /// After commands on the memory have been queued, for those who wait for them from outside this table.
+  /// The end of the binding might wait for these commands, which the driver's last thread would then wait for in vain.
+  static result<void> check_may_queue(const reference& memory) {
+    return is_logged(memory) && this_thread().is_last_thread ? cannot_wait_in_callback() : result<void>{};
+  }
+
+  /// After commands on the memory have been queued, for those who wait for them from outside this table. On the
+  /// driver's last thread only a scope that a callback owns gets here, whose work came before that callback.
   void note(const reference& memory, access_mode mode) noexcept {
-    if (is_logged(memory)) releases_.log.note(memory.info.where, memory.held_as(mode), memory.is_awaited);
+    if (!is_logged(memory) || (this_thread().is_last_thread && memory.external == nullptr)) return;
+    releases_.log.note(memory.info.where, memory.held_as(mode), memory.is_awaited);
   }
 
   /// There has to be room for a new one.
@@ -269,6 +277,7 @@ class access_table {
 
   /// Gives whether the host leaves a command free to run, and if so puts work on other queues before it.
   result<bool> prepare(const operand& one) {
+    HAFT_TRY(check_may_queue(one.memory));
     HAFT_TRY(settle(one.memory));
     for (const entry& other : entries_) {
       if (other.keeps_device_from(one.memory, one.mode)) return false;

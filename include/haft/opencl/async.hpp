@@ -79,26 +79,33 @@ inline result<void> enqueue_copy(const region<reference>& source, const region<h
 class host_memory_in_flight {
  public:
   template <handle Host>
-  void prepare([[maybe_unused]] const Host& on_host, const placement& memory, context_state& context) {
+  result<void> prepare([[maybe_unused]] const Host& on_host, const placement& memory, context_state& context) {
     if constexpr (!is_host_pointer<Host>) {
       ticket_ = release_queue::ticket::make();
       kept_ = handles::holder(on_host).block->share_memory(context.log());
+      if (kept_ == nullptr && this_thread().is_last_thread) return cannot_wait_in_callback();
     }
     memory_ = memory;
     releases_ = context.releases;
+    return {};
   }
 
-  /// For when the call has queued its commands, or some of them and has then failed.
-  void follow(bool has_failed) noexcept {
-    if (releases_ == nullptr) return;
-    const bool is_awaited = ticket_ && kept_ == nullptr;
-    if (is_awaited || has_failed) releases_->log.note(memory_, access_mode::write, is_awaited);
-    if (ticket_) releases_->submit(std::move(ticket_), {.memory = std::move(kept_)});
+  /// Once commands have been queued, and while the tensor is still leased.
+  void follow() noexcept {
+    has_queued_ = true;
+    if (!ticket_) return;
+    const bool is_awaited = kept_ == nullptr;
+    if (is_awaited) releases_->log.note(memory_, access_mode::write, true);
+    releases_->submit(std::move(ticket_), {.memory = std::move(kept_)});
     if (is_awaited) releases_->let_callback_end(memory_);
-    // The caller gets no event. The wait has a limit, since the commands may wait for an event that only it can set.
+  }
+
+  /// The caller gets no event. The wait has a limit, since the commands may wait for an event that only it can set.
+  void wait_after_failure() noexcept {
+    if (releases_ == nullptr || !has_queued_) return;
+    releases_->log.note(memory_, access_mode::write, false);
     const auto limit = std::chrono::steady_clock::now() + std::chrono::seconds(1);
-    if (has_failed) static_cast<void>(releases_->log.wait_for(memory_, access_mode::write, limit));
-    releases_->run_due();
+    static_cast<void>(releases_->log.poll(memory_, access_mode::write, limit));
   }
 
  private:
@@ -106,6 +113,7 @@ class host_memory_in_flight {
   placement memory_;
   release_queue::ticket ticket_;
   std::shared_ptr<const void> kept_;
+  bool has_queued_ = false;
 };
 
 }  // namespace haft::detail::cl
@@ -138,15 +146,16 @@ result<event> copy_async(const Source& source, const Destination& destination, c
   const copy_request request = detail::make_request<read, written>(conversion);
 
   host_memory_in_flight host_memory;
-  bool has_queued = false;
   const auto work = [&](prelude* first) {
-    return detail::with_regions(source, destination, [&](const auto& in, const auto& out) {
-      if constexpr (is_on_host<Source>) host_memory.prepare(source, in.memory().info.where, *out.memory().context);
-      if constexpr (is_on_host<Destination>)
-        host_memory.prepare(destination, out.memory().info.where, *in.memory().context);
+    return detail::with_regions(source, destination, [&](const auto& in, const auto& out) -> result<void> {
+      if constexpr (is_on_host<Source>) {
+        HAFT_TRY(host_memory.prepare(source, in.memory().info.where, *out.memory().context));
+      } else if constexpr (is_on_host<Destination>) {
+        HAFT_TRY(host_memory.prepare(destination, out.memory().info.where, *in.memory().context));
+      }
       auto queued =
           detail::or_out_of_memory([&] { return enqueue_copy(in.elements(), out.elements(), request, first); });
-      has_queued = first->has_run();
+      if (first->has_run()) host_memory.follow();
       return queued;
     });
   };
@@ -157,7 +166,7 @@ result<event> copy_async(const Source& source, const Destination& destination, c
       return between_events(source, after, work);
     }
   }();
-  if (has_queued) host_memory.follow(!done);
+  if (!done) host_memory.wait_after_failure();
   return done;
 }
 

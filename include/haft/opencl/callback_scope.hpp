@@ -15,8 +15,8 @@ struct postponed_call {
 };
 
 struct thread_state {
-  bool in_callback = false;   ///< It is running a callback that haft put off until some commands had run.
-  bool is_on_driver = false;  ///< The driver has called it, so it must not block even in a destructor.
+  bool in_callback = false;     ///< It is running a callback that haft put off until some commands had run.
+  bool is_last_thread = false;  ///< It is the driver's, which may have no other to run commands meanwhile.
   int postponements = 0;
   postponed_call* postponed = nullptr;
 };
@@ -29,29 +29,31 @@ inline thread_state& this_thread() noexcept {
 /// Lasts for as long as a callback runs.
 class callback_scope {
  public:
-  explicit callback_scope(bool is_on_driver) noexcept
-      : was_in_callback_(std::exchange(this_thread().in_callback, true)), was_on_driver_(this_thread().is_on_driver) {
-    this_thread().is_on_driver = was_on_driver_ || is_on_driver;
+  explicit callback_scope(bool is_last_thread = false) noexcept
+      : was_in_callback_(std::exchange(this_thread().in_callback, true)),
+        was_last_thread_(this_thread().is_last_thread) {
+    this_thread().is_last_thread = was_last_thread_ || is_last_thread;
   }
   callback_scope(const callback_scope&) = delete;
   callback_scope& operator=(const callback_scope&) = delete;
   ~callback_scope() {
     this_thread().in_callback = was_in_callback_;
-    this_thread().is_on_driver = was_on_driver_;
+    this_thread().is_last_thread = was_last_thread_;
   }
 
  private:
   bool was_in_callback_;
-  bool was_on_driver_;
+  bool was_last_thread_;
 };
 
-/// Every call that would wait for the device checks this first. It fails on whichever thread the callback runs, so that
-/// a program does not work with one frame and fail on a stream.
-inline result<void> check_may_wait() {
-  if (!this_thread().in_callback) return {};
+[[gnu::cold]] inline error cannot_wait_in_callback() {
   return fail(errc::invalid_state,
               "a callback cannot wait for an OpenCL device, as this call would; hand the work to a thread of your own");
 }
+
+/// Every call that would wait for the device checks this first. It fails on whichever thread the callback runs, so that
+/// a program does not work with one frame and fail on a stream.
+inline result<void> check_may_wait() { return this_thread().in_callback ? cannot_wait_in_callback() : result<void>{}; }
 
 /// A callback that the driver delivers on this thread runs only when the last of these has ended.
 class postponement {

@@ -30,7 +30,7 @@ class context_state : public std::enable_shared_from_this<context_state> {
         profiling(is_profiling),
         runs(code),
         pinned(std::move(pinned_memory)),
-        releases(std::make_shared<release_queue>(queue.get(), std::move(side))) {}
+        releases(std::make_shared<release_queue>(queue.get(), std::move(side), code.units)) {}
   context_state(const context_state&) = delete;
   context_state& operator=(const context_state&) = delete;
   ~context_state() {
@@ -165,7 +165,7 @@ class context {
   /// Blocks until the queue is empty, and the release callbacks of bindings that have ended have run. An unmap that the
   /// driver refused earlier is tried again first.
   result<void> finish() const {
-    HAFT_TRY(detail::cl::check_may_wait());
+    HAFT_TRY(state_->releases->check_may_wait());
     state_->pinned->unmap_freed();
     const result<void> settled = state_->table.settle_all();
     return detail::first_error(state_->releases->finish(), settled);

@@ -70,7 +70,7 @@ struct device_base {
 
   static result<bool> copy(const region<reference>& source, const region<reference>& destination,
                            const copy_request& request) {
-    HAFT_TRY(check_may_wait());
+    HAFT_TRY(source.memory.context->releases->check_may_wait());
     return copy_on_device(source, destination, request);
   }
   static result<bool> copy(const region<host::reference>& source, const region<reference>& destination,

@@ -77,7 +77,7 @@ inline result<void> leave_dma_buf(const reference& block, device_access kind, ac
   work_log& log = block.context->releases->log;
   result<void> ended;
   if (block.runs_on_cpu && block.file->facts.is_dma_buf) {
-    ended = log.wait_for(block.info.where, access_mode::write, {}).transform([](bool /*has_run*/) {});
+    ended = log.outlast(block.info.where);
     ended = first_error(ended, block.file->end_cpu(mode));
   }
   block.file->end_device({&log, kind, block.held_as(mode)});

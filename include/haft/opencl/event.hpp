@@ -61,7 +61,8 @@ class event {
   }
 
   /// Runs `callback` once the command has ended, well or badly: perhaps at once, perhaps on a thread of the driver. In
-  /// it, haft's calls that wait for the device fail. The queue has to be flushed for the callback to run. If this
+  /// it, haft's calls that wait for the device fail. Commands behind this one may not start until it returns, so it
+  /// must not end an import that would wait for those. The queue has to be flushed for the callback to run. If this
   /// fails, the callback is left in its argument.
   result<void> on_complete(release_callback&& callback) const {
     if (!held_) {
@@ -87,7 +88,7 @@ class event {
   }
 
   static void run_and_delete(detail::cl::postponed_call* due) noexcept {
-    const detail::cl::callback_scope scope(true);
+    const detail::cl::callback_scope scope;
     std::unique_ptr<completion>(static_cast<completion*>(due))->callback.run_once();
   }
 

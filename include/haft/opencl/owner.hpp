@@ -74,14 +74,16 @@ class owner {
 
     table.follow_work_elsewhere(reference_);
     if (!ticket_ || (reference_.is_awaited && wait_for_commands() && is_settled)) return left_.let_go();
+    const bool has_callback = static_cast<bool>(left_.callback);
     table.release_when_settled(reference_, std::move(ticket_), std::move(left_));
-    context_->releases->run_due();
+    if (has_callback) context_->releases->run_due();  // only here does the caller expect a callback on its thread
   }
 
   /// A callback waits only for the commands on this memory, since later ones may be waiting for its thread.
   bool wait_for_commands() const noexcept {
-    if (!this_thread().in_callback && clFinish(context_->queue.get()) == CL_SUCCESS) return true;
-    return context_->releases->log.wait_for(reference_.info.where, access_mode::write, {}).has_value();
+    release_queue& releases = *context_->releases;
+    if (releases.is_in_callback()) return releases.log.poll(reference_.info.where, access_mode::write).has_value();
+    return clFinish(context_->queue.get()) == CL_SUCCESS || releases.log.outlast(reference_.info.where).has_value();
   }
 
   std::shared_ptr<context_state> context_;

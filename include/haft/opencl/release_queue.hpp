@@ -5,6 +5,7 @@
 #include <haft/opencl/work_log.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
@@ -16,8 +17,11 @@
 namespace haft::detail::cl {
 
 /// A marker in the queue tells when a release is due. The driver's thread runs it then, so that a producer gets its
-/// buffer back while the application makes no call. It does not if the callback could destroy an import that would have
-/// to wait for the device. Such a release is left to a later marker, or to the next `run_due` or `finish`.
+/// buffer back while the application makes no call.
+///
+/// A callback may destroy an import whose end waits for commands, and a driver that runs commands on its own threads
+/// needs another one for those. So its last free thread starts no callback while there is such work. That release is
+/// left to a later marker, or to the next `run_due` or `finish`.
 ///
 /// Buffers get no destructor callbacks, because Intel's driver waits for the GPU when it releases one that has any.
 class release_queue : public std::enable_shared_from_this<release_queue> {
@@ -74,10 +78,19 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
 
   /// The queue has to live until `close`. `side` is another one, for the markers that have callbacks: PoCL 3.1 starts
   /// nothing that follows an event until its callback has returned.
-  release_queue(cl_command_queue queue, opencl::object<cl_command_queue> side)
-      : log(queue), queue_(queue), side_(std::move(side)) {}
+  release_queue(cl_command_queue queue, opencl::object<cl_command_queue> side, std::size_t driver_threads)
+      : log(queue), queue_(queue), side_(std::move(side)), driver_threads_(driver_threads) {}
 
   work_log log;
+
+  /// Whether this thread is running a callback. A plug-in has a `this_thread` of its own, so that alone would not tell.
+  bool is_in_callback() noexcept {
+    if (this_thread().in_callback) return true;
+    const std::lock_guard lock(mutex_);
+    return std::ranges::find(running_, std::this_thread::get_id(), &item::runner) != running_.end();
+  }
+
+  result<void> check_may_wait() { return is_in_callback() ? cannot_wait_in_callback() : result<void>{}; }
 
   /// Lets go of `left` after all that is in the queue now. It never blocks. If the driver refuses a marker, the release
   /// goes with the next one, or with `finish`.
@@ -95,24 +108,24 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
   }
 
   /// For a thread that has queued commands on awaited memory, and still holds it. A callback that has started on the
-  /// driver's thread could be the next to let go of it, and the driver may have no other thread to run those commands.
+  /// driver's last thread could be the next to let go of it.
   /// The wait has a limit, since the callback may be waiting for this thread.
   void let_callback_end(const placement& memory) noexcept {
     using clock = std::chrono::steady_clock;
     if (this_thread().in_callback) return;
     std::unique_lock lock(mutex_);
-    if (!is_ringing_) return;
+    if (!has_last_thread_) return;
     for (const auto limit = clock::now() + std::chrono::seconds(1); clock::now() < limit; lock.lock()) {
-      if (changed_.wait_for(lock, std::chrono::milliseconds(1), [&] { return !is_ringing_; })) return;
+      if (changed_.wait_for(lock, std::chrono::milliseconds(1), [&] { return !has_last_thread_; })) return;
       lock.unlock();
-      if (log.wait_for(memory, access_mode::write, clock::now()).value_or(true)) return;
+      if (log.poll(memory, access_mode::write, clock::now()).value_or(true)) return;
     }
   }
 
   /// Runs the releases that were left for the application's threads. The caller holds no lock.
   void run_due() noexcept {
-    if (this_thread().in_callback) return;
-    const callback_scope scope(false);
+    if (is_in_callback()) return;
+    const callback_scope scope;
     std::unique_lock lock(mutex_);
     while (!is_ringing_ && first_due(true) != waiting_.end()) run(lock, first_due(true));
   }
@@ -127,7 +140,7 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
       lock.unlock();
       HAFT_TRY(check(clFinish(queue_), "clFinish"));
       log.sweep();
-      const callback_scope scope(false);
+      const callback_scope scope;
       lock.lock();
       passed_ = std::max(passed_, covered);
       while (first_due(true) != waiting_.end()) run(lock, first_due(true));
@@ -136,12 +149,14 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
     return {};
   }
 
-  /// For the end of the context. It sees out the releases, so that no callback outlives the program or a plug-in. The
-  /// driver's thread cannot wait, so there it takes over the queue, and the releases run when they are due.
+  /// For the end of the context. It sees out the releases, so that no callback outlives the program or a plug-in. A
+  /// callback cannot wait, so there it takes over the queue, and the releases run when they are due.
   void close(opencl::object<cl_command_queue>& queue) noexcept {
+    const bool may_wait = !is_in_callback();
     std::unique_lock lock(mutex_);
-    if (this_thread().is_on_driver) {
+    if (!may_wait) {
       kept_queue_ = std::move(queue);
+      while (first_due() != waiting_.end()) run(lock, first_due());
       return;
     }
     const bool is_idle = waiting_.empty() && running_.empty();
@@ -149,7 +164,7 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
     if (!is_idle && !finish()) static_cast<void>(finish());
     log.clear();
     lock.lock();
-    changed_.wait_for(lock, std::chrono::seconds(1), [&] { return alarms_ == 0; });
+    changed_.wait_for(lock, std::chrono::seconds(1), [&] { return armed_ == 0 && rings_ == 0; });
     const auto last = std::move(side_);  // so that no thread of the driver is left to release the context
     lock.unlock();
   }
@@ -161,7 +176,7 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
     {
       const std::lock_guard lock(mutex_);
       next->covers = submitted_;
-      ++alarms_;
+      ++armed_;
     }
     next->owner = shared_from_this();
     next->run = [](postponed_call* call) noexcept {
@@ -177,7 +192,7 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
       return;
     }
     const std::lock_guard lock(mutex_);
-    --alarms_;
+    --armed_;
   }
 
   result<opencl::event> mark_aside(cl_event after) const {
@@ -190,29 +205,45 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
     postponement::deliver(static_cast<alarm*>(rung));
   }
 
-  /// Only one of the driver's threads runs callbacks at a time, which leaves the others free for commands.
+  /// Of all contexts.
+  static std::atomic<std::size_t>& threads_in_callbacks() noexcept {
+    static std::atomic<std::size_t> count;
+    return count;
+  }
+
+  /// Only one of the driver's threads runs a context's callbacks at a time, which leaves the others free for commands.
   void ring(std::unique_ptr<alarm> rung) noexcept {
-    const callback_scope scope(true);
     std::unique_lock lock(mutex_);
+    --armed_;
+    ++rings_;
     passed_ = std::max(passed_, rung->covers);
-    bool is_held_back = false;
     if (!std::exchange(is_ringing_, true)) {
-      while (!is_held_back && first_due() != waiting_.end()) {
+      has_last_thread_ = ++threads_in_callbacks() >= driver_threads_;
+      const bool is_held_back = !run_on_driver(lock);
+      --threads_in_callbacks();
+      is_ringing_ = has_last_thread_ = false;
+      if (is_held_back && armed_ == 0) {
         lock.unlock();
-        is_held_back = log.has_awaited_work();
+        set(std::move(rung));
         lock.lock();
-        if (!is_held_back && first_due() != waiting_.end()) run(lock, first_due());
       }
-      is_ringing_ = false;
-      changed_.notify_all();
     }
-    if (is_held_back && alarms_ == 1) {
-      lock.unlock();
-      set(std::move(rung));
-      lock.lock();
-    }
-    --alarms_;
+    --rings_;
     changed_.notify_all();
+  }
+
+  /// Gives whether it ran all that are due.
+  bool run_on_driver(std::unique_lock<std::mutex>& lock) noexcept {
+    const bool is_last_thread = has_last_thread_;
+    const callback_scope scope(is_last_thread);
+    while (first_due() != waiting_.end()) {
+      lock.unlock();
+      const bool has_to_wait = is_last_thread && log.has_awaited_work();
+      lock.lock();
+      if (has_to_wait) return false;
+      if (first_due() != waiting_.end()) run(lock, first_due());
+    }
+    return true;
   }
 
   /// Once the context has gone, no thread of the application is left to run a release that may block.
@@ -235,14 +266,17 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
   cl_command_queue queue_;
   opencl::object<cl_command_queue> side_;
   opencl::object<cl_command_queue> kept_queue_;
+  std::size_t driver_threads_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::list<item> waiting_;  // oldest first
   std::list<item> running_;
   std::uint64_t submitted_ = 0;
   std::uint64_t passed_ = 0;  // the queue has run the commands of every release up to this one
-  std::size_t alarms_ = 0;
-  bool is_ringing_ = false;
+  std::size_t armed_ = 0;     // alarms that have yet to ring
+  std::size_t rings_ = 0;     // calls of `ring` that have yet to return
+  bool is_ringing_ = false;   // one of those is running callbacks
+  bool has_last_thread_ = false;
 };
 
 }  // namespace haft::detail::cl

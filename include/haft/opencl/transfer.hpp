@@ -13,7 +13,7 @@ class transfer {
   /// Gives false where the caller has to map instead. A task that blocks is done with the host's memory when it
   /// returns, even if it fails.
   static result<bool> run(const transfer_task& task) {
-    if (task.blocks()) HAFT_TRY(check_may_wait());
+    if (task.blocks()) HAFT_TRY(task.on_device.memory.context->releases->check_may_wait());
     const auto plan = plan_transfer(task);
     if (!plan) return left_to_host(*task.on_device.memory.context, task.first);
     if (task.blocks() && !plan->host_pass && !plan->device_pass) return run_blocking(task);

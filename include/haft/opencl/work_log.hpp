@@ -43,23 +43,31 @@ class work_log final : public device_queue {
             })->has_ended();
   }
 
-  /// The driver's thread must not block, so there it asks again and again, and fails after some seconds. That is rare,
-  /// since `release_queue` starts no callback on that thread while there is awaited work.
   result<bool> wait_for(const placement& memory, access_mode mode, time_limit limit) override {
-    using clock = std::chrono::steady_clock;
-    const bool may_block = !limit && !this_thread().is_on_driver;
-    const auto deadline = limit.value_or(clock::now() + std::chrono::seconds(5));
+    if (limit) return poll(memory, mode, limit);
     while (true) {
       const auto pending = newest_in_the_way(memory, mode);
       if (pending && !*pending) return true;
-      if (may_block) {
-        cl_event done = pending ? pending->get() : nullptr;
-        if (done != nullptr && (clWaitForEvents(1, &done) == CL_SUCCESS || has_ended(done))) continue;
-        return check(clFinish(queue_), "clFinish").transform([] { return true; });
-      }
-      HAFT_TRY(pending);
-      if (clock::now() >= deadline) return limit ? result<bool>(false) : check_may_wait().error();
-      std::this_thread::sleep_for(std::chrono::microseconds(100));
+      HAFT_TRY(check_may_wait());
+      cl_event done = pending ? pending->get() : nullptr;
+      if (done != nullptr && (clWaitForEvents(1, &done) == CL_SUCCESS || has_ended(done))) continue;
+      return check(clFinish(queue_), "clFinish").transform([] { return true; });
+    }
+  }
+
+  result<void> outlast(const placement& memory) override {
+    const auto has_run =
+        this_thread().in_callback ? poll(memory, access_mode::write) : wait_for(memory, access_mode::write, {});
+    return has_run.transform([](bool /*always*/) {});
+  }
+
+  /// As `wait_for`, but it asks again and again. OpenCL allows a callback no call that blocks.
+  result<bool> poll(const placement& memory, access_mode mode, time_limit limit = {}) {
+    for (int failures = 0;; std::this_thread::sleep_for(std::chrono::microseconds(100))) {
+      const auto pending = newest_in_the_way(memory, mode);
+      if (pending && !*pending) return true;
+      if (!pending && ++failures == 3) return pending.error();
+      if (limit && std::chrono::steady_clock::now() >= *limit) return false;
     }
   }
 

@@ -125,6 +125,17 @@ inline bool parts_interfere(const any_leased_region& in, const any_leased_region
   return !in_place && may_share_bytes(in.elements(), out.elements());
 }
 
+/// A device may refuse to write only some elements, as those that are mapped for reading. That has to be known before
+/// the first box is written. If the device could write there is no such mapping, and if not the boxes will be mapped
+/// anyway.
+inline result<void> check_writable_throughout(const any_leased_region& out) {
+  const device_table& device = *out.memory().table;
+  if (device.capabilities.addressable || device.could_use(out.memory(), access_mode::write)) return {};
+  using erased = any_device<false>;
+  return host_scope<erased>::open(region_on<erased>(out.part(0, out.layout)), access_mode::read_write)
+      .and_then([](host_scope<erased> mapped) { return mapped.end(); });
+}
+
 /// Takes one box of elements after another through a temporary on the host, which is about as large as a cache.
 inline result<void> run_in_two_steps(const any_leased_region& in, const any_leased_region& out,
                                      const std::array<element_conversion, 2>& steps, const executor& threads) {
@@ -132,6 +143,7 @@ inline result<void> run_in_two_steps(const any_leased_region& in, const any_leas
   const std::int64_t most =
       to_index(std::clamp<std::size_t>(threads.threads(), 1, 64) * (std::size_t{1} << 20) / size_of(between));
   engine::box_walk box(in.layout, out.layout, parts_interfere(in, out) ? in.layout.count() : most);
+  if (box.packed().count() < in.layout.count()) HAFT_TRY(check_writable_throughout(out));
   HAFT_TRY_ASSIGN(const tensor_info info, tensor_info::make(between, {box.packed().count()}));
   HAFT_TRY_ASSIGN(const any_tensor memory, haft::allocate(info));
   HAFT_TRY_ASSIGN(const any_leased_region temporary, any_handles::lease(memory, access_mode::read_write));

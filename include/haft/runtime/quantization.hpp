@@ -18,7 +18,7 @@ namespace haft {
 ///     haft::quantization{.axis = 0, .scales = scales}
 struct quantization {
   detail::designators_only name_the_fields = detail::use_designators;
-  std::optional<axis_index> axis{};
+  std::optional<std::int64_t> axis{};
   std::vector<float> scales{};              ///< One, or with an axis one for each index along it.
   std::vector<std::int32_t> zero_points{};  ///< None for 0, one for all, or one for each scale.
 

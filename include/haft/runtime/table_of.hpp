@@ -150,6 +150,10 @@ struct table_maker {
         return Device::unmap(fetch<reference>(memory), mode);
       }
     };
+    table.could_use = [](const any_reference& memory, access_mode mode) {
+      const auto block = fetch<reference>(memory);
+      return Device::begin_use(block, mode) && Device::end_use(block, mode, {});
+    };
     if constexpr (requires(const region<reference>& to) { Device::fill(to, std::span<const std::byte>{}); }) {
       table.fill = [](const any_region& to, std::span<const std::byte> pattern) {
         return Device::fill(region<reference>{to, fetch<reference>(to.memory)}, pattern);

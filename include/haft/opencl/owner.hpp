@@ -15,7 +15,6 @@ class owner {
   /// Whose the bytes are, which decides how a binding ends.
   enum class backing {
     own,     ///< The driver's. Nobody has to be told.
-    piece,   ///< An arena's. The context's `piece_stack` has the buffer too, and releases it last.
     object,  ///< The caller's `cl_mem`, which lives on. A callback waits for the queue.
     caller,  ///< Foreign memory. A callback waits for the queue, and without one the destructor does.
   };
@@ -27,12 +26,18 @@ class owner {
         left_{std::move(buffer), std::move(memory)},
         reference_(described),
         kind_(kind) {}
+  /// A piece of an arena. The context's `piece_stack` has the buffer too, and releases it last.
+  owner(opencl::object<cl_mem> buffer, const reference& described, const piece_stack::loan& piece)
+      : owner(std::move(buffer), described) {
+    piece_ = piece;
+  }
   owner(owner&&) = default;
   owner& operator=(owner other) noexcept {
     std::swap(context_, other.context_);
     std::swap(left_, other.left_);
     std::swap(reference_, other.reference_);
     std::swap(kind_, other.kind_);
+    std::swap(piece_, other.piece_);
     std::swap(ticket_, other.ticket_);
     return *this;
   }
@@ -62,9 +67,9 @@ class owner {
   void release() noexcept {
     access_table& table = context_->table;
     const bool is_settled = table.tidy(reference_);
-    if (kind_ == backing::piece) {  // work elsewhere stays on record, for whoever has these bytes next
+    if (piece_.buffer != nullptr) {  // work elsewhere stays on record, for whoever has these bytes next
       left_.buffer = {};
-      context_->pieces.give_back(reference_.buffer);
+      context_->pieces.give_back(piece_);
       return;
     }
     if (kind_ == backing::own && !ticket_) {
@@ -90,6 +95,7 @@ class owner {
   release_queue::remains left_;
   reference reference_;
   backing kind_;
+  piece_stack::loan piece_;
   release_queue::ticket ticket_;
 };
 
@@ -139,7 +145,7 @@ inline result<owner> carve(const reference& arena, std::size_t offset, std::size
   }
   const auto taken = context.pieces.take(*where);
   HAFT_TRY(taken);
-  auto buffer = opencl::object<cl_mem>::share(*taken);
+  auto buffer = opencl::object<cl_mem>::share(taken->buffer);
   if (!buffer) context.pieces.give_back(*taken);
   HAFT_TRY(buffer);
   reference piece = arena;
@@ -147,7 +153,7 @@ inline result<owner> carve(const reference& arena, std::size_t offset, std::size
   piece.info = arena.info.piece(offset, bytes);
   piece.needs_rectangles = context.runs.host_code;
   if (!arena.direct) piece.guard = piece.info.where;
-  return owner(std::move(*buffer), piece, owner::backing::piece);
+  return owner(std::move(*buffer), piece, *taken);
 }
 
 }  // namespace haft::detail::cl

@@ -7,8 +7,8 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <tuple>
-#include <unordered_map>
 #include <vector>
 
 namespace haft::detail::cl {
@@ -58,40 +58,30 @@ inline result<void> make_resident(cl_command_queue queue, cl_mem parent) {
 class piece_stack {
  public:
   /// The sub-buffer stays the stack's, and is the caller's to use until `give_back`.
-  result<cl_mem> take(const cut& where) {
+  struct loan {
+    cl_mem buffer = nullptr;
+    cl_mem parent = nullptr;
+    std::size_t place = 0;
+  };
+
+  result<loan> take(const cut& where) {
     const std::lock_guard lock(mutex_);
-    if (const auto old = free_.find(where); old != free_.end()) {
-      cl_mem buffer = old->second;
-      places_.find(buffer)->second.while_taken = free_.extract(old);
-      return buffer;
-    }
-    auto made = or_out_of_memory([&]() -> result<cl_mem> {
-      std::vector<opencl::object<cl_mem>>& stack = stacks_[where.parent];
-      HAFT_TRY(make_room(stack));
-      free_pieces one;
-      auto record = one.extract(one.emplace(where, nullptr));
-      auto buffer = create_sub_buffer(where);
-      HAFT_TRY(buffer);
-      record.mapped() = buffer->get();
-      places_.emplace(buffer->get(), place{std::move(record)});
-      return stack.emplace_back(std::move(*buffer)).get();
-    });
-    if (const auto stack = stacks_.find(where.parent); stack != stacks_.end() && stack->second.empty())
-      stacks_.erase(stack);
-    return made;
+    auto taken = or_out_of_memory([&] { return families_[where.parent].take(where); });
+    if (!taken) std::erase_if(families_, [](const auto& one) { return one.second.pieces.empty(); });
+    return taken;
   }
 
   bool has_pieces_of(cl_mem parent) {
     const std::lock_guard lock(mutex_);
-    return stacks_.contains(parent);
+    return families_.contains(parent);
   }
 
-  void give_back(cl_mem buffer) noexcept {
+  void give_back(const loan& taken) noexcept {
     std::unique_lock lock(mutex_);
-    place& given = places_.find(buffer)->second;
-    cl_mem parent = given.while_taken.key().parent;
-    given.while_free = free_.insert(std::move(given.while_taken));
-    while (opencl::object<cl_mem> newest = pop_free(parent)) {
+    family& its = families_.find(taken.parent)->second;
+    its.pieces[taken.place].is_taken = false;
+    its.has_unlisted = true;
+    while (opencl::object<cl_mem> newest = pop_free(taken.parent)) {
       lock.unlock();  // a destructor callback that the caller has set on the parent may run with the last
       newest = {};
       lock.lock();
@@ -99,31 +89,53 @@ class piece_stack {
   }
 
  private:
-  using free_pieces = std::multimap<cut, cl_mem>;
+  using free_list = std::multimap<cut, std::size_t>;
 
-  /// A piece's record moves in and out of `free_`, so giving it back needs no memory.
-  struct place {
-    free_pieces::node_type while_taken;
-    free_pieces::iterator while_free{};
+  struct piece {
+    cut where;
+    opencl::object<cl_mem> buffer;
+    bool is_taken = true;
+    std::optional<free_list::iterator> listed{};
+  };
+
+  /// Free pieces are listed only once someone looks for one, so to give a piece back needs no memory.
+  struct family {
+    std::vector<piece> pieces;  // oldest first
+    free_list free;
+    bool has_unlisted = false;
+
+    result<loan> take(const cut& where) {
+      for (std::size_t place = 0; has_unlisted && place < pieces.size(); ++place) {
+        piece& one = pieces[place];
+        if (!one.is_taken && !one.listed) one.listed = free.emplace(one.where, place);
+      }
+      has_unlisted = false;
+      if (const auto found = free.find(where); found != free.end()) {
+        const std::size_t place = free.extract(found).mapped();
+        pieces[place].is_taken = true;
+        pieces[place].listed.reset();
+        return loan{pieces[place].buffer.get(), where.parent, place};
+      }
+      HAFT_TRY(make_room(pieces));
+      HAFT_TRY_ASSIGN(opencl::object<cl_mem> made, create_sub_buffer(where));
+      pieces.push_back({where, std::move(made)});
+      return loan{pieces.back().buffer.get(), where.parent, pieces.size() - 1};
+    }
   };
 
   opencl::object<cl_mem> pop_free(cl_mem parent) noexcept {
-    const auto stack = stacks_.find(parent);
-    if (stack == stacks_.end()) return {};
-    const auto newest = places_.find(stack->second.back().get());
-    if (!newest->second.while_taken.empty()) return {};
-    free_.erase(newest->second.while_free);
-    places_.erase(newest);
-    opencl::object<cl_mem> popped = std::move(stack->second.back());
-    stack->second.pop_back();
-    if (stack->second.empty()) stacks_.erase(stack);
-    return popped;
+    const auto found = families_.find(parent);
+    if (found == families_.end() || found->second.pieces.back().is_taken) return {};
+    family& its = found->second;
+    piece newest = std::move(its.pieces.back());
+    its.pieces.pop_back();
+    if (newest.listed) its.free.erase(*newest.listed);
+    if (its.pieces.empty()) families_.erase(found);
+    return std::move(newest.buffer);
   }
 
   std::mutex mutex_;
-  std::unordered_map<cl_mem, std::vector<opencl::object<cl_mem>>> stacks_;  // by parent, oldest first
-  std::unordered_map<cl_mem, place> places_;
-  free_pieces free_;
+  std::map<cl_mem, family> families_;  // by parent
 };
 
 }  // namespace haft::detail::cl

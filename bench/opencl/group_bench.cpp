@@ -45,6 +45,7 @@ void acquire_and_release(benchmark::State& state, const opencl::context& gpu) {
   const std::int64_t count = state.range(0);
   haft::memory_group<opencl::buffer> group(gpu);
   std::vector<haft::tensor<std::uint8_t, haft::dense<tensor_bytes>, haft::pooled, opencl::buffer>> tensors;
+  tensors.reserve(static_cast<std::size_t>(count));
   for (std::int64_t step = 0; step < count; ++step) {
     tensors.push_back(group.add<std::uint8_t>(haft::dense<tensor_bytes>{}, haft::lifetime{step, step + 8}).value());
   }

@@ -167,10 +167,10 @@ TEST_CASE("a large tensor is requantized in boxes, each with its own scales") {
   if (!transposes || is_elsewhere) CHECK(allocated < 1100 * std::size_t{1024});
   bytes expected(given.size());
   for (std::size_t k = 0; k < given.size(); ++k) {
-    const std::size_t row = k / columns;
-    const std::size_t column = k % columns;
+    const std::size_t row = k / std::size_t{columns};
+    const std::size_t column = k % std::size_t{columns};
     const float real = static_cast<float>(given[k]) * by_row[row];
-    expected[transposes ? (column * rows) + row : k] =
+    expected[transposes ? (column * std::size_t{rows}) + row : k] =
         static_cast<std::uint8_t>(std::min(std::round(real / by_column[column]), 255.F));
   }
   CHECK((written == expected));

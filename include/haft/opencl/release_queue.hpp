@@ -108,8 +108,8 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
   }
 
   /// For a thread that has queued commands on awaited memory, and still holds it. A callback that has started on the
-  /// driver's last thread could be the next to let go of it.
-  /// The wait has a limit, since the callback may be waiting for this thread.
+  /// driver's last thread could be the next to let go of it. The wait has a limit, since the callback may be waiting
+  /// for this thread.
   void let_callback_end(const placement& memory) noexcept {
     using clock = std::chrono::steady_clock;
     if (this_thread().in_callback) return;

@@ -96,6 +96,7 @@ class host_memory_in_flight {
     if (!ticket_) return;
     const bool is_awaited = kept_ == nullptr;
     if (is_awaited) releases_->log.note(memory_, access_mode::write, true);
+    // Even with nothing to keep, the release holds the log alive for an import that outlives the context.
     releases_->submit(std::move(ticket_), {.memory = std::move(kept_)});
     if (is_awaited) releases_->let_callback_end(memory_);
   }

@@ -127,11 +127,10 @@ inline result<bool> copy_on_device(const region<reference>& source, const region
   // Commands on two buffers over one range of the host's memory are undefined, even one after the other.
   const bool aliased = in.buffer != out.buffer && in.info.where.overlaps(out.info.where);
   if (aliased && (in.is_foreign_memory() || out.is_foreign_memory())) return false;
-  const bool spans_meet = aliased || detail::placement_of(source).overlaps(detail::placement_of(destination));
   const bool overlap = aliased || may_share_bytes(source, destination);
   const std::array<operand, 2> operands{{{in, access_mode::read}, {out, access_mode::write}}};
 
-  if (request.conversion.kind == conversion_kind::move && !spans_meet && !in.direct && !out.direct &&
+  if (request.conversion.kind == conversion_kind::move && !overlap && !in.direct && !out.direct &&
       rectangles(source.layout, destination.layout, source.element_bytes).is_one_run()) {
     return run_on_device(operands, first, [&](cl_command_queue queue) {
       const placement from = source.byte_span();

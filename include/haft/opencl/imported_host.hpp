@@ -74,12 +74,11 @@ inline result<owner> share_host(const opencl::context& in, host_bytes bytes, con
                                                      access | CL_MEM_USE_HOST_PTR, size, bytes.data());
   if (!buffer && arm && buffer.error().driver_code() == CL_INVALID_OPERATION &&
       (info.where.start % page_size() != 0 || size % page_size() != 0)) {
-    return error(errc::misaligned,
-                 join(buffer.error().message(),
-                      ", as it does if two imports lie in one page; give each import whole "
-                      "pages of ",
-                      page_size(), " bytes"),
-                 CL_INVALID_OPERATION);
+    return error(
+        errc::misaligned,
+        join(buffer.error().message(), ", as it does if two imports lie in one page; give each import whole pages of ",
+             page_size(), " bytes"),
+        CL_INVALID_OPERATION);
   }
   HAFT_TRY(buffer);
   reference described = describe(context, buffer->get(), access, info);
@@ -102,15 +101,15 @@ struct imported_host : detail::cl::device_base {
   using source = host_bytes;
 
   static result<owner> allocate(const context& in, const allocation_request& request) {
-    const std::size_t page =
-        detail::cl::page_size();  // whole pages, since some drivers refuse two imports that share one
+    // Whole pages, since some drivers refuse two imports that share one.
+    const std::size_t page = detail::cl::page_size();
     const auto route = in.route(memory_source::host);
     if (!route) return error(route.error().code(), route.error().message() + "; allocate or clone on opencl::buffer");
     HAFT_TRY(detail::cl::check_size(detail::cl::contexts::state(in), request.bytes));
     auto pages = host::allocate(
         {}, {detail::align_up(request.bytes, page), std::max(request.alignment, page), request.allocator});
     HAFT_TRY(pages);
-    const auto held = std::make_shared<const host::owner>(std::move(*pages));  // outlasts the buffer, if this fails
+    const auto held = std::make_shared<const host::owner>(std::move(*pages));
     const std::size_t size = detail::align_up(request.bytes, route->size_multiple);
     auto shared =
         detail::cl::share_host(in, {held->get().data, size}, {.bytes = size, .writable = true}, sharing::none, held);

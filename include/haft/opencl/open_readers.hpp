@@ -4,7 +4,6 @@
 #include <haft/core/out_of_memory.hpp>
 #include <haft/device/mapping_key.hpp>
 #include <haft/device/overlap.hpp>
-#include <haft/opencl/packing.hpp>
 #include <haft/opencl/reference.hpp>
 
 #include <algorithm>
@@ -22,10 +21,11 @@ class open_readers {
   result<void> make_room_for_one() { return make_room(readers_); }
 
   void add(cl_mem buffer, const element_set& elements, bool sees_writes) noexcept {
-    reader& next = readers_.emplace_back(reader{buffer, hash_of(elements), sees_writes, elements.offset,
-                                                elements.element_bytes, elements.layout.rank()});
-    std::ranges::copy(elements.layout.extents, next.extents.begin());
-    std::ranges::copy(elements.layout.strides, next.strides.begin());
+    reader& next =
+        readers_.emplace_back(reader{buffer, hash_of(elements), sees_writes, elements.offset, elements.element_bytes});
+    next.layout.extents.fill(1);
+    std::ranges::copy(elements.layout.extents, next.layout.extents.begin());
+    std::ranges::copy(elements.layout.strides, next.layout.strides.begin());
   }
 
   /// Of several mappings of the same elements, it is not known which has ended. The newest is the safe guess.
@@ -52,13 +52,9 @@ class open_readers {
     bool sees_writes;
     std::int64_t offset;
     std::size_t element_bytes;
-    std::size_t rank;
-    axis_list extents{};
-    axis_list strides{};
+    axes<max_rank> layout{};
 
-    element_set elements() const noexcept {
-      return {offset, {{extents.data(), rank}, {strides.data(), rank}}, element_bytes};
-    }
+    element_set elements() const noexcept { return {offset, layout.view(), element_bytes}; }
   };
 
   std::vector<reader> readers_;  // oldest first

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -37,10 +38,8 @@ class work_log final : public device_queue {
   bool has_awaited_work() noexcept {
     const driver_call_lock lock(mutex_);
     if (has_lost_track_) add_marker({});
-    if (has_lost_track_ || awaited_ == 0) return has_lost_track_;
-    return !std::find_if(entries_.rbegin(), entries_.rend(), [](const entry& one) {
-              return one.is_awaited;
-            })->has_ended();
+    const auto newest = std::find_if(entries_.rbegin(), entries_.rend(), std::mem_fn(&entry::is_awaited));
+    return has_lost_track_ || (newest != entries_.rend() && !newest->has_ended());
   }
 
   result<bool> wait_for(const placement& memory, access_mode mode, time_limit limit) override {
@@ -81,7 +80,6 @@ class work_log final : public device_queue {
   void clear() noexcept {
     const driver_call_lock lock(mutex_);
     entries_.clear();
-    awaited_ = 0;
     has_lost_track_ = false;
   }
 
@@ -109,7 +107,6 @@ class work_log final : public device_queue {
       next.done = std::move(*marker);
       next.is_anywhere = std::exchange(has_lost_track_, false);
       next.is_awaited = next.is_awaited || next.is_anywhere;
-      awaited_ += next.is_awaited ? 1 : 0;
       entries_.push_back(std::move(next));
       return;
     }
@@ -131,7 +128,6 @@ class work_log final : public device_queue {
 
   void forget_ended() noexcept {
     std::erase_if(entries_, [](const entry& one) { return one.has_ended(); });
-    awaited_ = std::count_if(entries_.begin(), entries_.end(), [](const entry& one) { return one.is_awaited; });
   }
 
   /// It looks through the entries only when they are full, and then leaves room for as many again.
@@ -144,7 +140,6 @@ class work_log final : public device_queue {
   cl_command_queue queue_;
   std::mutex mutex_;
   std::vector<entry> entries_;  // oldest first
-  std::ptrdiff_t awaited_ = 0;  // how many of them are
   bool has_lost_track_ = false;
 };
 

@@ -173,6 +173,12 @@ TEST_CASE_METHOD(fixture, "a port says so if an attachment that a callback owned
   CHECK(succeeds(output.attach(answer, access::write)));
 }
 
+TEST_CASE_METHOD(fixture, "a callback runs though another tensor of the same buffer stays in use") {
+  const auto used = use(scratch, access::read).value();
+  release_after_queue([this] { ++released; });
+  CHECK(eventually([&] { return released == 1; }));
+}
+
 TEST_CASE_METHOD(fixture, "in a callback, calls that would wait for the device fail and the others work") {
   const device_tensor other = new_tensor(gpu);
   floats out(count);

@@ -212,7 +212,7 @@ class access_table {
     return settle(memory).has_value();
   }
 
-  /// Submits a release. If the buffer has yet to be unmapped or released, that command has to come first.
+  /// For a buffer that `tidy` could not unmap or release. That command has to come before the release is submitted.
   void release_when_settled(const reference& memory, release_queue::ticket ticket, release_queue::remains left) {
     const driver_call_lock lock(mutex_);
     const auto open = std::ranges::find(entries_, memory.buffer, [](const entry& one) { return one.memory.buffer; });

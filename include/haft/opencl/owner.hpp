@@ -80,7 +80,11 @@ class owner {
     table.follow_work_elsewhere(reference_);
     if (!ticket_ || (reference_.is_awaited && wait_for_commands() && is_settled)) return left_.let_go();
     const bool has_callback = static_cast<bool>(left_.callback);
-    table.release_when_settled(reference_, std::move(ticket_), std::move(left_));
+    if (is_settled) {
+      context_->releases->submit(std::move(ticket_), std::move(left_));
+    } else {
+      table.release_when_settled(reference_, std::move(ticket_), std::move(left_));
+    }
     if (has_callback) context_->releases->run_due();  // only here does the caller expect a callback on its thread
   }
 

@@ -1,7 +1,7 @@
 // A copy to time, with its memory and a check of its result.
 #pragma once
 
-#include <haft/copy/host_copy.hpp>
+#include <haft/detail/host_copy/host_copy.hpp>
 
 #include <cstddef>
 #include <cstring>

@@ -1,8 +1,8 @@
 // Two well-known planners in their plainest form, to measure haft's against.
 #pragma once
 
-#include <haft/core/alignment.hpp>
-#include <haft/memory/planner/types.hpp>
+#include <haft/detail/base/alignment.hpp>
+#include <haft/memory/plan_types.hpp>
 
 #include <algorithm>
 #include <cstddef>

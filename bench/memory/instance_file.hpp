@@ -2,7 +2,7 @@
 #pragma once
 
 #include <haft/core/result.hpp>
-#include <haft/memory/planner/types.hpp>
+#include <haft/memory/plan_types.hpp>
 
 #include <algorithm>
 #include <cctype>

@@ -1,7 +1,7 @@
 // What the network and its kernels agree on.
 #pragma once
 
-#include <haft/tensor.hpp>
+#include <haft/storage/tensor.hpp>
 
 #include <cstdint>
 

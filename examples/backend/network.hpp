@@ -4,8 +4,8 @@
 #include "layers.hpp"
 
 #include <haft/access/map.hpp>
-#include <haft/make.hpp>
 #include <haft/memory/group.hpp>
+#include <haft/storage/make.hpp>
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,7 @@
 // Draws a plan as an SVG picture: time across, offset upwards, and a labelled box for each tensor.
 #pragma once
 
-#include <haft/memory/planner/types.hpp>
+#include <haft/memory/plan_types.hpp>
 
 #include <algorithm>
 #include <ostream>

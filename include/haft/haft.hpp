@@ -14,10 +14,10 @@
 #include <haft/layout/padded.hpp>
 #include <haft/layout/sizes.hpp>
 #include <haft/layout/strided.hpp>
-#include <haft/make.hpp>
-#include <haft/mistakes.hpp>
-#include <haft/tensor.hpp>
+#include <haft/storage/make.hpp>
+#include <haft/storage/tensor.hpp>
 #include <haft/version.hpp>
+#include <haft/view/mistakes.hpp>
 #include <haft/view/permute.hpp>
 #include <haft/view/reshape.hpp>
 #include <haft/view/slice.hpp>

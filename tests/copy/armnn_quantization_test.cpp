@@ -1,5 +1,5 @@
 // Quantization against Arm NN's own functions.
-#include <haft/copy/host_copy.hpp>
+#include <haft/detail/host_copy/host_copy.hpp>
 
 #include <armnn/TypesUtils.hpp>
 

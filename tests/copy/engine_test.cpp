@@ -1,4 +1,4 @@
-#include <haft/copy/kernels/levels.hpp>
+#include <haft/detail/host_copy/kernels/levels.hpp>
 
 #include "engine_checks.hpp"
 #include "support/test.hpp"

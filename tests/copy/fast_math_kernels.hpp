@@ -1,7 +1,7 @@
 // Conversions that were compiled with -ffast-math, behind functions that pass no floating-point value.
 #pragma once
 
-#include <haft/copy/kernels/convert.hpp>
+#include <haft/detail/host_copy/kernels/convert.hpp>
 
 #include <cstdint>
 #include <tuple>

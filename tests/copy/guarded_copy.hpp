@@ -1,7 +1,7 @@
 // Runs one copy on the engine between guard pages, and compares all that it could have written with a plain loop.
 #pragma once
 
-#include <haft/copy/host_copy.hpp>
+#include <haft/detail/host_copy/host_copy.hpp>
 
 #include <cstring>
 #include <functional>

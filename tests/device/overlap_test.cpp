@@ -1,5 +1,5 @@
 // Whether two sets of elements share a byte, against a list of all their bytes.
-#include <haft/device/overlap.hpp>
+#include <haft/detail/handle/overlap.hpp>
 
 #include <algorithm>
 #include <random>

@@ -22,7 +22,7 @@ from layers import STANDARD, reached_from, read_includes
 
 INCLUDE = Path(__file__).resolve().parents[2] / "include"
 IN_ONE_UNIT = "haft/runtime/kernels.hpp"
-KERNEL_TABLE = "haft/runtime/kernel_table.hpp"
+KERNEL_TABLE = "haft/detail/erased/kernel_table.hpp"
 
 
 class Compiler:

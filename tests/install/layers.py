@@ -11,17 +11,18 @@ from pathlib import Path
 
 # As in docs/architecture.md, from the top. The groups of one layer do not include each other.
 LAYERS = [
-    [["interop"], ["testing"]],
-    [["runtime"]],
-    [["opencl"], ["gles"]],
+    [["interop", "detail/interop"], ["testing"]],
+    [["runtime", "detail/erased"]],
+    [["opencl", "detail/gpu_kernels"], ["gles"]],
     [["dma_buf"]],
-    [["memory"]],
+    [["detail/gpu"]],
+    [["memory", "detail/planner"]],
     [["haft.hpp"]],
-    [["copy"]],
-    [["make.hpp", "mistakes.hpp", "view", "access"]],
-    [["tensor.hpp", "storage", "device"]],
-    [["layout"]],
-    [["core", "version.hpp"]],
+    [["copy", "detail/copy", "detail/host_copy"]],
+    [["view", "access"]],
+    [["storage", "device", "detail/handle"]],
+    [["layout", "detail/layout"]],
+    [["core", "detail/base", "version.hpp"]],
 ]
 PLACE = {name: (depth, group) for depth, layer in enumerate(LAYERS) for group in layer for name in group}
 
@@ -59,7 +60,8 @@ def reached_from(graph, header):
 
 def faults(graph):
     def place(header):
-        return PLACE.get(header.split("/")[1])
+        parts = header.split("/")
+        return PLACE.get("/".join(parts[1:3]) if parts[1] == "detail" else parts[1])
 
     for header, included in graph.items():
         if not place(header):

@@ -1,7 +1,7 @@
 // Sizes, strides and axis orders against Arm NN's own functions. tests/copy has the same for quantization.
 #include <haft/core/dtype.hpp>
 #include <haft/layout/axis_order.hpp>
-#include <haft/make.hpp>
+#include <haft/storage/make.hpp>
 #include <haft/view/permute.hpp>
 
 #include <armnn/Tensor.hpp>

@@ -1,6 +1,6 @@
 #include <haft/interop/elements.hpp>
 #include <haft/interop/print.hpp>
-#include <haft/make.hpp>
+#include <haft/storage/make.hpp>
 #include <haft/view/permute.hpp>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 // haft behind a C interface, for numpy_test.py. A call that fails gives null or false, and leaves its message.
 #include <haft/interop/dlpack_any.hpp>
-#include <haft/make.hpp>
+#include <haft/storage/make.hpp>
 #include <haft/view/permute.hpp>
 
 #include <cstring>

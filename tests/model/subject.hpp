@@ -5,7 +5,7 @@
 
 #include <haft/core/release_callback.hpp>
 #include <haft/core/result.hpp>
-#include <haft/memory/planner/types.hpp>
+#include <haft/memory/plan_types.hpp>
 
 #include <memory>
 #include <optional>

@@ -1,7 +1,7 @@
 // Each compiler that runs this must agree with both spellings, and so with the other compiler.
 #include "support/test.hpp"
 
-#include <haft/runtime/type_key.hpp>
+#include <haft/detail/erased/type_key.hpp>
 
 #include <set>
 #include <span>

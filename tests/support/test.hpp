@@ -9,7 +9,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #endif
 
-#include <haft/testing/verdict.hpp>
+#include <haft/testing/checks/verdict.hpp>
 
 #include <ostream>
 

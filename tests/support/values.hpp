@@ -1,7 +1,7 @@
 // The conformance suite's ramps and plain loops, for tests in which an error may throw.
 #pragma once
 
-#include <haft/testing/values.hpp>
+#include <haft/testing/checks/values.hpp>
 
 #include <vector>
 

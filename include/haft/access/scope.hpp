@@ -1,8 +1,8 @@
 // What mappings, uses and copies have in common: a mode, and a lease that has been checked.
 #pragma once
 
-#include <haft/device/mapping_key.hpp>
-#include <haft/tensor.hpp>
+#include <haft/detail/handle/mapping_key.hpp>
+#include <haft/storage/tensor.hpp>
 
 #include <utility>
 

@@ -6,7 +6,7 @@
 
 #include <haft/copy/copy.hpp>
 #include <haft/copy/fill.hpp>
-#include <haft/device/overlap.hpp>
+#include <haft/detail/handle/overlap.hpp>
 
 #include <algorithm>
 #include <array>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <haft/copy/copy.hpp>
-#include <haft/make.hpp>
+#include <haft/storage/make.hpp>
 
 namespace haft {
 namespace detail {

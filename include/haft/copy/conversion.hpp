@@ -1,9 +1,9 @@
 // What `copy` can do to each element on its way: the arguments and their checks.
 #pragma once
 
-#include <haft/copy/element_cast.hpp>
-#include <haft/core/exact_float.hpp>
 #include <haft/core/quantization.hpp>
+#include <haft/detail/base/exact_float.hpp>
+#include <haft/detail/host_copy/element_cast.hpp>
 #include <haft/layout/geometry.hpp>
 
 #include <concepts>

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <haft/copy/executor.hpp>
-#include <haft/copy/host_copy.hpp>
-#include <haft/copy/small_copy.hpp>
-#include <haft/copy/transfer.hpp>
+#include <haft/detail/copy/transfer.hpp>
+#include <haft/detail/host_copy/host_copy.hpp>
+#include <haft/detail/host_copy/small_copy.hpp>
 
 #include <concepts>
 

@@ -3,8 +3,8 @@
 
 #include <haft/copy/copy.hpp>
 #include <haft/copy/fill.hpp>
-#include <haft/core/out_of_memory.hpp>
-#include <haft/make.hpp>
+#include <haft/detail/base/out_of_memory.hpp>
+#include <haft/storage/make.hpp>
 
 #include <atomic>
 #include <memory>

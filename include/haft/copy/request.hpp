@@ -1,8 +1,8 @@
 // A copy with its types as values: what a device's own `copy` hook gets, and what runs between two mappings.
 #pragma once
 
-#include <haft/copy/host_copy.hpp>
 #include <haft/core/dtype.hpp>
+#include <haft/detail/host_copy/host_copy.hpp>
 
 #include <concepts>
 #include <cstddef>

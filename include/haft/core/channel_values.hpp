@@ -1,7 +1,7 @@
 // A parameter of a conversion: one value, or one for each channel along an axis.
 #pragma once
 
-#include <haft/core/is_span.hpp>
+#include <haft/detail/base/is_span.hpp>
 
 #include <array>
 #include <cassert>

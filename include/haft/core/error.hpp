@@ -1,7 +1,7 @@
 // What went wrong: a code to branch on, the driver's own code, and a message with the numbers.
 #pragma once
 
-#include <haft/core/standard.hpp>
+#include <haft/detail/base/standard.hpp>
 
 #include <concepts>
 #include <cstdint>

@@ -1,8 +1,8 @@
 // The two 16-bit floating-point formats, as storage types: arithmetic on them is done in float.
 #pragma once
 
-#include <haft/core/exact_float.hpp>
-#include <haft/core/standard.hpp>
+#include <haft/detail/base/exact_float.hpp>
+#include <haft/detail/base/standard.hpp>
 
 #include <bit>
 #include <cstdint>

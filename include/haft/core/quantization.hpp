@@ -2,8 +2,8 @@
 #pragma once
 
 #include <haft/core/channel_values.hpp>
-#include <haft/core/exact_float.hpp>
 #include <haft/core/result.hpp>
+#include <haft/detail/base/exact_float.hpp>
 
 #include <concepts>
 #include <cstddef>

@@ -1,10 +1,10 @@
 // What a device is: where memory lives and how it is reached. docs/conformance.md shows how to write one.
 #pragma once
 
-#include <haft/core/alignment.hpp>
 #include <haft/core/allocator.hpp>
 #include <haft/core/release_callback.hpp>
 #include <haft/core/result.hpp>
+#include <haft/detail/base/alignment.hpp>
 #include <haft/layout/geometry.hpp>
 
 #include <concepts>

@@ -1,7 +1,7 @@
 // The device that is ordinary memory.
 #pragma once
 
-#include <haft/core/alignment.hpp>
+#include <haft/detail/base/alignment.hpp>
 #include <haft/device/device.hpp>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // The end of some device's work, as a Linux sync file.
 #pragma once
 
-#include <haft/dma_buf/system.hpp>
+#include <haft/dma_buf/driver/system.hpp>
 
 #include <linux/sync_file.h>
 

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <haft/device/device.hpp>
-#include <haft/dma_buf/cpu_access.hpp>
-#include <haft/dma_buf/dma_buf_users.hpp>
+#include <haft/dma_buf/driver/cpu_access.hpp>
+#include <haft/dma_buf/driver/dma_buf_users.hpp>
+#include <haft/dma_buf/driver/system.hpp>
 #include <haft/dma_buf/fence.hpp>
-#include <haft/dma_buf/system.hpp>
 
 #include <linux/dma-buf.h>
 #include <sys/mman.h>

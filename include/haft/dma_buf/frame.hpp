@@ -4,7 +4,7 @@
 #include <haft/dma_buf/buffer.hpp>
 #include <haft/dma_buf/frame_layout.hpp>
 #include <haft/dma_buf/memory.hpp>
-#include <haft/make.hpp>
+#include <haft/storage/make.hpp>
 
 #include <memory>
 #include <span>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <haft/copy/clone.hpp>
-#include <haft/device/overlap.hpp>
+#include <haft/detail/handle/overlap.hpp>
 #include <haft/dma_buf/frame.hpp>
 
 #include <array>

@@ -1,8 +1,8 @@
 // Where the planes of a picture lie in its buffers.
 #pragma once
 
+#include <haft/detail/layout/arithmetic.hpp>
 #include <haft/dma_buf/pixel_format.hpp>
-#include <haft/layout/arithmetic.hpp>
 
 #include <algorithm>
 #include <span>

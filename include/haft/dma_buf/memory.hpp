@@ -1,7 +1,7 @@
 // The device whose memory is a Linux dma-buf.
 #pragma once
 
-#include <haft/core/alignment.hpp>
+#include <haft/detail/base/alignment.hpp>
 #include <haft/dma_buf/buffer.hpp>
 #include <haft/dma_buf/heap.hpp>
 

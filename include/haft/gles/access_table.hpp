@@ -1,9 +1,9 @@
 // Who has which part of a buffer, and the host's image of the parts that are mapped.
 #pragma once
 
-#include <haft/core/out_of_memory.hpp>
+#include <haft/detail/base/out_of_memory.hpp>
+#include <haft/detail/handle/users.hpp>
 #include <haft/device/host.hpp>
-#include <haft/device/users.hpp>
 #include <haft/gles/buffer_io.hpp>
 
 #include <map>

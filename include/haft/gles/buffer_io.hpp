@@ -1,7 +1,7 @@
 // Moves bytes into, out of and between buffer objects. No driver mapping outlasts a call.
 #pragma once
 
-#include <haft/device/byte_ranges.hpp>
+#include <haft/detail/handle/byte_ranges.hpp>
 #include <haft/gles/api.hpp>
 
 #include <cstring>

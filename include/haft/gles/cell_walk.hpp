@@ -1,8 +1,8 @@
 // A copy or fill on the device, as loops over cells: runs of bytes that are contiguous on both sides.
 #pragma once
 
-#include <haft/copy/engine/loop_nest.hpp>
-#include <haft/device/byte_ranges.hpp>
+#include <haft/detail/handle/byte_ranges.hpp>
+#include <haft/detail/host_copy/loop_nest.hpp>
 #include <haft/device/device.hpp>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // One EGL context of OpenGL ES 3.1 or later: the caller's, or a headless one.
 #pragma once
 
-#include <haft/core/text.hpp>
+#include <haft/detail/base/text.hpp>
 #include <haft/gles/fence.hpp>
 #include <haft/gles/state_list.hpp>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <haft/copy/request.hpp>
-#include <haft/device/overlap.hpp>
+#include <haft/detail/handle/overlap.hpp>
 #include <haft/gles/cell_walk.hpp>
 #include <haft/gles/owner.hpp>
 

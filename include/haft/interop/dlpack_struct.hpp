@@ -2,7 +2,7 @@
 #pragma once
 
 #include <haft/core/dtype.hpp>
-#include <haft/interop/foreign.hpp>
+#include <haft/detail/interop/foreign.hpp>
 
 #include <dlpack/dlpack.h>
 

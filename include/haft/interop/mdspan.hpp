@@ -8,9 +8,9 @@
     "haft: this standard library has no std::mdspan; compile as C++23, with libc++ 18 or later or another that has it"
 #endif
 
-#include <haft/interop/foreign.hpp>
+#include <haft/detail/interop/foreign.hpp>
 #include <haft/interop/host_view.hpp>
-#include <haft/make.hpp>
+#include <haft/storage/make.hpp>
 
 #include <algorithm>
 #include <limits>

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <haft/core/dtype.hpp>
-#include <haft/interop/foreign.hpp>
+#include <haft/detail/interop/foreign.hpp>
 #include <haft/interop/host_view.hpp>
-#include <haft/make.hpp>
+#include <haft/storage/make.hpp>
 
 #include <opencv2/core.hpp>
 

@@ -1,7 +1,7 @@
 // A layout with its rank as a value: what the code that does not depend on types works on.
 #pragma once
 
-#include <haft/core/standard.hpp>
+#include <haft/detail/base/standard.hpp>
 
 #include <array>
 #include <cstddef>

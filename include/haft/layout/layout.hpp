@@ -1,7 +1,7 @@
 // What every layout offers.
 #pragma once
 
-#include <haft/layout/arithmetic.hpp>
+#include <haft/detail/layout/arithmetic.hpp>
 #include <haft/layout/geometry.hpp>
 #include <haft/layout/per_axis.hpp>
 

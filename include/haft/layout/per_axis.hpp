@@ -1,7 +1,7 @@
 // Lists of one value an axis: at compile time, where a value may be `dynamic`, and at run time.
 #pragma once
 
-#include <haft/core/standard.hpp>
+#include <haft/detail/base/standard.hpp>
 
 #include <algorithm>
 #include <array>

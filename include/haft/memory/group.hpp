@@ -2,12 +2,12 @@
 #pragma once
 
 #include <haft/access/scope.hpp>
+#include <haft/detail/planner/pool.hpp>
 #include <haft/memory/lifetimes.hpp>
 #include <haft/memory/plan.hpp>
-#include <haft/memory/pool.hpp>
 #include <haft/memory/pooled.hpp>
 #include <haft/memory/validate_plan.hpp>
-#include <haft/tensor.hpp>
+#include <haft/storage/tensor.hpp>
 
 #include <algorithm>
 #include <bit>

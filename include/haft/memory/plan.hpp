@@ -2,9 +2,9 @@
 #pragma once
 
 #include <haft/core/result.hpp>
-#include <haft/memory/planner/fit.hpp>
-#include <haft/memory/planner/quick_plan.hpp>
-#include <haft/memory/planner/types.hpp>
+#include <haft/detail/planner/fit.hpp>
+#include <haft/detail/planner/quick_plan.hpp>
+#include <haft/memory/plan_types.hpp>
 
 #include <algorithm>
 #include <cstddef>

@@ -1,11 +1,11 @@
 // One device, with the context and the queue through which haft reaches it.
 #pragma once
 
-#include <haft/core/text.hpp>
+#include <haft/detail/base/text.hpp>
 #include <haft/opencl/access_table.hpp>
 #include <haft/opencl/devices.hpp>
+#include <haft/opencl/driver/kernel_cache.hpp>
 #include <haft/opencl/event.hpp>
-#include <haft/opencl/kernels/kernel_cache.hpp>
 #include <haft/opencl/release_queue.hpp>
 #include <haft/opencl/routes.hpp>
 #include <haft/opencl/staging.hpp>

@@ -3,7 +3,7 @@
 
 #include <haft/access/scope.hpp>
 #include <haft/copy/request.hpp>
-#include <haft/device/overlap.hpp>
+#include <haft/detail/handle/overlap.hpp>
 #include <haft/opencl/context.hpp>
 #include <haft/opencl/native_copy.hpp>
 #include <haft/opencl/packing.hpp>

@@ -1,8 +1,8 @@
 // The end of a queued command.
 #pragma once
 
-#include <haft/core/out_of_memory.hpp>
 #include <haft/core/release_callback.hpp>
+#include <haft/detail/base/out_of_memory.hpp>
 #include <haft/opencl/callback_scope.hpp>
 #include <haft/opencl/object.hpp>
 

@@ -1,8 +1,8 @@
 // Stands in for a driver's mapping where the host needs little of a buffer that lies across a bus.
 #pragma once
 
-#include <haft/core/out_of_memory.hpp>
-#include <haft/device/byte_ranges.hpp>
+#include <haft/detail/base/out_of_memory.hpp>
+#include <haft/detail/handle/byte_ranges.hpp>
 #include <haft/device/host.hpp>
 #include <haft/opencl/rectangles.hpp>
 #include <haft/opencl/reference.hpp>

@@ -3,8 +3,8 @@
 
 #include <haft/copy/request.hpp>
 #include <haft/layout/per_axis.hpp>
+#include <haft/opencl/driver/kernel_cache.hpp>
 #include <haft/opencl/event.hpp>
-#include <haft/opencl/kernels/kernel_cache.hpp>
 #include <haft/opencl/owed_unmaps.hpp>
 #include <haft/opencl/packing.hpp>
 

@@ -1,7 +1,7 @@
 // A buffer that the host or the device has at present.
 #pragma once
 
-#include <haft/device/users.hpp>
+#include <haft/detail/handle/users.hpp>
 #include <haft/opencl/mirror.hpp>
 #include <haft/opencl/shared_map.hpp>
 

@@ -1,9 +1,9 @@
 // The elements of a context's read mappings that would miss a write.
 #pragma once
 
-#include <haft/core/out_of_memory.hpp>
-#include <haft/device/mapping_key.hpp>
-#include <haft/device/overlap.hpp>
+#include <haft/detail/base/out_of_memory.hpp>
+#include <haft/detail/handle/mapping_key.hpp>
+#include <haft/detail/handle/overlap.hpp>
 #include <haft/opencl/reference.hpp>
 
 #include <algorithm>

@@ -1,8 +1,8 @@
 // Owns a buffer object, and decides when the foreign memory behind it is released.
 #pragma once
 
-#include <haft/core/alignment.hpp>
 #include <haft/core/release_callback.hpp>
+#include <haft/detail/base/alignment.hpp>
 #include <haft/opencl/context.hpp>
 #include <haft/opencl/reference.hpp>
 

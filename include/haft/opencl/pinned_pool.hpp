@@ -1,7 +1,7 @@
 // Host memory that the driver has locked in place, so that the device reads and writes it directly.
 #pragma once
 
-#include <haft/core/alignment.hpp>
+#include <haft/detail/base/alignment.hpp>
 #include <haft/device/device.hpp>
 #include <haft/opencl/event.hpp>
 #include <haft/opencl/owed_unmaps.hpp>

@@ -1,7 +1,7 @@
 // By which mechanism a device shares each kind of foreign memory. docs/drivers.md has the table.
 #pragma once
 
-#include <haft/core/text.hpp>
+#include <haft/detail/base/text.hpp>
 #include <haft/device/device.hpp>
 #include <haft/opencl/devices.hpp>
 

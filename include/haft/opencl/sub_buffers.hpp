@@ -1,7 +1,7 @@
 // Makes sub-buffers, and releases those of an arena in an order that drivers survive.
 #pragma once
 
-#include <haft/core/out_of_memory.hpp>
+#include <haft/detail/base/out_of_memory.hpp>
 #include <haft/opencl/object.hpp>
 
 #include <functional>

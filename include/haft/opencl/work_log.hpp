@@ -1,7 +1,7 @@
 // Which of a queue's commands have yet to run on memory that is not the driver's own.
 #pragma once
 
-#include <haft/device/device_queue.hpp>
+#include <haft/detail/handle/device_queue.hpp>
 #include <haft/opencl/event.hpp>
 
 #include <algorithm>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <haft/memory/pooled.hpp>
-#include <haft/tensor.hpp>
+#include <haft/storage/tensor.hpp>
 
 #include <array>
 #include <memory>

@@ -1,11 +1,11 @@
 // One type for every handle.
 #pragma once
 
+#include <haft/detail/erased/cast.hpp>
+#include <haft/detail/erased/host_source.hpp>
+#include <haft/detail/erased/table_of.hpp>
 #include <haft/runtime/border.hpp>
-#include <haft/runtime/cast.hpp>
-#include <haft/runtime/host_source.hpp>
 #include <haft/runtime/library.hpp>
-#include <haft/runtime/table_of.hpp>
 #include <haft/runtime/tensor_info.hpp>
 
 #include <string>

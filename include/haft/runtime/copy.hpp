@@ -3,7 +3,7 @@
 #pragma once
 
 #include <haft/copy/conversion.hpp>
-#include <haft/copy/element_cast.hpp>
+#include <haft/detail/host_copy/element_cast.hpp>
 #include <haft/runtime/make.hpp>
 
 #include <optional>

@@ -1,7 +1,7 @@
 // Carries a producer's tensor to a consumer, as planned.
 #pragma once
 
-#include <haft/runtime/edge_export.hpp>
+#include <haft/detail/erased/edge_export.hpp>
 #include <haft/runtime/edge_plan.hpp>
 
 #include <optional>

@@ -1,7 +1,7 @@
 // Chooses a producer's factory, and how its tensor reaches each consumer. Nothing here touches memory.
 #pragma once
 
-#include <haft/runtime/edge_rules.hpp>
+#include <haft/detail/erased/edge_rules.hpp>
 #include <haft/runtime/registry.hpp>
 
 #include <initializer_list>

@@ -2,11 +2,11 @@
 // source file of a program, and of each plug-in that copies. Give that file nothing else to do: it is slow to compile.
 #pragma once
 
-#include <haft/copy/engine/box_walk.hpp>
 #include <haft/copy/fill.hpp>
-#include <haft/device/overlap.hpp>
+#include <haft/detail/erased/kernel_table.hpp>
+#include <haft/detail/handle/overlap.hpp>
+#include <haft/detail/host_copy/box_walk.hpp>
 #include <haft/runtime/copy.hpp>
-#include <haft/runtime/kernel_table.hpp>
 #include <haft/runtime/views.hpp>
 
 namespace haft::detail::include_haft_runtime_kernels_hpp_in_one_source_file {

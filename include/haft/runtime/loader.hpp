@@ -1,7 +1,7 @@
 // Finds and loads plug-ins. For ELF systems, such as Linux and Android; link with the `dl` library.
 #pragma once
 
-#include <haft/runtime/library_file.hpp>
+#include <haft/detail/erased/library_file.hpp>
 #include <haft/runtime/plugin.hpp>
 
 #include <algorithm>

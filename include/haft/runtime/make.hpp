@@ -1,9 +1,9 @@
-// The functions that make an `any_tensor` from an info, as those of <haft/make.hpp> make a typed handle from a layout.
-// Each fails while an extent is unknown.
+// The functions that make an `any_tensor` from an info, as those of <haft/storage/make.hpp> make a typed handle from a
+// layout. Each fails while an extent is unknown.
 #pragma once
 
-#include <haft/make.hpp>
-#include <haft/runtime/any_handles.hpp>
+#include <haft/detail/erased/any_handles.hpp>
+#include <haft/storage/make.hpp>
 
 namespace haft {
 namespace detail {

@@ -1,8 +1,8 @@
 // Factories by id.
 #pragma once
 
+#include <haft/detail/erased/joint_groups.hpp>
 #include <haft/runtime/factory.hpp>
-#include <haft/runtime/joint_groups.hpp>
 
 #include <span>
 #include <string>

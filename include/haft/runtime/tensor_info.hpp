@@ -2,11 +2,11 @@
 #pragma once
 
 #include <haft/core/dtype.hpp>
+#include <haft/detail/handle/fit.hpp>
 #include <haft/layout/axis_order.hpp>
 #include <haft/layout/sizes.hpp>
 #include <haft/runtime/axis_list.hpp>
 #include <haft/runtime/quantization.hpp>
-#include <haft/storage/fit.hpp>
 
 #include <optional>
 #include <string>

@@ -1,7 +1,7 @@
 // The views of <haft/view/>, of an `any_tensor`. The names of axes and a quantization follow the elements.
 #pragma once
 
-#include <haft/runtime/any_handles.hpp>
+#include <haft/detail/erased/any_handles.hpp>
 #include <haft/view/reshape.hpp>
 #include <haft/view/slice.hpp>
 

@@ -1,8 +1,8 @@
 // What a storage policy is: who owns the memory, and for how long.
 #pragma once
 
+#include <haft/detail/handle/control_block.hpp>
 #include <haft/device/host.hpp>
-#include <haft/storage/control_block.hpp>
 
 #include <concepts>
 #include <cstdint>

@@ -1,7 +1,7 @@
 // The storage of a view, and the part of it that every root builds on.
 #pragma once
 
-#include <haft/storage/fit.hpp>
+#include <haft/detail/handle/fit.hpp>
 #include <haft/storage/storage.hpp>
 
 #include <memory>

@@ -3,7 +3,7 @@
 
 #include <haft/access/use.hpp>
 #include <haft/layout/strided.hpp>
-#include <haft/make.hpp>
+#include <haft/storage/make.hpp>
 
 #include <concepts>
 #include <cstddef>

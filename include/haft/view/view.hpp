@@ -2,8 +2,8 @@
 // A view of a passthrough is a passthrough; of anything else, a `sub_view`.
 #pragma once
 
-#include <haft/layout/transform.hpp>
-#include <haft/tensor.hpp>
+#include <haft/detail/layout/transform.hpp>
+#include <haft/storage/tensor.hpp>
 
 namespace haft {
 namespace detail {

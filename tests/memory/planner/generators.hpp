@@ -1,7 +1,7 @@
 // Planning problems of many shapes, for the tests and the benchmark. A seed gives the same problem everywhere.
 #pragma once
 
-#include <haft/memory/planner/types.hpp>
+#include <haft/memory/plan_types.hpp>
 
 #include <algorithm>
 #include <cstddef>

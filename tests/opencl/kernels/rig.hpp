@@ -4,7 +4,7 @@
 #include "host_conversion.hpp"
 #include "support/opencl.hpp"
 
-#include <haft/opencl/kernels/kernel_cache.hpp>
+#include <haft/opencl/driver/kernel_cache.hpp>
 
 #include <algorithm>
 #include <cstring>

@@ -1,8 +1,8 @@
 // Random chains of views, each beside a model that is a plain list of the elements it should have.
 #pragma once
 
-#include <haft/testing/maker.hpp>
-#include <haft/testing/probe.hpp>
+#include <haft/testing/checks/maker.hpp>
+#include <haft/testing/checks/probe.hpp>
 
 #include <algorithm>
 #include <array>

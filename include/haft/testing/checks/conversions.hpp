@@ -1,8 +1,8 @@
 // Checks of copies that stride and convert, which a device may do with hooks and kernels of its own.
 #pragma once
 
-#include <haft/testing/maker.hpp>
-#include <haft/testing/probe.hpp>
+#include <haft/testing/checks/maker.hpp>
+#include <haft/testing/checks/probe.hpp>
 
 #include <algorithm>
 #include <array>

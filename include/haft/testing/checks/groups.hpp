@@ -1,8 +1,8 @@
 // Checks of memory groups and their pooled tensors.
 #pragma once
 
-#include <haft/testing/maker.hpp>
-#include <haft/testing/probe.hpp>
+#include <haft/testing/checks/maker.hpp>
+#include <haft/testing/checks/probe.hpp>
 
 #include <algorithm>
 #include <array>

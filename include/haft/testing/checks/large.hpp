@@ -1,8 +1,8 @@
 // Checks on a tensor large enough that a device may move only a part of it to the host.
 #pragma once
 
-#include <haft/testing/maker.hpp>
-#include <haft/testing/probe.hpp>
+#include <haft/testing/checks/maker.hpp>
+#include <haft/testing/checks/probe.hpp>
 
 #include <cstddef>
 #include <cstdint>

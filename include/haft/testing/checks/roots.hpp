@@ -1,8 +1,8 @@
 // Checks of the lives of owned and imported roots.
 #pragma once
 
-#include <haft/testing/maker.hpp>
-#include <haft/testing/probe.hpp>
+#include <haft/testing/checks/maker.hpp>
+#include <haft/testing/checks/probe.hpp>
 
 #include <atomic>
 #include <memory>

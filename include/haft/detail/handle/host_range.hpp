@@ -1,0 +1,51 @@
+// Takes a caller's span, vector or array as host memory.
+#pragma once
+
+#include <haft/detail/base/is_span.hpp>
+#include <haft/device/device.hpp>
+
+#include <span>
+#include <type_traits>
+#include <utility>
+
+namespace haft::detail {
+
+template <class Range>
+concept contiguous = requires(Range& range) { std::span{range}; };
+
+template <class Range>
+struct range_element {
+  static_assert(contiguous<Range>,
+                "haft: give the memory with its length: a std::span{pointer, count}, a std::vector or a std::array");
+};
+template <contiguous Range>
+struct range_element<Range> {
+  using type = typename decltype(std::span{std::declval<Range&>()})::element_type;
+};
+
+/// The type of a range's elements, const if they are.
+template <class Range>
+using element_of = typename range_element<Range>::type;
+
+/// The bytes of a range that holds elements for a tensor of `T`.
+template <class T, contiguous Range>
+host_bytes bytes_of(Range&& range) noexcept {
+  using held = element_of<Range>;
+  static_assert(std::is_lvalue_reference_v<Range> || is_span<std::remove_cvref_t<Range>>,
+                "haft: this temporary would take the memory with it; keep it in a variable, or pass a std::span");
+  static_assert(std::is_same_v<std::remove_const_t<held>, std::remove_const_t<T>>,
+                "haft: the memory's elements are not of the tensor's type; bind a std::span of that type");
+  static_assert(std::is_const_v<T> || !std::is_const_v<held>,
+                "haft: const memory needs a read-only tensor; make its element type const");
+  const std::span<const std::byte> bytes = std::as_bytes(std::span{range});
+  return {const_cast<std::byte*>(bytes.data()), bytes.size()};
+}
+
+/// Only a mistake, which then gives one error.
+template <class T, class Range>
+host_bytes bytes_of(Range&& /*range*/) noexcept {
+  static_assert(sizeof(range_element<Range>) != 0);
+  return {};
+}
+
+}  // namespace haft::detail

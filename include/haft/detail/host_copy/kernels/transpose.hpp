@@ -1,0 +1,313 @@
+// The kernels that transpose cells of 1, 2, 4 or 8 bytes in vectors.
+//
+// Each takes `Ways` vectors and, in every lane at once, transposes a square of `Ways` by `Ways` units by rounds of
+// zips. On one side of the tile a vector is a piece of one row. On the other, each of its lanes is a window of 16 bytes
+// anywhere in memory. Where rows are short, as the pixels of an image are, a window covers several, and a byte shuffle
+// made at run time sorts it into units that hold a cell from each. So the same code splits or merges channels,
+// whatever their size, number, order and spacing.
+#pragma once
+
+#include <haft/detail/host_copy/kernels/tile.hpp>
+#include <haft/detail/host_copy/kernels/vectors.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+namespace haft::detail::engine {
+
+/// For each byte of a lane, the byte that it takes. It is no vector, which nvcc would refuse in any type that can be
+/// reached from a tensor.
+using lane_picks = std::array<std::uint8_t, lane_bytes>;
+
+/// What a window holds.
+struct lane_layout {
+  lane_picks picks;      ///< The shuffle: window to units, or units to window.
+  std::ptrdiff_t rows;   ///< How many rows it covers.
+  std::ptrdiff_t cells;  ///< How many cells of each row.
+  std::ptrdiff_t start;  ///< Where it starts, in bytes from its first row's first cell.
+};
+
+// NOLINTBEGIN(modernize-avoid-c-arrays): std::array costs a call for each access in a debug build
+
+/// The vectors in flight, and what the kernels do alike.
+template <class Isa, std::size_t Ways>
+struct vector_block {
+  static constexpr std::size_t lanes = Isa::width / lane_bytes;
+  static constexpr std::ptrdiff_t ways = Ways;
+  static constexpr std::ptrdiff_t windows = Ways * lanes;
+  static constexpr std::size_t units = Isa::width * Ways / lane_bytes;
+  using vector = typename Isa::vector;
+  using unit_vector = vec<unsigned_of<lane_bytes / Ways>, units>;
+
+  vector values[Ways];  // g++ keeps them in registers only while none is passed by reference
+
+  HAFT_DETAIL_INLINE void transpose() noexcept {
+    HAFT_DETAIL_UNROLL(4)
+    for (std::size_t round = 1; round < Ways; round *= 2) {
+      unit_vector zipped[Ways];
+      HAFT_DETAIL_UNROLL(8)
+      for (std::size_t k = 0; k < Ways / 2; ++k) {
+        auto low = unit_vector(values[k]);
+        auto high = unit_vector(values[k + (Ways / 2)]);
+        zip(low, high, std::make_index_sequence<units>{});
+        zipped[2 * k] = low;
+        zipped[(2 * k) + 1] = high;
+      }
+      HAFT_DETAIL_UNROLL(16)
+      for (std::size_t k = 0; k < Ways; ++k) values[k] = vector(zipped[k]);
+    }
+  }
+
+  /// Loads each lane from a window of its own. They are `spacing` apart, or where `listed` says if that is not null.
+  HAFT_DETAIL_INLINE void load_windows(const std::byte* from, std::ptrdiff_t spacing,
+                                       const std::ptrdiff_t* listed) noexcept {
+    vector value;
+    if (listed != nullptr) {
+      HAFT_DETAIL_UNROLL(16)
+      for (std::size_t k = 0; k < Ways; ++k) {
+        step(listed, k == 0 ? 0 : 1);
+        Isa::load_lanes(value, from, listed, Ways);
+        values[k] = value;
+      }
+      return;
+    }
+    const std::ptrdiff_t apart = spacing * ways;
+    const std::ptrdiff_t offsets[] = {0, apart, 2 * apart, 3 * apart};
+    HAFT_DETAIL_UNROLL(16)
+    for (std::size_t k = 0; k < Ways; ++k) {
+      step(from, k == 0 ? 0 : spacing);
+      Isa::load_lanes(value, from, offsets, 1);
+      values[k] = value;
+    }
+  }
+
+  /// Stores the lanes in the order of their windows.
+  template <int Lane = 0>
+  HAFT_DETAIL_INLINE void store_windows(std::byte* to, std::ptrdiff_t spacing) const noexcept {
+    HAFT_DETAIL_UNROLL(16)
+    for (std::size_t k = 0; k < Ways; ++k) {
+      step(to, Lane == 0 && k == 0 ? 0 : spacing);
+      Isa::template store_lane<Lane>(to, vector{values[k]});
+    }
+    if constexpr (Lane + 1 < lanes) store_windows<Lane + 1>(to, spacing);
+  }
+
+  /// Loads `count` vectors, two or more. They are `pitch` apart, or where `listed` says if that is not null.
+  HAFT_DETAIL_INLINE void load_rows(const std::byte* from, std::ptrdiff_t pitch, const std::ptrdiff_t* listed,
+                                    std::ptrdiff_t count) noexcept {
+    vector value{};
+    HAFT_DETAIL_UNROLL(16)
+    for (std::ptrdiff_t k = 0; k < ways; ++k) {
+      if (k < 2 || k < count) {
+        step(from, k == 0 ? 0 : pitch);
+        load(value, listed != nullptr ? from + listed[k] : from);
+      }
+      values[k] = value;
+    }
+  }
+
+  /// Stores the first `count` vectors, two or more. They go `pitch` apart, or where `listed` says if that is not null.
+  HAFT_DETAIL_INLINE void store_rows(std::byte* to, std::ptrdiff_t pitch, const std::ptrdiff_t* listed,
+                                     std::ptrdiff_t count) const noexcept {
+    if (listed == nullptr) {
+      HAFT_DETAIL_UNROLL(16)
+      for (std::ptrdiff_t k = 0; k < ways; ++k) {
+        if (k >= 2 && k >= count) break;
+        step(to, k == 0 ? 0 : pitch);
+        store(to, vector{values[k]});
+      }
+      return;
+    }
+    // Where loads may not pass a store whose address is unknown, as in most sandboxes, each lookup would wait for the
+    // one before. So several are made at once.
+    constexpr std::ptrdiff_t batch = ways < 4 ? ways : 4;
+    std::ptrdiff_t offsets[std::size_t{batch}];
+    HAFT_DETAIL_UNROLL(16)
+    for (std::ptrdiff_t k = 0; k < ways; ++k) {
+      if (k >= 2 && k >= count) break;
+      if (k % batch == 0) {
+        HAFT_DETAIL_UNROLL(4)
+        for (std::ptrdiff_t next = 0; next < batch; ++next) {
+          offsets[next] = listed[k + next];
+          asm("" : "+r"(offsets[next]));
+        }
+      }
+      store(to + offsets[k % batch], vector{values[k]});
+    }
+  }
+
+  HAFT_DETAIL_INLINE void stream_rows(std::byte* to, std::ptrdiff_t pitch) const noexcept {
+    HAFT_DETAIL_UNROLL(16)
+    for (std::size_t k = 0; k < Ways; ++k) {
+      step(to, k == 0 ? 0 : pitch);
+      Isa::stream(to, vector{values[k]});
+    }
+  }
+
+  HAFT_DETAIL_INLINE void shuffle(const lane_picks& picks) noexcept {
+    const std::ptrdiff_t none = 0;
+    vector all;
+    Isa::load_lanes(all, reinterpret_cast<const std::byte*>(&picks), &none, 0);
+    HAFT_DETAIL_UNROLL(16)
+    for (std::size_t k = 0; k < Ways; ++k) {
+      vector value = values[k];
+      Isa::shuffle(value, all);
+      values[k] = value;
+    }
+  }
+};
+
+// NOLINTEND(modernize-avoid-c-arrays)
+
+/// Asks for the lines that source rows [first, last) of a later tile will read, and unless `destination` is null, those
+/// that they will write.
+[[gnu::noinline]] inline void prefetch_band(tile_rows from, tile_rows to, const std::byte* source,
+                                            const std::byte* destination, std::ptrdiff_t first,
+                                            std::ptrdiff_t last) noexcept {
+  for (std::ptrdiff_t i = first; i < last; ++i) {
+    for (std::ptrdiff_t at = 0; at < to.count * from.step; at += cache_line) prefetch(source + at, from.ahead, from[i]);
+  }
+  if (destination == nullptr || to.ahead == 0) return;
+  for (std::ptrdiff_t j = 0; j < to.count; ++j) prefetch(destination, to.ahead, to[j]);
+}
+
+/// Transposes without shuffling: a window is a piece of one source row. A destination row must fill a vector.
+template <std::size_t Ways>
+struct transpose_rows {
+  template <class Isa>
+  HAFT_DETAIL_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
+    using block = vector_block<Isa, Ways>;
+    constexpr std::ptrdiff_t cell = lane_bytes / Ways;
+    constexpr std::ptrdiff_t line = cache_line / cell;
+    const std::ptrdiff_t columns = std::min(work.to.count, block::ways);
+
+    // Wide cells spend much of their time on the loops, so they get a simple one for rows that are evenly spaced. Only
+    // they can be streamed, as the processor gathers few streamed lines at a time.
+    const bool even = Ways <= 4 && work.from.offsets == nullptr && work.to.offsets == nullptr && columns == block::ways;
+    const bool may_stream = Isa::streams && even && work.streams && bytes_to_boundary(destination, cache_line) == 0;
+
+    // A band is the source rows that make one line of each destination row. They are read from end to end, as streams
+    // that the hardware can follow, and each line of the destination is finished before the next is begun.
+    for (std::ptrdiff_t band = 0; band < work.from.count; band += line) {
+      const std::ptrdiff_t band_end = std::min(band + line, work.from.count);
+      const std::ptrdiff_t first = std::min(band, band_end - block::windows);
+      const bool streams = may_stream && band_end - band == line;
+      if (work.from.ahead != 0)
+        prefetch_band(work.from, work.to, source, streams ? nullptr : destination + (band * cell), band, band_end);
+      const std::byte* from = source + (first * work.from.pitch);
+      std::byte* to = destination + (first * cell);
+      if constexpr (Ways <= 4) {
+        if (even && band_end - band == line) {
+          move_even_band<Isa>(work, from, to, streams);
+          continue;
+        }
+      }
+      const std::ptrdiff_t* rows = work.to.offsets;
+      for (block_steps across{work.to.count, columns};;) {
+        const std::ptrdiff_t* windows = work.from.offsets != nullptr ? work.from.offsets + first : nullptr;
+        const std::byte* part_from = from;
+        std::byte* part_to = to;
+        for (block_steps down{band_end - first, block::windows};;) {
+          block vectors;
+          vectors.load_windows(part_from, work.from.pitch, windows);
+          vectors.transpose();
+          vectors.store_rows(part_to, work.to.pitch, rows, columns);
+          const std::ptrdiff_t i = Isa::width == cache_line ? 0 : down.next();
+          if (i == 0) break;
+          part_from += i * work.from.pitch;
+          part_to += i * cell;
+          if (windows != nullptr) windows += i;
+        }
+        const std::ptrdiff_t j = across.next();
+        if (j == 0) break;
+        from += j * cell;
+        to += j * work.to.pitch;
+        if (rows != nullptr) rows += j;
+      }
+    }
+  }
+
+ private:
+  template <class Isa>
+  HAFT_DETAIL_INLINE static void move_even_band(const tile& work, const std::byte* from, std::byte* to,
+                                                bool streams) noexcept {
+    using block = vector_block<Isa, Ways>;
+    for (block_steps across{work.to.count, block::ways};;) {
+      const std::byte* part_from = from;
+      HAFT_DETAIL_UNROLL(4)
+      for (std::ptrdiff_t part = 0; part < cache_line; part += std::ptrdiff_t{Isa::width}) {
+        step(part_from, part == 0 ? 0 : block::windows * work.from.pitch);
+        block vectors;
+        vectors.load_windows(part_from, work.from.pitch, nullptr);
+        vectors.transpose();
+        if (streams) [[unlikely]] {
+          vectors.stream_rows(to + part, work.to.pitch);
+        } else {
+          vectors.store_rows(to + part, work.to.pitch, nullptr, block::ways);
+        }
+      }
+      const std::ptrdiff_t j = across.next();
+      if (j == 0) return;
+      from += j * (lane_bytes / block::ways);
+      to += j * work.to.pitch;
+    }
+  }
+};
+
+/// Reads windows of evenly spaced rows and writes whole vectors. A destination row must fill a vector.
+template <std::size_t Ways>
+struct split_rows {
+  template <class Isa>
+  HAFT_DETAIL_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
+    using block = vector_block<Isa, Ways>;
+    const lane_layout layout = *work.lanes;
+    for (std::ptrdiff_t j = 0; j < work.to.count; j = next_block(j, layout.cells, work.to.count)) {
+      const std::byte* from = source + (j * work.from.step) + layout.start;
+      std::byte* to = destination + (j * work.to.pitch);
+      const std::ptrdiff_t* rows = work.to.offsets != nullptr ? work.to.offsets + j : nullptr;
+      for (block_steps down{work.from.count, layout.rows * block::windows};;) {
+        block vectors;
+        vectors.load_windows(from, layout.rows * work.from.pitch, nullptr);
+        vectors.shuffle(layout.picks);
+        vectors.transpose();
+        vectors.store_rows(to, work.to.pitch, rows, layout.cells);
+        const std::ptrdiff_t i = down.next();
+        if (i == 0) break;
+        from += i * work.from.pitch;
+        to += i * work.cell;
+      }
+    }
+  }
+};
+
+/// Reads whole vectors and writes windows of evenly spaced rows. A source row must fill a vector.
+/// Windows are written in order, so one that is not full may spill into the rows that follow.
+template <std::size_t Ways>
+struct merge_rows {
+  template <class Isa>
+  HAFT_DETAIL_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
+    using block = vector_block<Isa, Ways>;
+    const lane_layout layout = *work.lanes;
+    for (std::ptrdiff_t i = 0; i < work.from.count; i = next_block(i, layout.cells, work.from.count)) {
+      const std::byte* from = source + (i * work.from.pitch);
+      std::byte* to = destination + (i * work.cell) + layout.start;
+      const std::ptrdiff_t* rows = work.from.offsets != nullptr ? work.from.offsets + i : nullptr;
+      for (block_steps across{work.to.count, layout.rows * block::windows};;) {
+        block vectors;
+        vectors.load_rows(from, work.from.pitch, rows, layout.cells);
+        vectors.transpose();
+        vectors.shuffle(layout.picks);
+        vectors.store_windows(to, layout.rows * work.to.pitch);
+        const std::ptrdiff_t j = across.next();
+        if (j == 0) break;
+        from += j * work.cell;
+        to += j * work.to.pitch;
+      }
+    }
+  }
+};
+
+}  // namespace haft::detail::engine

@@ -1,0 +1,135 @@
+// Runs a job between any two addresses: directly, or through a temporary where the two tensors share a byte.
+#pragma once
+
+#include <haft/core/result.hpp>
+#include <haft/detail/handle/overlap.hpp>
+#include <haft/detail/host_copy/job.hpp>
+#include <haft/detail/host_copy/shortcut.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <new>
+
+namespace haft::detail::engine {
+
+/// For two tensors whose spans meet, which may only be interleaved.
+[[gnu::cold, gnu::noinline]] inline bool share_bytes(const copy_job& job, const std::byte* source,
+                                                     const std::byte* destination) noexcept {
+  const loop_nest& nest = job.nest;
+  axes<max_rank> from;
+  axes<max_rank> to;
+  from.extents.fill(1);
+  for (std::size_t k = 0; k < nest.rank; ++k) {
+    from.extents[k] = nest.loops[k].extent;
+    from.strides[k] = nest.loops[k].step.source;
+    to.strides[k] = nest.loops[k].step.destination;
+  }
+  to.extents = from.extents;
+  const auto set = [](std::ptrdiff_t origin, geometry layout, std::ptrdiff_t size) {
+    return element_set{std::int64_t{origin} * size, layout, static_cast<std::size_t>(size)};
+  };
+  return may_share_bytes({0, reinterpret_cast<std::uintptr_t>(source)},
+                         set(nest.origin.source, from.view(), job.traits.source_size),
+                         {0, reinterpret_cast<std::uintptr_t>(destination)},
+                         set(nest.origin.destination, to.view(), job.traits.destination_size));
+}
+
+/// Whether writing the destination may change the source.
+inline bool overlaps(const copy_job& job, const std::byte* source, const std::byte* destination) noexcept {
+  position low = job.nest.origin;
+  position high = low;
+  for (std::size_t k = 0; k < job.nest.rank; ++k) {
+    const position length = job.nest.loops[k].step * (job.nest.loops[k].extent - 1);
+    (length.source < 0 ? low : high).source += length.source;
+    high.destination += length.destination;
+  }
+  const auto read = [&](std::ptrdiff_t at) {
+    return reinterpret_cast<std::uintptr_t>(source + (at * job.traits.source_size));
+  };
+  const auto written = [&](std::ptrdiff_t at) {
+    return reinterpret_cast<std::uintptr_t>(destination + (at * job.traits.destination_size));
+  };
+  return read(low.source) < written(high.destination + 1) && written(low.destination) < read(high.source + 1) &&
+         share_bytes(job, source, destination);
+}
+
+// NOLINTNEXTLINE(modernize-avoid-c-arrays): the one form of allocation that neither throws nor fills
+using temporary_bytes = std::unique_ptr<std::byte[]>;
+
+inline result<temporary_bytes> make_temporary(std::ptrdiff_t count, std::ptrdiff_t size) {
+  const bool fits = count <= PTRDIFF_MAX / size;
+  temporary_bytes memory{fits ? new (std::nothrow) std::byte[static_cast<std::size_t>(count * size)] : nullptr};
+  if (memory) return memory;
+  return fail(errc::out_of_memory, "source and destination overlap, and there is no memory for a temporary of ", count,
+              " elements of ", size, " bytes");
+}
+
+/// Gathers the source into a temporary, in the destination's order, and copies from there.
+inline void run_through(std::byte* temporary, const copy_job& job, const std::byte* source, std::byte* destination,
+                        const executor& threads) {
+  copy_job in = job;
+  copy_job out = job;
+  in.traits.converts = false;
+  in.traits.destination_size = job.traits.source_size;
+  in.nest.origin.destination = out.nest.origin.source = 0;
+  std::ptrdiff_t packed = 1;
+  for (std::size_t k = 0; k < job.nest.rank; packed *= job.nest.loops[k++].extent) {
+    in.nest.loops[k].step.destination = in.nest.loops[k].step.index = out.nest.loops[k].step.source = packed;
+  }
+  in.nest.merge();
+  out.nest.merge();
+  run_spread(in, source, temporary, threads);
+  run_spread(out, temporary, destination, threads);
+}
+
+/// Whether each element is written where it was read, so that no part of the job changes another part's source.
+inline bool is_in_place(const copy_job& job, const std::byte* source, const std::byte* destination) noexcept {
+  const std::ptrdiff_t size = job.traits.source_size;
+  bool same = size == job.traits.destination_size &&
+              source + (job.nest.origin.source * size) == destination + (job.nest.origin.destination * size);
+  for (std::size_t k = 0; k < job.nest.rank; ++k)
+    same &= job.nest.loops[k].step.source == job.nest.loops[k].step.destination;
+  return same;
+}
+
+[[gnu::cold, gnu::noinline]] inline result<void> run_overlapping(const copy_job& job, const std::byte* source,
+                                                                 std::byte* destination, const executor& threads) {
+  const std::ptrdiff_t size = job.traits.source_size;
+  const loop_nest& nest = job.nest;
+  const bool in_place = is_in_place(job, source, destination);
+  if (!job.traits.converts && in_place) return {};
+  if (!job.traits.converts && (nest.rank == 0 || (nest.rank == 1 && nest.loops[0].step == position{1, 1, 1}))) {
+    std::memmove(destination + (nest.origin.destination * size), source + (nest.origin.source * size),
+                 static_cast<std::size_t>(nest.count * size));
+    return {};
+  }
+  const std::ptrdiff_t room =
+      in_place ? std::min(nest.count, 2 * task_count(job, threads) * (task_bytes / size)) : nest.count;
+  const auto temporary = make_temporary(room, size);
+  HAFT_TRY(temporary);
+  copy_job piece = job;
+  piece.traits.streams &= !in_place;  // the destination has just been read, so it is in the cache
+  nest.for_each_part(room, [&](const loop_nest& part) {
+    piece.nest = part;
+    run_through(temporary->get(), piece, source, destination, threads);
+  });
+  return {};
+}
+
+/// The pointers are to the elements at (0, ..., 0).
+inline result<void> run_job(const copy_job& job, const std::byte* source, std::byte* destination,
+                            const executor& threads) {
+  if (overlaps(job, source, destination)) [[unlikely]] {
+    return run_overlapping(job, source, destination, threads);
+  }
+  if (job.traits.converts ||
+      !take_shortcut(job.nest, job.traits.source_size, *job.traits.kernels, source, destination)) {
+    run_spread(job, source, destination, threads);
+  }
+  return {};
+}
+
+}  // namespace haft::detail::engine

@@ -13,9 +13,10 @@ from pathlib import Path
 LAYERS = [
     [["interop", "detail/interop"], ["testing"]],
     [["runtime", "detail/erased"]],
-    [["opencl", "detail/gpu_kernels"], ["gles"]],
+    [["opencl"], ["gles"]],
     [["dma_buf"]],
     [["detail/gpu"]],
+    [["detail/gpu_kernels"]],
     [["memory", "detail/planner"]],
     [["haft.hpp"]],
     [["copy", "detail/copy", "detail/host_copy"]],

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <haft/detail/base/text.hpp>
+#include <haft/detail/gpu_kernels/kernel_cache.hpp>
 #include <haft/opencl/access_table.hpp>
 #include <haft/opencl/devices.hpp>
-#include <haft/opencl/driver/kernel_cache.hpp>
+#include <haft/opencl/driver/programs.hpp>
 #include <haft/opencl/event.hpp>
 #include <haft/opencl/release_queue.hpp>
 #include <haft/opencl/routes.hpp>
@@ -46,7 +47,8 @@ class context_state : public std::enable_shared_from_this<context_state> {
   const extension_functions functions{device};
   const std::shared_ptr<pinned_pool> pinned;
   stage_pool stages{native.get(), pinned};
-  kernel_cache kernels{native.get(), device};
+  programs compiler{native.get(), device, queue.get()};
+  gpu::kernel_cache kernels{compiler};
   const std::shared_ptr<release_queue> releases;
   piece_stack pieces;
   std::atomic<memory_source> allowed{memory_source::all};

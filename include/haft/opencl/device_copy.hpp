@@ -54,14 +54,14 @@ inline result<bool> left_to_host(const context_state& context, const prelude* fi
 }
 
 inline kernel_operand operand_of(const reference& memory, const element_set& elements) noexcept {
-  return {elements, memory.buffer, memory.info.where.bytes, memory.info.alignment};
+  return {elements, id_of(memory.buffer), memory.info.where.bytes, memory.info.alignment};
 }
 
 /// A box in its packed form, at the start of a buffer of haft's own.
 inline kernel_operand packed_operand(const context_state& context, cl_mem buffer, const packed_box& box,
                                      const axis_list& extents, std::size_t element_bytes) noexcept {
   return {{box.first * to_index(element_bytes), {box.list(extents), box.list(box.strides)}, element_bytes},
-          buffer,
+          id_of(buffer),
           static_cast<std::size_t>(box.count) * element_bytes,
           context.device.buffer_alignment};
 }
@@ -84,7 +84,7 @@ class device_pass {
 
   result<void> enqueue(cl_command_queue queue) const {
     const auto* const launch = std::get_if<kernel_launch>(&work_);
-    return launch != nullptr ? launch->enqueue(queue) : std::get_if<native_copy>(&work_)->enqueue(queue);
+    return launch != nullptr ? launch->enqueue() : std::get_if<native_copy>(&work_)->enqueue(queue);
   }
 
  private:
@@ -167,7 +167,7 @@ inline result<bool> fill_on_device(const region<reference>& destination, std::sp
   if (!has_kernels_for(out, access_mode::write)) return left_to_host(*out.context, first);
   const auto launch = out.context->kernels.fill(operand_of(out, destination), pattern);
   HAFT_TRY(launch);
-  return run_on_device(operands, first, [&](cl_command_queue queue) { return launch->enqueue(queue); });
+  return run_on_device(operands, first, [&](cl_command_queue) { return launch->enqueue(); });
 }
 
 }  // namespace haft::detail::cl

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <haft/copy/request.hpp>
+#include <haft/detail/gpu_kernels/kernel_cache.hpp>
 #include <haft/layout/per_axis.hpp>
-#include <haft/opencl/driver/kernel_cache.hpp>
+#include <haft/opencl/driver/programs.hpp>
 #include <haft/opencl/event.hpp>
 #include <haft/opencl/owed_unmaps.hpp>
 #include <haft/opencl/packing.hpp>
@@ -16,6 +17,9 @@
 #include <vector>
 
 namespace haft::detail::cl {
+
+using gpu::kernel_launch;
+using gpu::kernel_operand;
 
 /// Kernels that are shaped for a GPU take tens of times as long there. The two operands share no byte.
 class native_copy {
@@ -81,7 +85,7 @@ class native_copy {
 
   static side side_of(const kernel_operand& of) noexcept {
     const placement span = of.byte_span();
-    return {of.buffer, static_cast<std::size_t>(span.start), span.bytes, of.offset - to_index(span.start)};
+    return {buffer_of(of.buffer), static_cast<std::size_t>(span.start), span.bytes, of.offset - to_index(span.start)};
   }
 
   /// A map for writing may overlap no other, so two operands in one buffer share a map.

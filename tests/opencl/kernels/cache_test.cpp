@@ -27,28 +27,28 @@ struct scaling {
     to.write(raw_bytes(to.size()));
   }
 
-  result<cl::kernel_launch> by(cl::kernel_cache& cache, std::span<const float> scales) const {
+  result<kernels::kernel_launch> by(kernels::kernel_cache& cache, std::span<const float> scales) const {
     return cache.copy(from.operand(), to.operand(), {dtype::u8, dtype::f32, conversion_kind::affine, 0, scales});
   }
 };
 
 TEST_CASE("division by a magic number is exact up to the last index", "[device]") {
   for (const std::uint64_t value : {1U, 2U, 3U, 7U, 641U, 65537U, 0x40000001U, 0x7fffffffU}) {
-    const cl::divisor by(value, false);
+    const kernels::divisor by(value, false);
     for (const std::uint64_t n :
          {std::uint64_t{0}, value - 1, value, 0x7fffffff / value * value - 1, std::uint64_t{0x7fffffff}}) {
       CHECK(static_cast<std::uint32_t>((n * by.magic >> 32) + n) >> by.shift == n / value);
     }
   }
-  CHECK(cl::divisor(7, true).magic == 0x2492492492492493);  // 2^64 / 7, rounded up
+  CHECK(kernels::divisor(7, true).magic == 0x2492492492492493);  // 2^64 / 7, rounded up
 }
 
 TEST_CASE_METHOD(opencl_fixture, "conversions that the device cannot match are left to the host", "[device]") {
   const auto can = [&](bool doubles, bool denormals, const element_conversion& conversion) {
-    cl::kernel_limits limits;
+    kernels::kernel_limits limits;
     limits.doubles = doubles;
     limits.denormals = denormals;
-    return cl::kernel_cache(gpu.native(), gpu.device(), limits).can_convert(conversion);
+    return cache_on(gpu, limits).can_convert(conversion);
   };
   CHECK(can(false, false, element_conversion::move_of(dtype::long_double)));
   CHECK(can(false, false, element_conversion::move_of(dtype::f64)));
@@ -66,10 +66,10 @@ TEST_CASE_METHOD(opencl_fixture, "conversions that the device cannot match are l
 }
 
 TEST_CASE_METHOD(opencl_fixture, "operands that a kernel cannot take are refused", "[device]") {
-  cl::kernel_cache cache(gpu.native(), gpu.device());
+  cache_on cache(gpu);
   const scaling job(gpu, 8);
   const element_conversion cast{dtype::u8, dtype::f32, conversion_kind::cast};
-  cl::kernel_operand to = job.to.operand();
+  kernels::kernel_operand to = job.to.operand();
   to.offset = 4;
   CHECK(fails(cache.copy(job.from.operand(), to, cast), errc::out_of_range, {"4 to 36", "32"}));
   to = job.to.operand();
@@ -79,17 +79,17 @@ TEST_CASE_METHOD(opencl_fixture, "operands that a kernel cannot take are refused
 }
 
 TEST_CASE_METHOD(opencl_fixture, "a launch keeps its lists, long or short", "[device][layer]") {
-  cl::kernel_cache cache(gpu.native(), gpu.device());
+  cache_on cache(gpu);
   for (const std::size_t channels : {3U, 5U}) {
     const scaling job(gpu, static_cast<std::int64_t>(channels));
-    std::vector<cl::kernel_launch> launches;
+    std::vector<kernels::kernel_launch> launches;
     std::vector<float> scales(channels, 2.F);
     for (int i = 0; i < 20; ++i) {  // more than the cache keeps
       scales.back() = static_cast<float>(i);
       launches.push_back(job.by(cache, scales).value());
     }
     for (std::size_t i = 0; i < launches.size(); ++i) {
-      REQUIRE(succeeds(launches[i].enqueue(gpu.queue())));
+      REQUIRE(succeeds(launches[i].enqueue()));
       scales.back() = static_cast<float>(i);
       CHECK(job.to.read() == bytes_of(scales));
     }
@@ -97,20 +97,20 @@ TEST_CASE_METHOD(opencl_fixture, "a launch keeps its lists, long or short", "[de
 }
 
 TEST_CASE_METHOD(opencl_fixture, "nothing waits for a queue that is held back", "[device][layer]") {
-  cl::kernel_cache cache(gpu.native(), gpu.device());
+  cache_on cache(gpu);
   const scaling job(gpu, 5);
   std::vector<float> scales(5, 2.F);
   gate held(gpu);
   for (int i = 0; i < 20; ++i) {  // so lists are dropped while their copies are still queued
     scales.back() = static_cast<float>(i);
-    REQUIRE(succeeds(job.by(cache, scales).value().enqueue(gpu.queue())));
+    REQUIRE(succeeds(job.by(cache, scales).value().enqueue()));
   }
   held.open();
   CHECK(job.to.read() == bytes_of(scales));
 }
 
 TEST_CASE_METHOD(opencl_fixture, "preparing a copy allocates nothing once its program is built", "[.layer]") {
-  cl::kernel_cache cache(gpu.native(), gpu.device());
+  cache_on cache(gpu);
   const std::vector<float> scales(5, 2.F);
   const scaling few(gpu, 3);
   const scaling many(gpu, 5);
@@ -121,26 +121,26 @@ TEST_CASE_METHOD(opencl_fixture, "preparing a copy allocates nothing once its pr
   CHECK(worked);
   CHECK(layer->live().buffers == before.buffers);
 
-  for (int i = 0; i < 3; ++i) REQUIRE(succeeds(many.by(cache, scales).value().enqueue(gpu.queue())));
-  REQUIRE(succeeds(cache.fill(many.to.operand(), raw_bytes(4)).value().enqueue(gpu.queue())));
+  for (int i = 0; i < 3; ++i) REQUIRE(succeeds(many.by(cache, scales).value().enqueue()));
+  REQUIRE(succeeds(cache.fill(many.to.operand(), raw_bytes(4)).value().enqueue()));
   CHECK(layer->live().buffers == before.buffers + 1);
   CHECK(layer->live().kernels == before.kernels + 1);
 }
 
 TEST_CASE_METHOD(opencl_fixture, "a build that failed is tried again", "[.layer]") {
-  cl::kernel_cache cache(gpu.native(), gpu.device());
+  cache_on cache(gpu);
   const scaling job(gpu, 1);
   const std::vector<float> scales{3.F};
   layer->fail_call("clBuildProgram", 1, CL_OUT_OF_HOST_MEMORY);
   CHECK(fails(job.by(cache, scales), errc::out_of_memory, {"clBuildProgram"}));
   layer->fail_call("clBuildProgram", 1, CL_BUILD_PROGRAM_FAILURE);
   CHECK(fails(job.by(cache, scales), errc::driver, {"could not build a copy kernel"}));
-  REQUIRE(succeeds(job.by(cache, scales).value().enqueue(gpu.queue())));
+  REQUIRE(succeeds(job.by(cache, scales).value().enqueue()));
   CHECK(job.to.read() == bytes_of(scales));
 }
 
 TEST_CASE_METHOD(opencl_fixture, "threads share a kernel without mixing up their arguments", "[device][layer]") {
-  cl::kernel_cache cache(gpu.native(), gpu.device());
+  cache_on cache(gpu);
   const numbers all{1200};
   const side dense{{1}};
   placed to(gpu, all, dense, 4);
@@ -151,11 +151,11 @@ TEST_CASE_METHOD(opencl_fixture, "threads share a kernel without mixing up their
   for (std::int32_t first = 0; first < 4; ++first) {
     threads.emplace_back([&, first] {
       for (std::int32_t i = first; i < all[0]; i += 4) {
-        cl::kernel_operand one = to.operand();
+        kernels::kernel_operand one = to.operand();
         one.layout = {};
         one.offset = std::int64_t{4} * i;
         const auto launch = cache.fill(one, std::as_bytes(std::span{&i, 1}));
-        if (!launch || !launch->enqueue(gpu.queue())) ++failures;
+        if (!launch || !launch->enqueue()) ++failures;
       }
     });
   }
@@ -167,7 +167,7 @@ TEST_CASE_METHOD(opencl_fixture, "threads share a kernel without mixing up their
 }
 
 TEST_CASE_METHOD(opencl_fixture, "a copy into the gaps of its own source does not read them", "[device][simulator]") {
-  cl::kernel_cache cache(gpu.native(), gpu.device(), specialised(gpu));
+  cache_on cache(gpu, specialised(gpu));
   constexpr std::size_t rows = 9, row = 131;
   const numbers all{2 * rows * row};
   const side dense{{1}};
@@ -179,13 +179,13 @@ TEST_CASE_METHOD(opencl_fixture, "a copy into the gaps of its own source does no
 
   const numbers extents{rows, row};
   const numbers strides{2 * row, 1};
-  cl::kernel_operand even = both.operand();
+  kernels::kernel_operand even = both.operand();
   even.layout = {extents, strides};
-  cl::kernel_operand odd = even;
+  kernels::kernel_operand odd = even;
   odd.offset = row;
   const auto launch = cache.copy(even, odd, {}).value();
-  REQUIRE(succeeds(launch.enqueue(gpu.queue())));
-  CHECK(launch.plan().variant.family == cl::kernel_family::elements);
+  REQUIRE(succeeds(launch.enqueue()));
+  CHECK(launch.plan().variant.family == kernels::kernel_family::elements);
   CHECK(both.read() == expected);
 }
 

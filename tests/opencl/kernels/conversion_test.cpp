@@ -74,8 +74,8 @@ verdict converts(rig& device, const element_conversion& conversion, const raw_by
   return device.copies({{count}, {{1}}, {{1}}}, conversion, values);
 }
 
-cl::kernel_limits universal(const opencl::context& gpu) {
-  cl::kernel_limits limits = cl::limits_of(gpu.device()).value();
+kernels::kernel_limits universal(const opencl::context& gpu) {
+  kernels::kernel_limits limits = cl::limits_of(gpu.device()).value();
   limits.specialise_from = UINT64_MAX;
   return limits;
 }
@@ -129,7 +129,7 @@ TEST_CASE_METHOD(opencl_fixture, "one program converts between all types as the 
 }
 
 TEST_CASE_METHOD(opencl_fixture, "a device without doubles or exact division gives the host's results", "[device]") {
-  cl::kernel_limits limits = universal(gpu);
+  kernels::kernel_limits limits = universal(gpu);
   limits.doubles = limits.exact_division = false;
   rig device(gpu, limits);
   check_all_pairs(device, 1);
@@ -142,7 +142,7 @@ TEST_CASE_METHOD(opencl_fixture, "programs for one conversion give the host's re
                                                element_conversion{dtype::i32, dtype::f16, conversion_kind::cast},
                                                element_conversion{dtype::i64, dtype::i8, conversion_kind::cast}}) {
     CHECK(converts(device, conversion, hard_values(conversion.source, false, 1)));
-    CHECK(device.plan.variant.family == cl::kernel_family::rows);
+    CHECK(device.plan.variant.family == kernels::kernel_family::rows);
   }
 }
 
@@ -153,7 +153,7 @@ TEST_CASE_METHOD(opencl_fixture, "a wide sample of programs for one conversion g
 }
 
 TEST_CASE_METHOD(opencl_fixture, "conversions do nothing that a simulator objects to", "[.simulator]") {
-  cl::kernel_limits limits = universal(gpu);
+  kernels::kernel_limits limits = universal(gpu);
   limits.exact_division = false;
   rig device(gpu, limits);
   check_all_pairs(device, 7, 7);

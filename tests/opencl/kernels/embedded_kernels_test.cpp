@@ -5,7 +5,7 @@ namespace haft::test::embedded_kernels_test {
 namespace {
 
 TEST_CASE_METHOD(opencl_fixture, "every kernel runs within 256 bytes of arguments", "[.embedded]") {
-  using cl::kernel_family;
+  using kernels::kernel_family;
   const element_conversion move = element_conversion::move_of(dtype::f32);
   const copy_case transposed{{40, 50}, {{1, 40}}, {{50, 1}}};
   const copy_case with_gaps{{40, 50}, {{50, 1}}, {{100, 2}}};
@@ -23,7 +23,7 @@ TEST_CASE_METHOD(opencl_fixture, "every kernel runs within 256 bytes of argument
   CHECK(large.fills(with_gaps, 4));
   CHECK(large.plan.variant.family == kernel_family::elements);
 
-  cl::kernel_limits by_value = cl::limits_of(gpu.device()).value();
+  kernels::kernel_limits by_value = cl::limits_of(gpu.device()).value();
   by_value.blocks_fit = true;
   CHECK_FALSE(rig(gpu, by_value).copies(transposed, move));
   CHECK(layer->take_violations().size() == 1);
@@ -46,7 +46,7 @@ TEST_CASE_METHOD(opencl_fixture, "f16 denormals survive loads and stores that fl
   const element_conversion widen{dtype::f16, dtype::f32, conversion_kind::cast};
   const element_conversion narrow{dtype::f32, dtype::f16, conversion_kind::cast};
 
-  cl::kernel_limits limits = cl::limits_of(gpu.device()).value();
+  kernels::kernel_limits limits = cl::limits_of(gpu.device()).value();
   rig device(gpu, limits);
   CHECK(converts(device, halves, widen));
   CHECK(converts(device, floats, narrow));

@@ -27,13 +27,13 @@ TEST_CASE_METHOD(opencl_fixture, "each kernel reaches past 2^32 elements", "[.hu
     REQUIRE(clEnqueueWriteBuffer(gpu.queue(), source.get(), CL_TRUE, done, part, values, 0, nullptr, nullptr) ==
             CL_SUCCESS);
   }
-  cl::kernel_cache cache(gpu.native(), gpu.device());
+  cache_on cache(gpu);
 
   // Checks every element of one row in 64, and of the last rows, which are those past 2^32.
-  const auto check = [&](const result<cl::kernel_launch>& launch, cl::kernel_family family, auto expected) {
+  const auto check = [&](const result<kernels::kernel_launch>& launch, kernels::kernel_family family, auto expected) {
     REQUIRE(succeeds(launch));
     CHECK(launch->plan().variant.family == family);
-    REQUIRE(succeeds(launch->enqueue(gpu.queue())));
+    REQUIRE(succeeds(launch->enqueue()));
     std::size_t wrong = 0;
     for (std::int64_t y = 0; y < height; y += y < 65'500 ? 64 : 1) {
       REQUIRE(clEnqueueReadBuffer(gpu.queue(), destination.get(), CL_TRUE, static_cast<std::size_t>(y * width), width,
@@ -47,27 +47,27 @@ TEST_CASE_METHOD(opencl_fixture, "each kernel reaches past 2^32 elements", "[.hu
   const numbers by_columns{1, height};
   const numbers upside_down{-width, 1};
   const auto in = [&](std::int64_t offset, const numbers& strides, std::size_t alignment = 16) {
-    return cl::kernel_operand{{offset, {extents, strides}, 1}, source.get(), count, alignment};
+    return kernels::kernel_operand{{offset, {extents, strides}, 1}, cl::id_of(source.get()), count, alignment};
   };
-  const cl::kernel_operand out{{0, {extents, by_rows}, 1}, destination.get(), count, 16};
+  const kernels::kernel_operand out{{0, {extents, by_rows}, 1}, cl::id_of(destination.get()), count, 16};
   const auto transposed = [](std::int64_t y, std::int64_t x) { return value_at(x * height + y); };
   const auto flipped = [](std::int64_t y, std::int64_t x) { return value_at((height - 1 - y) * width + x); };
   constexpr std::int64_t last_row = (height - 1) * width;
 
-  check(cache.copy(in(0, by_columns), out, {}), cl::kernel_family::tiles, transposed);
-  check(cache.copy(in(last_row, upside_down), out, {}), cl::kernel_family::rows, flipped);
-  check(cache.fill(out, raw_bytes{std::byte{7}}), cl::kernel_family::rows, [](auto, auto) { return 7; });
-  check(cache.copy(in(last_row, upside_down, 1), out, {}), cl::kernel_family::elements, flipped);
+  check(cache.copy(in(0, by_columns), out, {}), kernels::kernel_family::tiles, transposed);
+  check(cache.copy(in(last_row, upside_down), out, {}), kernels::kernel_family::rows, flipped);
+  check(cache.fill(out, raw_bytes{std::byte{7}}), kernels::kernel_family::rows, [](auto, auto) { return 7; });
+  check(cache.copy(in(last_row, upside_down, 1), out, {}), kernels::kernel_family::elements, flipped);
 
   // A small copy whose few elements lie far apart.
   const numbers ends{2, width};
   const numbers far{last_row, 1};
-  cl::kernel_limits limits = cl::limits_of(gpu.device()).value();
+  kernels::kernel_limits limits = cl::limits_of(gpu.device()).value();
   limits.specialise_from = UINT64_MAX;
-  cl::kernel_cache small(gpu.native(), gpu.device(), limits);
-  check(small.copy({{0, {ends, far}, 1}, source.get(), count, 16}, {{0, {ends, far}, 1}, destination.get(), count, 16},
-                   {}),
-        cl::kernel_family::universal, [&](std::int64_t y, std::int64_t x) {
+  cache_on small(gpu, limits);
+  check(small.copy({{0, {ends, far}, 1}, cl::id_of(source.get()), count, 16},
+                   {{0, {ends, far}, 1}, cl::id_of(destination.get()), count, 16}, {}),
+        kernels::kernel_family::universal, [&](std::int64_t y, std::int64_t x) {
           return y % (height - 1) == 0 ? value_at(y * width + x) : flipped(y, x);
         });
 }

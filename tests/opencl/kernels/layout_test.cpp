@@ -6,8 +6,8 @@
 namespace haft::test::layout_test {
 namespace {
 
-using cl::kernel_family;
-using cl::source_kind;
+using kernels::kernel_family;
+using kernels::source_kind;
 using path = std::pair<kernel_family, source_kind>;
 
 const std::set<path> all_paths{
@@ -58,7 +58,7 @@ const std::vector<element_conversion> many_conversions{move(dtype::u8),
                                                        {dtype::i64, dtype::f16, conversion_kind::cast}};
 
 /// Random copies and fills. Returns the paths that they took.
-std::set<path> sweep(const opencl::context& gpu, const cl::kernel_limits& limits,
+std::set<path> sweep(const opencl::context& gpu, const kernels::kernel_limits& limits,
                      const std::vector<element_conversion>& conversions, std::size_t cases,
                      std::int64_t most_elements) {
   rig device(gpu, limits);
@@ -75,8 +75,8 @@ std::set<path> sweep(const opencl::context& gpu, const cl::kernel_limits& limits
   return taken;
 }
 
-cl::kernel_limits tiny(const opencl::context& gpu) {
-  cl::kernel_limits limits = specialised(gpu);
+kernels::kernel_limits tiny(const opencl::context& gpu) {
+  kernels::kernel_limits limits = specialised(gpu);
   limits.group_size = 6;
   limits.local_bytes = 700;
   limits.exact_division = false;
@@ -84,7 +84,7 @@ cl::kernel_limits tiny(const opencl::context& gpu) {
 }
 
 TEST_CASE_METHOD(opencl_fixture, "one program copies and fills any layout", "[device][layer][simulator]") {
-  cl::kernel_limits limits = specialised(gpu);
+  kernels::kernel_limits limits = specialised(gpu);
   limits.specialise_from = UINT64_MAX;
   limits.group_size = std::min<std::size_t>(limits.group_size, gpu.device().platform_name == "Oclgrind" ? 8 : 256);
   CHECK(sweep(gpu, limits, many_conversions, 150, 200) ==
@@ -159,7 +159,7 @@ TEST_CASE_METHOD(opencl_fixture, "common layouts take the kernel that is meant f
 }
 
 TEST_CASE_METHOD(opencl_fixture, "common layouts take the same kernels within a phone's limits", "[.sweep]") {
-  cl::kernel_limits limits = specialised(gpu);
+  kernels::kernel_limits limits = specialised(gpu);
   limits.group_size = 64;
   limits.local_bytes = 4096;
   rig device(gpu, limits);
@@ -173,7 +173,7 @@ TEST_CASE_METHOD(opencl_fixture, "random layouts and conversions work within tin
 }
 
 TEST_CASE_METHOD(opencl_fixture, "tiles fit a phone's limits", "[device][simulator]") {
-  cl::kernel_limits limits = specialised(gpu);
+  kernels::kernel_limits limits = specialised(gpu);
   limits.group_size = 64;
   limits.local_bytes = 2048;
   rig device(gpu, limits);
@@ -185,13 +185,13 @@ TEST_CASE_METHOD(opencl_fixture, "tiles fit a phone's limits", "[device][simulat
 }
 
 TEST_CASE_METHOD(opencl_fixture, "every kernel can count in 64 bits", "[simulator][.sweep]") {
-  cl::kernel_limits limits = tiny(gpu);
+  kernels::kernel_limits limits = tiny(gpu);
   limits.wide_from = 0;
   CHECK(has_all_paths(sweep(gpu, limits, {move(dtype::u8)}, 200, 1200)));
 }
 
 TEST_CASE_METHOD(opencl_fixture, "64-bit counting and tiny limits work on the device", "[device]") {
-  cl::kernel_limits limits = tiny(gpu);
+  kernels::kernel_limits limits = tiny(gpu);
   limits.wide_from = 0;
   rig device(gpu, limits);
   for (const named_case& each : common_cases()) {

@@ -4,7 +4,8 @@
 #include "host_conversion.hpp"
 #include "support/opencl.hpp"
 
-#include <haft/opencl/driver/kernel_cache.hpp>
+#include <haft/detail/gpu_kernels/kernel_cache.hpp>
+#include <haft/opencl/driver/programs.hpp>
 
 #include <algorithm>
 #include <cstring>
@@ -15,6 +16,7 @@
 namespace haft::test {
 
 namespace cl = detail::cl;
+namespace kernels = detail::gpu;
 using raw_bytes = std::vector<std::byte>;
 using numbers = std::vector<std::int64_t>;
 
@@ -52,11 +54,20 @@ inline raw_bytes random_bytes(std::size_t count, std::mt19937_64& random) {
 }
 
 /// The device's own limits, but every copy takes the paths of a large one.
-inline cl::kernel_limits specialised(const opencl::context& gpu) {
-  cl::kernel_limits limits = cl::limits_of(gpu.device()).value();
+inline kernels::kernel_limits specialised(const opencl::context& gpu) {
+  kernels::kernel_limits limits = cl::limits_of(gpu.device()).value();
   limits.specialise_from = 0;
   return limits;
 }
+
+struct driver_on {
+  cl::programs driver;
+};
+
+struct cache_on : driver_on, kernels::kernel_cache {
+  explicit cache_on(const opencl::context& gpu, const std::optional<kernels::kernel_limits>& given = std::nullopt)
+      : driver_on{{gpu.native(), gpu.device(), gpu.queue()}}, kernel_cache(driver, given) {}
+};
 
 /// A side in a buffer of its own.
 class placed {
@@ -72,7 +83,7 @@ class placed {
   placed& operator=(const placed&) = delete;
   ~placed() { clFinish(gpu_.queue()); }
 
-  const cl::kernel_operand& operand() const { return operand_; }
+  const kernels::kernel_operand& operand() const { return operand_; }
   std::size_t size() const { return operand_.buffer_bytes; }
 
   void write(const raw_bytes& contents) {
@@ -82,7 +93,7 @@ class placed {
     const cl_mem_flags flags = is_skewed_ ? CL_MEM_USE_HOST_PTR : CL_MEM_COPY_HOST_PTR;
     buffer_ =
         opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, gpu_.native(), flags, size(), start).value();
-    operand_.buffer = buffer_.get();
+    operand_.buffer = cl::id_of(buffer_.get());
   }
 
   raw_bytes read() const {
@@ -102,7 +113,7 @@ class placed {
 
  private:
   const opencl::context& gpu_;
-  cl::kernel_operand operand_;
+  kernels::kernel_operand operand_;
   bool is_skewed_;
   raw_bytes host_;
   opencl::object<cl_mem> buffer_;
@@ -110,11 +121,10 @@ class placed {
 
 class rig {
  public:
-  cl::kernel_cache cache;
-  cl::kernel_plan plan{};  ///< Of the last launch.
+  cache_on cache;
+  kernels::kernel_plan plan{};  ///< Of the last launch.
 
-  rig(const opencl::context& gpu, const cl::kernel_limits& limits)
-      : cache(gpu.native(), gpu.device(), limits), gpu_(gpu) {}
+  rig(const opencl::context& gpu, const kernels::kernel_limits& limits) : cache(gpu, limits), gpu_(gpu) {}
 
   /// `values` are the source's buffer, or else it is random. A conversion that rounds needs them free of NaN.
   verdict copies(const copy_case& given, const element_conversion& conversion, raw_bytes values = {}) {
@@ -135,7 +145,8 @@ class rig {
                      static_cast<int>(conversion.kind), ", from ", given.from.strides, " + ", given.from.lead);
     void* const fence = forbid_lead(from);
     verdict found = check(cache.copy(from.operand(), to.operand(), conversion), given, to, expected, what);
-    if (fence != nullptr) clEnqueueUnmapMemObject(gpu_.queue(), from.operand().buffer, fence, 0, nullptr, nullptr);
+    if (fence != nullptr)
+      clEnqueueUnmapMemObject(gpu_.queue(), cl::buffer_of(from.operand().buffer), fence, 0, nullptr, nullptr);
     return found;
   }
 
@@ -171,17 +182,17 @@ class rig {
 
   /// Oclgrind reports a read of bytes that are mapped, which shows one before the source's span.
   void* forbid_lead(const placed& from) const {
-    const auto lead = static_cast<std::size_t>(cl::operand_bytes::of(from.operand()).begin);
+    const auto lead = static_cast<std::size_t>(kernels::operand_bytes::of(from.operand()).begin);
     if (lead == 0 || gpu_.device().platform_name != "Oclgrind") return nullptr;
-    return clEnqueueMapBuffer(gpu_.queue(), from.operand().buffer, CL_TRUE, CL_MAP_WRITE, 0, lead, 0, nullptr, nullptr,
-                              nullptr);
+    return clEnqueueMapBuffer(gpu_.queue(), cl::buffer_of(from.operand().buffer), CL_TRUE, CL_MAP_WRITE, 0, lead, 0,
+                              nullptr, nullptr, nullptr);
   }
 
-  verdict check(const result<cl::kernel_launch>& launch, const copy_case& given, const placed& to,
+  verdict check(const result<kernels::kernel_launch>& launch, const copy_case& given, const placed& to,
                 const raw_bytes& expected, const std::string& what) {
     if (!launch) return succeeds(launch);
     plan = launch->plan();
-    if (verdict queued = succeeds(launch->enqueue(gpu_.queue())); !queued) return queued;
+    if (verdict queued = succeeds(launch->enqueue()); !queued) return queued;
     const raw_bytes found = to.read();
     if (std::memcmp(found.data(), expected.data(), found.size()) == 0) return {true, what};
     const auto [is, should_be] = std::mismatch(found.begin(), found.end(), expected.begin());

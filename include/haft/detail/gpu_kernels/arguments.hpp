@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace haft::detail::cl {
+namespace haft::detail::gpu {
 
 /// Lists of up to this many values travel with the kernel's arguments.
 inline constexpr std::size_t short_list = 4;
@@ -175,4 +175,4 @@ INLINE uint2 parameters_of(const arguments* job, global const uint2* table, uint
 }
 )";
 
-}  // namespace haft::detail::cl
+}  // namespace haft::detail::gpu

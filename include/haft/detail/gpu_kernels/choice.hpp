@@ -11,7 +11,7 @@
 #include <bit>
 #include <cstdint>
 
-namespace haft::detail::cl {
+namespace haft::detail::gpu {
 
 /// The type that stands for this many bytes in a move.
 constexpr dtype unit_of(std::int64_t bytes) noexcept {
@@ -121,4 +121,4 @@ inline kernel_plan plan_copy(const copy_loops& job, const element_conversion& co
   return plan;
 }
 
-}  // namespace haft::detail::cl
+}  // namespace haft::detail::gpu

@@ -8,7 +8,7 @@
 
 #include <string_view>
 
-namespace haft::detail::cl {
+namespace haft::detail::gpu {
 
 static_assert(static_cast<int>(dtype::u64) == 8 && static_cast<int>(dtype::long_double) == 13 &&
                   static_cast<int>(conversion_kind::dequantize) == 4,
@@ -206,4 +206,4 @@ INLINE bits convert(bits raw, uint from, uint to, uint kind, uint2 parameters) {
 }
 )";
 
-}  // namespace haft::detail::cl
+}  // namespace haft::detail::gpu

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <string_view>
 
-namespace haft::detail::cl {
+namespace haft::detail::gpu {
 
 /// Cuts the longest loop into parts. A work-item takes the same element of each, so it finds its place only once.
 inline void plan_elements(const copy_loops& job, kernel_plan& plan) noexcept {
@@ -50,4 +50,4 @@ kernel void copy(COPY_PARAMETERS) {
 }
 )";
 
-}  // namespace haft::detail::cl
+}  // namespace haft::detail::gpu

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <haft/detail/gpu_kernels/arguments.hpp>
-#include <haft/opencl/object.hpp>
+#include <haft/detail/gpu_kernels/kernel_driver.hpp>
 
 #include <algorithm>
 #include <array>
@@ -11,7 +11,7 @@
 #include <span>
 #include <vector>
 
-namespace haft::detail::cl {
+namespace haft::detail::gpu {
 
 inline std::size_t channels_of(const element_conversion& conversion) noexcept {
   return std::max(
@@ -30,21 +30,11 @@ struct channel_parameters {
   friend bool operator==(const channel_parameters&, const channel_parameters&) = default;
 };
 
-/// A buffer with a copy of these values, for kernels to read.
-template <class T>
-result<opencl::object<cl_mem>> constant_buffer(cl_context context, std::span<T> values) {
-  return opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, context,
-                                        cl_mem_flags{CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR}, values.size_bytes(),
-                                        values.data());
-}
-
 /// Buffers for the lists that are too long to be arguments. Making one can take longer than the copy, so the last few
 /// are kept and found again by their values. None is ever written twice.
 class list_buffers {
  public:
-  explicit list_buffers(cl_context context) noexcept : context_(context) {}
-
-  result<opencl::object<cl_mem>> get(const element_conversion& conversion) {
+  result<constant_buffer> get(kernel_driver& driver, const element_conversion& conversion) {
     const std::size_t channels = channels_of(conversion);
     const auto matches = [&](const entry& kept) {
       if (kept.values.size() != channels) return false;
@@ -58,23 +48,22 @@ class list_buffers {
     if (found == recent_.end()) {
       std::vector<channel_parameters> values(channels);
       for (std::size_t i = 0; i < channels; ++i) values[i] = channel_parameters::of(conversion, i);
-      auto made = constant_buffer(context_, std::span{values});
+      auto made = driver.make_constants(std::as_bytes(std::span{values}));
       HAFT_TRY(made);
       *--found = {std::move(values), std::move(*made)};
     }
     std::rotate(recent_.begin(), found, found + 1);
-    return opencl::object<cl_mem>::share(recent_.front().buffer.get());
+    return recent_.front().buffer;
   }
 
  private:
   struct entry {
     std::vector<channel_parameters> values;
-    opencl::object<cl_mem> buffer;
+    constant_buffer buffer;
   };
 
-  cl_context context_;
   std::mutex mutex_;
   std::array<entry, 8> recent_;  // the latest first
 };
 
-}  // namespace haft::detail::cl
+}  // namespace haft::detail::gpu

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <haft/copy/request.hpp>
+#include <haft/detail/layout/loops.hpp>
 #include <haft/device/device.hpp>
-#include <haft/opencl/api.hpp>
 
 #include <algorithm>
 #include <array>
@@ -11,10 +11,13 @@
 #include <cstdint>
 #include <span>
 
-namespace haft::detail::cl {
+namespace haft::detail::gpu {
+
+/// A buffer as its API names it: a `cl_mem`, or the name of a GL buffer.
+enum class buffer_id : std::uintptr_t { none };
 
 struct kernel_operand : element_set {
-  cl_mem buffer = nullptr;
+  buffer_id buffer = buffer_id::none;
   std::size_t buffer_bytes = 0;
   std::size_t alignment = 1;  ///< Of the buffer's first byte.
 };
@@ -25,12 +28,8 @@ inline constexpr std::int64_t vector_bytes = 16;
 /// One for each axis, and one over the parts of an element that is moved in several.
 inline constexpr std::size_t max_loops = max_rank + 1;
 
-struct loop {
-  std::int64_t extent = 1;
-  std::int64_t from = 0;     ///< The source's stride, in bytes.
-  std::int64_t to = 0;       ///< The destination's, which is positive.
-  std::int64_t channel = 0;  ///< The step through the conversion's lists.
-};
+/// Its steps are in bytes.
+using loop = paired_loop;
 
 /// Where an operand lies, in bytes from the start of its buffer.
 struct operand_bytes {
@@ -80,13 +79,18 @@ class copy_loops {
   /// are joined or split into the widest that the alignments allow.
   copy_loops(const kernel_operand& from, const kernel_operand& to, std::int64_t list_axis, bool is_move) noexcept
       : source(operand_bytes::of(from)), destination(operand_bytes::of(to)) {
-    if (is_move) insert({source.element, 1, 1, 0});
-    for (std::size_t axis = 0; axis < to.layout.rank(); ++axis) {
-      if (to.layout.extents[axis] == 1) continue;
-      insert({to.layout.extents[axis], from.layout.strides[axis] * source.element,
-              to.layout.strides[axis] * destination.element, static_cast<std::int64_t>(axis) == list_axis ? 1 : 0});
-    }
-    merge();
+    if (is_move) loops_[size_++] = {source.element, 1, 1, 0};
+    const paired_origin start = for_each_loop(from.layout, to.layout, list_axis, [&](const loop& next) {
+      const loop in_bytes{next.extent, next.from * source.element, next.to * destination.element, next.channel};
+      if (is_move && size_ == 1 && loops_[0].runs_into(in_bytes)) {
+        loops_[0].extent *= next.extent;
+      } else {
+        loops_[size_++] = in_bytes;
+      }
+    });
+    source.origin += start.from * source.element;
+    destination.origin += start.to * destination.element;
+    first_channel = start.channel;
     if (is_move) widen();
     if (size_ == 0) loops_[size_++] = {1, source.element, destination.element, 0};
   }
@@ -101,33 +105,6 @@ class copy_loops {
   }
 
  private:
-  void insert(loop added) noexcept {
-    if (added.to < 0) {
-      source.origin += (added.extent - 1) * added.from;
-      destination.origin += (added.extent - 1) * added.to;
-      first_channel += (added.extent - 1) * added.channel;
-      added = {added.extent, -added.from, -added.to, -added.channel};
-    }
-    std::size_t place = size_++;
-    for (; place > 0 && loops_[place - 1].to > added.to; --place) loops_[place] = loops_[place - 1];
-    loops_[place] = added;
-  }
-
-  void merge() noexcept {
-    std::size_t kept = std::min<std::size_t>(size_, 1);
-    for (std::size_t i = 1; i < size_; ++i) {
-      loop& inner = loops_[kept - 1];
-      const loop& outer = loops_[i];
-      if (outer.from == inner.from * inner.extent && outer.to == inner.to * inner.extent &&
-          outer.channel == inner.channel * inner.extent) {
-        inner.extent *= outer.extent;
-      } else {
-        loops_[kept++] = outer;
-      }
-    }
-    size_ = kept;
-  }
-
   /// The first loop runs over bytes.
   void widen() noexcept {
     std::int64_t bits =
@@ -144,4 +121,4 @@ class copy_loops {
   std::size_t size_ = 0;
 };
 
-}  // namespace haft::detail::cl
+}  // namespace haft::detail::gpu

@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace haft::detail::cl {
+namespace haft::detail::gpu {
 
 enum class kernel_family : std::uint8_t { universal, elements, rows, tiles };
 enum class list_kind : std::uint8_t { none, in_arguments, in_buffer };
@@ -82,4 +82,4 @@ struct kernel_plan {
   }
 };
 
-}  // namespace haft::detail::cl
+}  // namespace haft::detail::gpu

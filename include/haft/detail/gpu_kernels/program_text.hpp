@@ -11,7 +11,7 @@
 
 #include <string>
 
-namespace haft::detail::cl {
+namespace haft::detail::gpu {
 
 inline std::string source_of(const kernel_variant& variant, const kernel_limits& limits) {
   std::string text =
@@ -49,4 +49,4 @@ inline std::string source_of(const kernel_variant& variant, const kernel_limits&
   }
 }
 
-}  // namespace haft::detail::cl
+}  // namespace haft::detail::gpu

@@ -8,7 +8,7 @@
 
 #include <string_view>
 
-namespace haft::detail::cl {
+namespace haft::detail::gpu {
 
 /// For a job whose first loop is contiguous in the destination. The plan has its types and lanes, and no loops yet.
 inline void plan_rows(const copy_loops& job, kernel_plan& plan) noexcept {
@@ -124,4 +124,4 @@ kernel void copy(COPY_PARAMETERS) {
 }
 )";
 
-}  // namespace haft::detail::cl
+}  // namespace haft::detail::gpu

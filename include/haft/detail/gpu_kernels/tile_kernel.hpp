@@ -12,7 +12,7 @@
 
 #include <string_view>
 
-namespace haft::detail::cl {
+namespace haft::detail::gpu {
 
 inline constexpr std::string_view tile_source = R"(
 typedef struct {
@@ -153,4 +153,4 @@ kernel void copy(COPY_PARAMETERS, BLOCK(tile_shape, tile), local uint4* memory) 
 }
 )";
 
-}  // namespace haft::detail::cl
+}  // namespace haft::detail::gpu

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <numeric>
 
-namespace haft::detail::cl {
+namespace haft::detail::gpu {
 
 class tile_planner {
  public:
@@ -108,7 +108,7 @@ class tile_planner {
 
   /// A loop of one step if there is no such loop.
   loop take(std::size_t index) noexcept {
-    if (index >= outer_count_) return {};
+    if (index >= outer_count_) return {1, 0, 0, 0};
     const loop taken = outer_[index];
     for (--outer_count_; index < outer_count_; ++index) outer_[index] = outer_[index + 1];
     return taken;
@@ -264,7 +264,7 @@ class tile_planner {
   kernel_variant variant_;
   std::int64_t elements_;
   std::int64_t local_bytes_;
-  std::array<loop, 4> axes_{};
+  std::array<loop, 4> axes_{loop{1, 0, 0, 0}};
   std::array<loop, max_loops> outer_{};
   std::size_t outer_count_ = 0;
   std::int64_t early_ = 0;  // how far before its start a row's first vector can begin, in elements
@@ -274,4 +274,4 @@ class tile_planner {
   std::int64_t staged_bytes_ = 0;
 };
 
-}  // namespace haft::detail::cl
+}  // namespace haft::detail::gpu

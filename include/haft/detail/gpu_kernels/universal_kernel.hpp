@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-namespace haft::detail::cl {
+namespace haft::detail::gpu {
 
 inline constexpr std::string_view universal_source = R"(
 INLINE ulong load(global const uchar* at, uint bytes) {
@@ -38,4 +38,4 @@ kernel void copy(COPY_PARAMETERS) {
 }
 )";
 
-}  // namespace haft::detail::cl
+}  // namespace haft::detail::gpu

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-namespace haft::detail::cl {
+namespace haft::detail::gpu {
 
 /// Vectors are arrays of 32-bit words, because some compilers split an access to a `uchar16` into four.
 inline constexpr std::string_view vector_source = R"(
@@ -71,4 +71,4 @@ INLINE void store_vector(global uchar* to, const uint* words, offset_t first, of
 #endif
 )";
 
-}  // namespace haft::detail::cl
+}  // namespace haft::detail::gpu

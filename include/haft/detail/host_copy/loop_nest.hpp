@@ -1,6 +1,7 @@
 // A pair of layouts, reduced to the fewest loops that visit the same pairs of elements.
 #pragma once
 
+#include <haft/detail/layout/loops.hpp>
 #include <haft/layout/geometry.hpp>
 
 #include <array>
@@ -59,33 +60,27 @@ struct loop_nest {
   /// For layouts that `check_copy` accepted and that are not empty.
   // NOLINTNEXTLINE(*-member-init): only the first `rank` loops are read, and small copies feel the cost of the rest
   loop_nest(geometry from, geometry to, std::optional<std::int64_t> channel_axis) noexcept {
-    std::array<std::size_t, max_rank> order{};
-    const auto pace = [&to](std::size_t axis) { return magnitude(static_cast<std::ptrdiff_t>(to.strides[axis])); };
-    std::size_t moving = 0;
-    for (std::size_t axis = to.rank(); axis-- > 0;) {
-      if (to.extents[axis] == 1) continue;
-      std::size_t place = moving++;
-      for (; place > 0 && pace(order[place - 1]) > pace(axis); --place) order[place] = order[place - 1];
-      order[place] = axis;
-    }
-
-    for (std::size_t place = 0; place < moving; ++place) {
-      const std::size_t axis = order[place];
-      loop next{static_cast<std::ptrdiff_t>(to.extents[axis]),
-                {static_cast<std::ptrdiff_t>(from.strides[axis]), static_cast<std::ptrdiff_t>(to.strides[axis]), 0}};
-      const bool descends = next.step.destination < 0;
-      if (descends) next.reverse(origin);
-      if (channel_axis == static_cast<std::int64_t>(axis)) channels = {count, next.extent, descends};
-      next.step.index = count;
-      count *= next.extent;
-      append(next);
-    }
+    const paired_origin start = for_each_loop(from, to, std::nullopt, [this](const paired_loop& next) {
+      loops[rank++] = {narrow(next.extent), {narrow(next.from), narrow(next.to), count}};
+      count *= narrow(next.extent);
+    });
+    origin = {narrow(start.from), narrow(start.to), 0};
+    if (channel_axis) channels = channels_along(to, static_cast<std::size_t>(*channel_axis));
   }
 
   /// Joins the loops that can be one, after their steps were changed.
   void merge() noexcept {
+    const auto paired = [](const loop& one) {
+      return paired_loop{one.extent, one.step.source, one.step.destination, 0};
+    };
     const std::size_t before = std::exchange(rank, 0);
-    for (std::size_t k = 0; k < before; ++k) append(loops[k]);
+    for (std::size_t k = 0; k < before; ++k) {
+      if (rank > 0 && paired(loops[rank - 1]).runs_into(paired(loops[k]))) {
+        loops[rank - 1].extent *= loops[k].extent;
+      } else {
+        loops[rank++] = loops[k];
+      }
+    }
   }
 
   /// The part in which one loop runs over [begin, end) only, which is at least two steps.
@@ -111,19 +106,17 @@ struct loop_nest {
   }
 
  private:
-  void append(loop next) noexcept {
-    if (rank > 0 && continues(loops[rank - 1], next)) {
-      loops[rank - 1].extent *= next.extent;
-    } else {
-      loops[rank++] = next;
-    }
-  }
+  static constexpr std::ptrdiff_t narrow(std::int64_t value) noexcept { return static_cast<std::ptrdiff_t>(value); }
 
-  /// Whether `outer` starts where `inner` would go next, on both sides.
-  static bool continues(const loop& inner, const loop& outer) noexcept {
-    const position last = inner.step * (inner.extent - 1);  // the next place itself may be beyond any address
-    return outer.step.source - inner.step.source == last.source &&
-           outer.step.destination - inner.step.destination == last.destination;
+  static channel_map channels_along(geometry to, std::size_t axis) noexcept {
+    if (to.extents[axis] == 1) return {};
+    channel_map found{1, narrow(to.extents[axis]), to.strides[axis] < 0};
+    for (std::size_t other = 0; other < to.rank(); ++other) {
+      if (to.extents[other] == 1) continue;
+      if (magnitude(narrow(to.strides[other])) < magnitude(narrow(to.strides[axis])))
+        found.run *= narrow(to.extents[other]);
+    }
+    return found;
   }
 };
 

@@ -1,58 +1,64 @@
-// Builds each variant of the copy kernels once, and keeps it.
+// Builds and launches the copy kernels on an OpenCL device.
 #pragma once
 
+#include <haft/detail/gpu_kernels/kernel_driver.hpp>
 #include <haft/detail/gpu_kernels/program_text.hpp>
 #include <haft/opencl/callback_scope.hpp>
+#include <haft/opencl/devices.hpp>
 #include <haft/opencl/object.hpp>
 
 #include <algorithm>
-#include <forward_list>
-#include <mutex>
+#include <array>
+#include <bit>
+#include <memory>
 #include <string>
 
 namespace haft::detail::cl {
 
-struct built_kernel {
-  kernel_variant variant;
-  std::mutex mutex;  ///< Held while it is built, and from setting its arguments until it is queued.
-  opencl::object<cl_kernel> kernel;
-  std::size_t group_size = 1;
-  std::size_t own_local_bytes = 0;  ///< What the driver takes of the local memory.
+inline gpu::buffer_id id_of(cl_mem buffer) noexcept { return std::bit_cast<gpu::buffer_id>(buffer); }
+inline cl_mem buffer_of(gpu::buffer_id id) noexcept { return std::bit_cast<cl_mem>(id); }
 
-  explicit built_kernel(const kernel_variant& of) noexcept : variant(of) {}
-};
+inline result<gpu::kernel_limits> limits_of(const opencl::device_info& device) {
+  constexpr std::size_t largest_useful_group = 256;
+  constexpr std::size_t most_argument_bytes =
+      sizeof(gpu::copy_arguments) + sizeof(gpu::tile_arguments) + 4 * sizeof(cl_ulong);
+  inquiry ask(clGetDeviceInfo, device.id);
+  const auto item_sizes = ask.list<std::size_t>(CL_DEVICE_MAX_WORK_ITEM_SIZES);
+  const auto floats = ask.value<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG);
+  gpu::kernel_limits found;
+  found.group_size = std::min({largest_useful_group, ask.value<std::size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE),
+                               item_sizes.empty() ? std::size_t{1} : item_sizes.front()});
+  found.local_bytes = static_cast<std::size_t>(ask.value<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE));
+  found.doubles = device.has_extension("cl_khr_fp64");
+  found.exact_floats = (floats & CL_FP_ROUND_TO_NEAREST) != 0 && (floats & CL_FP_INF_NAN) != 0;
+  found.denormals = (floats & CL_FP_DENORM) != 0;
+  found.exact_division = found.denormals && (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+  found.half_denormals = ask.text(CL_DEVICE_PROFILE) != "EMBEDDED_PROFILE";
+  found.blocks_fit = ask.value<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE) >= most_argument_bytes;
+  found.optimises = device.platform_name != "Oclgrind";
+  HAFT_TRY(ask.outcome("clGetDeviceInfo"));
+  return found;
+}
 
-class program_store {
+class programs final : public gpu::kernel_driver {
  public:
-  program_store(cl_context context, cl_device_id device) noexcept : context_(context), device_(device) {}
+  /// Makes no driver call. All three outlive it.
+  programs(cl_context context, const opencl::device_info& device, cl_command_queue queue) noexcept
+      : context_(context), device_(&device), queue_(queue) {}
 
-  /// A build holds up only the threads that need the same variant. One that failed is tried again.
-  result<built_kernel*> get(const kernel_variant& variant, const kernel_limits& limits) {
-    built_kernel& entry = entry_for(variant);
-    const std::lock_guard lock(entry.mutex);
-    if (!entry.kernel) HAFT_TRY(build(entry, limits));
-    return &entry;
-  }
+  result<gpu::kernel_limits> limits() override { return limits_of(*device_); }
 
- private:
-  built_kernel& entry_for(const kernel_variant& variant) {
-    const std::lock_guard lock(mutex_);
-    for (built_kernel& entry : entries_) {
-      if (entry.variant == variant) return entry;
-    }
-    return entries_.emplace_front(variant);
-  }
-
-  result<void> build(built_kernel& entry, const kernel_limits& limits) const {
+  result<std::unique_ptr<gpu::kernel_program>> build(const gpu::kernel_variant& variant,
+                                                     const gpu::kernel_limits& limits) override {
     HAFT_TRY(check_may_wait());
-    const std::string source = source_of(entry.variant, limits);
+    const std::string source = gpu::source_of(variant, limits);
     const char* text = source.c_str();
     const auto program = opencl::object<cl_program>::create("clCreateProgramWithSource", clCreateProgramWithSource,
                                                             context_, 1U, &text, nullptr);
     HAFT_TRY(program);
     const std::string options = join("-w", limits.exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
                                      limits.optimises ? "" : " -cl-opt-disable");
-    const cl_int status = clBuildProgram(program->get(), 1, &device_, options.c_str(), nullptr, nullptr);
+    const cl_int status = clBuildProgram(program->get(), 1, &device_->id, options.c_str(), nullptr, nullptr);
     if (status == CL_BUILD_PROGRAM_FAILURE) {
       return error(errc::driver, join("the driver could not build a copy kernel: ", log_of(program->get())), status);
     }
@@ -61,34 +67,88 @@ class program_store {
     HAFT_TRY(kernel);
 
     const auto ask = [&](cl_kernel_work_group_info question, auto& answer) {
-      return check(clGetKernelWorkGroupInfo(kernel->get(), device_, question, sizeof answer, &answer, nullptr),
+      return check(clGetKernelWorkGroupInfo(kernel->get(), device_->id, question, sizeof answer, &answer, nullptr),
                    "clGetKernelWorkGroupInfo");
     };
     std::size_t largest_group = 1;
     cl_ulong own_local_bytes = 0;
     HAFT_TRY(ask(CL_KERNEL_WORK_GROUP_SIZE, largest_group));
     HAFT_TRY(ask(CL_KERNEL_LOCAL_MEM_SIZE, own_local_bytes));
-    entry.group_size = std::min(largest_group, limits.group_size);
-    entry.own_local_bytes = static_cast<std::size_t>(own_local_bytes);
-    entry.kernel = std::move(*kernel);
-    return {};
+    auto made = std::make_unique<built_kernel>();
+    made->group_size = std::min(largest_group, limits.group_size);
+    made->own_local_bytes = static_cast<std::size_t>(own_local_bytes);
+    made->kernel = std::move(*kernel);
+    made->blocks_fit = limits.blocks_fit;
+    return std::unique_ptr<gpu::kernel_program>(std::move(made));
+  }
+
+  result<void> launch(const gpu::kernel_program& program, const gpu::kernel_plan& plan,
+                      const gpu::kernel_buffers& buffers) override {
+    const auto& built = static_cast<const built_kernel&>(program);
+    const auto set = [&built](cl_uint index, std::size_t bytes, const void* value) {
+      return check(clSetKernelArg(built.kernel.get(), index, bytes, value), "clSetKernelArg");
+    };
+    const auto set_buffer = [&set](cl_uint index, cl_mem buffer) {
+      return set(index, sizeof(cl_mem), static_cast<const void*>(&buffer));
+    };
+    // Where the device takes too few bytes of arguments, a block travels in a buffer, which the queued kernel keeps.
+    std::array<opencl::object<cl_mem>, 2> holders;
+    const auto set_block = [&](cl_uint index, const auto& block, opencl::object<cl_mem>& holder) -> result<void> {
+      if (built.blocks_fit) return set(index, sizeof block, &block);
+      HAFT_TRY_ASSIGN(holder, buffer_with(std::as_bytes(std::span{&block, 1})));
+      return set_buffer(index, holder.get());
+    };
+    HAFT_TRY(set_buffer(0, buffer_of(buffers.source)));
+    HAFT_TRY(set_buffer(1, buffer_of(buffers.destination)));
+    HAFT_TRY(set_buffer(2, buffer_of(buffers.table)));
+    HAFT_TRY(set_block(3, plan.arguments, holders[0]));
+    if (plan.variant.family == gpu::kernel_family::tiles) {
+      HAFT_TRY(set_block(4, plan.tile, holders[1]));
+      HAFT_TRY(set(5, plan.local_bytes, nullptr));
+    }
+    const std::size_t group = built.group_size;
+    const std::size_t items = plan.groups(group) * group;
+    return check(clEnqueueNDRangeKernel(queue_, built.kernel.get(), 1, nullptr, &items, &group, 0, nullptr, nullptr),
+                 "clEnqueueNDRangeKernel");
+  }
+
+  result<gpu::constant_buffer> make_constants(std::span<const std::byte> contents) override {
+    struct held {
+      opencl::object<cl_mem> buffer;
+      gpu::buffer_id id{};
+    };
+    const auto made = std::make_shared<held>();
+    HAFT_TRY_ASSIGN(made->buffer, buffer_with(contents));
+    made->id = id_of(made->buffer.get());
+    return gpu::constant_buffer(made, &made->id);
+  }
+
+ private:
+  struct built_kernel : gpu::kernel_program {
+    opencl::object<cl_kernel> kernel;
+    bool blocks_fit = true;
+  };
+
+  result<opencl::object<cl_mem>> buffer_with(std::span<const std::byte> contents) const {
+    return opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, context_,
+                                          cl_mem_flags{CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR}, contents.size(),
+                                          const_cast<std::byte*>(contents.data()));
   }
 
   /// On one line.
   std::string log_of(cl_program program) const {
     std::size_t length = 0;
-    clGetProgramBuildInfo(program, device_, CL_PROGRAM_BUILD_LOG, 0, nullptr, &length);
+    clGetProgramBuildInfo(program, device_->id, CL_PROGRAM_BUILD_LOG, 0, nullptr, &length);
     std::string log(length + 1, '\0');
-    clGetProgramBuildInfo(program, device_, CL_PROGRAM_BUILD_LOG, length, log.data(), nullptr);
+    clGetProgramBuildInfo(program, device_->id, CL_PROGRAM_BUILD_LOG, length, log.data(), nullptr);
     log.resize(log.find('\0'));
     std::replace(log.begin(), log.end(), '\n', ' ');
     return log;
   }
 
   cl_context context_;
-  cl_device_id device_;
-  std::mutex mutex_;
-  std::forward_list<built_kernel> entries_;
+  const opencl::device_info* device_;
+  cl_command_queue queue_;
 };
 
 }  // namespace haft::detail::cl

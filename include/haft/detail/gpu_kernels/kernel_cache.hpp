@@ -1,79 +1,62 @@
-// The kernels behind `copy` and `fill` on an OpenCL device.
+// The kernels behind `copy` and `fill` on a GPU.
 #pragma once
 
 #include <haft/detail/gpu_kernels/choice.hpp>
-#include <haft/opencl/driver/programs.hpp>
+#include <haft/detail/gpu_kernels/kernel_driver.hpp>
 
 #include <bit>
 #include <cstring>
+#include <forward_list>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
 
-namespace haft::detail::cl {
+namespace haft::detail::gpu {
+
+struct cached_program {
+  kernel_variant variant;
+  std::mutex mutex;  ///< Held while it is built, and while it is launched.
+  std::unique_ptr<kernel_program> built;
+
+  explicit cached_program(const kernel_variant& of) noexcept : variant(of) {}
+};
 
 /// One prepared copy or fill. It borrows its operands' buffers, and the cache that made it.
 class kernel_launch {
  public:
   /// Never builds, and never waits for the device. Any thread may call it, any number of times.
-  result<void> enqueue(cl_command_queue queue) const {
-    cl_kernel kernel = kernel_->kernel.get();
-    const auto set = [kernel](cl_uint index, std::size_t bytes, const void* value) {
-      return check(clSetKernelArg(kernel, index, bytes, value), "clSetKernelArg");
-    };
-    const auto set_block = [&](cl_uint index, const auto& block, cl_mem holder) {
-      return holder != nullptr ? set(index, sizeof(cl_mem), static_cast<const void*>(&holder))
-                               : set(index, sizeof block, &block);
-    };
-    const std::array buffers{source_, destination_, table_.get()};
-    const std::size_t group = kernel_->group_size;
-    const std::size_t items = plan_.groups(group) * group;
-    const std::lock_guard lock(kernel_->mutex);
-    for (cl_uint i = 0; i < buffers.size(); ++i) {
-      HAFT_TRY(set(i, sizeof(cl_mem), static_cast<const void*>(&buffers[i])));
-    }
-    HAFT_TRY(set_block(3, plan_.arguments, arguments_buffer_.get()));
-    if (plan_.variant.family == kernel_family::tiles) {
-      HAFT_TRY(set_block(4, plan_.tile, tile_buffer_.get()));
-      HAFT_TRY(set(5, plan_.local_bytes, nullptr));
-    }
-    return check(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &items, &group, 0, nullptr, nullptr),
-                 "clEnqueueNDRangeKernel");
+  result<void> enqueue() const {
+    const std::lock_guard lock(program_->mutex);
+    return driver_->launch(*program_->built, plan_, buffers_);
   }
 
   const kernel_plan& plan() const noexcept { return plan_; }
 
  private:
   friend class kernel_cache;
-  kernel_launch(const kernel_plan& plan, built_kernel& kernel, cl_mem source, cl_mem destination,
-                opencl::object<cl_mem> table) noexcept
-      : plan_(plan), kernel_(&kernel), source_(source), destination_(destination), table_(std::move(table)) {}
+  kernel_launch(kernel_driver& driver, cached_program& program, const kernel_plan& plan, buffer_id source,
+                buffer_id destination, constant_buffer table) noexcept
+      : driver_(&driver),
+        program_(&program),
+        plan_(plan),
+        buffers_{source, destination, table ? *table : buffer_id::none},
+        table_(std::move(table)) {}
 
-  /// For a device that takes too few bytes of arguments. The driver keeps a buffer while a queued kernel needs it.
-  result<void> move_blocks_to_buffers(cl_context context) {
-    HAFT_TRY_ASSIGN(arguments_buffer_, constant_buffer(context, std::span{&plan_.arguments, 1}));
-    if (plan_.variant.family != kernel_family::tiles) return {};
-    HAFT_TRY_ASSIGN(tile_buffer_, constant_buffer(context, std::span{&plan_.tile, 1}));
-    return {};
-  }
-
+  kernel_driver* driver_;
+  cached_program* program_;
   kernel_plan plan_;
-  built_kernel* kernel_;
-  cl_mem source_;
-  cl_mem destination_;
-  opencl::object<cl_mem> table_;
-  opencl::object<cl_mem> arguments_buffer_;  // null, like the next, where the block is passed by value
-  opencl::object<cl_mem> tile_buffer_;
+  kernel_buffers buffers_;
+  constant_buffer table_;
 };
 
 /// Any thread may call it. Operands are not empty, have equal extents and share no byte, and the destination's strides
 /// nest.
 class kernel_cache {
  public:
-  /// Makes no driver call. The context and the device outlive it. `limits` stand in for the device's own.
-  kernel_cache(cl_context context, const opencl::device_info& device,
-               const std::optional<kernel_limits>& limits = std::nullopt) noexcept
-      : context_(context), device_(device), limits_(limits), programs_(context, device.id), lists_(context) {}
+  /// Makes no driver call. The driver outlives it. `limits` stand in for the device's own.
+  explicit kernel_cache(kernel_driver& driver, const std::optional<kernel_limits>& limits = std::nullopt) noexcept
+      : driver_(driver), limits_(limits) {}
 
   /// After this has succeeded, `can_convert` is never false for a failure of the driver.
   result<void> learn_limits() {
@@ -112,7 +95,8 @@ class kernel_cache {
     }
     constexpr std::array<std::int64_t, max_rank> zeros{};
     const geometry everywhere{destination.layout.extents, {zeros.data(), destination.layout.rank()}};
-    return prepare({{0, everywhere, pattern.size()}, nullptr, pattern.size(), vector_bytes}, destination, {}, pattern);
+    return prepare({{0, everywhere, pattern.size()}, buffer_id::none, pattern.size(), vector_bytes}, destination, {},
+                   pattern);
   }
 
  private:
@@ -127,42 +111,57 @@ class kernel_cache {
     HAFT_TRY(job.destination.check_within(destination.buffer_bytes));
     const bool is_shared = source.buffer == destination.buffer && job.source.begin < job.destination.end &&
                            job.destination.begin < job.source.end;
-    opencl::object<cl_mem> table;
+    constant_buffer table;
     if (channels_of(conversion) > short_list) {
-      auto found = lists_.get(conversion);
+      auto found = lists_.get(driver_, conversion);
       HAFT_TRY(found);
       table = std::move(*found);
     }
     for (const std::size_t all_local = device->local_bytes;;) {
-      kernel_plan plan = plan_copy(job, conversion, *device, source.buffer == nullptr, is_shared);
-      const auto built = programs_.get(plan.variant, *device);
+      kernel_plan plan = plan_copy(job, conversion, *device, source.buffer == buffer_id::none, is_shared);
+      const auto built = program_for(plan.variant, *device);
       HAFT_TRY(built);
       // Only a built kernel tells how much local memory it leaves for a tile.
-      device->local_bytes = all_local - std::min(all_local, (*built)->own_local_bytes);
+      device->local_bytes = all_local - std::min(all_local, (*built)->built->own_local_bytes);
       if (plan.local_bytes > device->local_bytes) continue;
       if (!pattern.empty()) std::memcpy(plan.arguments.pattern.data(), pattern.data(), pattern.size());
-      kernel_launch launch(plan, **built, source.buffer, destination.buffer, std::move(table));
-      if (!device->blocks_fit) HAFT_TRY(launch.move_blocks_to_buffers(context_));
-      return launch;
+      return kernel_launch(driver_, **built, plan, source.buffer, destination.buffer, std::move(table));
     }
+  }
+
+  /// A build holds up only the threads that need the same variant. One that failed is tried again.
+  result<cached_program*> program_for(const kernel_variant& variant, const kernel_limits& device) {
+    cached_program& entry = entry_for(variant);
+    const std::lock_guard lock(entry.mutex);
+    if (!entry.built) {
+      HAFT_TRY_ASSIGN(entry.built, driver_.build(variant, device));
+    }
+    return &entry;
+  }
+
+  cached_program& entry_for(const kernel_variant& variant) {
+    const std::lock_guard lock(mutex_);
+    for (cached_program& entry : programs_) {
+      if (entry.variant == variant) return entry;
+    }
+    return programs_.emplace_front(variant);
   }
 
   result<kernel_limits> limits() {
     const std::lock_guard lock(mutex_);
     if (!limits_) {
-      const auto found = limits_of(device_);
+      const auto found = driver_.limits();
       HAFT_TRY(found);
       limits_ = *found;
     }
     return *limits_;
   }
 
-  cl_context context_;
-  const opencl::device_info& device_;
-  std::mutex mutex_;  // for the limits
+  kernel_driver& driver_;
+  std::mutex mutex_;  // for the limits and the list of programs
   std::optional<kernel_limits> limits_;
-  program_store programs_;
+  std::forward_list<cached_program> programs_;
   list_buffers lists_;
 };
 
-}  // namespace haft::detail::cl
+}  // namespace haft::detail::gpu

@@ -1,0 +1,50 @@
+// What the copy kernels need from a GPU API. Each API implements it once.
+#pragma once
+
+#include <haft/detail/gpu_kernels/limits.hpp>
+#include <haft/detail/gpu_kernels/plan.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+namespace haft::detail::gpu {
+
+/// A built kernel. Each driver derives its own from this.
+struct kernel_program {
+  std::size_t group_size = 1;
+  std::size_t own_local_bytes = 0;  ///< What the driver takes of the local memory.
+
+  kernel_program() = default;
+  kernel_program(const kernel_program&) = delete;
+  kernel_program& operator=(const kernel_program&) = delete;
+  virtual ~kernel_program() = default;
+};
+
+/// A buffer that kernels only read. The last owner releases it, and launches that are still queued are not harmed.
+using constant_buffer = std::shared_ptr<const buffer_id>;
+
+struct kernel_buffers {
+  buffer_id source = buffer_id::none;  ///< None for a fill.
+  buffer_id destination = buffer_id::none;
+  buffer_id table = buffer_id::none;  ///< A conversion's lists, where they are too long to be arguments.
+};
+
+class kernel_driver {
+ public:
+  virtual result<kernel_limits> limits() = 0;
+  virtual result<std::unique_ptr<kernel_program>> build(const kernel_variant& variant, const kernel_limits& limits) = 0;
+
+  /// Queues a program of this driver's, and does not wait. No two threads launch one program at a time.
+  virtual result<void> launch(const kernel_program& program, const kernel_plan& plan,
+                              const kernel_buffers& buffers) = 0;
+  virtual result<constant_buffer> make_constants(std::span<const std::byte> contents) = 0;
+
+ protected:
+  kernel_driver() = default;
+  kernel_driver(const kernel_driver&) = default;
+  kernel_driver& operator=(const kernel_driver&) = default;
+  ~kernel_driver() = default;
+};
+
+}  // namespace haft::detail::gpu

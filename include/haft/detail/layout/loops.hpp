@@ -1,0 +1,89 @@
+// Two layouts of one shape, as nested loops that visit their elements in pairs.
+#pragma once
+
+#include <haft/layout/geometry.hpp>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+namespace haft::detail {
+
+/// One axis of both layouts, or several that were merged.
+struct paired_loop {
+  std::int64_t extent;
+  std::int64_t from;     ///< The step through the source.
+  std::int64_t to;       ///< The step through the destination.
+  std::int64_t channel;  ///< The step through a conversion's lists.
+
+  /// Whether `outer` starts where this loop would go next, so that the two can be one.
+  constexpr bool runs_into(const paired_loop& outer) const noexcept {
+    const std::int64_t steps = extent - 1;  // the next place itself may be beyond any address
+    return outer.to - to == to * steps && outer.from - from == from * steps &&
+           outer.channel - channel == channel * steps;
+  }
+};
+
+/// Where loops start, counted from the element at (0, ..., 0). A loop that was turned round starts at its far end.
+struct paired_origin {
+  std::int64_t from = 0, to = 0, channel = 0;
+};
+
+/// Calls `visit(loop)` for the fewest loops that walk two layouts, which are not empty. They come innermost first, in
+/// the order of the destination's memory and all running up it, and none has extent 1. Steps are in elements. Only
+/// `channel_axis` has a channel step, of 1 or -1, so it is merged with no other axis.
+template <class Visit>
+paired_origin for_each_loop(geometry from, geometry to, std::optional<std::int64_t> channel_axis, Visit visit) {
+  const auto pace = [&to](std::size_t axis) { return to.strides[axis] < 0 ? -to.strides[axis] : to.strides[axis]; };
+  std::array<std::size_t, max_rank> order{};
+  std::size_t moving = 0;
+  for (std::size_t axis = to.rank(); axis-- > 0;) {
+    if (to.extents[axis] == 1) continue;
+    std::size_t place = moving++;
+    for (; place > 0 && pace(order[place - 1]) > pace(axis); --place) order[place] = order[place - 1];
+    order[place] = axis;
+  }
+
+  paired_origin origin;
+  paired_loop open{1, 0, 0, 0};
+  for (std::size_t place = 0; place < moving; ++place) {
+    const std::size_t axis = order[place];
+    paired_loop next{to.extents[axis], from.strides[axis], to.strides[axis],
+                     channel_axis == static_cast<std::int64_t>(axis) ? 1 : 0};
+    if (next.to < 0) {
+      origin.from += (next.extent - 1) * next.from;
+      origin.to += (next.extent - 1) * next.to;
+      origin.channel += (next.extent - 1) * next.channel;
+      next = {next.extent, -next.from, -next.to, -next.channel};
+    }
+    if (place > 0 && open.runs_into(next)) {
+      open.extent *= next.extent;
+    } else {
+      if (place > 0) visit(open);
+      open = next;
+    }
+  }
+  if (moving > 0) visit(open);
+  return origin;
+}
+
+/// The same loops, kept in a list.
+class paired_loops {
+ public:
+  paired_origin origin;
+
+  paired_loops(geometry from, geometry to, std::optional<std::int64_t> channel_axis = std::nullopt) noexcept {
+    origin = for_each_loop(from, to, channel_axis, [this](const paired_loop& next) { loops_[size_++] = next; });
+  }
+
+  /// Empty for a single element.
+  std::span<const paired_loop> all() const noexcept { return {loops_.data(), size_}; }
+
+ private:
+  std::array<paired_loop, max_rank> loops_{};
+  std::size_t size_ = 0;
+};
+
+}  // namespace haft::detail

@@ -32,7 +32,7 @@ egl_dep = dependency('egl', required: gles_wanted)
 glesv2_dep = dependency('glesv2', required: gles_wanted)
 has_gles = egl_dep.found() and glesv2_dep.found()
 if has_gles
-  haft_gles_dep = declare_dependency(dependencies: [haft_dep, egl_dep, glesv2_dep])
+  haft_gles_dep = declare_dependency(dependencies: [haft_dep, egl_dep, glesv2_dep, dl_dep])
   meson.override_dependency('haft-gles', haft_gles_dep)
 elif meson.is_subproject()
   message('There is no haft-gles: it needs EGL and OpenGL ES, and the option gles not disabled.')

@@ -1,5 +1,6 @@
 // The linker sends the GL calls that need memory through this file.
 #include "scenarios.hpp"
+#include "support/gl_table.hpp"
 
 #include <haft/gles/gles.hpp>
 
@@ -33,6 +34,7 @@ gl_fault gl_calls;
 int live_objects = 0;  // buffers and fences
 
 gles::context open_context() {
+  link_gl_table();
   const char* const name = std::getenv("HAFT_TEST_DEVICE");
   return gles::context::open(name != nullptr ? name : "").value();
 }

@@ -1,5 +1,7 @@
 #include "gl_calls.hpp"
 
+#include "support/gl_table.hpp"
+
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
 
@@ -111,7 +113,10 @@ GLenum played_reset_status() {
 
 namespace haft::test {
 
-gl_watch::gl_watch() { watch = this; }
+gl_watch::gl_watch() {
+  link_gl_table();
+  watch = this;
+}
 gl_watch::~gl_watch() { watch = nullptr; }
 gl_watch::tally gl_watch::take() { return std::exchange(counts, {}); }
 

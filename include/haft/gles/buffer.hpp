@@ -107,7 +107,7 @@ struct buffer {
 
   static result<void> begin_use(const reference& block, access_mode mode) {
     return block.context->run([&] {
-      glMemoryBarrier(GL_SHADER_STORAGE_BARRIER_BIT);
+      detail::gl::glMemoryBarrier(GL_SHADER_STORAGE_BARRIER_BIT);
       return block.context->table.begin_device(block.native(), block.bytes(), mode);
     });
   }
@@ -116,7 +116,7 @@ struct buffer {
     block.context->table.end_device(block.native(), block.bytes(), mode);
     if (!done) return {};
     return block.context->run([&] {
-      glWaitSync(done.get(), 0, GL_TIMEOUT_IGNORED);
+      detail::gl::glWaitSync(done.get(), 0, GL_TIMEOUT_IGNORED);
       return detail::gl::check("glWaitSync");
     });
   }
@@ -151,13 +151,13 @@ struct buffer {
 
  private:
   static result<reference> inspect(detail::gl::context_state& state, GLuint native) {
-    if (glIsBuffer(native) != GL_TRUE) {
+    if (detail::gl::glIsBuffer(native) != GL_TRUE) {
       return detail::fail(errc::invalid_argument, native, " is not the name of a buffer in this EGL context");
     }
     const detail::gl::bound_to_read bound(native);
     const auto ask = [](GLenum what) {
       GLint64 value = 0;
-      glGetBufferParameteri64v(GL_COPY_READ_BUFFER, what, &value);
+      detail::gl::glGetBufferParameteri64v(GL_COPY_READ_BUFFER, what, &value);
       return value;
     };
     const detail::gl::store found{native, static_cast<std::size_t>(ask(GL_BUFFER_SIZE)),

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <haft/detail/handle/byte_ranges.hpp>
-#include <haft/gles/api.hpp>
+#include <haft/gles/driver/callers_state.hpp>
 
 #include <cstring>
 #include <span>

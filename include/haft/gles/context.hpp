@@ -42,6 +42,7 @@ class context {
   /// Makes a headless context on the first GPU, or else on a software renderer. With a name, only devices count whose
   /// renderer or vendor contains it, in any case. It is not made current.
   static result<context> open(std::string_view name = {}) {
+    HAFT_TRY(detail::gl::check_loaded());
     std::optional<context> fallback;
     std::string names;
     std::string trouble;
@@ -73,14 +74,17 @@ class context {
   /// Works in the EGL context that is current on this thread, which must outlive the result and all its copies. If haft
   /// has that context already, the result is a copy of it.
   static result<context> borrow_current() {
-    EGLContext native = eglGetCurrentContext();
+    HAFT_TRY(detail::gl::check_loaded());
+    EGLContext native = detail::gl::eglGetCurrentContext();
     if (native == EGL_NO_CONTEXT) {
       return detail::fail(errc::invalid_state, "no EGL context is current on this thread; context::open makes one");
     }
-    if (auto known = detail::gl::listed_state::find(eglGetCurrentDisplay(), native)) return context(std::move(known));
+    if (auto known = detail::gl::listed_state::find(detail::gl::eglGetCurrentDisplay(), native))
+      return context(std::move(known));
     auto device = detail::gl::describe_current();
     HAFT_TRY(device);
-    return context(detail::gl::listed_state::make(eglGetCurrentDisplay(), native, nullptr, std::move(*device)));
+    return context(
+        detail::gl::listed_state::make(detail::gl::eglGetCurrentDisplay(), native, nullptr, std::move(*device)));
   }
 
   // There is no move, so that a context is never left without a state.
@@ -104,8 +108,8 @@ class context {
   result<fence> mark() const {
     return state_->run([&]() -> result<fence> {
       detail::gl::remains_slot slot(state_);
-      fence made(std::move(slot), glFenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0));
-      glFlush();
+      fence made(std::move(slot), detail::gl::glFenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0));
+      detail::gl::glFlush();
       HAFT_TRY(detail::gl::check("glFenceSync"));
       return made;
     });
@@ -117,7 +121,7 @@ class context {
   /// Does what was left for this context by other threads, and blocks until all its commands have run.
   result<void> finish() const {
     return state_->run([this]() -> result<void> {
-      glFinish();
+      detail::gl::glFinish();
       HAFT_TRY(state_->check_not_lost());
       return detail::gl::check("glFinish");
     });

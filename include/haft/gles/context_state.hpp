@@ -3,7 +3,7 @@
 
 #include <haft/core/release_callback.hpp>
 #include <haft/gles/access_table.hpp>
-#include <haft/gles/egl.hpp>
+#include <haft/gles/driver/egl.hpp>
 #include <haft/gles/word_shader.hpp>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // What a context's driver is, and its limits.
 #pragma once
 
-#include <haft/gles/api.hpp>
+#include <haft/gles/driver/callers_state.hpp>
 
 #include <algorithm>
 #include <string>

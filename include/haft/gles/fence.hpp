@@ -46,7 +46,7 @@ class fence {
   result<bool> wait_for(GLuint64 nanoseconds) const {
     if (sync_ == nullptr) return true;
     return state_->run([&]() -> result<bool> {
-      const GLenum status = glClientWaitSync(sync_, GL_SYNC_FLUSH_COMMANDS_BIT, nanoseconds);
+      const GLenum status = detail::gl::glClientWaitSync(sync_, GL_SYNC_FLUSH_COMMANDS_BIT, nanoseconds);
       HAFT_TRY(state_->check_not_lost());  // a lost context's fences count as signalled
       if (status == GL_WAIT_FAILED) return detail::gl::gl_error(detail::gl::take_errors().front(), "glClientWaitSync");
       return status != GL_TIMEOUT_EXPIRED;

@@ -1,4 +1,4 @@
-// The OpenGL ES 3.1 backend. Link EGL and GLES (-lEGL -lGLESv2).
+// The OpenGL ES 3.1 backend.
 #pragma once
 
 #include <haft/gles/bind.hpp>

@@ -23,7 +23,7 @@ struct deleter_after_queue {
       cl::contexts::state(context).releases->submit(std::move(ticket),
                                                     {.callback = std::move(deleter), .may_block = true});
     } else if (deleter && waits) {
-      clFinish(context.queue());
+      detail::cl::clFinish(context.queue());
     }
     deleter.run_once();
   }

@@ -31,7 +31,7 @@ struct buffer : detail::cl::device_base {
   static result<reference> borrow(const context& in, cl_mem native) {
     detail::cl::context_state& state = detail::cl::contexts::state(in);
     if (native == nullptr) return reference{.context = &state};
-    detail::cl::inquiry ask(clGetMemObjectInfo, native);
+    detail::cl::inquiry ask(detail::cl::clGetMemObjectInfo, native);
     const auto type = ask.value<cl_mem_object_type>(CL_MEM_TYPE);
     auto* const its_context = ask.value<cl_context>(CL_MEM_CONTEXT);
     const auto flags = ask.value<cl_mem_flags>(CL_MEM_FLAGS);

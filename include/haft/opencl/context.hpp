@@ -91,10 +91,11 @@ class context {
   /// Makes a context and a queue on one of `devices()`.
   static result<context> open(const device_info& device) {
     HAFT_TRY(detail::cl::check_may_wait());
+    HAFT_TRY(detail::cl::check_loaded());
     const std::array<cl_context_properties, 3> properties{CL_CONTEXT_PLATFORM,
                                                           reinterpret_cast<cl_context_properties>(device.platform), 0};
-    const auto native = object<cl_context>::create("clCreateContext", clCreateContext, properties.data(), 1U,
-                                                   &device.id, nullptr, nullptr);
+    const auto native = object<cl_context>::create("clCreateContext", detail::cl::clCreateContext, properties.data(),
+                                                   1U, &device.id, nullptr, nullptr);
     HAFT_TRY(native);
     const auto queue =
         object<cl_command_queue>::create("clCreateCommandQueue", detail::cl::create_queue, native->get(), device.id);
@@ -106,7 +107,8 @@ class context {
   /// counted here.
   static result<context> share(cl_context native, cl_command_queue queue) {
     HAFT_TRY(detail::cl::check_may_wait());
-    detail::cl::inquiry ask(clGetCommandQueueInfo, queue);
+    HAFT_TRY(detail::cl::check_loaded());
+    detail::cl::inquiry ask(detail::cl::clGetCommandQueueInfo, queue);
     auto* const its_context = ask.value<cl_context>(CL_QUEUE_CONTEXT);
     auto* const its_device = ask.value<cl_device_id>(CL_QUEUE_DEVICE);
     const auto properties = ask.value<cl_command_queue_properties>(CL_QUEUE_PROPERTIES);
@@ -160,7 +162,8 @@ class context {
       if (*is_pending) pending.push_back(one);
     }
     if (pending.empty()) return {};
-    return check(clEnqueueBarrierWithWaitList(queue(), static_cast<cl_uint>(pending.size()), pending.data(), nullptr),
+    return check(detail::cl::clEnqueueBarrierWithWaitList(queue(), static_cast<cl_uint>(pending.size()), pending.data(),
+                                                          nullptr),
                  "clEnqueueBarrierWithWaitList");
   }
 

@@ -1,7 +1,7 @@
 // Finds OpenCL devices.
 #pragma once
 
-#include <haft/opencl/api.hpp>
+#include <haft/opencl/check.hpp>
 
 #include <algorithm>
 #include <string>
@@ -34,6 +34,18 @@ struct device_info {
 }  // namespace haft::opencl
 
 namespace haft::detail::cl {
+
+inline result<void> check_loaded() {
+  const function_table& table = functions();
+  if (table.missing == nullptr) return {};
+  if (table.clGetPlatformIDs != nullptr) {
+    return fail(errc::no_device, "the OpenCL library lacks ", std::string_view(table.missing),
+                "; install one for OpenCL 1.2 or later");
+  }
+  return fail(errc::no_device,
+              "no OpenCL library was found; install the ICD loader and your GPU's driver, or PoCL to run on the CPU "
+              "(on Debian and Ubuntu: apt install ocl-icd-libopencl1 pocl-opencl-icd)");
+}
 
 inline result<opencl::device_info> describe(cl_device_id id) {
   constexpr cl_uint host_unified_memory = 0x1035;  // deprecated since OpenCL 2.0, with nothing in its place
@@ -113,8 +125,9 @@ namespace haft::opencl {
 /// Every available device of every platform, GPUs first. A platform whose driver is broken is passed over. If there is
 /// no device at all, it fails and says what to install.
 inline result<std::vector<device_info>> devices() {
-  constexpr cl_int platform_not_found = -1001;  // from the ICD loader
-  const auto platforms = detail::cl::list_ids<cl_platform_id>("clGetPlatformIDs", platform_not_found, clGetPlatformIDs);
+  HAFT_TRY(detail::cl::check_loaded());
+  const auto platforms = detail::cl::list_ids<cl_platform_id>("clGetPlatformIDs", detail::cl::platform_not_found,
+                                                              detail::cl::clGetPlatformIDs);
   HAFT_TRY(platforms);
   std::vector<device_info> found;
   result<void> trouble;

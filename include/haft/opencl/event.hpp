@@ -48,7 +48,7 @@ class event {
     cl_event handle = get();
     if (handle == nullptr) return {};
     const result<void> allowed = detail::cl::check_may_wait();
-    if (allowed) return check(clWaitForEvents(1, &handle), "clWaitForEvents");
+    if (allowed) return check(detail::cl::clWaitForEvents(1, &handle), "clWaitForEvents");
     return is_complete().and_then([&](bool is_done) { return is_done ? result<void>{} : allowed; });
   }
 
@@ -71,7 +71,7 @@ class event {
     }
     auto* const handed_over = new (std::nothrow) completion{{run_and_delete}, std::move(callback)};
     if (handed_over == nullptr) return detail::no_memory_for_records();
-    const cl_int status = clSetEventCallback(get(), CL_COMPLETE, notify, handed_over);
+    const cl_int status = detail::cl::clSetEventCallback(get(), CL_COMPLETE, notify, handed_over);
     if (status != CL_SUCCESS) callback = std::move(std::unique_ptr<completion>(handed_over)->callback);
     return check(status, "clSetEventCallback");
   }

@@ -1,7 +1,7 @@
 // The one owner of every OpenCL object.
 #pragma once
 
-#include <haft/opencl/api.hpp>
+#include <haft/opencl/check.hpp>
 
 #include <memory>
 #include <type_traits>
@@ -25,10 +25,7 @@ struct release {
 };
 
 inline cl_command_queue create_queue(cl_context context, cl_device_id device, cl_int* status) noexcept {
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // its successor needs OpenCL 2.0
   return clCreateCommandQueue(context, device, 0, status);
-#pragma GCC diagnostic pop
 }
 
 }  // namespace haft::detail::cl

@@ -1,4 +1,4 @@
-// The OpenCL backend. Link the ICD loader (-lOpenCL). dma-buf import, which is for Linux, has headers of its own.
+// The OpenCL backend. dma-buf import, which is for Linux, has headers of its own.
 #pragma once
 
 #include <haft/haft.hpp>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <haft/device/device.hpp>
-#include <haft/opencl/api.hpp>
+#include <haft/opencl/check.hpp>
 
 namespace haft::detail {
 class dma_buf_file;

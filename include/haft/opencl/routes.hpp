@@ -5,10 +5,6 @@
 #include <haft/device/device.hpp>
 #include <haft/opencl/devices.hpp>
 
-#ifdef __linux__
-#include <dlfcn.h>
-#endif
-
 #include <algorithm>
 #include <cstdint>
 #include <string_view>
@@ -51,7 +47,7 @@ struct extension_functions {
   using create_function = cl_mem(CL_API_CALL*)(cl_context, const cl_ulong*, cl_mem_flags, std::size_t, void*, cl_int*);
 
   import_function import_arm = nullptr;
-  create_function create_with_properties = nullptr;
+  create_function create_with_properties = functions().clCreateBufferWithProperties;
   handover_function acquire_khr = nullptr;
   handover_function release_khr = nullptr;
 
@@ -64,10 +60,6 @@ struct extension_functions {
     find(import_arm, "cl_arm_import_memory", "clImportMemoryARM");
     find(acquire_khr, "cl_khr_external_memory", "clEnqueueAcquireExternalMemObjectsKHR");
     find(release_khr, "cl_khr_external_memory", "clEnqueueReleaseExternalMemObjectsKHR");
-#ifdef __linux__
-    // Looked up, so that a program still links against the OpenCL 1.2 and 2.0 libraries of most phones and boards.
-    create_with_properties = reinterpret_cast<create_function>(::dlsym(RTLD_DEFAULT, "clCreateBufferWithProperties"));
-#endif
   }
 };
 

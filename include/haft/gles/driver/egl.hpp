@@ -1,9 +1,8 @@
 // Finds displays that need no window system, makes contexts on them, and switches the thread's current one.
 #pragma once
 
-#include <haft/gles/api.hpp>
+#include <haft/gles/driver/callers_state.hpp>
 
-#include <EGL/egl.h>
 #include <EGL/eglext.h>
 
 #include <algorithm>
@@ -18,6 +17,13 @@ namespace haft::detail::gl {
     return {errc::busy, join(what, " failed: the context is current on another thread"), code};
   return {code == EGL_BAD_ALLOC ? errc::out_of_memory : errc::driver, join(what, " failed with EGL error ", code),
           code};
+}
+
+inline result<void> check_loaded() {
+  if (functions().missing == nullptr) return {};
+  return fail(errc::no_device, "no library has ", std::string_view(functions().missing),
+              "; install EGL and OpenGL ES 3.1 with your GPU's driver, or Mesa to run on the CPU "
+              "(on Debian and Ubuntu: apt install libegl1 libgles2 libegl-mesa0 libgl1-mesa-dri)");
 }
 
 template <class Function>

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <haft/core/result.hpp>
-
-#include <GLES3/gl31.h>
+#include <haft/gles/driver/api.hpp>
 
 #include <array>
 #include <cstddef>

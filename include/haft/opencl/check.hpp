@@ -1,19 +1,13 @@
-// The OpenCL headers, and status codes as errors. haft calls OpenCL 1.2, and looks up anything newer at run time.
+// OpenCL's status codes as errors.
 #pragma once
 
 #include <haft/core/result.hpp>
-
-#ifndef CL_TARGET_OPENCL_VERSION
-#define CL_TARGET_OPENCL_VERSION 300
-#endif
-#include <CL/cl.h>
+#include <haft/opencl/driver/api.hpp>
 
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <vector>
-
-static_assert(CL_TARGET_OPENCL_VERSION >= 120, "haft: define CL_TARGET_OPENCL_VERSION as 120 or later");
 
 namespace haft::detail::cl {
 

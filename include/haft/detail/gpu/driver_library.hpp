@@ -1,0 +1,55 @@
+// Finds a driver's functions at run time, so that a program starts on a machine that lacks the driver.
+#pragma once
+
+#include <dlfcn.h>
+
+#include <span>
+#include <type_traits>
+
+namespace haft::detail::gpu {
+
+/// A shared library that goes by one of several names. Once it is opened it stays loaded, as drivers expect.
+class driver_library {
+ public:
+  explicit driver_library(std::span<const char* const> names) noexcept : names_(names) {}
+
+  /// What the program is linked with comes first, so that haft and its caller reach the same driver.
+  void* find(const char* function) noexcept {
+    if (void* const linked = ::dlsym(RTLD_DEFAULT, function)) return linked;
+    return handle() != nullptr ? ::dlsym(handle(), function) : nullptr;
+  }
+
+ private:
+  /// A library that the program has opened itself is preferred, for the same reason.
+  void* handle() noexcept {
+    for (const int only_loaded : {RTLD_NOLOAD, 0}) {
+      for (const char* const name : names_) {
+        if (handle_ == nullptr) handle_ = ::dlopen(name, RTLD_NOW | RTLD_LOCAL | only_loaded);
+      }
+    }
+    names_ = {};
+    return handle_;
+  }
+
+  std::span<const char* const> names_;
+  void* handle_ = nullptr;
+};
+
+/// `call` has the signature of a member of a table of functions, and calls it. Where the table lacks the function, an
+/// integer result is `Absent` and any other is null.
+template <auto& Table, auto Member, int Absent, class = std::remove_cvref_t<decltype(Table().*Member)>>
+struct table_entry;
+
+template <auto& Table, auto Member, int Absent, class Result, class... Arguments>
+struct table_entry<Table, Member, Absent, Result (*)(Arguments...)> {
+  static Result call(Arguments... arguments) noexcept {
+    if (const auto function = Table().*Member) return function(arguments...);
+    if constexpr (std::is_integral_v<Result>) {
+      return static_cast<Result>(Absent);
+    } else {
+      return Result();
+    }
+  }
+};
+
+}  // namespace haft::detail::gpu

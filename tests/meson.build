@@ -68,6 +68,7 @@ endif
 if has_gles
   subdir('gles')
 endif
+subdir('gpu_kernels')
 subdir('runtime')
 subdir('interop')
 subdir('model')

@@ -10,3 +10,11 @@ host_runs += {
   'files': files('core_test.cpp'),
   'needs': declare_dependency(link_with: no_exceptions),
 }
+
+test(
+  'nothing depends on the order of types',
+  find_program('check-type-order'),
+  args: [meson.project_source_root() / 'include', files('type_order.cpp')] + meson.get_compiler('cpp').cmd_array(),
+  suite: ['core', 'compiler'],
+  timeout: 120,
+)

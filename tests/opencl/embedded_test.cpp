@@ -59,11 +59,8 @@ TEST_CASE_METHOD(fixture, "without 64-bit integers an asynchronous call that nee
   CHECK(fails(opencl::copy_async(here, tall), errc::busy));
 }
 
-TEST_CASE_METHOD(fixture, "floats that round to zero are moved by the device, and never converted", "[layer]") {
-  detail::gpu::kernel_cache& kernels = detail::cl::contexts::state(gpu).kernels;
-  CHECK(kernels.can_convert(element_conversion::move_of(dtype::f32)));
-  CHECK_FALSE(kernels.can_convert({dtype::i32, dtype::f32, conversion_kind::cast}));
-  CHECK_FALSE(kernels.can_convert({dtype::u8, dtype::f32, conversion_kind::affine}));
+TEST_CASE_METHOD(fixture, "floats that round to zero are not trusted with conversions", "[layer]") {
+  CHECK(detail::cl::limits_of(gpu.device()).value().floats == detail::gpu::float_quality::rough);
 }
 
 }  // namespace embedded_test

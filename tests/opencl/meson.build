@@ -31,4 +31,3 @@ opencl_runs += opencl_run + {
 }
 
 subdir('imports')
-subdir('kernels')

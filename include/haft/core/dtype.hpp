@@ -4,7 +4,6 @@
 #include <haft/core/element.hpp>
 
 #include <array>
-#include <bit>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -18,12 +17,73 @@ enum class dtype : std::uint8_t { boolean, i8, u8, i16, u16, i32, u32, i64, u64,
 
 namespace detail {
 
+enum class number_class : std::uint8_t { boolean, signed_integer, unsigned_integer, floating };
+
+/// All that code which has a type as a value knows of it. Nothing depends on the order of `dtype`'s names.
+struct dtype_facts {
+  dtype type{};
+  std::string_view name = "an unknown type";
+  number_class kind = number_class::boolean;
+  std::size_t size = 0;
+  std::size_t alignment = 1;
+  /// Of a binary format like IEEE 754's, in which a sign, this exponent and a fraction fill all the bytes. Else 0.
+  unsigned exponent_bits = 0;
+
+  constexpr bool is_integer() const noexcept {
+    return kind == number_class::signed_integer || kind == number_class::unsigned_integer;
+  }
+};
+
+template <class T>
+constexpr number_class class_of() noexcept {
+  if (std::same_as<T, bool>) return number_class::boolean;
+  if (!std::integral<T>) return number_class::floating;
+  return std::is_signed_v<T> ? number_class::signed_integer : number_class::unsigned_integer;
+}
+
+template <class T>
+constexpr dtype_facts dtype_row(dtype type, std::string_view name, unsigned exponent_bits = 0) noexcept {
+  return {type, name, class_of<T>(), sizeof(T), alignof(T), exponent_bits};
+}
+
+/// Puts each row at the index that is its type's value.
+template <std::size_t Count>
+constexpr std::array<dtype_facts, Count> indexed_by_type(const std::array<dtype_facts, Count>& rows) noexcept {
+  std::array<dtype_facts, Count> table{};
+  for (const dtype_facts& row : rows) table[static_cast<std::size_t>(row.type)] = row;
+  return table;
+}
+
+inline constexpr std::array dtype_table = indexed_by_type(std::array{
+    dtype_row<bool>(dtype::boolean, "bool"),
+    dtype_row<std::int8_t>(dtype::i8, "i8"),
+    dtype_row<std::uint8_t>(dtype::u8, "u8"),
+    dtype_row<std::int16_t>(dtype::i16, "i16"),
+    dtype_row<std::uint16_t>(dtype::u16, "u16"),
+    dtype_row<std::int32_t>(dtype::i32, "i32"),
+    dtype_row<std::uint32_t>(dtype::u32, "u32"),
+    dtype_row<std::int64_t>(dtype::i64, "i64"),
+    dtype_row<std::uint64_t>(dtype::u64, "u64"),
+    dtype_row<f16>(dtype::f16, "f16", 5),
+    dtype_row<bf16>(dtype::bf16, "bf16", 8),
+    dtype_row<float>(dtype::f32, "f32", 8),
+    dtype_row<double>(dtype::f64, "f64", 11),
+    dtype_row<long double>(dtype::long_double, "long double"),
+});
+
+constexpr dtype_facts facts_of(dtype type) noexcept {
+  const auto index = static_cast<std::size_t>(type);
+  return index < dtype_table.size() ? dtype_table[index] : dtype_facts{};
+}
+
 template <class T>
 constexpr dtype find_dtype() noexcept {
-  if constexpr (std::same_as<T, bool>) {
-    return dtype::boolean;
-  } else if constexpr (std::integral<T>) {
-    return static_cast<dtype>((2 * std::countr_zero(sizeof(T))) + (std::is_signed_v<T> ? 1 : 2));
+  if constexpr (std::integral<T>) {
+    dtype found{};
+    for (const dtype_facts& row : dtype_table) {
+      if (row.kind == class_of<T>() && row.size == sizeof(T)) found = row.type;
+    }
+    return found;
   } else if constexpr (std::same_as<T, f16>) {
     return dtype::f16;
   } else if constexpr (std::same_as<T, bf16>) {
@@ -35,30 +95,6 @@ constexpr dtype find_dtype() noexcept {
                   "haft: of the floating-point types, use haft::f16, haft::bf16, float, double or long double");
     return std::same_as<T, double> ? dtype::f64 : dtype::long_double;
   }
-}
-
-struct dtype_facts {
-  std::string_view name;
-  std::size_t size;
-  std::size_t alignment;
-};
-
-template <class T>
-constexpr dtype_facts facts_of(std::string_view name) noexcept {
-  return {name, sizeof(T), alignof(T)};
-}
-
-inline constexpr std::array dtype_table{facts_of<bool>("bool"),         facts_of<std::int8_t>("i8"),
-                                        facts_of<std::uint8_t>("u8"),   facts_of<std::int16_t>("i16"),
-                                        facts_of<std::uint16_t>("u16"), facts_of<std::int32_t>("i32"),
-                                        facts_of<std::uint32_t>("u32"), facts_of<std::int64_t>("i64"),
-                                        facts_of<std::uint64_t>("u64"), facts_of<f16>("f16"),
-                                        facts_of<bf16>("bf16"),         facts_of<float>("f32"),
-                                        facts_of<double>("f64"),        facts_of<long double>("long double")};
-
-constexpr dtype_facts facts_of(dtype type) noexcept {
-  const auto index = static_cast<std::size_t>(type);
-  return index < dtype_table.size() ? dtype_table[index] : dtype_facts{"an unknown type", 0, 1};
 }
 
 }  // namespace detail

@@ -42,8 +42,8 @@ struct optional_quantization : std::optional<quantization> {
   const std::optional<quantization>& get() const noexcept { return *this; }
 };
 
-constexpr bool is_real(dtype type) noexcept { return type >= dtype::f16 && type <= dtype::long_double; }
-constexpr bool is_quantizable(dtype type) noexcept { return type >= dtype::i8 && type <= dtype::u32; }
+constexpr bool is_real(dtype type) noexcept { return facts_of(type).kind == number_class::floating; }
+constexpr bool is_quantizable(dtype type) noexcept { return facts_of(type).is_integer() && size_of(type) <= 4; }
 
 /// As `copy` takes it, borrowing the lists. There is at least one zero point, and without an axis one scale.
 inline quantize borrowed(const quantization& of) noexcept {

@@ -1,4 +1,4 @@
-// The block of values that every copy kernel takes, as the host and as OpenCL C declare it, and how kernels read it.
+// The values that a kernel is launched with, and how it finds its place from them.
 #pragma once
 
 #include <haft/detail/gpu_kernels/loops.hpp>
@@ -10,168 +10,120 @@
 
 namespace haft::detail::gpu {
 
-/// Lists of up to this many values travel with the kernel's arguments.
+// The kernels' names for types. Offsets and steps are unsigned, so a step backwards wraps around.
+using uint = std::uint32_t;
+using uwide = std::uint64_t;
+using uvec4 = std::array<uint, 4>;
+
+constexpr uwide wrapped(std::int64_t value) noexcept { return static_cast<uwide>(value); }
+constexpr uint wrapped32(std::int64_t value) noexcept { return static_cast<uint>(value); }
+
+/// Declares a struct here, and keeps its text for the kernels. Wider members come first, so that C++, OpenCL C and
+/// GLSL's std140 all lay it out alike.
+#define HAFT_KERNEL_STRUCT(name, ...)                                                 \
+  struct alignas(16) name {                                                           \
+    __VA_ARGS__                                                                       \
+    static constexpr std::string_view text = "STRUCT(" #name ") {" #__VA_ARGS__ "};"; \
+  }
+
+// clang-format off
+// NOLINTBEGIN(*-avoid-c-arrays)
+HAFT_KERNEL_STRUCT(loop_argument,
+  uwide extent, from, to;
+  uwide magic;  // (mul_hi(n, magic) + n) >> shift is n / extent, for any n whose top bit is clear
+  uint shift, channel;
+);
+
+HAFT_KERNEL_STRUCT(copy_arguments,
+  loop_argument loops[9];
+  loop_argument lanes;    // the loop along which a work-item takes neighbouring elements
+  loop_argument rounds;   // the step between the elements that the element kernel takes far apart
+  uvec4 scales, offsets;  // the bits of the first four channels' scales, and of their biases or zero points
+  uvec4 pattern;
+  uwide source_base, destination_base;  // in the buffers; all other offsets count from these
+  uwide from, to;                       // where the loops start
+  uwide source_begin, source_span;      // what may be read
+  uint rank, rounds_level, channel, last_channel;
+  uint source_type, destination_type, kind, in_floats, reads;
+  uint zero;  // which no compiler can know
+);
+
+// A loop within a tile. mul_hi(2 * n, magic) is n / count, for both below 2^15.
+HAFT_KERNEL_STRUCT(tile_loop,
+  uwide extent, stride;  // in the whole tensor
+  uint count, magic;
+  uint pitch, channel;   // the steps through local memory, and through the lists
+);
+
+// tile_kernel.hpp explains the terms.
+HAFT_KERNEL_STRUCT(tile_shape,
+  tile_loop axes[4];                 // c, x, y and z, with the destination's strides; x counts vectors
+  tile_loop runs[3];                 // the vectors of a run, and two loops over runs, with the source's strides
+  uwide corner;                      // from a tile's origin to the start of its first run
+  uwide inside_first, inside_count;  // the corners from which all of a tile is within the source's span
+  uint run_bytes, loads, stores, origin, skew, x_first;
+  uint halo;  // in elements of a row
+);
+// NOLINTEND(*-avoid-c-arrays)
+// clang-format on
+#undef HAFT_KERNEL_STRUCT
+static_assert(max_loops == 9, "the kernels have as many");
+
+/// Lists of up to this many values travel with the arguments.
 inline constexpr std::size_t short_list = 4;
 
-constexpr std::uint64_t wrapped(std::int64_t value) noexcept { return static_cast<std::uint64_t>(value); }
-constexpr std::uint32_t wrapped32(std::int64_t value) noexcept { return static_cast<std::uint32_t>(value); }
-
-/// With these, (mul_hi(n, magic) + n) >> shift is n / value, for any n whose top bit is clear.
-struct divisor {
-  std::uint64_t magic = 0;
-  std::uint32_t shift = 0;
-
-  divisor(std::uint64_t value, bool wide) noexcept
-      : shift(static_cast<std::uint32_t>(64 - std::countl_zero(value - 1))) {
-    std::uint64_t rest = (std::uint64_t{1} << shift) - value;
-    if (wide) {
-      for (int bit = 0; bit < 64; ++bit) {
-        rest *= 2;
-        magic = 2 * magic + (rest >= value ? 1 : 0);
-        if (rest >= value) rest -= value;
-      }
-    } else {
-      magic = (rest << 32) / value;
-    }
-    ++magic;
+/// `is_wide` says that the kernel counts in 64 bits.
+inline loop_argument argument_of(const loop& given, bool is_wide) noexcept {
+  const uwide extent = wrapped(given.extent);
+  const auto shift = static_cast<uint>(64 - std::countl_zero(extent - 1));
+  uwide rest = (uwide{1} << shift) - extent;
+  uwide magic = is_wide ? 0 : (rest << 32) / extent;
+  for (int bit = 0; is_wide && bit < 64; ++bit) {  // (rest << 64) / extent, by long division
+    rest *= 2;
+    magic = 2 * magic + (rest >= extent ? 1 : 0);
+    if (rest >= extent) rest -= extent;
   }
-};
-
-/// Offsets and strides are in bytes, and unsigned: a step backwards wraps around.
-struct loop_argument {
-  std::uint64_t extent, magic, from, to;
-  std::uint32_t shift, channel;
-
-  /// Without the divisor.
-  static loop_argument of(const loop& given) noexcept {
-    return {wrapped(given.extent), 0, wrapped(given.from), wrapped(given.to), 0, wrapped32(given.channel)};
-  }
-};
-
-struct alignas(8) copy_arguments {
-  std::array<loop_argument, max_loops> loops;
-  std::uint64_t source_base, destination_base;
-  std::uint64_t from, to;                   ///< Where the loops start, from those bases.
-  std::uint64_t source_begin, source_span;  ///< What may be read.
-  std::uint64_t count;                      ///< The product of the loops' extents.
-  /// The loop along which a work-item takes several elements: a row, for the kernels that write vectors.
-  loop_argument along;
-  std::uint32_t rank, channel, last_channel, along_level;
-  std::uint32_t source_type, destination_type, kind, unused;
-  std::array<std::uint32_t, short_list> scales, offsets;
-  std::array<std::uint32_t, 4> pattern;
-
-  /// Adds a loop around those that are there.
-  void add(const loop& outer, bool wide) noexcept {
-    const divisor by(wrapped(outer.extent), wide);
-    loop_argument& added = loops[rank++] = loop_argument::of(outer);
-    added.magic = by.magic;
-    added.shift = by.shift;
-    count *= wrapped(outer.extent);
-  }
-
-  /// With the operands' places, and no loops yet.
-  static copy_arguments around(const copy_loops& job) noexcept {
-    copy_arguments made{};
-    made.source_base = wrapped(job.source.base());
-    made.destination_base = wrapped(job.destination.base());
-    made.from = wrapped(job.source.origin) - made.source_base;
-    made.to = wrapped(job.destination.origin) - made.destination_base;
-    made.source_begin = wrapped(job.source.begin) - made.source_base;
-    made.source_span = wrapped(job.source.end - job.source.begin);
-    made.count = 1;
-    made.channel = wrapped32(job.first_channel);
-    return made;
-  }
-};
-static_assert(max_loops == 9 && short_list == 4 && sizeof(copy_arguments) == 536, "the kernels declare it too");
-
-/// Kernels index the block only by constants. Otherwise compilers copy all of it to each work-item's stack.
-inline constexpr std::string_view arguments_source = R"(
-#pragma OPENCL FP_CONTRACT OFF
-#ifdef __clang__
-#pragma clang diagnostic ignored "-Weverything"
-#endif
-#if OPTIMISES
-#define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("unroll")
-#define ROLLED _Pragma("unroll 1")
-#else
-#define INLINE static
-#define UNROLLED
-#define ROLLED
-#endif
-
-#if WIDE
-typedef ulong offset_t;
-#else
-typedef uint offset_t;
-#endif
-
-typedef struct {
-  ulong extent, magic, from, to;
-  uint shift, channel;
-} loop;
-
-typedef struct {
-  loop loops[9];
-  ulong source_base, destination_base, from, to, source_begin, source_span, count;
-  loop along;
-  uint rank, channel, last_channel, along_level, source_type, destination_type, kind, unused;
-  uint scales[4], offsets[4], pattern[4];
-} arguments;
-
-// A kernel takes a block by value, or fetches it from a buffer where the device allows too few bytes of arguments.
-#if BLOCKS_FIT
-#define BLOCK(type, name) const type name
-#define FETCH(type, name)
-#else
-#define BLOCK(type, name) global const type* name##_buffer
-#define FETCH(type, name) const type name = *name##_buffer;
-#endif
-
-#define COPY_PARAMETERS \
-  global const uchar* source, global uchar* destination, global const uint2* table, BLOCK(arguments, job)
-
-typedef struct {
-  offset_t from, to;
-  uint channel;
-} place;
-
-INLINE place start_of(const arguments* job) {
-  const place start = {(offset_t)job->from, (offset_t)job->to, job->channel};
-  return start;
+  return {extent, wrapped(given.from), wrapped(given.to), magic + 1, shift, wrapped32(given.channel)};
 }
 
-INLINE void advance(place* at, const loop* along, offset_t steps) {
-  at->from += steps * (offset_t)along->from;
-  at->to += steps * (offset_t)along->to;
-  at->channel += (uint)steps * along->channel;
+/// Kernels index the arguments only by constants. Otherwise compilers copy all of them to each work-item's stack.
+inline constexpr std::string_view place_source = R"(
+// `rest` is what is left of a work-item's number. If all the loops leave some, the number was past the end.
+STRUCT(place) { offset_t from, to, index, rest; uint channel; };
+
+FUNCTION place start(JOB_PARAMETERS offset_t number) {
+  return MAKE(place)(OFFSET(job.from), OFFSET(job.to), offset_t(0), number, job.channel);
 }
 
-// Takes one loop's index off the low end of a number, and moves there.
-INLINE offset_t enter(place* at, const loop* along, offset_t* number) {
-  const offset_t rest = (mul_hi(*number, (offset_t)along->magic) + *number) >> along->shift;
-  const offset_t index = *number - rest * (offset_t)along->extent;
-  advance(at, along, index);
-  *number = rest;
-  return index;
+FUNCTION place advance(place at, loop_argument along, offset_t steps) {
+  at.from += steps * OFFSET(along.from);
+  at.to += steps * OFFSET(along.to);
+  at.channel += uint(steps) * along.channel;
+  return at;
 }
 
-// The same for all the loops from one on.
-#define ENTER_FROM(first, at, job, number)                 \
-  UNROLLED for (uint level = first; level < 9; ++level) {  \
-    if (level >= (job).rank) break;                        \
-    enter(&(at), &(job).loops[level], &(number));          \
-  }
+// Takes one loop's index off the low end of the number, and moves there.
+FUNCTION place enter(place at, loop_argument along) {
+  offset_t rest = (mul_hi(at.rest, OFFSET(along.magic)) + at.rest) >> along.shift;
+  at.index = at.rest - rest * OFFSET(along.extent);
+  at.rest = rest;
+  return advance(at, along, at.index);
+}
 
-// The bits of a channel's scale, and of its bias or zero point. Any channel may be asked for.
-INLINE uint2 parameters_of(const arguments* job, global const uint2* table, uint channel) {
-  const uint2 first = (uint2)(job->scales[0], job->offsets[0]), second = (uint2)(job->scales[1], job->offsets[1]);
-  const uint2 third = (uint2)(job->scales[2], job->offsets[2]), fourth = (uint2)(job->scales[3], job->offsets[3]);
-  if (LISTS == NO_LISTS) return first;
-  if (LISTS == LONG_LISTS) return table[min(channel, job->last_channel)];
-  return (channel & 2) ? ((channel & 1) ? fourth : third) : ((channel & 1) ? second : first);
+#define SOURCE_BYTES bytes_of(SOURCE_TYPE)
+#define DESTINATION_BYTES bytes_of(DESTINATION_TYPE)
+#define low_bytes(count) (~0u >> (32u - 8u * (count)))
+#define FOR(i, count) UNROLLED for (uint i = 0u; i < (count); ++i)
+#define FOR_LEVELS(first) UNROLLED for (uint level = first; level < 9u && level < job.rank; ++level)
+
+FUNCTION uint component(uvec4 of, uint index) {
+  return (index & 2u) != 0u ? ((index & 1u) != 0u ? of.w : of.z) : ((index & 1u) != 0u ? of.y : of.x);
+}
+
+// The pattern of a fill, from one of its bytes on.
+FUNCTION uvec4 pattern_at(JOB_PARAMETERS uint from) {
+  uvec4 whole = job.pattern;
+  return uvec4(component(whole, from / 4u) >> (from % 4u * 8u), component(whole, from / 4u + 1u), whole.z, whole.w);
 }
 )";
 

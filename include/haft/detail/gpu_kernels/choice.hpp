@@ -1,75 +1,84 @@
 // Chooses the kernel for a copy or a fill. It calls no driver.
 #pragma once
 
+#include <haft/detail/gpu_kernels/convert_source.hpp>
 #include <haft/detail/gpu_kernels/element_kernel.hpp>
-#include <haft/detail/gpu_kernels/limits.hpp>
-#include <haft/detail/gpu_kernels/lists.hpp>
 #include <haft/detail/gpu_kernels/row_kernel.hpp>
 #include <haft/detail/gpu_kernels/tile_planner.hpp>
 
 #include <algorithm>
-#include <bit>
-#include <cstdint>
+#include <cstring>
+#include <span>
 
 namespace haft::detail::gpu {
 
-/// The type that stands for this many bytes in a move.
-constexpr dtype unit_of(std::int64_t bytes) noexcept {
-  return bytes == 16 ? dtype::long_double : static_cast<dtype>(2 + 2 * std::countr_zero(wrapped(bytes)));
-}
+/// What a copy does, apart from its loops.
+struct copy_task {
+  const element_conversion* conversion;
+  std::span<const std::byte> pattern;  ///< The element of a fill, and empty for a copy.
+  bool is_shared;  ///< The source's span has elements of the destination in it, so its gaps must not be read.
+};
 
-/// The part of a plan that all kernels share.
-inline kernel_plan start_plan(const copy_loops& job, const element_conversion& conversion,
-                              const kernel_limits& limits) noexcept {
-  kernel_plan plan{{}, copy_arguments::around(job), {}};
-  const bool is_move = conversion.kind == conversion_kind::move;
-  copy_arguments& arguments = plan.arguments;
-  arguments.source_type = static_cast<std::uint32_t>(is_move ? unit_of(job.source.element) : conversion.source);
-  arguments.destination_type = is_move ? arguments.source_type : static_cast<std::uint32_t>(conversion.destination);
-  arguments.kind = static_cast<std::uint32_t>(conversion.kind);
+/// The arguments that all kernels share, for the universal one.
+inline kernel_plan start_plan(const copy_loops& job, const copy_task& task, const kernel_limits& limits) noexcept {
+  const element_conversion& conversion = *task.conversion;
+  kernel_plan plan{{}, {}, limits.range_of(job.source), limits.range_of(job.destination)};
+  copy_arguments& arguments = plan.block.job;
+  arguments.source_base = wrapped(plan.source_range.begin);
+  arguments.destination_base = wrapped(plan.destination_range.begin);
+  arguments.from = wrapped(job.source.origin) - arguments.source_base;
+  arguments.to = wrapped(job.destination.origin) - arguments.destination_base;
+  arguments.source_begin = wrapped(job.source.begin) - arguments.source_base;
+  arguments.source_span = wrapped(job.source.end - job.source.begin);
+
+  const bool is_move = conversion.kind == conversion_kind::move;  // then a type is only a size
+  arguments.source_type = is_move ? wrapped32(job.source.element) : type_code(facts_of(conversion.source));
+  arguments.destination_type = is_move ? arguments.source_type : type_code(facts_of(conversion.destination));
+  arguments.kind = static_cast<uint>(conversion.kind);
+  arguments.in_floats = converts_in_floats(conversion, limits.floats) ? 1 : 0;
+  arguments.reads = static_cast<uint>(task.pattern.empty() ? source_kind::strided : source_kind::pattern);
+  if (!task.pattern.empty()) std::memcpy(arguments.pattern.data(), task.pattern.data(), task.pattern.size());
+
   const std::size_t channels = channels_of(conversion);
-  arguments.last_channel = static_cast<std::uint32_t>(channels - 1);
+  arguments.channel = wrapped32(job.first_channel);
+  arguments.last_channel = static_cast<uint>(channels - 1);
   for (std::size_t i = 0; i < short_list; ++i) {  // all of them, as lanes that are never stored may use any
     const auto parameters = channel_parameters::of(conversion, std::min(i, channels - 1));
     arguments.scales[i] = parameters.scale;
     arguments.offsets[i] = parameters.offset;
   }
-  // Each element has bytes of its own in the destination, so the spans bound the count too.
-  const std::int64_t span = std::max(job.source.end - job.source.base(), job.destination.end - job.destination.base());
-  plan.variant.wide = wrapped(span) >= limits.wide_from;
+  // Each element has bytes of its own in the destination, so the ranges bound the count too.
+  plan.variant.wide =
+      wrapped(std::max(bytes_in(plan.source_range), bytes_in(plan.destination_range))) >= limits.wide_from;
   return plan;
 }
 
-/// Makes the plan's types constants of its program.
-inline void specialise(kernel_plan& plan, const copy_loops& job, bool is_fill) noexcept {
-  const copy_arguments& arguments = plan.arguments;
-  kernel_variant& variant = plan.variant;
-  variant.family = kernel_family::elements;
-  variant.source = static_cast<dtype>(arguments.source_type);
-  variant.destination = static_cast<dtype>(arguments.destination_type);
-  variant.kind = static_cast<conversion_kind>(arguments.kind);
-  variant.reads = is_fill ? source_kind::pattern : source_kind::strided;
-  if (arguments.last_channel == 0) variant.lists = list_kind::none;
-  if (arguments.last_channel >= short_list) variant.lists = list_kind::in_buffer;
-  variant.source_bytes = static_cast<std::uint8_t>(job.source.element);
-  variant.destination_bytes = static_cast<std::uint8_t>(job.destination.element);
+/// The element kernel, with the plan's types as constants of its program.
+inline kernel_variant specialised(const kernel_plan& plan) noexcept {
+  const copy_arguments& arguments = plan.block.job;
+  const list_kind lists = arguments.last_channel < short_list ? list_kind::in_arguments : list_kind::in_buffer;
+  return {.family = kernel_family::elements,
+          .source_type = arguments.source_type,
+          .destination_type = arguments.destination_type,
+          .kind = static_cast<conversion_kind>(arguments.kind),
+          .reads = static_cast<source_kind>(arguments.reads),
+          .lists = arguments.last_channel == 0 ? list_kind::none : lists,
+          .in_floats = arguments.in_floats != 0,
+          .wide = plan.variant.wide};
 }
 
 /// Whether the source is best read along the destination's rows, and those are long enough to fill cache lines.
 inline bool has_common_rows(const copy_loops& job, std::int64_t lanes) noexcept {
-  const loop& row = job.all().front();
-  const auto is_faster = [&](const loop& other) {
-    return other.from != 0 && magnitude(other.from) < magnitude(row.from);
-  };
+  const loop& row = job.loops[0];
   const std::int64_t bytes = row.extent * std::min(job.source.element, job.destination.element);
-  return bytes >= (row.extent % lanes == 0 ? 64 : 128) && std::none_of(job.all().begin(), job.all().end(), is_faster);
+  return bytes >= (row.extent % lanes == 0 ? 64 : 128) && (row.from == 0 || tiles::fastest(job.loops) == 0);
 }
 
 /// A vector is 16 bytes of the wider type, and at least a word of the narrower. A narrowing copy takes twice that, to
 /// spread its cost over more bytes, unless its lanes would then read a long list too far apart.
 inline std::uint8_t lanes_for(const copy_loops& job, list_kind lists) noexcept {
   const auto [narrower, wider] = std::minmax(job.source.element, job.destination.element);
-  const bool walks_list = lists == list_kind::in_buffer && job.all().front().channel != 0;
+  const bool walks_list = lists == list_kind::in_buffer && job.loops[0].channel != 0;
   const std::int64_t vectors = job.source.element > job.destination.element && !walks_list ? 2 : 1;
   return static_cast<std::uint8_t>(std::max(vectors * vector_bytes / wider, 4 / narrower));
 }
@@ -83,42 +92,23 @@ inline std::int64_t tile_elements(const copy_loops& job, const kernel_limits& li
   return std::max(std::clamp(job.count() / tiles_wanted, least, most), 16 * lanes);
 }
 
-/// Plans a kernel that writes vectors, if one suits the job.
-inline bool plan_vectors(const copy_loops& job, const kernel_limits& limits, kernel_plan& plan) noexcept {
-  const loop& row = job.all().front();
-  if (row.to != job.destination.element || std::min(job.source.alignment, job.destination.alignment) < vector_bytes) {
-    return false;
+inline kernel_plan plan_copy(const copy_loops& job, const copy_task& task, const kernel_limits& limits) noexcept {
+  kernel_plan plan = start_plan(job, task, limits);
+  if (wrapped(job.count() * std::max(job.source.element, job.destination.element)) < limits.specialise_from) {
+    return plan_elements(job, plan, 1);
   }
-  kernel_variant variant = plan.variant;
-  variant.lanes = lanes_for(job, variant.lists);
-  const bool has_vectors = variant.reads != source_kind::pattern && job.source.end - job.source.begin >= vector_bytes;
-  if (has_vectors && !has_common_rows(job, variant.lanes)) {
-    tile_planner tiles(job, variant, tile_elements(job, limits, variant.lanes),
-                       static_cast<std::int64_t>(limits.local_bytes));
-    if (tiles.fit()) {
-      tiles.write(plan);
-      return true;
+  plan.variant = specialised(plan);
+  const bool splits_pattern = std::ssize(task.pattern) > job.source.element;
+  const bool is_aligned = std::min(job.source.alignment, job.destination.alignment) == vector_bytes;
+  if (job.loops[0].to == job.destination.element && is_aligned && !task.is_shared && !splits_pattern) {
+    const std::uint8_t lanes = plan.variant.lanes = lanes_for(job, plan.variant.lists);
+    if (task.pattern.empty() && job.source.end - job.source.begin >= vector_bytes && !has_common_rows(job, lanes)) {
+      if (const auto tiled = tiles::plan_tiles(job, plan, tile_elements(job, limits, lanes), limits.local_bytes))
+        return *tiled;
     }
+    if (job.loops[0].extent >= lanes) return plan_rows(job, plan);
   }
-  if (row.extent < variant.lanes) return false;
-  plan.variant = variant;
-  plan_rows(job, plan);
-  return true;
-}
-
-/// `is_shared` says that the source's span has elements of the destination in it, so its gaps must not be read.
-inline kernel_plan plan_copy(const copy_loops& job, const element_conversion& conversion, const kernel_limits& limits,
-                             bool is_fill, bool is_shared) noexcept {
-  kernel_plan plan = start_plan(job, conversion, limits);
-  const bool splits_pattern = is_fill && job.source.end != job.source.element;
-  if (wrapped(job.count() * std::max(job.source.element, job.destination.element)) >= limits.specialise_from &&
-      !splits_pattern) {
-    specialise(plan, job, is_fill);
-    if (is_shared || !plan_vectors(job, limits, plan)) plan_elements(job, plan);
-  } else {
-    for (const loop& each : job.all()) plan.arguments.add(each, plan.variant.wide);
-  }
-  return plan;
+  return plan_elements(job, plan, limits.word);
 }
 
 }  // namespace haft::detail::gpu

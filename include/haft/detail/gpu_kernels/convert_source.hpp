@@ -1,208 +1,133 @@
-// `convert_element` in OpenCL C, with the same results bit for bit.
+// `convert_element` for the kernels, with the same results bit for bit.
 //
-// Types and kinds are values. Most programs pass constants, so that one path is left; the program for small copies
-// passes arguments. Saturation and what becomes of a NaN are spelled out, as drivers differ there.
+// The device's floats do the work where they are known to give those results, and number_source.hpp everywhere else.
+// Saturation and what becomes of a NaN are spelled out, as drivers differ there.
 #pragma once
 
-#include <haft/copy/request.hpp>
+#include <haft/detail/gpu_kernels/lists.hpp>
 
+#include <algorithm>
+#include <bit>
 #include <string_view>
 
 namespace haft::detail::gpu {
 
-static_assert(static_cast<int>(dtype::u64) == 8 && static_cast<int>(dtype::long_double) == 13 &&
-                  static_cast<int>(conversion_kind::dequantize) == 4,
-              "the kernels declare these too");
+/// Whether `convert_in_floats` may be used.
+inline bool converts_in_floats(const element_conversion& conversion, float_quality floats) noexcept {
+  const auto is_exact_in_float = [](dtype type) { return size_of(type) <= 2 || type == dtype::f32; };
+  const conversion_kind kind = conversion.kind;
+  if (kind == conversion_kind::move || floats == float_quality::rough) return false;
+  if (kind == conversion_kind::cast)
+    return is_exact_in_float(conversion.source) && is_exact_in_float(conversion.destination);
+  if (kind == conversion_kind::affine && std::max(size_of(conversion.source), size_of(conversion.destination)) > 4)
+    return false;
+  if (kind == conversion_kind::quantize && size_of(conversion.destination) > 2) return false;
 
+  // With moderate scales and biases, only an extreme element can lead to a denormal, and the kernel looks for those.
+  const auto is_moderate = [](float value) { return (std::bit_cast<uint>(value) >> 23 & 0xffU) - (127 - 40) <= 80; };
+  for (std::size_t i = 0; i < channels_of(conversion); ++i) {
+    const uint offset = channel_parameters::of(conversion, i).offset;
+    if (kind == conversion_kind::dequantize && size_of(conversion.source) > 2 && offset != 0) return false;
+    if (floats == float_quality::ieee) continue;
+    if (!is_moderate(conversion.scale[i])) return false;
+    if (kind == conversion_kind::affine && offset != 0 && !is_moderate(conversion.bias[i])) return false;
+  }
+  return true;
+}
+
+/// `parameters` are the bits of a channel's scale, and of its bias or zero point.
 inline constexpr std::string_view convert_source = R"(
-enum { BOOL, I8, U8, I16, U16, I32, U32, I64, U64, F16, BF16, F32, F64, BYTES16 };
-enum { MOVE, CAST, AFFINE, QUANTIZE, DEQUANTIZE };
+FUNCTION real rounded(real a, uint type) { return decode(encode(a, type), type); }
 
-// An element, in the low bits.
-#if SOURCE_BYTES > 4 || DESTINATION_BYTES > 4
-typedef ulong bits;
-typedef long signed_bits;
-#else
-typedef uint bits;
-typedef int signed_bits;
-#endif
-#define BITS (8 * (uint)sizeof(bits))
-
-INLINE uint bytes_of(uint type) {
-  if (type <= U64) return type == BOOL ? 1 : 1U << ((type - 1) / 2);
-  return type <= BF16 ? 2 : 4U << (type - F32);
-}
-INLINE bool is_signed(uint type) { return type <= U64 && (type & 1) != 0; }
-INLINE bits highest(uint type) { return ~(bits)0 >> (BITS - 8 * bytes_of(type) + is_signed(type)); }
-INLINE signed_bits lowest(uint type) { return is_signed(type) ? (signed_bits)~highest(type) : 0; }
-INLINE float power_of_two(int exponent) { return as_float((exponent + 127) << 23); }
-
-INLINE bits extended(bits raw, uint type) {
-  const uint spare = BITS - 8 * bytes_of(type);
-  return is_signed(type) ? (bits)((signed_bits)(raw << spare) >> spare) : raw;
-}
-
-INLINE float widen_f16(uint raw) {
-  if (!HALF_DENORMALS && (raw & 0x7c00) == 0) {  // a count of 2^-24
-    return as_float((raw << 16 & 0x80000000) | as_uint((float)(raw & 0x3ff) * 0x1p-24f));
-  }
-  const ushort stored = (ushort)raw;
-  const float wide = vload_half(0, (const half*)&stored);
-  return isnan(wide) ? as_float((raw << 16 & 0x80000000) | 0x7fc00000 | (raw << 13)) : wide;
-}
-
-INLINE uint narrow_to_f16(float value) {
-  if (!HALF_DENORMALS && fabs(value) < 0x1p-14f) {
-    return (as_uint(value) >> 16 & 0x8000) | (uint)rint(fabs(value) * 0x1p24f);
-  }
-  ushort stored;
-  vstore_half_rte(value, 0, (half*)&stored);
-  return stored;
-}
-
-INLINE uint nan_to_f16(uint single) { return (single >> 16 & 0x8000) | 0x7e00 | (single >> 13 & 0x1ff); }
-
-INLINE uint narrow_to_bf16(uint single) {
-  return ((single & 0x7fffffff) > 0x7f800000 ? single | 0x00400000 : single + 0x7fff + ((single >> 16) & 1)) >> 16;
-}
-
-// Of any type but F64.
-INLINE float to_float(bits raw, uint type) {
-  if (type <= U16) return (float)(int)extended(raw, type);
-  if (type <= U64) return is_signed(type) ? (float)(signed_bits)extended(raw, type) : (float)raw;
-  return type == F16 ? widen_f16((uint)raw) : as_float(type == BF16 ? (uint)raw << 16 : (uint)raw);
-}
-
+FUNCTION uvec2 convert_in_integers(uvec2 raw, uint from, uint to, uint kind, uvec2 parameters) {
+  if (kind == CAST) return recode(raw, from, to);
+  uint working = kind == AFFINE && max(bytes_of(from), bytes_of(to)) == 8u ? F64 : F32;
 #if DOUBLES
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+  if (working == F64) {
+    return recode(affine_in_double(recode(raw, from, F64), as_float(parameters.x), as_float(parameters.y)), F64, to);
+  }
+#endif
+  real value = decode(raw, from), scale = decode(SMALL(parameters.x), F32);
+  real offset = decode(SMALL(parameters.y), kind == AFFINE ? F32 : I32);
+  if (kind == DEQUANTIZE) value = sum(value, MAKE(real)(offset.digits, 0, !offset.negative, false));
+  if (from != working) value = rounded(value, working);
+  value = rounded(kind == QUANTIZE ? quotient(value, scale) : product(value, scale), working);
+  if (kind == QUANTIZE && (value.invalid || value.exponent < 0)) {
+    value = MAKE(real)(value.invalid ? SMALL(0u) : shifted_rounded(value.digits, value.exponent, true), 0, value.negative, false);
+  }
+  return encode(kind == DEQUANTIZE ? value : rounded(sum(value, offset), working), to);
+}
 
-INLINE double widen_float(float value) {
-  const ulong single = as_uint(value);
-  return isnan(value) ? as_double((single >> 31 << 63) | 0x7ff8000000000000 | (single << 41 >> 12)) : (double)value;
+#if !EXACT_HALVES
+// A denormal f16 is a count of 2^-24, which is the last digit of the floats from 0.5 on. NaN is left to the caller.
+FUNCTION float from_half(uint raw) {
+  uint size = raw & 0x7fffu, normal = (size << 13) + (size < 0x7c00u ? 0x38000000u : 0x70000000u);
+  return as_float((raw & 0x8000u) << 16 | (size < 0x400u ? as_uint(as_float(0x3f000000u | size) - 0.5f) : normal));
+}
+
+FUNCTION uint to_half(float value) {
+  uint size = as_uint(value) & 0x7fffffffu, normal = min((size - 0x37fff001u + (size >> 13 & 1u)) >> 13, 0x7c00u);
+  return (as_uint(value) >> 16 & 0x8000u) | (size < 0x38800000u ? as_uint(as_float(size) + 0.5f) & 0x7ffu : normal);
 }
 #endif
 
-INLINE bits from_float(float value, uint type) {
-  if (type == BOOL) return (as_uint(value) << 1) != 0;
-  if (type <= U16) {
-    const float near = isnan(value) ? 0.0f : fmin(fmax(value, (float)lowest(type)), (float)highest(type));
-    return as_uint(near + 0x1.8p23f);  // the sum is rounded to an integer, which its low bits hold
+// These four are for integers of up to 16 bits.
+#define is_short_integer(type) ((class_of(type) == SIGNED || class_of(type) == UNSIGNED) && bytes_of(type) <= 2u)
+FUNCTION int highest(uint type) { return (1 << (8u * bytes_of(type) - uint(class_of(type) == SIGNED))) - 1; }
+FUNCTION int lowest(uint type) { return class_of(type) == SIGNED ? ~highest(type) : 0; }
+FUNCTION int extended(uint raw, uint type) { return type == I8 ? int(raw << 24) >> 24 : type == I16 ? int(raw << 16) >> 16 : int(raw); }
+
+FUNCTION float to_float(uvec2 raw, uint type) {
+  if (is_short_integer(type) || type == I32) return float(extended(raw.x, type));
+  if (type != F16) return as_float(recode(raw, type, F32).x);
+  float value = from_half(raw.x);
+  return is_nan(value) ? as_float((raw.x & 0x8000u) << 16 | 0x7fc00000u | raw.x << 13) : value;
+}
+
+FUNCTION uvec2 from_float(float value, bool invalid, uint type) {
+  uint single = as_uint(value);
+  if (is_short_integer(type)) {  // adding 1.5 * 2^23 rounds to an integer, which the sum's low bits hold
+    return SMALL(as_uint((invalid ? 0.0f : fmin(fmax(value, float(lowest(type))), float(highest(type)))) + 12582912.0f));
   }
-  if (type <= U64) {
-    if (value >= power_of_two(8 * bytes_of(type) - is_signed(type))) return highest(type);
-    if (!(value > (float)lowest(type))) return isnan(value) ? 0 : (bits)lowest(type);
-    return is_signed(type) ? (bits)(signed_bits)rint(value) : (bits)rint(value);
-  }
-#if DOUBLES
-  if (type == F64) return as_ulong(widen_float(value));
-#endif
-  if (type == F16) return isnan(value) ? nan_to_f16(as_uint(value)) : narrow_to_f16(value);
-  return type == BF16 ? narrow_to_bf16(as_uint(value)) : as_uint(value);
+  if (type == F16) return SMALL(invalid ? (single >> 16 & 0x8000u) | 0x7e00u | (single >> 13 & 0x1ffu) : to_half(value));
+  if (type == BF16) return SMALL((invalid ? single | 0x400000u : single + 0x7fffu + (single >> 16 & 1u)) >> 16);
+  return recode(SMALL(single), F32, type);
 }
 
-#if DOUBLES
-INLINE double to_double(bits raw, uint type) {
-  if (type <= U64) return is_signed(type) ? (double)(signed_bits)extended(raw, type) : (double)raw;
-  return type == F64 ? as_double(raw) : widen_float(to_float(raw, type));
-}
-
-INLINE bits from_double(double value, uint type) {
-  const ulong raw = as_ulong(value);
-  if (type == F64) return raw;
-  if (type == BOOL) return (raw << 1) != 0;
-  if (type <= U64) {
-    if (value >= (double)highest(type)) return highest(type);
-    if (!(value > (double)lowest(type))) return isnan(value) ? 0 : (bits)lowest(type);
-    return is_signed(type) ? (bits)(signed_bits)rint(value) : (bits)rint(value);
-  }
-  uint single = as_uint((float)value);
-  if (isnan(value)) {
-    single = (uint)(raw >> 63 << 31) | 0x7fc00000 | (uint)(raw << 12 >> 41);
-  } else if (type != F32 && (double)as_float(single) != value) {  // cut, and mark the loss, so as to round only once
-    single = (single - (fabs((double)as_float(single)) > fabs(value))) | 1;
-  }
-  return from_float(as_float(single), type);
-}
-#endif
-
-// From an integer to another, or to a 16-bit format.
-INLINE bits from_integer(bits raw, uint from, uint to) {
-  const bits value = extended(raw, from);
-  const bool negative = is_signed(from) && (signed_bits)value < 0;
-  if (to == BOOL) return value != 0;
-  if (to <= U64) return negative ? (bits)max((signed_bits)value, lowest(to)) : min(value, highest(to));
-  if (from <= U16) return from_float(to_float(raw, from), to);
-  const bits magnitude = negative ? -value : value;
-  const int cut = max((int)(BITS - 24) - (int)clz(magnitude), 0);
-  const uint kept = (uint)(magnitude >> cut) | (magnitude >> cut << cut != magnitude);
-  return from_float((float)kept * (negative ? -power_of_two(cut) : power_of_two(cut)), to);
-}
-
-#if EXACT_DIVISION
-INLINE float divide(float value, float scale) { return value / scale; }
-#else
-// Of a finite number that is not zero: 24 bits, of which the first is set.
-INLINE uint significand_of(uint magnitude, int* exponent) {
-  const uint given = magnitude < 0x00800000 ? magnitude : (magnitude & 0x007fffff) | 0x00800000;
-  const int shift = (int)clz(given) - 8;
-  *exponent = max((int)(magnitude >> 23), 1) - shift;
-  return given << shift;
-}
-
-// Corrects the device's estimate by its remainder. A result that is far outside any integer's range stays so,
-// and zero over zero is zero, which quantizes as NaN does.
-INLINE float divide(float value, float scale) {
-  const uint magnitude = as_uint(value) & 0x7fffffff, scale_magnitude = as_uint(scale) & 0x7fffffff;
-  value = as_float(as_uint(value) ^ (as_uint(scale) & 0x80000000));
-  if (magnitude == 0 || magnitude >= 0x7f800000) return value;
-  if (scale_magnitude == 0) return copysign(INFINITY, value);
-  int exponent, scale_exponent;
-  uint above = significand_of(magnitude, &exponent);
-  const int below = (int)significand_of(scale_magnitude, &scale_exponent);
-  if (above < (uint)below) above *= 2, --exponent;
-  uint quotient = (uint)((float)above / (float)below * 0x1p23f);
-  int rest = (int)((above << 23) - quotient * (uint)below);
-  for (; 2 * rest < -below; rest += below) --quotient;
-  for (; 2 * rest > below; rest -= below) ++quotient;
-  return copysign((float)quotient * power_of_two(clamp(exponent - scale_exponent, -64, 64) - 23), value);
-}
-#endif
-
-INLINE bits quantize(float value, uint type, float scale, int zero_point) {
-  const float steps = divide(value, scale);
-  if (type <= U16) {
+// Its z is 1 if floats that are not IEEE 754's may have given a wrong result.
+FUNCTION uvec4 convert_in_floats(JOB_PARAMETERS uvec2 raw, uint from, uint to, uint kind, uvec2 parameters) {
+  float element = to_float(raw, from), scale = as_float(parameters.x), value = element;
+  if (kind == QUANTIZE) {
+    value = element / scale;
+    value = is_nan(IEEE_FLOATS == 1 ? value : element) ? 0.0f : fmin(fmax(value, -131072.0f), 131072.0f);
+    bool is_near_tie = fabs(value - floor(value) - 0.5f) <= fabs(value) / 1048576.0f;
     // Adding the float just below a half, and cutting, rounds halves away from zero.
-    const float near = isnan(steps) ? 0.0f : fmin(fmax(steps, -0x1p17f), 0x1p17f);
-    const int rounded = (int)(near + copysign(0x1.fffffep-2f, near));
-    return (bits)clamp(rounded + zero_point, (int)lowest(type), (int)highest(type));
+    int whole = int(value + copysign(as_float(0x3effffffu), value));
+    return uvec4(uint(clamp(whole + int(parameters.y), lowest(to), highest(to))), 0u, uint(is_near_tie), 0u);
   }
-  const long whole = isnan(steps) ? 0 : (long)round(fmin(fmax(steps, -0x1p40f), 0x1p40f));
-  return from_float((float)(whole + zero_point), type);
+  if (kind == DEQUANTIZE) value = (bytes_of(from) > 2u ? element : float(extended(raw.x, from) - int(parameters.y))) * scale;
+  if (kind == AFFINE) value = unfused(element * scale) + as_float(parameters.y);
+  uint size = as_uint(element) & 0x7fffffffu;
+  bool is_extreme = class_of(from) == FLOATING && size != 0u && (size >> 23) - (127u - 60u) > 120u;
+  bool invalid = IEEE_FLOATS == 1 ? is_nan(value) : class_of(from) == FLOATING && is_nan(element);
+  uvec2 made = from_float(value, invalid, to);
+  return uvec4(made.x, made.y, uint(kind == AFFINE && is_extreme && !is_short_integer(to)), 0u);
 }
 
-INLINE float dequantize(bits raw, uint type, float scale, int zero_point) {
-  if (type <= U16) return (float)((int)extended(raw, type) - zero_point) * scale;
-  return (float)((type == I32 ? (long)(int)raw : (long)raw) - zero_point) * scale;
-}
-
-// The result's bits above its type's size are not defined.
-INLINE bits convert(bits raw, uint from, uint to, uint kind, uint2 parameters) {
-  const float scale = as_float(parameters.x);
-  if (kind == MOVE) return raw;
-  if (kind == CAST && from <= U64 && to <= BF16) return from_integer(raw, from, to);
-#if DOUBLES
-  if (kind == CAST ? from == F64 || to == F64 : kind == AFFINE && max(bytes_of(from), bytes_of(to)) == 8) {
-    const double value = to_double(raw, from);
-    return from_double(kind == CAST ? value : value * (double)scale + (double)as_float(parameters.y), to);
-  }
-  float value = from == F64 ? (float)as_double(raw) : to_float(raw, from);
-#else
-  float value = to_float(raw, from);
+// Any channel may be asked for. The result's bits above its type's size are not defined.
+FUNCTION uvec4 convert(JOB_PARAMETERS uvec4 raw, uint channel) {
+  if (KIND == MOVE) return raw;
+  if (LISTS == NO_LISTS) channel = 0u;
+  uvec2 parameters = uvec2(component(job.scales, channel), component(job.offsets, channel));
+#if HAS_TABLE
+  if (LISTS == LONG_LISTS || job.last_channel >= 4u) parameters = table[min(channel, job.last_channel)];
 #endif
-  if (kind == QUANTIZE) return quantize(value, to, scale, as_int(parameters.y));
-  if (kind == DEQUANTIZE) value = dequantize(raw, from, scale, as_int(parameters.y));
-  if (kind == AFFINE) value = value * scale + as_float(parameters.y);
-  return kind != CAST && to == F16 ? narrow_to_f16(value) : from_float(value, to);
+  if (IN_FLOATS != 0u) {
+    uvec4 made = convert_in_floats(JOB uvec2(raw.x, raw.y), SOURCE_TYPE, DESTINATION_TYPE, KIND, parameters);
+    if (IEEE_FLOATS == 1 || made.z == 0u) return made;
+  }
+  uvec2 exact = convert_in_integers(uvec2(raw.x, raw.y), SOURCE_TYPE, DESTINATION_TYPE, KIND, parameters);
+  return uvec4(exact.x, exact.y, 0u, 0u);
 }
 )";
 

@@ -1,4 +1,4 @@
-// The kernel for large copies that can use no vectors: the destination has gaps, or a buffer is not aligned.
+// The kernel for copies that use no vectors: small ones, and those whose destination has gaps or is not aligned.
 #pragma once
 
 #include <haft/detail/gpu_kernels/plan.hpp>
@@ -8,44 +8,60 @@
 
 namespace haft::detail::gpu {
 
-/// Cuts the longest loop into parts. A work-item takes the same element of each, so it finds its place only once.
-inline void plan_elements(const copy_loops& job, kernel_plan& plan) noexcept {
-  plan.variant.rounds = 4;
-  const auto loops = job.all();
-  const loop& longest =
-      *std::max_element(loops.rbegin(), loops.rend(), [](const loop& a, const loop& b) { return a.extent < b.extent; });
-  const std::int64_t part = divide_up(longest.extent, plan.variant.rounds);
-  plan.arguments.along =
-      loop_argument::of({longest.extent, part * longest.from, part * longest.to, part * longest.channel});
-  plan.arguments.along_level = wrapped32(&longest - loops.data());
-  for (const loop& each : loops) {
-    plan.arguments.add({&each == &longest ? part : each.extent, each.from, each.to, each.channel}, plan.variant.wide);
+/// Whether each row is a few elements within one word of the destination, as three channels of four are.
+inline bool has_rows_within_words(const copy_loops& job, std::int64_t word) noexcept {
+  const loop& row = job.loops[0];
+  std::int64_t strides = 0;
+  for (std::size_t i = 1; i < job.loops.size; ++i) strides |= job.loops[i].to;
+  return job.loops.size > 1 && row.to == job.destination.element &&
+         worst_misalignment(job.destination.origin, strides, word) + row.extent * row.to <= word;
+}
+
+/// Cuts the longest loop into parts. A work-item takes the same element of each, so it finds its place only once. On a
+/// device that stores only words, it takes a whole row if that lies within one.
+inline kernel_plan plan_elements(const copy_loops& job, kernel_plan plan, std::int64_t word) noexcept {
+  loop_list loops = job.loops;
+  const loop row = has_rows_within_words(job, word) ? loops.take(0) : loop{1, 0, 0, 0};
+  plan.block.job.lanes = argument_of(row, false);
+  plan.variant.lanes = static_cast<std::uint8_t>(row.extent);
+  if (plan.variant.family == kernel_family::elements) {
+    const std::int64_t bytes = row.extent * std::max(job.source.element, job.destination.element);
+    plan.variant.rounds = static_cast<std::uint8_t>(std::max<std::int64_t>(vector_bytes / bytes, 4));
   }
+
+  std::size_t longest = 0;
+  for (std::size_t i = 1; i < loops.size; ++i) longest = loops[i].extent >= loops[longest].extent ? i : longest;
+  loop& cut = loops.items[longest];
+  const std::int64_t part = divide_up(cut.extent, plan.variant.rounds);
+  plan.block.job.rounds = argument_of({cut.extent, part * cut.from, part * cut.to, part * cut.channel}, false);
+  plan.block.job.rounds_level = static_cast<uint>(longest);
+  cut.extent = part;
+  for (const loop& each : loops) plan.add(each);
+  return plan;
 }
 
 inline constexpr std::string_view element_source = R"(
-kernel void copy(COPY_PARAMETERS) {
-  FETCH(arguments, job)
-  offset_t number = (offset_t)get_group_id(0) * (offset_t)get_local_size(0) + (offset_t)get_local_id(0);
-  if (number >= job.count) return;
-  place at = start_of(&job);
-  offset_t left = 0, part = 0;
-  UNROLLED for (uint level = 0; level < 9; ++level) {
-    if (level >= job.rank) break;
-    const offset_t index = enter(&at, &job.loops[level], &number);
-    if (level == job.along_level) left = (offset_t)job.along.extent - index, part = (offset_t)job.loops[level].extent;
+FUNCTION void run(JOB_PARAMETERS offset_t group, uint item) {
+  place at = start(JOB group * GROUP_SIZE + item);
+  offset_t left = offset_t(0), part = offset_t(0);
+  FOR_LEVELS(0u) {
+    at = enter(at, job.loops[level]);
+    if (level == job.rounds_level) left = OFFSET(job.rounds.extent) - at.index, part = OFFSET(job.loops[level].extent);
   }
-  source += job.source_base;
-  destination += job.destination_base;
-  source_t values[ROUNDS];
-  UNROLLED for (uint turn = 0; turn < ROUNDS; ++turn) {
-    const offset_t from = at.from + (turn * part < left ? turn * (offset_t)job.along.from : 0);
-    values[turn] = READS == PATTERN ? pattern_of(&job) : *(global const source_t*)(source + from);
+  if (at.rest != 0u) return;
+  uvec4 values[ROUNDS * LANES];
+  FOR(turn, ROUNDS) FOR(lane, LANES) {
+    offset_t from = at.from + lane * OFFSET(job.lanes.from) + (turn * part < left ? turn * OFFSET(job.rounds.from) : 0u);
+    values[turn * LANES + lane] = READS == PATTERN ? pattern_at(JOB uint(from)) : load(JOB from, 0u, SOURCE_BYTES);
   }
-  UNROLLED for (uint turn = 0; turn < ROUNDS; ++turn) {
-    if (turn * part >= left) break;
-    *(global destination_t*)(destination + at.to) = CONVERT(values[turn], parameters_of(&job, table, at.channel));
-    advance(&at, &job.along, 1);
+  FOR(turn, ROUNDS) {
+    uvec4 made = convert(JOB values[turn * LANES], at.channel);
+    FOR(i, LANES - 1u) {
+      uint next = convert(JOB values[turn * LANES + i + 1u], at.channel + (i + 1u) * job.lanes.channel).x;
+      made.x = (made.x & low_bytes((i + 1u) * DESTINATION_BYTES)) | next << (8u * (i + 1u) * DESTINATION_BYTES);
+    }
+    if (turn * part < left) store(JOB at.to, 0u, LANES * DESTINATION_BYTES, made);
+    at = advance(at, job.rounds, offset_t(1));
   }
 }
 )";

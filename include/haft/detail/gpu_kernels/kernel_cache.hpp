@@ -4,13 +4,12 @@
 #include <haft/detail/gpu_kernels/choice.hpp>
 #include <haft/detail/gpu_kernels/kernel_driver.hpp>
 
-#include <bit>
-#include <cstring>
 #include <forward_list>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
+#include <vector>
 
 namespace haft::detail::gpu {
 
@@ -18,8 +17,6 @@ struct cached_program {
   kernel_variant variant;
   std::mutex mutex;  ///< Held while it is built, and while it is launched.
   std::unique_ptr<kernel_program> built;
-
-  explicit cached_program(const kernel_variant& of) noexcept : variant(of) {}
 };
 
 /// One prepared copy or fill. It borrows its operands' buffers, and the cache that made it.
@@ -27,27 +24,27 @@ class kernel_launch {
  public:
   /// Never builds, and never waits for the device. Any thread may call it, any number of times.
   result<void> enqueue() const {
-    const std::lock_guard lock(program_->mutex);
-    return driver_->launch(*program_->built, plan_, buffers_);
+    for (std::size_t i = 0; i <= others_.size(); ++i) {
+      const part& each = i == 0 ? first_ : others_[i - 1];
+      const std::lock_guard lock(each.program->mutex);
+      HAFT_TRY(driver_->launch(*each.program->built, each.plan, buffers_));
+    }
+    return {};
   }
 
-  const kernel_plan& plan() const noexcept { return plan_; }
+  const kernel_plan& plan() const noexcept { return first_.plan; }
 
  private:
   friend class kernel_cache;
-  kernel_launch(kernel_driver& driver, cached_program& program, const kernel_plan& plan, buffer_id source,
-                buffer_id destination, constant_buffer table) noexcept
-      : driver_(&driver),
-        program_(&program),
-        plan_(plan),
-        buffers_{source, destination, table ? *table : buffer_id::none},
-        table_(std::move(table)) {}
+  struct part {
+    kernel_plan plan;
+    cached_program* program = nullptr;
+  };
 
-  kernel_driver* driver_;
-  cached_program* program_;
-  kernel_plan plan_;
+  kernel_driver* driver_ = nullptr;
   kernel_buffers buffers_;
-  constant_buffer table_;
+  part first_;
+  std::vector<part> others_;  // only for a copy that is too large for one launch
 };
 
 /// Any thread may call it. Operands are not empty, have equal extents and share no byte, and the destination's strides
@@ -58,33 +55,29 @@ class kernel_cache {
   explicit kernel_cache(kernel_driver& driver, const std::optional<kernel_limits>& limits = std::nullopt) noexcept
       : driver_(driver), limits_(limits) {}
 
-  /// After this has succeeded, `can_convert` is never false for a failure of the driver.
+  /// Asks the driver for its limits, unless they are known.
   result<void> learn_limits() {
-    HAFT_TRY(limits());
+    const std::lock_guard lock(mutex_);
+    if (!limits_) {
+      HAFT_TRY_ASSIGN(limits_, driver_.limits());
+    }
     return {};
   }
 
-  /// False where the device would not give the host's results.
-  bool can_convert(const element_conversion& conversion) {
-    if (conversion.kind == conversion_kind::move) return true;
-    const auto has = [&](dtype type) { return conversion.source == type || conversion.destination == type; };
-    const auto device = limits();
-    if (!device || !device->exact_floats || has(dtype::long_double)) return false;
-    const bool has_long = has(dtype::i64) || has(dtype::u64);
-    if (!device->doubles && (has(dtype::f64) || (has_long && conversion.kind == conversion_kind::affine))) return false;
-    if (device->denormals || conversion.kind == conversion_kind::affine) return true;
-    const auto scales = conversion.scale.values();
-    const auto is_denormal = [](float scale) {
-      const std::uint32_t bits = std::bit_cast<std::uint32_t>(scale) & 0x7fffffffU;
-      return bits != 0 && bits < 0x00800000U;
+  /// False only for a type whose format the kernels do not know, which is `long double`. That can still be moved.
+  static bool can_convert(const element_conversion& conversion) noexcept {
+    const auto is_known = [](const dtype_facts& of) {
+      return of.kind != number_class::floating || of.exponent_bits != 0;
     };
-    return !has(dtype::f64) && std::none_of(scales.begin(), scales.end(), is_denormal);
+    return conversion.kind == conversion_kind::move ||
+           (is_known(facts_of(conversion.source)) && is_known(facts_of(conversion.destination)));
   }
 
-  /// Builds a program if this is the first copy to need it. The conversion's lists are copied.
+  /// Builds a program if this is the first copy to need it. The conversion's lists are copied. On a device that reaches
+  /// only whole words, it fails as `unsupported` for an operand in the last, partial word of its buffer.
   result<kernel_launch> copy(const kernel_operand& source, const kernel_operand& destination,
                              const element_conversion& conversion) {
-    return prepare(source, destination, conversion);
+    return prepare(source, destination, conversion, {});
   }
 
   /// `pattern` is one element.
@@ -95,46 +88,72 @@ class kernel_cache {
     }
     constexpr std::array<std::int64_t, max_rank> zeros{};
     const geometry everywhere{destination.layout.extents, {zeros.data(), destination.layout.rank()}};
-    return prepare({{0, everywhere, pattern.size()}, buffer_id::none, pattern.size(), vector_bytes}, destination, {},
+    return prepare({{0, everywhere, pattern.size()}, buffer_id::none, vector_bytes, vector_bytes}, destination, {},
                    pattern);
   }
 
  private:
-  /// A source with no buffer stands for `pattern`.
   result<kernel_launch> prepare(const kernel_operand& source, const kernel_operand& destination,
-                                const element_conversion& conversion, std::span<const std::byte> pattern = {}) {
-    auto device = limits();
-    HAFT_TRY(device);
-    const copy_loops job(source, destination, conversion.has_lists() ? conversion.axis.value_or(-1) : -1,
+                                const element_conversion& conversion, std::span<const std::byte> pattern) {
+    HAFT_TRY(learn_limits());
+    const copy_loops job(source, destination, conversion.has_lists() ? conversion.axis : std::nullopt,
                          conversion.kind == conversion_kind::move);
-    HAFT_TRY(job.source.check_within(source.buffer_bytes));
-    HAFT_TRY(job.destination.check_within(destination.buffer_bytes));
-    const bool is_shared = source.buffer == destination.buffer && job.source.begin < job.destination.end &&
-                           job.destination.begin < job.source.end;
-    constant_buffer table;
+    HAFT_TRY(check_reachable(job.source, source.buffer_bytes));
+    HAFT_TRY(check_reachable(job.destination, destination.buffer_bytes));
+    const copy_task task{&conversion, pattern,
+                         source.buffer == destination.buffer && job.source.begin < job.destination.end &&
+                             job.destination.begin < job.source.end};
+    kernel_launch launch;
+    launch.driver_ = &driver_;
+    launch.buffers_ = {source.buffer, destination.buffer, {}};
     if (channels_of(conversion) > short_list) {
-      auto found = lists_.get(driver_, conversion);
-      HAFT_TRY(found);
-      table = std::move(*found);
+      HAFT_TRY_ASSIGN(launch.buffers_.table, lists_.get(driver_, conversion));
     }
-    for (const std::size_t all_local = device->local_bytes;;) {
-      kernel_plan plan = plan_copy(job, conversion, *device, source.buffer == buffer_id::none, is_shared);
-      const auto built = program_for(plan.variant, *device);
-      HAFT_TRY(built);
-      // Only a built kernel tells how much local memory it leaves for a tile.
-      device->local_bytes = all_local - std::min(all_local, (*built)->built->own_local_bytes);
-      if (plan.local_bytes > device->local_bytes) continue;
-      if (!pattern.empty()) std::memcpy(plan.arguments.pattern.data(), pattern.data(), pattern.size());
-      return kernel_launch(driver_, **built, plan, source.buffer, destination.buffer, std::move(table));
+    HAFT_TRY(add_parts(job, task, launch));
+    return launch;
+  }
+
+  result<void> check_reachable(const operand_bytes& operand, std::size_t buffer_bytes) const {
+    if (operand.begin < 0 || wrapped(operand.end) > buffer_bytes) {
+      return fail(errc::out_of_range, "bytes ", operand.begin, " to ", operand.end, " are outside a buffer of ",
+                  buffer_bytes);
     }
+    if (wrapped(limits_->range_of(operand).end) > buffer_bytes) {
+      return fail(errc::unsupported, "a kernel cannot reach the partial word that ends a buffer of ", buffer_bytes,
+                  " bytes");
+    }
+    if ((operand.origin | operand.alignment) % operand.element == 0) return {};
+    return fail(errc::misaligned, "a kernel cannot convert elements of ", operand.element, " bytes at offset ",
+                operand.origin, " of a buffer that is aligned to ", operand.alignment);
+  }
+
+  // NOLINTNEXTLINE(misc-no-recursion): each level halves the job
+  result<void> add_parts(copy_loops job, const copy_task& task, kernel_launch& launch) {
+    kernel_limits limits = *limits_;
+    const auto is_too_large = [&](const operand_bytes& side) {
+      return bytes_in(limits.range_of(side)) > limits.largest_range;
+    };
+    if (is_too_large(job.source) || is_too_large(job.destination)) {
+      if (job.count() == 1) return fail(errc::unsupported, "a kernel can reach only ", limits.largest_range, " bytes");
+      const copy_loops second = job.split_off_half(is_too_large(job.source) ? &loop::from : &loop::to);
+      HAFT_TRY(add_parts(job, task, launch));
+      return add_parts(second, task, launch);
+    }
+    kernel_launch::part& added = launch.first_.program == nullptr ? launch.first_ : launch.others_.emplace_back();
+    do {  // only a built kernel tells how much local memory it leaves for a tile
+      added.plan = plan_copy(job, task, limits);
+      HAFT_TRY_ASSIGN(added.program, program_for(added.plan.variant));
+      limits.local_bytes = limits_->local_bytes - std::min(limits_->local_bytes, added.program->built->own_local_bytes);
+    } while (added.plan.local_bytes > limits.local_bytes);
+    return {};
   }
 
   /// A build holds up only the threads that need the same variant. One that failed is tried again.
-  result<cached_program*> program_for(const kernel_variant& variant, const kernel_limits& device) {
+  result<cached_program*> program_for(const kernel_variant& variant) {
     cached_program& entry = entry_for(variant);
     const std::lock_guard lock(entry.mutex);
     if (!entry.built) {
-      HAFT_TRY_ASSIGN(entry.built, driver_.build(variant, device));
+      HAFT_TRY_ASSIGN(entry.built, driver_.build(variant, *limits_));
     }
     return &entry;
   }
@@ -144,22 +163,13 @@ class kernel_cache {
     for (cached_program& entry : programs_) {
       if (entry.variant == variant) return entry;
     }
-    return programs_.emplace_front(variant);
-  }
-
-  result<kernel_limits> limits() {
-    const std::lock_guard lock(mutex_);
-    if (!limits_) {
-      const auto found = driver_.limits();
-      HAFT_TRY(found);
-      limits_ = *found;
-    }
-    return *limits_;
+    programs_.emplace_front().variant = variant;
+    return programs_.front();
   }
 
   kernel_driver& driver_;
-  std::mutex mutex_;  // for the limits and the list of programs
-  std::optional<kernel_limits> limits_;
+  std::mutex mutex_;                     // for the list of programs, and for learning the limits
+  std::optional<kernel_limits> limits_;  // which never change once they are known
   std::forward_list<cached_program> programs_;
   list_buffers lists_;
 };

@@ -1,7 +1,6 @@
 // What the copy kernels need from a GPU API. Each API implements it once.
 #pragma once
 
-#include <haft/detail/gpu_kernels/limits.hpp>
 #include <haft/detail/gpu_kernels/plan.hpp>
 
 #include <cstddef>
@@ -27,7 +26,7 @@ using constant_buffer = std::shared_ptr<const buffer_id>;
 struct kernel_buffers {
   buffer_id source = buffer_id::none;  ///< None for a fill.
   buffer_id destination = buffer_id::none;
-  buffer_id table = buffer_id::none;  ///< A conversion's lists, where they are too long to be arguments.
+  constant_buffer table;  ///< A conversion's lists, where they are too long to be arguments.
 };
 
 class kernel_driver {

@@ -1,7 +1,6 @@
 // Brings a conversion's scales, and its biases or zero points, to a kernel.
 #pragma once
 
-#include <haft/detail/gpu_kernels/arguments.hpp>
 #include <haft/detail/gpu_kernels/kernel_driver.hpp>
 
 #include <algorithm>

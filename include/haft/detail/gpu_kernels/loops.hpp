@@ -1,15 +1,14 @@
 // A copy as the fewest nested loops over the widest elements, in the destination's order.
 #pragma once
 
-#include <haft/copy/request.hpp>
 #include <haft/detail/layout/loops.hpp>
 #include <haft/device/device.hpp>
 
 #include <algorithm>
 #include <array>
-#include <cstddef>
 #include <cstdint>
-#include <span>
+#include <cstdlib>
+#include <utility>
 
 namespace haft::detail::gpu {
 
@@ -28,40 +27,8 @@ inline constexpr std::int64_t vector_bytes = 16;
 /// One for each axis, and one over the parts of an element that is moved in several.
 inline constexpr std::size_t max_loops = max_rank + 1;
 
-/// Its steps are in bytes.
-using loop = paired_loop;
-
-/// Where an operand lies, in bytes from the start of its buffer.
-struct operand_bytes {
-  std::int64_t origin = 0;  ///< Of the element at which every loop starts.
-  std::int64_t begin = 0;
-  std::int64_t end = 0;
-  std::int64_t element = 1;
-  std::int64_t alignment = 1;  ///< Of the buffer, and at most `vector_bytes`.
-
-  static operand_bytes of(const kernel_operand& operand) noexcept {
-    const auto size = static_cast<std::int64_t>(operand.element_bytes);
-    const reach span = operand.layout.span();
-    return {operand.offset, operand.offset + span.begin * size, operand.offset + span.end * size, size,
-            static_cast<std::int64_t>(std::min<std::size_t>(operand.alignment, vector_bytes))};
-  }
-
-  result<void> check_within(std::size_t buffer_bytes) const {
-    if (begin < 0 || static_cast<std::uint64_t>(end) > buffer_bytes) {
-      return fail(errc::out_of_range, "bytes ", begin, " to ", end, " are outside a buffer of ", buffer_bytes);
-    }
-    if ((origin | alignment) % element == 0) return {};
-    return fail(errc::misaligned, "a kernel cannot convert elements of ", element, " bytes at offset ", origin,
-                " of a buffer that is aligned to ", alignment);
-  }
-
-  /// What a kernel's offsets count from. It keeps them small, and as aligned as the addresses are.
-  std::int64_t base() const noexcept { return begin - begin % vector_bytes; }
-};
-
 constexpr std::int64_t lowest_bit(std::int64_t bits) noexcept { return bits & -bits; }
 constexpr std::int64_t divide_up(std::int64_t value, std::int64_t by) noexcept { return (value + by - 1) / by; }
-constexpr std::int64_t magnitude(std::int64_t value) noexcept { return value < 0 ? -value : value; }
 
 /// The furthest that `start`, plus any sum of strides whose bits are among `strides`, lies past a multiple of `unit`.
 constexpr std::int64_t worst_misalignment(std::int64_t start, std::int64_t strides, std::int64_t unit) noexcept {
@@ -69,56 +36,117 @@ constexpr std::int64_t worst_misalignment(std::int64_t start, std::int64_t strid
   return (start & (kept - 1)) + unit - kept;
 }
 
+/// Its steps are in bytes.
+using loop = paired_loop;
+
+/// The innermost first.
+struct loop_list {
+  std::array<loop, max_loops> items{};
+  std::size_t size = 0;
+
+  const loop* begin() const noexcept { return items.data(); }
+  const loop* end() const noexcept { return items.data() + size; }
+  const loop& operator[](std::size_t index) const noexcept { return items[index]; }
+  void add(const loop& outer) noexcept { items[size++] = outer; }
+
+  /// Removes a loop. Where there is none, it gives a loop of one step.
+  loop take(std::size_t index) noexcept {
+    if (index >= size) return {1, 0, 0, 0};
+    const loop taken = items[index];
+    for (--size; index < size; ++index) items[index] = items[index + 1];
+    return taken;
+  }
+};
+
+/// Where an operand lies, in bytes from the start of its buffer.
+struct operand_bytes {
+  std::int64_t element = 1;
+  std::int64_t alignment = 1;  ///< Of the buffer, and at most `vector_bytes`.
+  std::int64_t origin = 0;     ///< Of the element at which every loop starts.
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+
+  explicit operand_bytes(const kernel_operand& of) noexcept
+      : element(static_cast<std::int64_t>(of.element_bytes)),
+        alignment(static_cast<std::int64_t>(std::min<std::size_t>(of.alignment, vector_bytes))),
+        origin(of.offset) {}
+
+  /// Finds `begin` and `end`. `step` is the member of a loop that belongs to this operand.
+  void measure(const loop_list& loops, std::int64_t loop::* step) noexcept {
+    begin = origin;
+    end = origin + element;
+    for (const loop& each : loops) (each.*step < 0 ? begin : end) += (each.extent - 1) * each.*step;
+  }
+};
+
 class copy_loops {
  public:
   operand_bytes source;
   operand_bytes destination;
+  loop_list loops;  ///< There is at least one.
   std::int64_t first_channel = 0;
 
-  /// `list_axis` is the axis that the conversion's lists run along, or -1. With `is_move`, elements are only bytes, and
-  /// are joined or split into the widest that the alignments allow.
-  copy_loops(const kernel_operand& from, const kernel_operand& to, std::int64_t list_axis, bool is_move) noexcept
-      : source(operand_bytes::of(from)), destination(operand_bytes::of(to)) {
-    if (is_move) loops_[size_++] = {source.element, 1, 1, 0};
+  /// `list_axis` is the axis that the conversion's lists run along. With `is_move`, elements are only bytes, and are
+  /// joined or split into the widest that the alignments allow.
+  copy_loops(const kernel_operand& from, const kernel_operand& to, std::optional<std::int64_t> list_axis,
+             bool is_move) noexcept
+      : source(from), destination(to) {
+    loop bytes{source.element, 1, 1, 0};
     const paired_origin start = for_each_loop(from.layout, to.layout, list_axis, [&](const loop& next) {
-      const loop in_bytes{next.extent, next.from * source.element, next.to * destination.element, next.channel};
-      if (is_move && size_ == 1 && loops_[0].runs_into(in_bytes)) {
-        loops_[0].extent *= next.extent;
+      const loop outer{next.extent, next.from * source.element, next.to * destination.element, next.channel};
+      if (is_move && loops.size == 0 && bytes.runs_into(outer)) {
+        bytes.extent *= outer.extent;
       } else {
-        loops_[size_++] = in_bytes;
+        loops.add(outer);
       }
     });
     source.origin += start.from * source.element;
     destination.origin += start.to * destination.element;
     first_channel = start.channel;
-    if (is_move) widen();
-    if (size_ == 0) loops_[size_++] = {1, source.element, destination.element, 0};
+    if (is_move) move_in_widest_units(bytes.extent);
+    if (loops.size == 0) loops.add({1, source.element, destination.element, 0});
+    measure();
   }
-
-  /// The innermost first. There is at least one.
-  std::span<const loop> all() const noexcept { return {loops_.data(), size_}; }
 
   std::int64_t count() const noexcept {
     std::int64_t product = 1;
-    for (const loop& each : all()) product *= each.extent;
+    for (const loop& each : loops) product *= each.extent;
     return product;
   }
 
- private:
-  /// The first loop runs over bytes.
-  void widen() noexcept {
-    std::int64_t bits =
-        source.alignment | source.origin | destination.alignment | destination.origin | loops_[0].extent;
-    for (const loop& outer : all().subspan(1)) bits |= outer.from | outer.to;
-    const std::int64_t width = source.element = destination.element = lowest_bit(bits);
-    loops_[0] = {loops_[0].extent / width, width, width, 0};
-    if (loops_[0].extent > 1) return;
-    for (std::size_t i = 1; i < size_; ++i) loops_[i - 1] = loops_[i];
-    --size_;
+  /// Cuts the loop that reaches furthest on one side, keeps its first half and returns the second.
+  copy_loops split_off_half(std::int64_t loop::* step) noexcept {
+    const auto reach_of = [step](const loop& each) { return (each.extent - 1) * std::abs(each.*step); };
+    loop& cut = *std::max_element(loops.items.data(), loops.items.data() + loops.size,
+                                  [&](const loop& a, const loop& b) { return reach_of(a) < reach_of(b); });
+    const std::int64_t kept = cut.extent / 2;
+    cut.extent -= kept;
+    copy_loops second = *this;
+    second.source.origin += kept * cut.from;
+    second.destination.origin += kept * cut.to;
+    second.first_channel += kept * cut.channel;
+    second.measure();
+    cut.extent = kept;
+    measure();
+    return second;
   }
 
-  std::array<loop, max_loops> loops_{};
-  std::size_t size_ = 0;
+ private:
+  void measure() noexcept {
+    source.measure(loops, &loop::from);
+    destination.measure(loops, &loop::to);
+  }
+
+  /// Each step of the loops moves a run of so many bytes.
+  void move_in_widest_units(std::int64_t run) noexcept {
+    std::int64_t bits = source.alignment | source.origin | destination.alignment | destination.origin | run;
+    for (const loop& each : loops) bits |= each.from | each.to;
+    const std::int64_t unit = source.element = destination.element = lowest_bit(bits);
+    if (run == unit) return;
+    const loop_list outer = std::exchange(loops, {});
+    loops.add({run / unit, unit, unit, 0});
+    for (const loop& each : outer) loops.add(each);
+  }
 };
 
 }  // namespace haft::detail::gpu

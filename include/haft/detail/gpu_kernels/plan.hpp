@@ -1,15 +1,49 @@
 // One launch, decided but not yet built: which program, and its arguments.
 #pragma once
 
+#include <haft/copy/request.hpp>
 #include <haft/detail/gpu_kernels/arguments.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 namespace haft::detail::gpu {
 
+/// How far a device's floats can be trusted to give the host's results. Integer arithmetic does the rest.
+enum class float_quality : std::uint8_t {
+  rough,    ///< Not at all: they may round towards zero.
+  nearest,  ///< Sums and products round to nearest. Denormals may be flushed, and a quotient be a few ulps off.
+  ieee,     ///< In everything.
+};
+
+constexpr std::int64_t bytes_in(const reach& range) noexcept { return range.end - range.begin; }
+
+/// What the kernels may assume of a device.
+struct kernel_limits {
+  std::size_t group_size = 1;
+  std::size_t local_bytes = 0;
+  float_quality floats = float_quality::nearest;
+  bool doubles = false;       ///< It has them, and its floats are `ieee`.
+  bool exact_halves = false;  ///< It converts f16 itself, to nearest and with denormals.
+  bool blocks_fit = true;     ///< A plan fits in a kernel's arguments. OpenCL may allow only 256 bytes.
+  bool optimises = true;      ///< Oclgrind cannot run all that its own optimiser emits.
+  std::int64_t word = 1;      ///< The fewest bytes that it loads or stores.
+  std::int64_t base_alignment = vector_bytes;  ///< A launch's range of a buffer starts at a multiple of this,
+  std::int64_t largest_range = INT64_MAX;      ///< and has at most so many bytes. A larger copy is split.
+  /// A copy of fewer bytes takes about as long as its launch, so all such copies share one program.
+  std::uint64_t specialise_from = std::uint64_t{1} << 17;
+  /// A copy whose operands span as many bytes counts in 64 bits. The margin is for the last work-group.
+  std::uint64_t wide_from = (std::uint64_t{1} << 31) - (std::uint64_t{1} << 16);
+
+  /// The bytes of its buffer that a launch needs for an operand.
+  reach range_of(const operand_bytes& operand) const noexcept {
+    return {operand.begin - operand.begin % base_alignment, divide_up(operand.end, word) * word};
+  }
+};
+
+/// `universal` is the element kernel with its types as arguments, so that one build serves all small copies.
 enum class kernel_family : std::uint8_t { universal, elements, rows, tiles };
 enum class list_kind : std::uint8_t { none, in_arguments, in_buffer };
 
@@ -23,63 +57,63 @@ enum class source_kind : std::uint8_t {
   wrapping,  ///< One at a time, along two loops.
 };
 
+/// A type as the kernels take it: a byte each for its size, its class and the bits of its exponent.
+constexpr uint type_code(const dtype_facts& of) noexcept {
+  return static_cast<uint>(of.size) | static_cast<uint>(of.kind) << 8 | of.exponent_bits << 16;
+}
+
 /// What tells one program from another. No extent, stride or offset is part of it.
 struct kernel_variant {
   kernel_family family = kernel_family::universal;
-  dtype source = dtype::u64;
-  dtype destination = dtype::u64;
+  uint source_type = 0;
+  uint destination_type = 0;
   conversion_kind kind = conversion_kind::move;
   source_kind reads = source_kind::strided;
   list_kind lists = list_kind::in_arguments;
+  bool in_floats = false;       ///< The device's floats convert, and not integer arithmetic.
   bool channel_varies = false;  ///< Within a vector.
   bool wide = false;            ///< Offsets have 64 bits.
-  std::uint8_t source_bytes = 8;
-  std::uint8_t destination_bytes = 8;
-  std::uint8_t lanes = 1;   ///< The elements in a vector.
-  std::uint8_t rounds = 1;  ///< How many loads a work-item starts before it waits for the first.
+  std::uint8_t lanes = 1;       ///< The elements in a vector.
+  std::uint8_t rounds = 1;      ///< How many loads a work-item starts before it waits for the first.
 
-  /// In bytes, of the destination's vectors.
-  std::int64_t store_alignment() const noexcept {
-    return std::min<std::int64_t>(std::int64_t{lanes} * destination_bytes, vector_bytes);
-  }
+  bool has_table() const noexcept { return family == kernel_family::universal || lists == list_kind::in_buffer; }
   friend bool operator==(const kernel_variant&, const kernel_variant&) = default;
 };
 
-/// A count below 2^15, and the factor with which mul_hi(2 * n, magic) is n / count.
-struct small_divisor {
-  std::uint32_t count, magic;
-
-  static constexpr small_divisor of(std::int64_t count) noexcept {
-    return {wrapped32(count), wrapped32((std::int64_t{1} << 31) / count + 1)};
-  }
-};
-
-/// The shape of a tile. tile_kernel.hpp explains it.
-struct alignas(8) tile_arguments {
-  std::uint64_t corner;                      ///< From a tile's origin to the start of its first run.
-  std::array<std::uint64_t, 2> run_strides;  ///< From run to run, in the source.
-  std::uint64_t inside_first, inside_count;  ///< The corners from which all of a tile is within the source's span.
-  std::uint64_t y_extent, z_extent, y_to, z_to;
-  std::array<std::uint32_t, 2> run_pitches;  ///< The same as `run_strides`, in local memory.
-  small_divisor run_vectors, runs, row_vectors, rows, inner;
-  std::uint32_t run_bytes, loads, stores, layers;
-  std::uint32_t halo;  ///< In elements of a row.
-  std::uint32_t origin, skew, x_first;
-  std::array<std::uint32_t, 4> pitches, channels;  ///< The steps along c, x, y and z.
-};
-static_assert(sizeof(tile_arguments) == 184, "the kernel declares it too");
-
 struct kernel_plan {
   kernel_variant variant;
-  copy_arguments arguments;
-  tile_arguments tile;
+  struct {
+    copy_arguments job;
+    tile_shape tile;
+  } block{};
+  reach source_range, destination_range;
+  std::uint64_t count = 1;  ///< The product of the loops' extents.
   std::size_t local_bytes = 0;
 
+  /// Adds a loop around those that are there.
+  void add(const loop& outer) noexcept {
+    block.job.loops[block.job.rank++] = argument_of(outer, variant.wide);
+    count *= wrapped(outer.extent);
+  }
+
+  /// Only the tile kernel takes the whole block.
+  std::span<const std::byte> arguments() const noexcept {
+    return std::as_bytes(std::span{&block, 1})
+        .first(variant.family == kernel_family::tiles ? sizeof block : sizeof block.job);
+  }
+
   std::size_t groups(std::size_t group_size) const noexcept {
-    if (variant.family == kernel_family::tiles) return static_cast<std::size_t>(arguments.count);
+    if (variant.family == kernel_family::tiles) return static_cast<std::size_t>(count);
     const std::uint64_t each = group_size * (variant.family == kernel_family::rows ? variant.rounds : 1U);
-    return static_cast<std::size_t>((arguments.count + each - 1) / each);
+    return static_cast<std::size_t>((count + each - 1) / each);
   }
 };
+
+/// How many elements before its start a row's first aligned vector can begin. `strides` has the bits of the strides
+/// between the destination's rows.
+inline std::int64_t most_early(const copy_loops& job, std::int64_t lanes, std::int64_t strides) noexcept {
+  const std::int64_t alignment = std::min(lanes * job.destination.element, vector_bytes);
+  return worst_misalignment(job.destination.origin, strides, alignment) / job.destination.element;
+}
 
 }  // namespace haft::detail::gpu

@@ -1,52 +1,70 @@
-// The OpenCL C of one variant.
+// The source of one variant: its constants, a language's prelude, and the parts of the kernels that it needs.
 #pragma once
 
-#include <haft/detail/gpu_kernels/convert_source.hpp>
-#include <haft/detail/gpu_kernels/element_kernel.hpp>
-#include <haft/detail/gpu_kernels/limits.hpp>
-#include <haft/detail/gpu_kernels/row_kernel.hpp>
+#include <haft/detail/gpu_kernels/choice.hpp>
+#include <haft/detail/gpu_kernels/number_source.hpp>
+#include <haft/detail/gpu_kernels/preludes.hpp>
 #include <haft/detail/gpu_kernels/tile_kernel.hpp>
-#include <haft/detail/gpu_kernels/universal_kernel.hpp>
 #include <haft/detail/gpu_kernels/vector_source.hpp>
 
 #include <string>
 
 namespace haft::detail::gpu {
 
-inline std::string source_of(const kernel_variant& variant, const kernel_limits& limits) {
-  std::string text =
-      "enum { NO_LISTS, SHORT_LISTS, LONG_LISTS };\n"
-      "enum { STRIDED, PATTERN, ALIGNED, SHIFTED, REVERSED, WRAPPING };\n";
-  const auto define = [&](std::string_view name, auto value) {
-    text += join("#define ", name, " ", static_cast<int>(value), "\n");
+inline std::string source_of(const kernel_variant& variant, const kernel_limits& limits, std::string_view prelude) {
+  const bool is_universal = variant.family == kernel_family::universal;
+  const bool is_tiled = variant.family == kernel_family::tiles;
+  std::string text;
+  const auto define = [&](std::string_view name, std::string_view as) {
+    text += join("#define ", name, " ", as, "\n");
   };
-  define("SOURCE_TYPE", variant.source);
-  define("DESTINATION_TYPE", variant.destination);
-  define("KIND", variant.kind);
-  define("READS", variant.reads);
-  define("LISTS", variant.lists);
-  define("CHANNEL_VARIES", variant.channel_varies);
-  define("WIDE", variant.wide);
-  define("SOURCE_BYTES", variant.source_bytes);
-  define("DESTINATION_BYTES", variant.destination_bytes);
-  define("LANES", variant.lanes);
-  define("ROUNDS", variant.rounds);
-  define("DOUBLES", limits.doubles && std::max(variant.source_bytes, variant.destination_bytes) == 8);
-  define("EXACT_DIVISION", limits.exact_division);
-  define("HALF_DENORMALS", limits.half_denormals);
-  define("BLOCKS_FIT", limits.blocks_fit);
-  define("OPTIMISES", limits.optimises);
-  text += join(arguments_source, convert_source);
-  switch (variant.family) {
-    case kernel_family::elements:
-      return join(text, vector_source, element_source);
-    case kernel_family::rows:
-      return join(text, vector_source, row_source);
-    case kernel_family::tiles:
-      return join(text, vector_source, tile_source);
-    default:
-      return join(text, universal_source);
+  const auto flag = [&](std::string_view name, bool is_set) { define(name, is_set ? "1" : "0"); };
+  const auto number = [&](std::string_view name, auto value) { define(name, join(static_cast<uint>(value), "u")); };
+  const auto names = [&](std::initializer_list<std::string_view> of_an_enum) {
+    for (const std::string_view& name : of_an_enum) number(name, &name - of_an_enum.begin());
+  };
+  const auto constant_or_argument = [&](std::string_view name, auto value, std::string_view argument) {
+    is_universal ? define(name, argument) : number(name, value);
+  };
+
+  names({"BOOLEAN", "SIGNED", "UNSIGNED", "FLOATING"});
+  names({"MOVE", "CAST", "AFFINE", "QUANTIZE", "DEQUANTIZE"});
+  names({"NO_LISTS", "SHORT_LISTS", "LONG_LISTS"});
+  names({"STRIDED", "PATTERN", "ALIGNED", "SHIFTED", "REVERSED", "WRAPPING"});
+  for (const auto& [name, type] : {std::pair{"I8", dtype::i8},
+                                   {"I16", dtype::i16},
+                                   {"I32", dtype::i32},
+                                   {"F16", dtype::f16},
+                                   {"BF16", dtype::bf16},
+                                   {"F32", dtype::f32},
+                                   {"F64", dtype::f64}}) {
+    number(name, type_code(facts_of(type)));
   }
+
+  constant_or_argument("SOURCE_TYPE", variant.source_type, "job.source_type");
+  constant_or_argument("DESTINATION_TYPE", variant.destination_type, "job.destination_type");
+  constant_or_argument("KIND", variant.kind, "job.kind");
+  constant_or_argument("IN_FLOATS", variant.in_floats, "job.in_floats");
+  constant_or_argument("READS", variant.reads, "job.reads");
+  number("LISTS", variant.lists);
+  number("LANES", variant.lanes);
+  number("ROUNDS", variant.rounds);
+  number("LARGEST_GROUP", limits.group_size);
+  number("LOCAL_WORDS", is_tiled ? limits.local_bytes / 4 : 4);
+  flag("HAS_TABLE", variant.has_table());
+  flag("CHANNEL_VARIES", variant.channel_varies);
+  flag("WIDE", variant.wide);
+  flag("IEEE_FLOATS", limits.floats == float_quality::ieee);
+  flag("DOUBLES", limits.doubles);
+  flag("EXACT_HALVES", limits.exact_halves);
+  flag("BLOCKS_FIT", limits.blocks_fit);
+  flag("OPTIMISES", limits.optimises);
+  define("ARGUMENT_TYPES", join(loop_argument::text, copy_arguments::text, tile_loop::text, tile_shape::text));
+  define("BLOCK_MEMBERS", is_tiled ? "copy_arguments job; tile_shape tile;" : "copy_arguments job;");
+
+  text += join(prelude, place_source, number_source, convert_source);
+  if (is_universal || variant.family == kernel_family::elements) return join(text, element_source);
+  return join(text, vector_source, is_tiled ? tile_source : row_source);
 }
 
 }  // namespace haft::detail::gpu

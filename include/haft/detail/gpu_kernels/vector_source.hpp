@@ -1,74 +1,58 @@
-// What the kernels that are built for one conversion share: elements as types, and vectors of them as words.
+// What the kernels that write vectors share.
 #pragma once
 
 #include <string_view>
 
 namespace haft::detail::gpu {
 
-/// Vectors are arrays of 32-bit words, because some compilers split an access to a `uchar16` into four.
+/// A vector is kept in 32-bit words, because GLSL has nothing smaller and some compilers split a `uchar16` into four.
 inline constexpr std::string_view vector_source = R"(
-typedef uchar unit1;
-typedef ushort unit2;
-typedef uint unit4;
-typedef ulong unit8;
-typedef uint4 unit16;
-#define PASTE(a, b) a##b
-#define UNIT(bytes) PASTE(unit, bytes)
-typedef UNIT(SOURCE_BYTES) source_t;
-typedef UNIT(DESTINATION_BYTES) destination_t;
+#define SOURCE_VECTOR (LANES * SOURCE_BYTES)
+#define DESTINATION_VECTOR (LANES * DESTINATION_BYTES)
 
-#if KIND == 0
-#define CONVERT(raw, parameters) (raw)
-#else
-#define CONVERT(raw, parameters) ((destination_t)convert(raw, SOURCE_TYPE, DESTINATION_TYPE, KIND, parameters))
-#endif
+// Up to 32 bytes, and a word more for a vector that starts within one. Lanes are constants once loops are unrolled.
+STRUCT(lane_words) { uint words[9]; };
 
-// Element `lane` of some words. Lanes are constants once loops are unrolled, and are put in rising order.
-#define GET(bytes, words, lane) PASTE(get, bytes)(words, lane)
-#define PUT(bytes, words, lane, value) PASTE(put, bytes)(words, lane, value)
-INLINE uchar get1(const uint* w, uint i) { return (uchar)(w[i / 4] >> (i % 4 * 8)); }
-INLINE ushort get2(const uint* w, uint i) { return (ushort)(w[i / 2] >> (i % 2 * 16)); }
-INLINE uint get4(const uint* w, uint i) { return w[i]; }
-INLINE ulong get8(const uint* w, uint i) { return (ulong)w[2 * i + 1] << 32 | w[2 * i]; }
-INLINE uint4 get16(const uint* w, uint i) { return (uint4)(w[4 * i], w[4 * i + 1], w[4 * i + 2], w[4 * i + 3]); }
-INLINE void put1(uint* w, uint i, uchar v) { w[i / 4] = (i % 4 ? w[i / 4] : 0) | (uint)v << (i % 4 * 8); }
-INLINE void put2(uint* w, uint i, ushort v) { w[i / 2] = (i % 2 ? w[i / 2] : 0) | (uint)v << (i % 2 * 16); }
-INLINE void put4(uint* w, uint i, uint v) { w[i] = v; }
-INLINE void put8(uint* w, uint i, ulong v) { w[2 * i] = (uint)v, w[2 * i + 1] = (uint)(v >> 32); }
-INLINE void put16(uint* w, uint i, uint4 v) {
-  w[4 * i] = v.x, w[4 * i + 1] = v.y, w[4 * i + 2] = v.z, w[4 * i + 3] = v.w;
+FUNCTION lane_words no_lanes() {
+  lane_words made;
+  FOR(i, 9u) made.words[i] = 0u;
+  return made;
 }
 
-#define SOURCE_WORDS (LANES * SOURCE_BYTES / 4)
-#define DESTINATION_WORDS (LANES * DESTINATION_BYTES / 4)
+FUNCTION uvec4 lane_of(lane_words of, uint lane, uint bytes) {
+  uint first = lane * bytes / 4u;
+  if (bytes < 4u) return uvec4(of.words[first] >> (lane * bytes % 4u * 8u) & low_bytes(bytes), 0u, 0u, 0u);
+  if (bytes < 16u) return uvec4(of.words[first], of.words[first + 1u], 0u, 0u);
+  return uvec4(of.words[first], of.words[first + 1u], of.words[first + 2u], of.words[first + 3u]);
+}
 
-INLINE source_t pattern_of(const arguments* job) {
-  const uint words[4] = {job->pattern[0], job->pattern[1], job->pattern[2], job->pattern[3]};
-  return GET(SOURCE_BYTES, words, 0);
+// The lane has been zero so far.
+FUNCTION lane_words with_lane(lane_words of, uint lane, uint bytes, uvec4 value) {
+  if (bytes < 4u) of.words[lane * bytes / 4u] |= (value.x & low_bytes(bytes)) << (lane * bytes % 4u * 8u);
+  FOR(i, 4u) if (i < bytes / 4u) of.words[lane * bytes / 4u + i] = component(value, i);
+  return of;
 }
 
 // The span is never shorter than `bytes`.
-INLINE bool is_readable(const arguments* job, offset_t from, uint bytes) {
-  return from - (offset_t)job->source_begin <= (offset_t)job->source_span - bytes;
+FUNCTION bool is_readable(JOB_PARAMETERS offset_t from, uint bytes) {
+  return from - OFFSET(job.source_begin) <= OFFSET(job.source_span) - bytes;
 }
 
-#if LANES * DESTINATION_BYTES >= 4
 // By how many elements an offset in the destination is past the start of a vector.
-INLINE uint lanes_past(offset_t to) { return (uint)to % min(LANES * DESTINATION_BYTES, 16) / DESTINATION_BYTES; }
+FUNCTION uint lanes_past(offset_t to) { return uint(to) % min(DESTINATION_VECTOR, 16u) / DESTINATION_BYTES; }
 
 // Writes those lanes of an aligned vector that lie in a row. `first` is the index of lane 0, and may be below zero.
-INLINE void store_vector(global uchar* to, const uint* words, offset_t first, offset_t row) {
+FUNCTION void store_vector(JOB_PARAMETERS offset_t to, lane_words made, offset_t first) {
+  offset_t row = OFFSET(job.lanes.extent);
+  uint bytes = min(DESTINATION_VECTOR, 16u);
   if (first < row && row - first >= LANES) {
-    if (DESTINATION_WORDS == 1) *(global uint*)to = words[0];
-    if (DESTINATION_WORDS == 2) *(global ulong*)to = get8(words, 0);
-    UNROLLED for (int i = 0; i < DESTINATION_WORDS / 4; ++i) ((global uint4*)to)[i] = get16(words, i);
+    FOR(i, (DESTINATION_VECTOR + 15u) / 16u) store(JOB to, 16u * i, bytes, lane_of(made, i, bytes));
   } else {
-    UNROLLED for (uint lane = 0; lane < LANES; ++lane) {
-      if (first + lane < row) ((global destination_t*)to)[lane] = GET(DESTINATION_BYTES, words, lane);
+    FOR(i, LANES) {
+      if (first + i < row) store(JOB to, i * DESTINATION_BYTES, DESTINATION_BYTES, lane_of(made, i, DESTINATION_BYTES));
     }
   }
 }
-#endif
 )";
 
 }  // namespace haft::detail::gpu

@@ -20,8 +20,7 @@ inline cl_mem buffer_of(gpu::buffer_id id) noexcept { return std::bit_cast<cl_me
 
 inline result<gpu::kernel_limits> limits_of(const opencl::device_info& device) {
   constexpr std::size_t largest_useful_group = 256;
-  constexpr std::size_t most_argument_bytes =
-      sizeof(gpu::copy_arguments) + sizeof(gpu::tile_arguments) + 4 * sizeof(cl_ulong);
+  constexpr std::size_t most_argument_bytes = sizeof(gpu::kernel_plan::block) + 4 * sizeof(cl_ulong);
   inquiry ask(clGetDeviceInfo, device.id);
   const auto item_sizes = ask.list<std::size_t>(CL_DEVICE_MAX_WORK_ITEM_SIZES);
   const auto floats = ask.value<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG);
@@ -29,11 +28,11 @@ inline result<gpu::kernel_limits> limits_of(const opencl::device_info& device) {
   found.group_size = std::min({largest_useful_group, ask.value<std::size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE),
                                item_sizes.empty() ? std::size_t{1} : item_sizes.front()});
   found.local_bytes = static_cast<std::size_t>(ask.value<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE));
-  found.doubles = device.has_extension("cl_khr_fp64");
-  found.exact_floats = (floats & CL_FP_ROUND_TO_NEAREST) != 0 && (floats & CL_FP_INF_NAN) != 0;
-  found.denormals = (floats & CL_FP_DENORM) != 0;
-  found.exact_division = found.denormals && (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
-  found.half_denormals = ask.text(CL_DEVICE_PROFILE) != "EMBEDDED_PROFILE";
+  const auto has = [floats](cl_device_fp_config all) { return (floats & all) == all; };
+  if (has(CL_FP_DENORM | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)) found.floats = gpu::float_quality::ieee;
+  if (!has(CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN)) found.floats = gpu::float_quality::rough;
+  found.doubles = found.floats == gpu::float_quality::ieee && device.has_extension("cl_khr_fp64");
+  found.exact_halves = ask.text(CL_DEVICE_PROFILE) != "EMBEDDED_PROFILE";
   found.blocks_fit = ask.value<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE) >= most_argument_bytes;
   found.optimises = device.platform_name != "Oclgrind";
   HAFT_TRY(ask.outcome("clGetDeviceInfo"));
@@ -51,13 +50,14 @@ class programs final : public gpu::kernel_driver {
   result<std::unique_ptr<gpu::kernel_program>> build(const gpu::kernel_variant& variant,
                                                      const gpu::kernel_limits& limits) override {
     HAFT_TRY(check_may_wait());
-    const std::string source = gpu::source_of(variant, limits);
+    const std::string source = gpu::source_of(variant, limits, gpu::opencl_prelude);
     const char* text = source.c_str();
     const auto program = opencl::object<cl_program>::create("clCreateProgramWithSource", clCreateProgramWithSource,
                                                             context_, 1U, &text, nullptr);
     HAFT_TRY(program);
-    const std::string options = join("-w", limits.exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
-                                     limits.optimises ? "" : " -cl-opt-disable");
+    const std::string options =
+        join("-w", limits.floats == gpu::float_quality::ieee ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
+             limits.optimises ? "" : " -cl-opt-disable");
     const cl_int status = clBuildProgram(program->get(), 1, &device_->id, options.c_str(), nullptr, nullptr);
     if (status == CL_BUILD_PROGRAM_FAILURE) {
       return error(errc::driver, join("the driver could not build a copy kernel: ", log_of(program->get())), status);
@@ -88,24 +88,16 @@ class programs final : public gpu::kernel_driver {
     const auto set = [&built](cl_uint index, std::size_t bytes, const void* value) {
       return check(clSetKernelArg(built.kernel.get(), index, bytes, value), "clSetKernelArg");
     };
-    const auto set_buffer = [&set](cl_uint index, cl_mem buffer) {
-      return set(index, sizeof(cl_mem), static_cast<const void*>(&buffer));
-    };
-    // Where the device takes too few bytes of arguments, a block travels in a buffer, which the queued kernel keeps.
-    std::array<opencl::object<cl_mem>, 2> holders;
-    const auto set_block = [&](cl_uint index, const auto& block, opencl::object<cl_mem>& holder) -> result<void> {
-      if (built.blocks_fit) return set(index, sizeof block, &block);
-      HAFT_TRY_ASSIGN(holder, buffer_with(std::as_bytes(std::span{&block, 1})));
-      return set_buffer(index, holder.get());
-    };
-    HAFT_TRY(set_buffer(0, buffer_of(buffers.source)));
-    HAFT_TRY(set_buffer(1, buffer_of(buffers.destination)));
-    HAFT_TRY(set_buffer(2, buffer_of(buffers.table)));
-    HAFT_TRY(set_block(3, plan.arguments, holders[0]));
-    if (plan.variant.family == gpu::kernel_family::tiles) {
-      HAFT_TRY(set_block(4, plan.tile, holders[1]));
-      HAFT_TRY(set(5, plan.local_bytes, nullptr));
+    const auto set_buffer = [&set](cl_uint index, gpu::buffer_id buffer) { return set(index, sizeof buffer, &buffer); };
+    HAFT_TRY(set_buffer(0, buffers.source));
+    HAFT_TRY(set_buffer(1, buffers.destination));
+    HAFT_TRY(set_buffer(2, buffers.table ? *buffers.table : gpu::buffer_id::none));
+    HAFT_TRY(set(3, std::max<std::size_t>(plan.local_bytes, gpu::vector_bytes), nullptr));
+    gpu::constant_buffer block;  // for a device that takes too few bytes of arguments
+    if (!built.blocks_fit) {
+      HAFT_TRY_ASSIGN(block, make_constants(plan.arguments()));
     }
+    HAFT_TRY(block ? set_buffer(4, *block) : set(4, plan.arguments().size(), plan.arguments().data()));
     const std::size_t group = built.group_size;
     const std::size_t items = plan.groups(group) * group;
     return check(clEnqueueNDRangeKernel(queue_, built.kernel.get(), 1, nullptr, &items, &group, 0, nullptr, nullptr),
@@ -118,7 +110,10 @@ class programs final : public gpu::kernel_driver {
       gpu::buffer_id id{};
     };
     const auto made = std::make_shared<held>();
-    HAFT_TRY_ASSIGN(made->buffer, buffer_with(contents));
+    HAFT_TRY_ASSIGN(made->buffer,
+                    opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, context_,
+                                                   cl_mem_flags{CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR},
+                                                   contents.size(), const_cast<std::byte*>(contents.data())));
     made->id = id_of(made->buffer.get());
     return gpu::constant_buffer(made, &made->id);
   }
@@ -128,12 +123,6 @@ class programs final : public gpu::kernel_driver {
     opencl::object<cl_kernel> kernel;
     bool blocks_fit = true;
   };
-
-  result<opencl::object<cl_mem>> buffer_with(std::span<const std::byte> contents) const {
-    return opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, context_,
-                                          cl_mem_flags{CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR}, contents.size(),
-                                          const_cast<std::byte*>(contents.data()));
-  }
 
   /// On one line.
   std::string log_of(cl_program program) const {

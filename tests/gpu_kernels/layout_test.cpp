@@ -58,7 +58,7 @@ const std::vector<element_conversion> many_conversions{move(dtype::u8),
                                                        {dtype::i64, dtype::f16, conversion_kind::cast}};
 
 /// Random copies and fills. Returns the paths that they took.
-std::set<path> sweep(const opencl::context& gpu, const kernels::kernel_limits& limits,
+std::set<path> sweep(kernel_device& gpu, const kernels::kernel_limits& limits,
                      const std::vector<element_conversion>& conversions, std::size_t cases,
                      std::int64_t most_elements) {
   rig device(gpu, limits);
@@ -75,18 +75,20 @@ std::set<path> sweep(const opencl::context& gpu, const kernels::kernel_limits& l
   return taken;
 }
 
-kernels::kernel_limits tiny(const opencl::context& gpu) {
+/// A device that binds less than 2 GiB at a time never counts in 64 bits.
+bool can_be_wide(const kernels::kernel_limits& limits) { return limits.largest_range > INT32_MAX; }
+
+kernels::kernel_limits tiny(kernel_device& gpu) {
   kernels::kernel_limits limits = specialised(gpu);
   limits.group_size = 6;
   limits.local_bytes = 700;
-  limits.exact_division = false;
+  limits.floats = kernels::float_quality::nearest;
   return limits;
 }
 
-TEST_CASE_METHOD(opencl_fixture, "one program copies and fills any layout", "[device][layer][simulator]") {
-  kernels::kernel_limits limits = specialised(gpu);
-  limits.specialise_from = UINT64_MAX;
-  limits.group_size = std::min<std::size_t>(limits.group_size, gpu.device().platform_name == "Oclgrind" ? 8 : 256);
+TEST_CASE_METHOD(any_api, "one program copies and fills any layout", "[device][layer][simulator]") {
+  kernels::kernel_limits limits = universal(gpu);
+  if (!limits.optimises) limits.group_size = 8;  // a simulator is slow
   CHECK(sweep(gpu, limits, many_conversions, 150, 200) ==
         std::set<path>{{kernel_family::universal, source_kind::strided}});
 }
@@ -149,7 +151,7 @@ void check_common_cases(rig& device) {
   CHECK(device.plan.variant.family == kernel_family::rows);
 }
 
-TEST_CASE_METHOD(opencl_fixture, "common layouts take the kernel that is meant for them", "[device]") {
+TEST_CASE_METHOD(any_api, "common layouts take the kernel that is meant for them", "[device]") {
   rig device(gpu, specialised(gpu));
   check_common_cases(device);
   for (const std::int64_t planes : {51, 165}) {  // large enough for tiles that hold whole pixels
@@ -158,7 +160,7 @@ TEST_CASE_METHOD(opencl_fixture, "common layouts take the kernel that is meant f
   }
 }
 
-TEST_CASE_METHOD(opencl_fixture, "common layouts take the same kernels within a phone's limits", "[.sweep]") {
+TEST_CASE_METHOD(any_api, "common layouts take the same kernels within a phone's limits", "[.sweep]") {
   kernels::kernel_limits limits = specialised(gpu);
   limits.group_size = 64;
   limits.local_bytes = 4096;
@@ -166,13 +168,13 @@ TEST_CASE_METHOD(opencl_fixture, "common layouts take the same kernels within a 
   check_common_cases(device);
 }
 
-TEST_CASE_METHOD(opencl_fixture, "random layouts and conversions work within tiny limits", "[simulator][.sweep]") {
+TEST_CASE_METHOD(any_api, "random layouts and conversions work within tiny limits", "[simulator][.sweep]") {
   const std::set<path> taken = sweep(gpu, tiny(gpu), many_conversions, 240, 1200);
   CHECK(taken.contains({kernel_family::rows, source_kind::aligned}));
   CHECK(taken.contains({kernel_family::tiles, source_kind::wrapping}));
 }
 
-TEST_CASE_METHOD(opencl_fixture, "tiles fit a phone's limits", "[device][simulator]") {
+TEST_CASE_METHOD(any_api, "tiles fit a phone's limits", "[device][simulator]") {
   kernels::kernel_limits limits = specialised(gpu);
   limits.group_size = 64;
   limits.local_bytes = 2048;
@@ -184,27 +186,46 @@ TEST_CASE_METHOD(opencl_fixture, "tiles fit a phone's limits", "[device][simulat
   }
 }
 
-TEST_CASE_METHOD(opencl_fixture, "every kernel can count in 64 bits", "[simulator][.sweep]") {
+TEST_CASE_METHOD(any_api, "every kernel can count in 64 bits", "[simulator][.sweep]") {
   kernels::kernel_limits limits = tiny(gpu);
-  limits.wide_from = 0;
+  if (can_be_wide(limits)) limits.wide_from = 0;
   CHECK(has_all_paths(sweep(gpu, limits, {move(dtype::u8)}, 200, 1200)));
 }
 
-TEST_CASE_METHOD(opencl_fixture, "64-bit counting and tiny limits work on the device", "[device]") {
+TEST_CASE_METHOD(any_api, "64-bit counting and tiny limits work on the device", "[device]") {
   kernels::kernel_limits limits = tiny(gpu);
-  limits.wide_from = 0;
+  if (can_be_wide(limits)) limits.wide_from = 0;
   rig device(gpu, limits);
   for (const named_case& each : common_cases()) {
     if (each.conversion.source != dtype::u8 || each.conversion.kind != conversion_kind::move) continue;
     if (each.expected.first == kernel_family::rows && each.expected.second != source_kind::shifted) continue;
     INFO(each.name);
     CHECK(device.copies(each.layouts, each.conversion));
-    CHECK(device.plan.variant.wide);
+    CHECK(device.plan.variant.wide == can_be_wide(limits));
     CHECK(device.plan.local_bytes <= limits.local_bytes);
   }
 }
 
-TEST_CASE_METHOD(opencl_fixture, "every kernel copies many large random layouts", "[.sweep]") {
+TEST_CASE_METHOD(any_api, "a copy that reaches further than a launch can is split", "[device]") {
+  kernels::kernel_limits limits = universal(gpu);
+  limits.base_alignment = std::max<std::int64_t>(limits.base_alignment, 64);
+  limits.largest_range = 4 * limits.base_alignment;
+  sweep(gpu, limits, many_conversions, 60, 300);
+  limits.specialise_from = 0;
+  limits.largest_range = 20'000;
+  rig device(gpu, limits);
+  CHECK(device.copies({{301, 259}, {{259, 1}, 70}, {{1, 301}, 3}}, move(dtype::u8)));
+  CHECK(device.plan.variant.family == kernel_family::tiles);
+  CHECK(kernels::bytes_in(device.plan.destination_range) <= limits.largest_range);
+}
+
+TEST_CASE_METHOD(any_api, "an element of any size up to 16 bytes is filled in", "[device]") {
+  rig small(gpu, universal(gpu));
+  for (std::size_t bytes = 1; bytes <= 16; ++bytes) CHECK(small.fills({{5, 7}, {}, {{9, 1}, 1}}, bytes));
+  CHECK(rig(gpu, specialised(gpu)).fills({{50, 70}, {}, {{90, 1}, 1}}, 12));
+}
+
+TEST_CASE_METHOD(any_api, "every kernel copies many large random layouts", "[.sweep]") {
   CHECK(has_all_paths(sweep(gpu, specialised(gpu), many_conversions, 2500, 100'000)));
 }
 

@@ -1,7 +1,8 @@
 // Tensors of more than 2^32 elements. It needs 9 GiB on the device: run it with "[huge]".
+#include "opencl_device.hpp"
 #include "rig.hpp"
 
-namespace haft::test::huge_test {
+namespace haft::test::opencl_huge_test {
 namespace {
 
 constexpr std::int64_t height = 66'001, width = 65'539;  // 4.03 GiB of bytes
@@ -11,7 +12,7 @@ std::uint8_t value_at(std::int64_t index) {
   return static_cast<std::uint8_t>(static_cast<std::uint64_t>(index) * 0x9e3779b97f4a7c15U >> 56);
 }
 
-TEST_CASE_METHOD(opencl_fixture, "each kernel reaches past 2^32 elements", "[.huge]") {
+TEST_CASE_METHOD(opencl_kernels, "each kernel reaches past 2^32 elements", "[.huge]") {
   const auto make = [&] {
     return opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, gpu.native(),
                                           cl_mem_flags{CL_MEM_READ_WRITE}, count, nullptr)
@@ -27,7 +28,7 @@ TEST_CASE_METHOD(opencl_fixture, "each kernel reaches past 2^32 elements", "[.hu
     REQUIRE(clEnqueueWriteBuffer(gpu.queue(), source.get(), CL_TRUE, done, part, values, 0, nullptr, nullptr) ==
             CL_SUCCESS);
   }
-  cache_on cache(gpu);
+  kernels::kernel_cache cache(driver());
 
   // Checks every element of one row in 64, and of the last rows, which are those past 2^32.
   const auto check = [&](const result<kernels::kernel_launch>& launch, kernels::kernel_family family, auto expected) {
@@ -47,9 +48,9 @@ TEST_CASE_METHOD(opencl_fixture, "each kernel reaches past 2^32 elements", "[.hu
   const numbers by_columns{1, height};
   const numbers upside_down{-width, 1};
   const auto in = [&](std::int64_t offset, const numbers& strides, std::size_t alignment = 16) {
-    return kernels::kernel_operand{{offset, {extents, strides}, 1}, cl::id_of(source.get()), count, alignment};
+    return kernels::kernel_operand{{offset, {extents, strides}, 1}, detail::cl::id_of(source.get()), count, alignment};
   };
-  const kernels::kernel_operand out{{0, {extents, by_rows}, 1}, cl::id_of(destination.get()), count, 16};
+  const kernels::kernel_operand out{{0, {extents, by_rows}, 1}, detail::cl::id_of(destination.get()), count, 16};
   const auto transposed = [](std::int64_t y, std::int64_t x) { return value_at(x * height + y); };
   const auto flipped = [](std::int64_t y, std::int64_t x) { return value_at((height - 1 - y) * width + x); };
   constexpr std::int64_t last_row = (height - 1) * width;
@@ -62,15 +63,15 @@ TEST_CASE_METHOD(opencl_fixture, "each kernel reaches past 2^32 elements", "[.hu
   // A small copy whose few elements lie far apart.
   const numbers ends{2, width};
   const numbers far{last_row, 1};
-  kernels::kernel_limits limits = cl::limits_of(gpu.device()).value();
-  limits.specialise_from = UINT64_MAX;
-  cache_on small(gpu, limits);
-  check(small.copy({{0, {ends, far}, 1}, cl::id_of(source.get()), count, 16},
-                   {{0, {ends, far}, 1}, cl::id_of(destination.get()), count, 16}, {}),
+  kernels::kernel_limits changed = limits();
+  changed.specialise_from = UINT64_MAX;
+  kernels::kernel_cache small(driver(), changed);
+  check(small.copy({{0, {ends, far}, 1}, detail::cl::id_of(source.get()), count, 16},
+                   {{0, {ends, far}, 1}, detail::cl::id_of(destination.get()), count, 16}, {}),
         kernels::kernel_family::universal, [&](std::int64_t y, std::int64_t x) {
           return y % (height - 1) == 0 ? value_at(y * width + x) : flipped(y, x);
         });
 }
 
 }  // namespace
-}  // namespace haft::test::huge_test
+}  // namespace haft::test::opencl_huge_test

@@ -1,11 +1,12 @@
 // What the cache builds, keeps and refuses.
+#include "opencl_device.hpp"
 #include "rig.hpp"
 #include "support/allocation_count.hpp"
 
 #include <numeric>
 #include <thread>
 
-namespace haft::test::cache_test {
+namespace haft::test::opencl_cache_test {
 namespace {
 
 template <class T>
@@ -21,7 +22,7 @@ struct scaling {
   placed from;
   placed to;
 
-  scaling(const opencl::context& gpu, std::int64_t count)
+  scaling(kernel_device& gpu, std::int64_t count)
       : extents{count}, from(gpu, extents, dense, 1), to(gpu, extents, dense, 4) {
     from.write(raw_bytes(from.size(), std::byte{1}));
     to.write(raw_bytes(to.size()));
@@ -34,40 +35,26 @@ struct scaling {
 
 TEST_CASE("division by a magic number is exact up to the last index", "[device]") {
   for (const std::uint64_t value : {1U, 2U, 3U, 7U, 641U, 65537U, 0x40000001U, 0x7fffffffU}) {
-    const kernels::divisor by(value, false);
+    const auto by = kernels::argument_of({static_cast<std::int64_t>(value), 0, 0, 0}, false);
     for (const std::uint64_t n :
          {std::uint64_t{0}, value - 1, value, 0x7fffffff / value * value - 1, std::uint64_t{0x7fffffff}}) {
       CHECK(static_cast<std::uint32_t>((n * by.magic >> 32) + n) >> by.shift == n / value);
     }
   }
-  CHECK(kernels::divisor(7, true).magic == 0x2492492492492493);  // 2^64 / 7, rounded up
+  CHECK(kernels::argument_of({7, 0, 0, 0}, true).magic == 0x2492492492492493);  // 2^64 / 7, rounded up
 }
 
-TEST_CASE_METHOD(opencl_fixture, "conversions that the device cannot match are left to the host", "[device]") {
-  const auto can = [&](bool doubles, bool denormals, const element_conversion& conversion) {
-    kernels::kernel_limits limits;
-    limits.doubles = doubles;
-    limits.denormals = denormals;
-    return cache_on(gpu, limits).can_convert(conversion);
-  };
-  CHECK(can(false, false, element_conversion::move_of(dtype::long_double)));
-  CHECK(can(false, false, element_conversion::move_of(dtype::f64)));
-  CHECK(!can(true, true, {dtype::long_double, dtype::f32, conversion_kind::cast}));
-  CHECK(can(true, true, {dtype::f64, dtype::f32, conversion_kind::cast}));
-  CHECK(!can(false, true, {dtype::f64, dtype::f32, conversion_kind::cast}));
-  CHECK(!can(true, false, {dtype::f64, dtype::f32, conversion_kind::cast}));
-  CHECK(can(false, false, {dtype::i64, dtype::f16, conversion_kind::cast}));
-  CHECK(!can(false, true, {dtype::i64, dtype::f32, conversion_kind::affine}));
-  CHECK(can(false, false, {dtype::u8, dtype::f32, conversion_kind::dequantize, {}, 1e-30F}));
-  CHECK(!can(false, false, {dtype::u8, dtype::f32, conversion_kind::dequantize, {}, 1e-40F}));
-  CHECK(!can(false, false, {dtype::u8, dtype::f32, conversion_kind::dequantize, {}, -1e-40F}));
-  CHECK(can(false, false, {dtype::u8, dtype::f32, conversion_kind::dequantize, {}, -0.25F}));
-  CHECK(can(false, false, {dtype::u8, dtype::f32, conversion_kind::dequantize, {}, 0.F}));
+TEST_CASE("only conversions of long double are left to the host", "[device]") {
+  constexpr auto can = kernels::kernel_cache::can_convert;
+  CHECK(can(element_conversion::move_of(dtype::long_double)));
+  CHECK(!can({dtype::long_double, dtype::f32, conversion_kind::cast}));
+  CHECK(!can({dtype::u8, dtype::long_double, conversion_kind::affine}));
+  CHECK(can({dtype::f64, dtype::i64, conversion_kind::affine}));
 }
 
-TEST_CASE_METHOD(opencl_fixture, "operands that a kernel cannot take are refused", "[device]") {
-  cache_on cache(gpu);
-  const scaling job(gpu, 8);
+TEST_CASE_METHOD(opencl_kernels, "operands that a kernel cannot take are refused", "[device]") {
+  kernels::kernel_cache cache(driver());
+  const scaling job(*this, 8);
   const element_conversion cast{dtype::u8, dtype::f32, conversion_kind::cast};
   kernels::kernel_operand to = job.to.operand();
   to.offset = 4;
@@ -78,10 +65,10 @@ TEST_CASE_METHOD(opencl_fixture, "operands that a kernel cannot take are refused
   CHECK(fails(cache.fill(to, raw_bytes(3)), errc::invalid_argument, {"3 bytes", "of 4"}));
 }
 
-TEST_CASE_METHOD(opencl_fixture, "a launch keeps its lists, long or short", "[device][layer]") {
-  cache_on cache(gpu);
+TEST_CASE_METHOD(opencl_kernels, "a launch keeps its lists, long or short", "[device][layer]") {
+  kernels::kernel_cache cache(driver());
   for (const std::size_t channels : {3U, 5U}) {
-    const scaling job(gpu, static_cast<std::int64_t>(channels));
+    const scaling job(*this, static_cast<std::int64_t>(channels));
     std::vector<kernels::kernel_launch> launches;
     std::vector<float> scales(channels, 2.F);
     for (int i = 0; i < 20; ++i) {  // more than the cache keeps
@@ -96,9 +83,9 @@ TEST_CASE_METHOD(opencl_fixture, "a launch keeps its lists, long or short", "[de
   }
 }
 
-TEST_CASE_METHOD(opencl_fixture, "nothing waits for a queue that is held back", "[device][layer]") {
-  cache_on cache(gpu);
-  const scaling job(gpu, 5);
+TEST_CASE_METHOD(opencl_kernels, "nothing waits for a queue that is held back", "[device][layer]") {
+  kernels::kernel_cache cache(driver());
+  const scaling job(*this, 5);
   std::vector<float> scales(5, 2.F);
   gate held(gpu);
   for (int i = 0; i < 20; ++i) {  // so lists are dropped while their copies are still queued
@@ -109,11 +96,11 @@ TEST_CASE_METHOD(opencl_fixture, "nothing waits for a queue that is held back", 
   CHECK(job.to.read() == bytes_of(scales));
 }
 
-TEST_CASE_METHOD(opencl_fixture, "preparing a copy allocates nothing once its program is built", "[.layer]") {
-  cache_on cache(gpu);
+TEST_CASE_METHOD(opencl_kernels, "preparing a copy allocates nothing once its program is built", "[.layer]") {
+  kernels::kernel_cache cache(driver());
   const std::vector<float> scales(5, 2.F);
-  const scaling few(gpu, 3);
-  const scaling many(gpu, 5);
+  const scaling few(*this, 3);
+  const scaling many(*this, 5);
   const layer::object_counts before = layer->live();
   REQUIRE(succeeds(few.by(cache, std::span{scales}.first(3))));
   bool worked = false;
@@ -127,9 +114,9 @@ TEST_CASE_METHOD(opencl_fixture, "preparing a copy allocates nothing once its pr
   CHECK(layer->live().kernels == before.kernels + 1);
 }
 
-TEST_CASE_METHOD(opencl_fixture, "a build that failed is tried again", "[.layer]") {
-  cache_on cache(gpu);
-  const scaling job(gpu, 1);
+TEST_CASE_METHOD(opencl_kernels, "a build that failed is tried again", "[.layer]") {
+  kernels::kernel_cache cache(driver());
+  const scaling job(*this, 1);
   const std::vector<float> scales{3.F};
   layer->fail_call("clBuildProgram", 1, CL_OUT_OF_HOST_MEMORY);
   CHECK(fails(job.by(cache, scales), errc::out_of_memory, {"clBuildProgram"}));
@@ -139,11 +126,11 @@ TEST_CASE_METHOD(opencl_fixture, "a build that failed is tried again", "[.layer]
   CHECK(job.to.read() == bytes_of(scales));
 }
 
-TEST_CASE_METHOD(opencl_fixture, "threads share a kernel without mixing up their arguments", "[device][layer]") {
-  cache_on cache(gpu);
+TEST_CASE_METHOD(opencl_kernels, "threads share a kernel without mixing up their arguments", "[device][layer]") {
+  kernels::kernel_cache cache(driver());
   const numbers all{1200};
   const side dense{{1}};
-  placed to(gpu, all, dense, 4);
+  placed to(*this, all, dense, 4);
   to.write(raw_bytes(to.size()));
   std::atomic<int> failures = 0;
   std::vector<std::thread> threads;
@@ -166,12 +153,12 @@ TEST_CASE_METHOD(opencl_fixture, "threads share a kernel without mixing up their
   CHECK(to.read() == bytes_of(expected));
 }
 
-TEST_CASE_METHOD(opencl_fixture, "a copy into the gaps of its own source does not read them", "[device][simulator]") {
-  cache_on cache(gpu, specialised(gpu));
+TEST_CASE_METHOD(opencl_kernels, "a copy into the gaps of its own source does not read them", "[device][simulator]") {
+  kernels::kernel_cache cache(driver(), specialised(*this));
   constexpr std::size_t rows = 9, row = 131;
   const numbers all{2 * rows * row};
   const side dense{{1}};
-  placed both(gpu, all, dense, 1);
+  placed both(*this, all, dense, 1);
   std::mt19937_64 random;
   raw_bytes expected = random_bytes(both.size(), random);
   both.write(expected);
@@ -190,4 +177,4 @@ TEST_CASE_METHOD(opencl_fixture, "a copy into the gaps of its own source does no
 }
 
 }  // namespace
-}  // namespace haft::test::cache_test
+}  // namespace haft::test::opencl_cache_test

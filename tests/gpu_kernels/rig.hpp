@@ -1,11 +1,8 @@
 // Runs a copy through the kernels and through a plain loop, and compares every byte of the destination's buffer.
 #pragma once
 
+#include "device.hpp"
 #include "host_conversion.hpp"
-#include "support/opencl.hpp"
-
-#include <haft/detail/gpu_kernels/kernel_cache.hpp>
-#include <haft/opencl/driver/programs.hpp>
 
 #include <algorithm>
 #include <cstring>
@@ -15,16 +12,13 @@
 
 namespace haft::test {
 
-namespace cl = detail::cl;
-namespace kernels = detail::gpu;
-using raw_bytes = std::vector<std::byte>;
 using numbers = std::vector<std::int64_t>;
 
-/// One side of a copy. Its buffer ends with its last element.
+/// One side of a copy. Its buffer ends with its last element, or with that word if the device has no smaller access.
 struct side {
   numbers strides;
   std::int64_t lead = 0;   ///< The elements before its first.
-  bool is_skewed = false;  ///< The buffer is host memory, aligned only as its elements are.
+  bool is_skewed = false;  ///< The buffer is aligned only as its elements are.
 };
 
 struct copy_case {
@@ -54,55 +48,45 @@ inline raw_bytes random_bytes(std::size_t count, std::mt19937_64& random) {
 }
 
 /// The device's own limits, but every copy takes the paths of a large one.
-inline kernels::kernel_limits specialised(const opencl::context& gpu) {
-  kernels::kernel_limits limits = cl::limits_of(gpu.device()).value();
+inline kernels::kernel_limits specialised(kernel_device& gpu) {
+  kernels::kernel_limits limits = gpu.limits();
   limits.specialise_from = 0;
   return limits;
 }
 
-struct driver_on {
-  cl::programs driver;
-};
+/// The same, but every copy takes the path of a small one.
+inline kernels::kernel_limits universal(kernel_device& gpu) {
+  kernels::kernel_limits limits = gpu.limits();
+  limits.specialise_from = UINT64_MAX;
+  return limits;
+}
 
-struct cache_on : driver_on, kernels::kernel_cache {
-  explicit cache_on(const opencl::context& gpu, const std::optional<kernels::kernel_limits>& given = std::nullopt)
-      : driver_on{{gpu.native(), gpu.device(), gpu.queue()}}, kernel_cache(driver, given) {}
-};
+inline bool is_floating(dtype type) { return detail::facts_of(type).kind == detail::number_class::floating; }
 
 /// A side in a buffer of its own.
 class placed {
  public:
-  placed(const opencl::context& gpu, const numbers& extents, const side& given, std::size_t element_bytes)
-      : gpu_(gpu), operand_{{0, {extents, given.strides}, element_bytes}}, is_skewed_(given.is_skewed) {
+  placed(kernel_device& gpu, const numbers& extents, const side& given, std::size_t element_bytes)
+      : gpu_(gpu), operand_{{0, {extents, given.strides}, element_bytes}} {
     const detail::reach span = operand_.layout.span();
-    operand_.offset = (given.lead - span.begin) * static_cast<std::int64_t>(element_bytes);
-    operand_.buffer_bytes = static_cast<std::size_t>(given.lead + span.end - span.begin) * element_bytes;
-    operand_.alignment = is_skewed_ ? std::min<std::size_t>(element_bytes, 8) : gpu.device().buffer_alignment;
+    const auto size = static_cast<std::int64_t>(element_bytes);
+    const std::int64_t word = gpu.limits().word;
+    operand_.offset = (given.lead - span.begin) * size;
+    operand_.buffer_bytes = static_cast<std::size_t>((operand_.offset + span.end * size + word - 1) / word * word);
+    operand_.alignment = given.is_skewed ? std::min<std::size_t>(element_bytes & (0 - element_bytes), 8) : 16;
   }
-  placed(const placed&) = delete;
-  placed& operator=(const placed&) = delete;
-  ~placed() { clFinish(gpu_.queue()); }
 
   const kernels::kernel_operand& operand() const { return operand_; }
   std::size_t size() const { return operand_.buffer_bytes; }
 
-  void write(const raw_bytes& contents) {
-    host_.resize(size() + 32);
-    std::byte* const start = host_.data() + (operand_.alignment - reinterpret_cast<std::uintptr_t>(host_.data())) % 16;
-    std::memcpy(start, contents.data(), size());
-    const cl_mem_flags flags = is_skewed_ ? CL_MEM_USE_HOST_PTR : CL_MEM_COPY_HOST_PTR;
-    buffer_ =
-        opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, gpu_.native(), flags, size(), start).value();
-    operand_.buffer = cl::id_of(buffer_.get());
+  /// Zeros make up for contents that are too short.
+  void write(raw_bytes contents) {
+    contents.resize(size());
+    buffer_ = gpu_.make_buffer(contents, operand_.alignment);
+    operand_.buffer = buffer_->id;
   }
-
-  raw_bytes read() const {
-    raw_bytes contents(size());
-    const cl_int status =
-        clEnqueueReadBuffer(gpu_.queue(), buffer_.get(), CL_TRUE, 0, size(), contents.data(), 0, nullptr, nullptr);
-    opencl::check(status, "clEnqueueReadBuffer").value();
-    return contents;
-  }
+  raw_bytes read() const { return buffer_->read(); }
+  void forbid_reading_lead() { buffer_->forbid_reading(static_cast<std::size_t>(operand_.byte_span().start)); }
 
   /// Of the element at this index, in bytes.
   std::size_t offset_of(const numbers& index) const {
@@ -112,19 +96,17 @@ class placed {
   }
 
  private:
-  const opencl::context& gpu_;
+  kernel_device& gpu_;
   kernels::kernel_operand operand_;
-  bool is_skewed_;
-  raw_bytes host_;
-  opencl::object<cl_mem> buffer_;
+  std::unique_ptr<raw_buffer> buffer_;
 };
 
 class rig {
  public:
-  cache_on cache;
+  kernels::kernel_cache cache;
   kernels::kernel_plan plan{};  ///< Of the last launch.
 
-  rig(const opencl::context& gpu, const kernels::kernel_limits& limits) : cache(gpu, limits), gpu_(gpu) {}
+  rig(kernel_device& gpu, const kernels::kernel_limits& limits) : cache(gpu.driver(), limits), gpu_(gpu) {}
 
   /// `values` are the source's buffer, or else it is random. A conversion that rounds needs them free of NaN.
   verdict copies(const copy_case& given, const element_conversion& conversion, raw_bytes values = {}) {
@@ -143,11 +125,8 @@ class rig {
     const std::string what =
         detail::join(name_of(conversion.source), " to ", name_of(conversion.destination), " by kind ",
                      static_cast<int>(conversion.kind), ", from ", given.from.strides, " + ", given.from.lead);
-    void* const fence = forbid_lead(from);
-    verdict found = check(cache.copy(from.operand(), to.operand(), conversion), given, to, expected, what);
-    if (fence != nullptr)
-      clEnqueueUnmapMemObject(gpu_.queue(), cl::buffer_of(from.operand().buffer), fence, 0, nullptr, nullptr);
-    return found;
+    from.forbid_reading_lead();
+    return check(cache.copy(from.operand(), to.operand(), conversion), given, to, expected, what);
   }
 
   verdict fills(const copy_case& given, std::size_t element_bytes) {
@@ -173,19 +152,11 @@ class rig {
 
   raw_bytes ordinary_values(const element_conversion& conversion, std::size_t size) {
     raw_bytes values = random_bytes(size, random_);
-    if (conversion.kind == conversion_kind::move || conversion.source < dtype::f16) return values;
+    if (conversion.kind == conversion_kind::move || !is_floating(conversion.source)) return values;
     const element_conversion scaled{dtype::i16, conversion.source, conversion_kind::affine, {}, 0.01F};
     const element_function convert = host_function(scaled);
     for (std::size_t i = 0; i < size; i += size_of(conversion.source)) convert(scaled, 0, &values[i], &values[i]);
     return values;
-  }
-
-  /// Oclgrind reports a read of bytes that are mapped, which shows one before the source's span.
-  void* forbid_lead(const placed& from) const {
-    const auto lead = static_cast<std::size_t>(kernels::operand_bytes::of(from.operand()).begin);
-    if (lead == 0 || gpu_.device().platform_name != "Oclgrind") return nullptr;
-    return clEnqueueMapBuffer(gpu_.queue(), cl::buffer_of(from.operand().buffer), CL_TRUE, CL_MAP_WRITE, 0, lead, 0,
-                              nullptr, nullptr, nullptr);
   }
 
   verdict check(const result<kernels::kernel_launch>& launch, const copy_case& given, const placed& to,
@@ -201,7 +172,7 @@ class rig {
                                 " is ", static_cast<int>(*is), ", not ", static_cast<int>(*should_be))};
   }
 
-  const opencl::context& gpu_;
+  kernel_device& gpu_;
   std::mt19937_64 random_{1};
 };
 

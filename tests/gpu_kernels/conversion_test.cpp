@@ -59,7 +59,7 @@ raw_bytes hard_values(dtype type, bool finite, int thinning) {
     append(values, nan, size);
   for (int i = 0; i < 512 / thinning; ++i) append(values, random(), size);
 
-  if (!finite || type < dtype::f16) return values;
+  if (!finite || !is_floating(type)) return values;
   const element_conversion widen{type, dtype::f64, type == dtype::f64 ? conversion_kind::move : conversion_kind::cast};
   for (std::size_t i = 0; i < values.size(); i += size) {
     std::array<std::byte, 8> wide{};
@@ -74,11 +74,7 @@ verdict converts(rig& device, const element_conversion& conversion, const raw_by
   return device.copies({{count}, {{1}}, {{1}}}, conversion, values);
 }
 
-kernels::kernel_limits universal(const opencl::context& gpu) {
-  kernels::kernel_limits limits = cl::limits_of(gpu.device()).value();
-  limits.specialise_from = UINT64_MAX;
-  return limits;
-}
+bool is_signed(dtype type) { return detail::facts_of(type).kind == detail::number_class::signed_integer; }
 
 void check_all_pairs(rig& device, int thinning, std::size_t every = 1) {
   std::size_t seen = 0;
@@ -86,28 +82,30 @@ void check_all_pairs(rig& device, int thinning, std::size_t every = 1) {
     const raw_bytes any = hard_values(from, false, thinning);
     const raw_bytes finite = hard_values(from, true, thinning);
     for (const dtype to : all_types) {
-      const std::int32_t zero_point = static_cast<int>(std::min(from, to)) % 2 == 1 ? -7 : 100;
+      const std::int32_t zero_point = is_signed(from) || is_signed(to) ? -7 : 100;
       for (const element_conversion& conversion : {
                element_conversion{from, to, conversion_kind::cast},
                element_conversion{from, to, conversion_kind::affine, {}, 0.37F, -1.25F},
+               element_conversion{from, to, conversion_kind::affine, {}, -3e-39F, 1e-44F},
+               element_conversion{from, to, conversion_kind::affine, {}, 0x1p-30F},
+               element_conversion{from, to, conversion_kind::dequantize, {}, 1e-42F},
+               element_conversion{from, to, conversion_kind::dequantize, {}, 0.3F},
                element_conversion{from, to, conversion_kind::quantize, {}, 1.F, 0.F, zero_point},
                element_conversion{from, to, conversion_kind::quantize, {}, 0.3F, 0.F, 0},
                element_conversion{from, to, conversion_kind::dequantize, {}, 0.3F, 0.F, zero_point},
            }) {
-        if (host_function(conversion) == nullptr || !device.cache.can_convert(conversion) || ++seen % every != 0)
-          continue;
+        if (host_function(conversion) == nullptr || ++seen % every != 0) continue;
         CHECK(converts(device, conversion, conversion.kind == conversion_kind::affine ? finite : any));
       }
     }
   }
-  CHECK(seen >= 250);
+  CHECK(seen >= 750);
 }
 
 /// Values whose quotient lies next to a half, where a division that is off in its last bit shows.
 void check_quotients(rig& device, int halves) {
   for (const float scale : {0.1F, 0.007843138F, 3.3F, 1.9999999F, 1e-30F, 1e30F, 1e-42F, -0.1F, 0.F, -0.F}) {
     const element_conversion conversion{dtype::f32, dtype::i16, conversion_kind::quantize, {}, scale};
-    if (!device.cache.can_convert(conversion)) continue;
     raw_bytes values = hard_values(dtype::f32, false, 7);
     for (int half = -halves; half < halves; ++half) {
       const auto tie = std::bit_cast<std::uint32_t>((static_cast<float>(half) + 0.5F) * scale);
@@ -117,7 +115,7 @@ void check_quotients(rig& device, int halves) {
   }
 }
 
-TEST_CASE_METHOD(opencl_fixture, "one program converts between all types as the host does", "[device]") {
+TEST_CASE_METHOD(any_api, "one program converts between all types as the host does", "[device]") {
   rig device(gpu, universal(gpu));
   check_all_pairs(device, 1);
   check_quotients(device, 3000);
@@ -128,15 +126,19 @@ TEST_CASE_METHOD(opencl_fixture, "one program converts between all types as the 
   CHECK(converts(device, {dtype::bf16, dtype::f16, conversion_kind::cast}, all_halves));
 }
 
-TEST_CASE_METHOD(opencl_fixture, "a device without doubles or exact division gives the host's results", "[device]") {
-  kernels::kernel_limits limits = universal(gpu);
-  limits.doubles = limits.exact_division = false;
-  rig device(gpu, limits);
-  check_all_pairs(device, 1);
-  check_quotients(device, 3000);
+TEST_CASE_METHOD(any_api, "a device whose floats cannot be trusted gives the host's results", "[device]") {
+  for (const kernels::float_quality floats : {kernels::float_quality::nearest, kernels::float_quality::rough}) {
+    kernels::kernel_limits limits = universal(gpu);
+    if (limits.floats == floats) continue;
+    limits.floats = floats;
+    limits.doubles = limits.exact_halves = false;
+    rig device(gpu, limits);
+    check_all_pairs(device, 1);
+    check_quotients(device, 3000);
+  }
 }
 
-TEST_CASE_METHOD(opencl_fixture, "programs for one conversion give the host's results", "[device]") {
+TEST_CASE_METHOD(any_api, "programs for one conversion give the host's results", "[device]") {
   rig device(gpu, specialised(gpu));
   for (const element_conversion& conversion : {element_conversion{dtype::f32, dtype::u32, conversion_kind::cast},
                                                element_conversion{dtype::i32, dtype::f16, conversion_kind::cast},
@@ -146,17 +148,18 @@ TEST_CASE_METHOD(opencl_fixture, "programs for one conversion give the host's re
   }
 }
 
-TEST_CASE_METHOD(opencl_fixture, "a wide sample of programs for one conversion give the host's results", "[.sweep]") {
+TEST_CASE_METHOD(any_api, "a wide sample of programs for one conversion give the host's results", "[.sweep]") {
   rig device(gpu, specialised(gpu));
-  check_all_pairs(device, 1, 11);
+  check_all_pairs(device, 1, 17);
   check_quotients(device, 3000);
 }
 
-TEST_CASE_METHOD(opencl_fixture, "conversions do nothing that a simulator objects to", "[.simulator]") {
+TEST_CASE_METHOD(any_api, "conversions do nothing that a simulator objects to", "[.simulator]") {
   kernels::kernel_limits limits = universal(gpu);
-  limits.exact_division = false;
+  limits.floats = kernels::float_quality::nearest;
+  limits.doubles = false;
   rig device(gpu, limits);
-  check_all_pairs(device, 7, 7);
+  check_all_pairs(device, 7, 17);
   check_quotients(device, 10);
 }
 

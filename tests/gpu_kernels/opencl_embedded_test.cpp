@@ -1,21 +1,22 @@
 // The kernels on a device of the embedded profile that has 64-bit integers. The test layer plays it.
+#include "opencl_device.hpp"
 #include "rig.hpp"
 
-namespace haft::test::embedded_kernels_test {
+namespace haft::test::opencl_embedded_test {
 namespace {
 
-TEST_CASE_METHOD(opencl_fixture, "every kernel runs within 256 bytes of arguments", "[.embedded]") {
+TEST_CASE_METHOD(opencl_kernels, "every kernel runs within 256 bytes of arguments", "[.embedded]") {
   using kernels::kernel_family;
   const element_conversion move = element_conversion::move_of(dtype::f32);
   const copy_case transposed{{40, 50}, {{1, 40}}, {{50, 1}}};
   const copy_case with_gaps{{40, 50}, {{50, 1}}, {{100, 2}}};
 
-  rig small(gpu, cl::limits_of(gpu.device()).value());
+  rig small(*this, limits());
   CHECK(small.copies(transposed, move));
   CHECK(small.fills(with_gaps, 4));
   CHECK(small.plan.variant.family == kernel_family::universal);
 
-  rig large(gpu, specialised(gpu));
+  rig large(*this, specialised(*this));
   CHECK(large.copies(transposed, move));
   CHECK(large.plan.variant.family == kernel_family::tiles);
   CHECK(large.copies({{40, 50}, {{53, 1}}, {{50, 1}}}, move));
@@ -23,13 +24,13 @@ TEST_CASE_METHOD(opencl_fixture, "every kernel runs within 256 bytes of argument
   CHECK(large.fills(with_gaps, 4));
   CHECK(large.plan.variant.family == kernel_family::elements);
 
-  kernels::kernel_limits by_value = cl::limits_of(gpu.device()).value();
+  kernels::kernel_limits by_value = limits();
   by_value.blocks_fit = true;
-  CHECK_FALSE(rig(gpu, by_value).copies(transposed, move));
+  CHECK_FALSE(rig(*this, by_value).copies(transposed, move));
   CHECK(layer->take_violations().size() == 1);
 }
 
-TEST_CASE_METHOD(opencl_fixture, "f16 denormals survive loads and stores that flush them", "[.embedded]") {
+TEST_CASE_METHOD(opencl_kernels, "f16 denormals survive loads and stores that flush them", "[.embedded]") {
   // Every denormal of either sign and the first normal numbers, and as floats each quarter of a step between them.
   std::vector<f16> halves;
   std::vector<float> floats;
@@ -46,17 +47,17 @@ TEST_CASE_METHOD(opencl_fixture, "f16 denormals survive loads and stores that fl
   const element_conversion widen{dtype::f16, dtype::f32, conversion_kind::cast};
   const element_conversion narrow{dtype::f32, dtype::f16, conversion_kind::cast};
 
-  kernels::kernel_limits limits = cl::limits_of(gpu.device()).value();
-  rig device(gpu, limits);
+  kernels::kernel_limits changed = limits();
+  rig device(*this, changed);
   CHECK(converts(device, halves, widen));
   CHECK(converts(device, floats, narrow));
   CHECK(converts(device, halves, {dtype::f16, dtype::f16, conversion_kind::affine, {}, 0.75F}));
 
-  limits.half_denormals = true;
-  rig trusting(gpu, limits);
+  changed.exact_halves = true;
+  rig trusting(*this, changed);
   CHECK_FALSE(converts(trusting, halves, widen));
   CHECK_FALSE(converts(trusting, floats, narrow));
 }
 
 }  // namespace
-}  // namespace haft::test::embedded_kernels_test
+}  // namespace haft::test::opencl_embedded_test

@@ -1,0 +1,131 @@
+// Every element type, and IEEE 754's arithmetic on it, in 32-bit integers alone. This gives the host's bits on any
+// device, whatever its floats do. It knows a type only by the traits in `type_code`.
+#pragma once
+
+#include <string_view>
+
+namespace haft::detail::gpu {
+
+inline constexpr std::string_view number_source = R"(
+#define bytes_of(type) ((type) & 255u)
+#define class_of(type) ((type) >> 8 & 255u)
+#define exponent_bits_of(type) int((type) >> 16)
+
+// A uvec2 is an integer of 64 bits, with the low word first.
+#define SMALL(low) uvec2(low, 0u)
+#define is_zero(a) (((a).x | (a).y) == 0u)
+FUNCTION bool is_less(uvec2 a, uvec2 b) { return a.y < b.y || (a.y == b.y && a.x < b.x); }
+FUNCTION uvec2 plus(uvec2 a, uvec2 b) { return uvec2(a.x + b.x, a.y + b.y + uint(a.x + b.x < a.x)); }
+FUNCTION uvec2 negated_if(bool is_wanted, uvec2 a) { return is_wanted ? plus(uvec2(~a.x, ~a.y), SMALL(1u)) : a; }
+FUNCTION int top_of(uvec2 a) { return a.y != 0u ? 32 + top_bit(a.y) : top_bit(a.x); }
+
+// To the left, or to the right if `by` is negative.
+FUNCTION uvec2 shifted(uvec2 a, int by) {
+  uint down = uint(-by) & 31u;
+  uint low = funnel(0u, a.x, down), middle = funnel(a.x, a.y, down), high = a.y >> down;
+  int words = -by >> 5;
+  return uvec2(words == -1 ? low : words == 0 ? middle : words == 1 ? high : 0u,
+               words == -2 ? low : words == -1 ? middle : words == 0 ? high : 0u);
+}
+
+// The same, but the last bit is set if any was lost, so that a later rounding can tell.
+FUNCTION uvec2 shifted_sticky(uvec2 a, int by) {
+  uvec2 kept = shifted(a, by), lost = shifted(a, max(64 + by, 0));
+  return uvec2(kept.x | uint(!is_zero(lost)), kept.y);
+}
+
+// The same, to nearest. Ties go to even, or up.
+FUNCTION uvec2 shifted_rounded(uvec2 a, int by, bool ties_go_up) {
+  if (by >= 0) return shifted(a, by);
+  uvec2 quarters = shifted_sticky(a, by + 2);
+  return shifted(plus(quarters, SMALL(ties_go_up ? 2u : 1u + (quarters.x >> 2 & 1u))), -2);
+}
+
+// digits * 2^exponent. Infinity has an exponent beyond every format's, and NaN has its payload at the top of `digits`.
+STRUCT(real) { uvec2 digits; int exponent; bool negative, invalid; };
+#define BEYOND 20000
+#define is_infinite(a) ((a).exponent > BEYOND / 2)
+
+// Puts the first digit at bit 62.
+FUNCTION real normalised(real a) {
+  int by = 62 - top_of(a.digits);
+  return MAKE(real)(shifted_sticky(a.digits, by), is_zero(a.digits) ? -BEYOND : a.exponent - by, a.negative, a.invalid);
+}
+
+FUNCTION real decode(uvec2 raw, uint type) {
+  int bits = 8 * int(bytes_of(type)), exponent_bits = exponent_bits_of(type), fraction_bits = bits - 1 - exponent_bits;
+  uvec2 top = shifted(raw, 64 - bits);
+  bool negative = class_of(type) != UNSIGNED && top.y >= 0x80000000u;
+  if (class_of(type) != FLOATING) return MAKE(real)(shifted(negated_if(negative, top), bits - 64), 0, negative, false);
+  int highest = (1 << exponent_bits) - 1, biased = int(top.y << 1 >> (32 - exponent_bits));
+  uvec2 fraction = shifted(top, 1 + exponent_bits);
+  if (biased == highest) return MAKE(real)(uvec2(fraction.x, fraction.y | 0x80000000u), BEYOND, negative, !is_zero(fraction));
+  uvec2 digits = plus(shifted(fraction, fraction_bits - 64), shifted(SMALL(uint(biased != 0)), fraction_bits));
+  return MAKE(real)(digits, max(biased, 1) - highest / 2 - fraction_bits, negative, false);
+}
+
+// Rounds to nearest, ties to even. An integer saturates, with NaN as 0. The bits above the type's size are not defined.
+FUNCTION uvec2 encode(real a, uint type) {
+  int bits = 8 * int(bytes_of(type)), exponent_bits = exponent_bits_of(type), fraction_bits = bits - 1 - exponent_bits;
+  if (class_of(type) == BOOLEAN) return SMALL(uint(a.invalid || !is_zero(a.digits)));
+  if (class_of(type) != FLOATING) {
+    uint sign_bits = uint(class_of(type) == SIGNED);
+    uvec2 most = plus(shifted(uvec2(~0u, ~0u), bits - 64 - int(sign_bits)), SMALL(uint(a.negative)));
+    if (a.invalid || is_zero(a.digits) || (a.negative && sign_bits == 0u)) most = SMALL(0u);
+    uvec2 whole = shifted_rounded(a.digits, a.exponent, false);
+    return negated_if(a.negative, top_of(a.digits) + a.exponent > 63 || is_less(most, whole) ? most : whole);
+  }
+  real normal = normalised(a);
+  int highest = (1 << exponent_bits) - 1, biased = normal.exponent + 62 + highest / 2;
+  // The first digit adds one to the exponent, and so does a fraction that rounds up to the next power of two.
+  uvec2 digits = shifted_rounded(normal.digits, fraction_bits - 62 + min(biased - 1, 0), false);
+  int field = max(biased - 1, 0);
+  if (a.invalid || biased >= highest) {
+    digits = a.invalid ? shifted(uvec2(a.digits.x, a.digits.y | 0x80000000u), fraction_bits - 64) : SMALL(0u);
+    field = highest;
+  }
+  return plus(digits, shifted(SMALL(uint(field) | uint(a.negative) << exponent_bits), fraction_bits));
+}
+
+// A bf16 is the upper half of an f32, even if it is a signalling NaN.
+FUNCTION uvec2 recode(uvec2 raw, uint from, uint to) {
+  return from == to ? raw : from == BF16 && to == F32 ? SMALL(raw.x << 16) : encode(decode(raw, from), to);
+}
+
+// These three are exact enough to be rounded once. A factor, a dividend and a divisor have at most 31 digits.
+FUNCTION real sum(real a, real b) {
+  a = normalised(a);
+  b = normalised(b);
+  bool is_smaller = a.exponent < b.exponent || (a.exponent == b.exponent && is_less(a.digits, b.digits));
+  real large = is_smaller ? b : a, small = is_smaller ? a : b;
+  bool differ = a.negative != b.negative;
+  uvec2 digits = plus(large.digits, negated_if(differ, shifted_sticky(small.digits, small.exponent - large.exponent)));
+  return MAKE(real)(digits, large.exponent, large.negative && !(differ && is_zero(digits)),
+                    a.invalid || b.invalid || (differ && is_infinite(small)));
+}
+
+FUNCTION real product(real a, real factor) {
+  a = normalised(a);
+  factor = normalised(factor);
+  uint by = factor.digits.y;
+  uvec2 digits = plus(uvec2(a.digits.y * by, mul_hi(a.digits.y, by)), SMALL(mul_hi(a.digits.x, by)));
+  return MAKE(real)(uvec2(digits.x | uint(a.digits.x * by != 0u), digits.y), a.exponent + factor.exponent + 64, a.negative != factor.negative,
+                    a.invalid || factor.invalid || (is_zero(digits) && (is_infinite(a) || is_infinite(factor))));
+}
+
+FUNCTION real quotient(real a, real divisor) {
+  a = normalised(a);
+  divisor = normalised(divisor);
+  uint rest = a.digits.y, digits = 0u;
+  ROLLED for (int i = 0; i < 28; ++i) {
+    bool fits = rest >= divisor.digits.y;
+    digits = 2u * digits + uint(fits);
+    rest = 2u * (fits ? rest - divisor.digits.y : rest);
+  }
+  bool is_undefined = (is_zero(a.digits) && is_zero(divisor.digits)) || (is_infinite(a) && is_infinite(divisor));
+  return MAKE(real)(SMALL(digits | uint(rest != 0u)), a.exponent - divisor.exponent - 27, a.negative != divisor.negative,
+                    a.invalid || divisor.invalid || is_undefined);
+}
+)";
+
+}  // namespace haft::detail::gpu

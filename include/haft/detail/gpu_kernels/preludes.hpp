@@ -1,0 +1,184 @@
+// What each language needs in order to compile the kernels' one source.
+//
+// That source is what C and GLSL have in common. It has no pointers and no 64-bit integers, writes a cast as `uint(x)`,
+// and gives every unsigned literal its `u`. A prelude supplies the rest:
+//
+//   FUNCTION, STRUCT, MAKE, UNROLLED, ROLLED   how to declare things, and hints for loops
+//   offset_t, uwide, OFFSET                    an offset, one as it lies in the arguments, and the cast between them
+//   job, tile, table                           the arguments, and a long list
+//   JOB_PARAMETERS, JOB                        how a function declares and passes those, where they cannot be globals
+//   load, store, load_local, store_local       1, 2, 4, 8 or 16 aligned bytes, in the low end of a uvec4
+//   GROUP_SIZE, wait_for_group                 and an entry point that calls `run` with the group's and the item's
+//   number a few functions on numbers                 under OpenCL's names, where it has them
+#pragma once
+
+#include <string_view>
+
+namespace haft::detail::gpu {
+
+inline constexpr std::string_view opencl_prelude = R"(
+#pragma OPENCL FP_CONTRACT OFF
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Weverything"
+#endif
+#if OPTIMISES
+#define FUNCTION static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+#else
+#define FUNCTION static
+#define UNROLLED
+#define ROLLED
+#endif
+#define STRUCT(name) typedef struct name name; struct __attribute__((aligned(16))) name
+#define MEMBERS(...) {__VA_ARGS__}
+#define MAKE(name) (name)MEMBERS
+
+#if WIDE
+typedef ulong offset_t;
+#else
+typedef uint offset_t;
+#endif
+typedef ulong uwide;
+typedef uint2 uvec2;
+typedef uint4 uvec4;
+#define int(x) ((int)(x))
+#define uint(x) ((uint)(x))
+#define float(x) ((float)(x))
+#define offset_t(x) ((offset_t)(x))
+#define OFFSET(x) offset_t(x)
+#define uvec2(x, y) ((uint2)(x, y))
+#define uvec4(x, y, z, w) ((uint4)(x, y, z, w))
+
+ARGUMENT_TYPES
+STRUCT(block) { BLOCK_MEMBERS };
+#define JOB_PARAMETERS \
+  const block* given, global const uchar* source, global uchar* destination, global const uvec2* table, local uchar* staged,
+#define JOB given, source, destination, table, staged,
+#define job given->job
+#define tile given->tile
+
+#define READ(space, at, bytes)                                                                     \
+  ((bytes) == 16  ? *(space uint4*)(at)                                                            \
+   : (bytes) == 8 ? (uint4)(*(space uint2*)(at), 0, 0)                                             \
+                  : (uint4)((bytes) == 4 ? *(space uint*)(at) : (bytes) == 2 ? *(space ushort*)(at) : *(at), 0, 0, 0))
+#define WRITE(space, at, bytes, value)                    \
+  if ((bytes) == 16) *(space uint4*)(at) = value;         \
+  if ((bytes) == 8) *(space uint2*)(at) = value.xy;       \
+  if ((bytes) == 4) *(space uint*)(at) = value.x;         \
+  if ((bytes) == 2) *(space ushort*)(at) = (ushort)value.x; \
+  if ((bytes) == 1) *(at) = (uchar)value.x;
+FUNCTION uvec4 load(JOB_PARAMETERS offset_t at, uint more, uint bytes) { return READ(global const, source + at + more, bytes); }
+FUNCTION void store(JOB_PARAMETERS offset_t at, uint more, uint bytes, uvec4 value) { WRITE(global, destination + at + more, bytes, value) }
+FUNCTION uvec4 load_local(JOB_PARAMETERS uint at, uint bytes) { return READ(local, staged + at, bytes); }
+FUNCTION void store_local(JOB_PARAMETERS uint at, uint bytes, uvec4 value) { WRITE(local, staged + at, bytes, value) }
+
+#define top_bit(x) (31 - (int)clz(x))
+#define funnel(low, high, by) ((uint)(upsample(high, low) >> ((by) & 31)))
+#define is_nan(x) isnan(x)
+#define unfused(x) (x)
+#if EXACT_HALVES
+FUNCTION float from_half(ushort raw) { return vload_half(0, (const half*)&raw); }
+FUNCTION uint to_half(float value) {
+  ushort raw;
+  vstore_half_rte(value, 0, (half*)&raw);
+  return raw;
+}
+#endif
+#if DOUBLES
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#define affine_in_double(raw, scale, bias) as_uint2(as_double(raw) * (double)(scale) + (double)(bias))
+#endif
+
+#define GROUP_SIZE ((uint)get_local_size(0))
+#define wait_for_group() barrier(CLK_LOCAL_MEM_FENCE)
+FUNCTION void run(JOB_PARAMETERS offset_t group, uint item);
+
+kernel void copy(global const uchar* source, global uchar* destination, global const uvec2* table, local uint4* memory,
+#if BLOCKS_FIT
+                 const block arguments) {
+#else
+                 global const block* in_buffer) {
+  const block arguments = *in_buffer;
+#endif
+  const block* given = &arguments;
+  run(given, source + job.source_base, destination + job.destination_base, table, (local uchar*)memory,
+      (offset_t)get_group_id(0), (uint)get_local_id(0));
+}
+)";
+
+/// For GLSL ES 3.10. A launch binds each operand from its base on, once as words and once as vectors. ES promises only
+/// four storage blocks, so a long list takes the place of the source's vectors.
+inline constexpr std::string_view glsl_prelude = R"(
+#pragma optionNV(unroll all)
+precision highp float;
+precision highp int;
+#define FUNCTION
+#define UNROLLED
+#define ROLLED
+#define STRUCT(name) struct name
+#define MAKE(name) name
+#define offset_t uint
+#define uwide uvec2
+#define OFFSET(wide) (wide).x
+#define JOB_PARAMETERS
+#define JOB
+
+ARGUMENT_TYPES
+layout(std140, binding = 0) uniform block { BLOCK_MEMBERS };
+layout(std430, binding = 0) readonly buffer source_block { uint source[]; };
+layout(std430, binding = 1) buffer destination_block { uint destination[]; };
+layout(std430, binding = 2) writeonly buffer destination_vector_block { uvec4 destination_vectors[]; };
+shared uint staged[LOCAL_WORDS];
+
+#define READ(words, at, bytes)                                                                        \
+  uvec4(bytes < 4u ? bitfieldExtract(words[at / 4u], int(at % 4u * 8u), int(8u * bytes)) : words[at / 4u], \
+        bytes > 4u ? words[at / 4u + 1u] : 0u, bytes > 8u ? words[at / 4u + 2u] : 0u, bytes > 8u ? words[at / 4u + 3u] : 0u)
+#if HAS_TABLE
+layout(std430, binding = 3) readonly buffer table_block { uvec2 table[]; };
+uvec4 load(uint at, uint more, uint bytes) { return READ(source, (at + more), bytes); }
+#else
+layout(std430, binding = 3) readonly buffer source_vector_block { uvec4 source_vectors[]; };
+uvec4 load(uint at, uint more, uint bytes) { return bytes == 16u ? source_vectors[(at + more) / 16u] : READ(source, (at + more), bytes); }
+#endif
+
+// Less than a word is written by atomics, as its other bytes may be another invocation's or another tensor's.
+void store(uint at, uint more, uint bytes, uvec4 value) {
+  at += more;
+  if (bytes == 16u) destination_vectors[at / 16u] = value;
+  if (bytes == 8u) destination[at / 4u + 1u] = value.y;
+  if (bytes == 8u || bytes == 4u) destination[at / 4u] = value.x;
+  if (bytes >= 4u) return;
+  uint own = ((1u << 8u * bytes) - 1u) << (at % 4u * 8u);
+  atomicAnd(destination[at / 4u], ~own);
+  atomicOr(destination[at / 4u], value.x << (at % 4u * 8u) & own);
+}
+uvec4 load_local(uint at, uint bytes) { return READ(staged, at, bytes); }
+void store_local(uint at, uint bytes, uvec4 value) {
+  for (uint i = 0u; i < bytes / 4u; ++i) staged[at / 4u + i] = value[i];
+}
+
+#define as_float uintBitsToFloat
+#define as_uint floatBitsToUint
+#define fabs abs
+#define fmin min
+#define fmax max
+#define top_bit findMSB
+#define funnel(low, high, by) ((low) >> (by) | (high) << 1 << (31u - (by)))
+#define is_nan(x) ((as_uint(x) & 0x7fffffffu) > 0x7f800000u)
+#define unfused(x) as_float(as_uint(x) | job.zero)
+#define copysign(x, like) as_float(as_uint(x) | (as_uint(like) & 0x80000000u))
+uint mul_hi(uint a, uint b) {
+  uint high, low;
+  umulExtended(a, b, high, low);
+  return high;
+}
+
+layout(local_size_x = LARGEST_GROUP) in;
+#define GROUP_SIZE gl_WorkGroupSize.x
+#define wait_for_group() memoryBarrierShared(); barrier()
+void run(uint group, uint item);
+void main() { run(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x, gl_LocalInvocationID.x); }
+)";
+
+}  // namespace haft::detail::gpu

@@ -17,9 +17,9 @@ inline GLuint buffer_of(gpu::buffer_id id) noexcept { return static_cast<GLuint>
 
 /// Binds a range of a buffer to an index of one target for a scope. GL sets the target's generic binding too.
 template <GLenum Target, GLenum Binding, GLenum Start, GLenum Size>
-class bound_range : saved_binding {
+class bound_to_index : saved_binding {
  public:
-  bound_range(GLuint index, gpu::buffer_id buffer, reach range) noexcept
+  bound_to_index(GLuint index, gpu::buffer_id buffer, reach range) noexcept
       : saved_binding(Target, Binding), index_(index) {
     glGetIntegeri_v(Binding, index, &was_);
     glGetInteger64i_v(Start, index, &start_);
@@ -27,7 +27,7 @@ class bound_range : saved_binding {
     bind(buffer_of(buffer), range.begin, gpu::bytes_in(range));
   }
   /// To bind a name that has been deleted since would make a new buffer.
-  ~bound_range() {
+  ~bound_to_index() {
     bind(glIsBuffer(static_cast<GLuint>(was_)) == GL_TRUE ? static_cast<GLuint>(was_) : 0, start_, size_);
   }
 
@@ -128,10 +128,10 @@ class programs final : public gpu::kernel_driver {
   struct built_shader : gpu::kernel_program {
     GLuint name = 0;
   };
-  using storage = bound_range<GL_SHADER_STORAGE_BUFFER, GL_SHADER_STORAGE_BUFFER_BINDING,
-                              GL_SHADER_STORAGE_BUFFER_START, GL_SHADER_STORAGE_BUFFER_SIZE>;
+  using storage = bound_to_index<GL_SHADER_STORAGE_BUFFER, GL_SHADER_STORAGE_BUFFER_BINDING,
+                                 GL_SHADER_STORAGE_BUFFER_START, GL_SHADER_STORAGE_BUFFER_SIZE>;
   using uniforms =
-      bound_range<GL_UNIFORM_BUFFER, GL_UNIFORM_BUFFER_BINDING, GL_UNIFORM_BUFFER_START, GL_UNIFORM_BUFFER_SIZE>;
+      bound_to_index<GL_UNIFORM_BUFFER, GL_UNIFORM_BUFFER_BINDING, GL_UNIFORM_BUFFER_START, GL_UNIFORM_BUFFER_SIZE>;
 
   static bool has(GLuint program, GLenum status) noexcept {
     GLint value = GL_FALSE;

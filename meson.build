@@ -7,9 +7,31 @@ project(
   default_options: ['cpp_std=c++20', 'warning_level=3', 'optimization=2', 'debug=false'],
 )
 
+if not meson.is_subproject()
+  add_project_arguments('-Wconversion', '-Wsign-conversion', '-Wshadow', '-Wold-style-cast', language: 'cpp')
+  if meson.get_compiler('cpp').get_id() == 'gcc'
+    # Without it, an unoptimised test has a function for each std::move and std::forward.
+    add_project_arguments('-ffold-simple-inlines', language: 'cpp')
+  endif
+endif
+
 # To another project these are system headers, as they are once installed, so its warnings pass over them.
 haft_dep = declare_dependency(include_directories: include_directories('include', is_system: meson.is_subproject()))
 meson.override_dependency('haft', haft_dep)
+
+# With this one the copy engine is compiled once, and not in each file that copies. It is built only if it is used.
+separate_flag = '-DHAFT_SEPARATE_COMPILATION'
+haft_kernels = static_library(
+  'haft_kernels',
+  'tools/packaging/kernels.cpp',
+  cpp_args: separate_flag,
+  dependencies: haft_dep,
+  pic: true,
+  gnu_symbol_visibility: 'hidden',
+  build_by_default: false,
+)
+haft_separate_dep = declare_dependency(compile_args: separate_flag, link_with: haft_kernels, dependencies: haft_dep)
+meson.override_dependency('haft-separate', haft_separate_dep)
 
 # The plug-in loader calls dlopen, and the OpenCL backend dlsym. Some C libraries keep those in a library of their own.
 dl_dep = dependency('dl', required: false)
@@ -43,10 +65,6 @@ if not meson.is_subproject()
 endif
 
 # What follows is for work on haft itself. A project that uses haft as a subproject gets none of it unless it asks.
-add_project_arguments(
-  ['-Wconversion', '-Wsign-conversion', '-Wshadow', '-Wold-style-cast'],
-  language: 'cpp',
-)
 threads_dep = dependency('threads')
 
 foreach option, folder : {'tests': 'tests', 'examples': 'examples', 'benchmarks': 'bench'}

@@ -1,4 +1,4 @@
-example_dep = declare_dependency(include_directories: include_directories('.'), dependencies: haft_dep)
+example_dep = declare_dependency(include_directories: include_directories('.'), dependencies: haft_separate_dep)
 
 # Beside the tests, an example is built for its result and not for its speed.
 example_options = is_variable('test_dep') ? ['optimization=0'] : []

@@ -16,11 +16,13 @@ test_support = static_library(
   dependencies: catch2_dep,
   override_options: unoptimised,
 )
-test_dep = declare_dependency(
+# Most tests call the one engine of haft-separate. Those with `plain_test_dep` compile their own, as a plain #include does.
+plain_test_dep = declare_dependency(
   include_directories: include_directories('.'),
   link_with: test_support,
   dependencies: [haft_dep, catch2_dep, threads_dep],
 )
+test_dep = declare_dependency(dependencies: [plain_test_dep, haft_separate_dep])
 allocation_count_dep = declare_dependency(
   link_whole: static_library('allocation_count', 'support/allocation_count.cpp', override_options: ['cpp_eh=default']),
 )
@@ -87,7 +89,7 @@ foreach program, runs : {
   'peer_tests': peer_runs,
 }
   sources = []
-  needs = [test_dep, allocation_count_dep]
+  needs = [program == 'optimised_tests' ? plain_test_dep : test_dep, allocation_count_dep]
   foreach run : runs
     sources += [run['files'], run.get('helpers', [])]
     needs += run.get('needs', [])

@@ -45,17 +45,17 @@ template <class S, class D = S, class Conversion = detail::cast>
 workload make_workload(const std::string& name, const layout_pair& layouts, const Conversion& conversion = {}) {
   const auto with_haft = [=](engine::vector_level level) -> copier {
     return [=](const std::byte* source, std::byte* destination) {
-      detail::check_copy<S, D>(layouts.from(), layouts.to(), conversion).value();
-      const auto kernels = detail::copy_kernels_at<S, D, Conversion>(level);
-      const auto job = detail::make_job<S, D>(layouts.from(), layouts.to(), conversion, kernels);
-      engine::run_job(job, source, destination, {}).value();
+      engine::copy_pointers(source, layouts.from(), destination, layouts.to(),
+                            detail::erase_conversion<S, D>(conversion),
+                            engine::host_kernels_at<S, D, Conversion>(level), {})
+          .value();
     };
   };
   const auto initialise = [](std::byte* element, std::size_t nth) {
     *reinterpret_cast<S*>(element) = detail::element_cast<S>(static_cast<int>((nth + 1) * 2654435761U % 251));
   };
   const auto is_right = [=](const std::byte* from, const std::byte* to, [[maybe_unused]] const int64s& index) {
-    if constexpr (detail::is_plain_move<S, D, Conversion>) {
+    if constexpr (engine::is_plain_move<S, D, Conversion>) {
       return std::memcmp(from, to, sizeof(S)) == 0;
     } else {
       const std::size_t channel = test::channel_of(conversion, index);

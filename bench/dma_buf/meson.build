@@ -6,6 +6,6 @@ import_bench = executable(
   'import_bench',
   'import_bench.cpp',
   include_directories: include_directories('../../examples'),
-  dependencies: [haft_opencl_dep, benchmark_dep],
+  dependencies: [haft_opencl_dep, haft_separate_dep, benchmark_dep],
 )
 benchmark('import', import_bench, suite: 'dma_buf', timeout: 300)

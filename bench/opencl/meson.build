@@ -2,7 +2,7 @@ foreach part : ['group', 'kernel', 'transfer']
   program = executable(
     part + '_bench',
     part + '_bench.cpp',
-    dependencies: [haft_opencl_dep, benchmark_dep, threads_dep],
+    dependencies: [haft_opencl_dep, haft_separate_dep, benchmark_dep, threads_dep],
     cpp_args: '-DNDEBUG',
   )
   benchmark(part + 's', program, suite: 'opencl', timeout: 1200)

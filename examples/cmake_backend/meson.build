@@ -2,7 +2,7 @@
 cmake_backend = executable(
   'cmake_backend',
   'main.cpp',
-  dependencies: [haft_opencl_dep, threads_dep],
+  dependencies: [example_dep, haft_opencl_dep, threads_dep],
   override_options: ['optimization=0', 'cpp_eh=none', 'cpp_rtti=false'],
 )
 test('cmake_backend', cmake_backend, suite: 'examples', timeout: 120)

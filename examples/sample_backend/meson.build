@@ -12,23 +12,19 @@ sample_backend = shared_module(
   override_options: ['optimization=0'],
 )
 
-# The kernels are slow to compile, so the tests' are used where there are tests.
+# haft-separate has <haft/runtime/kernels.hpp>, which a copy of an any_tensor needs.
 sample_host = executable(
   'sample_host',
-  is_variable('runtime_kernels_dep') ? 'main.cpp' : ['main.cpp', 'kernels.cpp'],
+  'main.cpp',
   cpp_args: opencl_dep.found() ? '-DWITH_OPENCL' : [],
-  dependencies: [
-    get_variable('runtime_kernels_dep', haft_dep),
-    get_variable('haft_opencl_dep', []),
-    dl_dep,
-  ],
+  dependencies: [haft_separate_dep, get_variable('haft_opencl_dep', []), dl_dep],
   override_options: ['optimization=0'],
 )
 test('sample_backend', sample_host, args: meson.current_build_dir(), depends: sample_backend, suite: 'examples', timeout: 120)
 
 test(
   'sample_backend conformance',
-  executable('sample_conformance', 'conformance.cpp', dependencies: [haft_dep, threads_dep], override_options: ['optimization=0']),
+  executable('sample_conformance', 'conformance.cpp', dependencies: [haft_separate_dep, threads_dep], override_options: ['optimization=0']),
   suite: 'examples',
   timeout: 120,
 )

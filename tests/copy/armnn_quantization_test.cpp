@@ -1,5 +1,5 @@
 // Quantization against Arm NN's own functions.
-#include <haft/detail/host_copy/host_copy.hpp>
+#include <haft/haft.hpp>
 
 #include <armnn/TypesUtils.hpp>
 
@@ -21,15 +21,13 @@ TEMPLATE_TEST_CASE("quantizing and dequantizing give the bits that Arm NN does",
     const auto value = static_cast<float>(haft::test::awkward_value(random));
     if (!std::isnan(value)) reals.push_back(random.one_in(2) ? value : value * scale);  // Arm NN asserts on NaN
   }
-  const haft::test::layout_pair flat{{std::ssize(reals)}, {1}, {1}};
+  const haft::dense_nd<1> flat{{std::ssize(reals)}};
   std::vector<TestType> integers(reals.size());
   std::vector<float> restored(reals.size());
-  using haft::detail::host_copy;
-  host_copy(reals.data(), flat.from(), integers.data(), flat.to(),
-            haft::quantize{.scale = scale, .zero_point = zero_point})
+  const auto stored = haft::borrow(integers, flat).value();
+  haft::copy(haft::borrow(reals, flat).value(), stored, haft::quantize{.scale = scale, .zero_point = zero_point})
       .value();
-  host_copy(integers.data(), flat.from(), restored.data(), flat.to(),
-            haft::dequantize{.scale = scale, .zero_point = zero_point})
+  haft::copy(stored, haft::borrow(restored, flat).value(), haft::dequantize{.scale = scale, .zero_point = zero_point})
       .value();
 
   std::size_t wrong = 0;

@@ -92,13 +92,16 @@ std::string check_conversion() {
       *reinterpret_cast<D*>(to) = expected_element<S, D>(*reinterpret_cast<const S*>(from), conversion, channel);
     };
     std::vector<engine::copy_job> jobs;
-    const auto add = [&](const detail::copy_kernels& kernels) {
-      jobs.push_back(detail::make_job<S, D>(wanted.layouts.from(), wanted.layouts.to(), conversion, kernels,
-                                            random.one_in(2) ? 0 : PTRDIFF_MAX));
+    const element_conversion erased = detail::erase_conversion<S, D>(conversion);
+    const auto add = [&](const detail::host_kernels& kernels) {
+      jobs.push_back(engine::make_job(wanted.layouts.from(), wanted.layouts.to(), erased, kernels,
+                                      random.one_in(2) ? 0 : PTRDIFF_MAX));
     };
-    for (const engine::vector_level level : levels_here()) add(detail::copy_kernels_at<S, D, Conversion>(level));
-    if constexpr (Rounds > 12)
-      add({jobs.back().traits.kernels, engine::make_conversion_kernels<wide_emulation, S, D, Conversion>()});
+    for (const engine::vector_level level : levels_here()) add(engine::host_kernels_at<S, D, Conversion>(level));
+    if constexpr (Rounds > 12) {
+      add({{jobs.back().traits.kernels, engine::make_conversion_kernels<wide_emulation, S, D, Conversion>()},
+           engine::walk_converting});
+    }
     return check_jobs(wanted, jobs, random);
   };
   constexpr bool is_signed = std::is_signed_v<std::conditional_t<std::integral<S>, S, D>>;
@@ -151,8 +154,9 @@ std::string check_every_half() {
   std::vector<Half> returned(halves.size());
   for (const engine::vector_level level : levels_here()) {
     const auto run = [&]<class S, class D>(const std::vector<S>& source, std::vector<D>& destination) {
-      const auto job = detail::make_job<S, D>(layouts.from(), layouts.to(), detail::cast{},
-                                              detail::copy_kernels_at<S, D, detail::cast>(level));
+      constexpr element_conversion conversion = detail::cast_between(dtype_of<S>, dtype_of<D>);
+      const auto job = engine::make_job(layouts.from(), layouts.to(), conversion,
+                                        engine::host_kernels_at<S, D, detail::cast>(level));
       engine::run_alone(job, std::as_bytes(std::span{source}).data(),
                         std::as_writable_bytes(std::span{destination}).data());
     };

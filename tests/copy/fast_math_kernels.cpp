@@ -15,7 +15,7 @@ detail::engine::conversion_kernels fast_math_kernels(std::size_t nth, detail::en
 
 // Flattened, so that the linker cannot give it another file's check.
 [[gnu::flatten]] bool fast_math_accepts_scale(std::uint32_t bits) {
-  return detail::check_quantization({.scale = std::bit_cast<float>(bits)}, {}, 0, 255).has_value();
+  return detail::check_quantization({.scale = std::bit_cast<float>(bits)}, {}, dtype::u8).has_value();
 }
 
 // NOLINTNEXTLINE(modernize-avoid-c-arrays): as `normalize` takes them

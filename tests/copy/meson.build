@@ -26,7 +26,7 @@ test(
     'fast_math_test',
     'fast_math_test.cpp',
     link_with: fast_math_kernels,
-    dependencies: test_dep,
+    dependencies: plain_test_dep,
     override_options: unoptimised,
   ),
   suite: 'copy',

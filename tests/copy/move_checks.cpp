@@ -18,10 +18,11 @@ std::vector<engine::copy_job> move_jobs(const layout_pair& layouts) {
   for (const engine::vector_level level : levels_here()) sets.push_back(&engine::kernels_at<sizeof(T)>(level));
   sets.push_back(&emulated);
 
+  static constexpr auto move = element_conversion::move_of(dtype_of<T>);
   std::vector<engine::copy_job> jobs;
   for (const engine::kernel_set* set : sets) {
     for (const std::ptrdiff_t streaming_from : {PTRDIFF_MAX, std::ptrdiff_t{0}}) {
-      jobs.push_back(detail::make_job<T, T>(layouts.from(), layouts.to(), detail::cast{}, {set, {}}, streaming_from));
+      jobs.push_back(engine::make_job(layouts.from(), layouts.to(), move, {{set}}, streaming_from));
     }
   }
   return jobs;
@@ -195,8 +196,11 @@ std::string check_overlapping_moves(int rounds) {
     layouts.for_each([&](std::ptrdiff_t from, std::ptrdiff_t to, const int64s& /*index*/) {
       expected[static_cast<std::size_t>(destination + to)] = memory[static_cast<std::size_t>(source + from)];
     });
-    const auto done = detail::host_copy(memory.data() + source, layouts.from(), memory.data() + destination,
-                                        layouts.to(), detail::cast{});
+    std::byte* const bytes = std::as_writable_bytes(std::span{memory}).data();
+    const auto done = engine::copy_pointers(
+        bytes + (2 * source), layouts.from(), bytes + (2 * destination), layouts.to(),
+        element_conversion::move_of(dtype::u16),
+        engine::host_kernels_at<std::uint16_t, std::uint16_t, detail::cast>(engine::best_vector_level()), {});
     if (!done || memory != expected) return layouts.describe() + " differs from a copy through a temporary";
   }
   return {};

@@ -1,4 +1,6 @@
 // How much stack a copy takes, and the buffers that it keeps off the stack.
+#include <haft/detail/host_copy/kernels/vectors.hpp>
+#include <haft/detail/host_copy/scratch.hpp>
 #include <haft/haft.hpp>
 
 #include <pthread.h>

@@ -1,6 +1,6 @@
 # A program of its own, since it replaces operator new.
 faults_sources = files('host_test.cpp', 'memory.cpp', 'runtime_test.cpp', 'sweep.cpp')
-faults_deps = [test_dep, runtime_kernels_dep]
+faults_deps = [test_dep]
 faults_link_args = []
 faults_tags = {}
 

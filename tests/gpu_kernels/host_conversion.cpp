@@ -1,5 +1,7 @@
 #include "host_conversion.hpp"
 
+#include <haft/detail/host_copy/convert_element.hpp>
+
 #include <cstring>
 
 namespace haft::test {

@@ -20,9 +20,10 @@ def flags_of(entry):
 
 entries = json.loads((Path(sys.argv[1]) / "compile_commands.json").read_text())
 (control,) = (set(flags_of(entry)) for entry in entries if " control.p/" in entry["command"] or "/control.dir/" in entry["command"])
-# A shared module has flags of its own.
-programs = [entry for entry in entries if not entry["file"].endswith("plugin.cpp")]
+# A shared module has flags of its own, and so has the library of haft-separate.
+programs = [entry for entry in entries if not entry["file"].endswith(("plugin.cpp", "kernels.cpp"))]
 assert len(programs) > 1, "there is nothing to compare"
 for entry in programs:
-    if leaked := set(flags_of(entry)) ^ control:
+    asked = {"-DHAFT_SEPARATE_COMPILATION"} if entry["file"].endswith("separate.cpp") else set()
+    if leaked := set(flags_of(entry)) ^ (control | asked):
         sys.exit(f"{entry['file']}: haft changes the flags {sorted(leaked)}")

@@ -1,12 +1,6 @@
-# Built once, for these tests and for whatever else copies an any_tensor. bench/runtime builds it optimised.
-runtime_kernels_dep = declare_dependency(
-  link_with: static_library('runtime_kernels', 'kernels.cpp', dependencies: haft_dep, override_options: unoptimised),
-  dependencies: haft_dep,
-)
-
-# One unit, and a program of its own, since bench/runtime links it again with the optimised kernels.
 runtime_test_sources = files(
   'any_tensor_test.cpp',
+  'conversion_test.cpp',
   'copy_test.cpp',
   'edge_test.cpp',
   'factory_test.cpp',
@@ -15,7 +9,7 @@ runtime_test_sources = files(
   'tensor_info_test.cpp',
   'type_key_test.cpp',
 )
-runtime_test_deps = [test_dep, allocation_count_dep, runtime_kernels_dep, declare_dependency(include_directories: '../../examples')]
+runtime_test_deps = [test_dep, allocation_count_dep, declare_dependency(include_directories: '../../examples')]
 runtime_plugins = []
 runtime_plugins_env = {'HAFT_TEST_PLUGINS': meson.current_build_dir()}
 

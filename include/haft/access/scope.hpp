@@ -47,6 +47,13 @@ placement placement_of(const region<Reference>& elements) noexcept {
   return elements.memory.info.where.piece(static_cast<std::size_t>(span.start), span.bytes);
 }
 
+/// The block's values may be discarded if the elements are all of it, and are only written.
+inline map_request map_request_for(const element_set& elements, const block_info& block, access_mode mode) noexcept {
+  const bool is_whole =
+      mode == access_mode::write && elements.byte_span().bytes == block.where.bytes && elements.layout.is_gapless();
+  return {mode, is_whole, elements};
+}
+
 /// A lease on the memory of a tensor that is not empty, with the place of its elements in it. It borrows the layout.
 template <class Device>
 struct leased_region {
@@ -67,9 +74,8 @@ struct leased_region {
   }
 
   map_request request(access_mode mode) const noexcept {
-    const bool is_whole = !Device::capabilities.addressable && mode == access_mode::write &&
-                          std::cmp_equal(span().end - span().begin, memory().info.where.bytes) && layout.is_gapless();
-    return {mode, is_whole, {held.offset, layout, element_bytes}};
+    if constexpr (Device::capabilities.addressable) return {mode, false, elements()};
+    return map_request_for(elements(), memory().info, mode);
   }
 };
 
@@ -82,7 +88,7 @@ result<leased_region<Device>> lease_region(const Holder& holder, geometry of, st
   HAFT_TRY(
       check_access(held->memory.info, {.origin = held->offset, .span = span, .alignment = element_alignment}, mode));
   if constexpr (!std::same_as<Device, host> && requires { holder.block; }) {
-    if (const auto token = holder.block->notes.add_access(mode)) held->pin = pin({token, holder.block.get()});
+    if (const auto token = holder.block->watch.add_access(mode)) held->pin = pin({token, holder.block.get()});
   }
   return leased_region<Device>{std::move(*held), of, element_bytes};
 }

@@ -7,6 +7,7 @@
 #include <haft/copy/copy.hpp>
 #include <haft/copy/fill.hpp>
 #include <haft/detail/handle/overlap.hpp>
+#include <haft/detail/host_copy/temporary.hpp>
 
 #include <algorithm>
 #include <array>
@@ -70,10 +71,9 @@ inline bool runs_along(const element_conversion& conversion, std::size_t axis) n
 /// neighbours among the destination's loops, so the engine can take the two for one axis.
 inline result<void> unpack_on_host(const leased_region<host>& source, const leased_region<host>& destination,
                                    const copy_request& request) {
-  engine::copy_job job = requests::host_job(request, source.layout, destination.layout);
-  job.nest.channels.count *= static_cast<std::ptrdiff_t>(destination.layout.extents.back());
-  return engine::run_job(job, source.memory().data + source.held.offset,
-                         destination.memory().data + destination.held.offset, request.threads);
+  return host_engine::run_copy(first_element(source), source.layout, first_element(destination), destination.layout,
+                               request.conversion, requests::kernels(request), request.threads,
+                               static_cast<std::ptrdiff_t>(destination.layout.extents.back()));
 }
 
 /// Copies the channels between a plain and a blocked tensor that do not overlap.
@@ -161,7 +161,7 @@ result<void> check_block_copy(const axes<PlainRank>& plain, const axes<BlockedRa
   static_assert(Axis < PlainRank, "haft: the channel axis must be one of the plain tensor's");
   HAFT_TRY(check_blocks(plain.view(), blocked.view(), Axis));
   HAFT_TRY(check_geometries(destination, destination));
-  return check_conversion<S, D>(conversion, plain.extents);
+  return check_conversion(erase_conversion<S, D>(conversion), plain.extents);
 }
 
 }  // namespace detail

@@ -1,6 +1,7 @@
 // What `copy` can do to each element on its way: the arguments and their checks.
 #pragma once
 
+#include <haft/core/dtype.hpp>
 #include <haft/core/quantization.hpp>
 #include <haft/detail/base/exact_float.hpp>
 #include <haft/detail/host_copy/element_cast.hpp>
@@ -42,6 +43,37 @@ constexpr affine normalize(std::int64_t axis, const float (&mean)[Channels], con
 }
 // NOLINTEND(modernize-avoid-c-arrays)
 
+enum class conversion_kind : std::uint8_t {
+  move,  ///< Equal types, and the bits are kept.
+  cast,
+  affine,
+  quantize,
+  dequantize,
+};
+
+/// What a copy does to each element. Its arguments have been checked, and its lists are borrowed.
+struct element_conversion {
+  dtype source = dtype::u8;
+  dtype destination = dtype::u8;
+  conversion_kind kind = conversion_kind::move;
+  std::optional<std::int64_t> axis = std::nullopt;  ///< The axis that the lists run along.
+  channel_values<float> scale = 1.F;
+  channel_values<float> bias = 0.F;             ///< Of `affine`.
+  channel_values<std::int32_t> zero_point = 0;  ///< Of `quantize` and `dequantize`.
+
+  static constexpr element_conversion move_of(dtype type) noexcept { return {type, type}; }
+
+  constexpr bool has_lists() const noexcept { return scale.is_list() || bias.is_list() || zero_point.is_list(); }
+
+  /// For the part of a tensor that has `count` indices along the axis, from `first` on.
+  constexpr element_conversion for_channels(std::int64_t first, std::int64_t count) const noexcept {
+    const auto part = [&](const auto& all) {
+      return all.part(static_cast<std::size_t>(first), static_cast<std::size_t>(count));
+    };
+    return {source, destination, kind, axis, part(scale), part(bias), part(zero_point)};
+  }
+};
+
 namespace detail {
 
 /// The conversion when the caller gives none: `element_cast`, which is a plain move between equal types.
@@ -51,23 +83,51 @@ template <class T>
 concept conversion =
     std::same_as<T, cast> || std::same_as<T, affine> || std::same_as<T, quantize> || std::same_as<T, dequantize>;
 
-/// Checks a conversion's arguments against the extents of the copy.
+constexpr element_conversion cast_between(dtype from, dtype to) noexcept {
+  return {from, to, from == to ? conversion_kind::move : conversion_kind::cast};
+}
+
+/// A conversion between types that are given as values. It borrows the lists.
+template <conversion Conversion>
+constexpr element_conversion erase_conversion(dtype from, dtype to, [[maybe_unused]] const Conversion& given) noexcept {
+  if constexpr (std::same_as<Conversion, cast>) {
+    return cast_between(from, to);
+  } else if constexpr (std::same_as<Conversion, affine>) {
+    return {from, to, conversion_kind::affine, given.axis, given.scale, given.bias};
+  } else {
+    const auto kind = std::same_as<Conversion, quantize> ? conversion_kind::quantize : conversion_kind::dequantize;
+    return {from, to, kind, given.axis, given.scale, 0.F, given.zero_point};
+  }
+}
+
+/// The same from `S` to `D`. It does not compile for a conversion that those types rule out.
 template <class S, class D, class Conversion>
-result<void> check_conversion(const Conversion& given, std::span<const std::int64_t> extents) {
+constexpr element_conversion erase_conversion(const Conversion& given) noexcept {
   static_assert(conversion<Conversion>, "haft: a conversion is a haft::affine, a haft::quantize or a haft::dequantize");
-  if constexpr (std::same_as<Conversion, affine>) {
+  static_assert(!std::same_as<Conversion, quantize> || (real<S> && quantized<D>),
+                "haft: quantize goes from floating point to an integer of up to 32 bits; else use haft::affine");
+  static_assert(!std::same_as<Conversion, dequantize> || (quantized<S> && real<D>),
+                "haft: dequantize goes from an integer of up to 32 bits to floating point; else use haft::affine");
+  if constexpr (conversion<Conversion>) return erase_conversion(dtype_of<S>, dtype_of<D>, given);
+  return {};
+}
+
+/// Checks a conversion's types, and its arguments against the extents of the copy.
+[[gnu::noinline]] inline result<void> check_conversion(const element_conversion& given,
+                                                       std::span<const std::int64_t> extents) {
+  if (given.kind == conversion_kind::move || given.kind == conversion_kind::cast) return {};
+  if (given.kind == conversion_kind::affine) {
     HAFT_TRY(check_channel_values("scale", given.scale, given.axis, extents));
     return check_channel_values("bias", given.bias, given.axis, extents);
-  } else if constexpr (std::same_as<Conversion, quantize>) {
-    static_assert(real<S> && quantized<D>,
-                  "haft: quantize goes from floating point to an integer of up to 32 bits; else use haft::affine");
-    if constexpr (quantized<D>) return check_quantization<D>(given, extents);
-  } else if constexpr (std::same_as<Conversion, dequantize>) {
-    static_assert(quantized<S> && real<D>,
-                  "haft: dequantize goes from an integer of up to 32 bits to floating point; else use haft::affine");
-    if constexpr (quantized<S>) return check_quantization<S>(given, extents);
   }
-  return {};
+  const bool quantizes = given.kind == conversion_kind::quantize;
+  const dtype integers = quantizes ? given.destination : given.source;
+  if (!is_quantizable(integers) || !is_real(quantizes ? given.source : given.destination)) {
+    return fail(errc::invalid_argument, quantizes ? "cannot quantize " : "cannot dequantize ", name_of(given.source),
+                " to ", name_of(given.destination), ": that is between floating point and an integer of up to 32 bits");
+  }
+  return check_quantization({.axis = given.axis, .scale = given.scale, .zero_point = given.zero_point}, extents,
+                            integers);
 }
 
 }  // namespace detail

@@ -3,7 +3,6 @@
 
 #include <haft/copy/executor.hpp>
 #include <haft/detail/copy/transfer.hpp>
-#include <haft/detail/host_copy/host_copy.hpp>
 #include <haft/detail/host_copy/small_copy.hpp>
 
 #include <concepts>
@@ -33,29 +32,32 @@ template <handle Source, handle Destination, class Conversion = detail::cast>
 result<void> copy(const Source& source, const Destination& destination, const Conversion& conversion = {},
                   const executor& threads = {}) {
   using read = typename Source::value_type;
-  using written = typename Destination::value_type;
+  using written = typename detail::accessed<typename Destination::element_type, access_mode::write>::type;
   using from_layout = typename Source::layout_type;
   using to_layout = typename Destination::layout_type;
   detail::assert_equal_extents<Source, Destination>();
-  constexpr bool is_small = detail::are_on_host<Source, Destination> && std::same_as<Conversion, detail::cast> &&
-                            detail::is_small_copy<from_layout, to_layout>();
-  if constexpr (!is_small) {
-    HAFT_TRY(detail::check_copy<read, written>(detail::axes_of(source.layout()).view(),
-                                               detail::axes_of(destination.layout()).view(), conversion));
-  }
-  if constexpr (detail::are_on_host<Source, Destination>) {
-    const auto on_host = [&](const read* in, [[maybe_unused]] geometry from, written* out,
-                             [[maybe_unused]] geometry to) {
-      if constexpr (is_small) {
-        detail::small_copy<from_layout, to_layout>(in, out);
-        return result<void>{};
-      } else {
-        return detail::host_copy(in, from, out, to, conversion, threads);
-      }
-    };
-    return detail::with_host_memory(source, destination, on_host);
+  if constexpr (detail::are_on_host<Source, Destination> && std::same_as<Conversion, detail::cast> &&
+                detail::is_small_copy<from_layout, to_layout>()) {
+    return detail::with_host_memory(source, destination, [](const read* in, written* out) {
+      detail::small_copy<from_layout, to_layout>(in, out);
+      return result<void>{};
+    });
   } else {
-    return detail::copy_between(source, destination, detail::make_request<read, written>(conversion, threads));
+    const auto from = detail::axes_of(source.layout());
+    const auto to = detail::axes_of(destination.layout());
+    if constexpr (detail::is_host_pointer<Source> && detail::is_host_pointer<Destination>) {
+      return detail::host_engine::copy_pointers(detail::handles::holder(source).data, from.view(),
+                                                detail::handles::holder(destination).data, to.view(),
+                                                detail::erase_conversion<read, written>(conversion),
+                                                detail::kernels_of<read, written, Conversion>(), threads);
+    } else if constexpr (detail::are_on_host<Source, Destination>) {
+      return detail::host_engine::copy_handles({source, from.view()}, {destination, to.view()},
+                                               detail::erase_conversion<read, written>(conversion),
+                                               detail::kernels_of<read, written, Conversion>(), threads);
+    } else {
+      return detail::copy_between(detail::end_of(source, from.view()), detail::end_of(destination, to.view()),
+                                  detail::make_request<read, written>(conversion, threads));
+    }
   }
 }
 

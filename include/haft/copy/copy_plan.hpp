@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -17,7 +16,9 @@ namespace detail {
 /// What a `copy_plan` keeps, without the types. It never changes once made.
 class kept_copy {
  public:
-  kept_copy(geometry from, geometry to, const element_conversion& conversion, const host_kernels& kernels)
+  template <std::size_t Rank>
+  kept_copy(const axes<Rank>& from, const axes<Rank>& to, const element_conversion& conversion,
+            const host_kernels& kernels)
       : extents_(to.extents.begin(), to.extents.end()),
         source_strides_(from.strides.begin(), from.strides.end()),
         destination_strides_(to.strides.begin(), to.strides.end()),
@@ -25,9 +26,7 @@ class kept_copy {
     keep(request_.conversion.scale, scales_);
     keep(request_.conversion.bias, biases_);
     keep(request_.conversion.zero_point, zero_points_);
-    if (to.empty()) return;
-    job_ = requests::host_job(request_, from, to);
-    engine::make_schedule(schedule_, job_->nest, job_->traits);
+    if (!to.view().empty()) job_ = host_engine::plan_job(from.view(), to.view(), request_.conversion, kernels);
   }
   kept_copy(const kept_copy&) = delete;  // the request and the job point at the lists
   kept_copy& operator=(const kept_copy&) = delete;
@@ -40,11 +39,7 @@ class kept_copy {
   }
 
   result<void> run(const std::byte* source, std::byte* destination, const executor& threads) const {
-    if (engine::overlaps(*job_, source, destination) || engine::task_count(*job_, threads) > 1) {
-      return engine::run_job(*job_, source, destination, threads);
-    }
-    engine::run_schedule(schedule_, *job_, source, destination);
-    return {};
+    return host_engine::run_planned(*job_, source, destination, threads);
   }
 
  private:
@@ -73,8 +68,7 @@ class kept_copy {
   std::vector<float> biases_;
   std::vector<std::int32_t> zero_points_;
   copy_request request_;
-  std::optional<engine::copy_job> job_;  // none for an empty copy
-  engine::schedule schedule_;
+  std::shared_ptr<const engine::planned_job> job_;  // null for an empty copy
 };
 
 }  // namespace detail
@@ -97,17 +91,19 @@ class copy_plan {
   result<void> run(const Source& source, const Destination& destination, const executor& threads = {}) const {
     static_assert(std::same_as<typename Source::value_type, S> && std::same_as<typename Destination::value_type, D>,
                   "haft: this copy was planned for other element types; make another with haft::plan_copy");
-    HAFT_TRY(kept_->check(detail::axes_of(source.layout()).view(), detail::axes_of(destination.layout()).view()));
+    static_assert(sizeof(typename detail::accessed<typename Destination::element_type, access_mode::write>::type) != 0);
+    const auto from = detail::axes_of(source.layout());
+    const auto to = detail::axes_of(destination.layout());
+    HAFT_TRY(kept_->check(from.view(), to.view()));
     if constexpr (detail::are_on_host<Source, Destination>) {
-      return detail::with_host_memory(
-          source, destination, [&](const S* in, geometry /*from*/, D* out, geometry /*to*/) {
-            return kept_->run(reinterpret_cast<const std::byte*>(in), reinterpret_cast<std::byte*>(out), threads);
-          });
+      return detail::with_host_memory(source, destination, [&](const S* in, D* out) {
+        return kept_->run(reinterpret_cast<const std::byte*>(in), reinterpret_cast<std::byte*>(out), threads);
+      });
     } else {
       copy_request request = kept_->request();
       request.threads = threads;
       detail::requests::kernels(request).narrow_moves = detail::narrow_move_kernels<S, D>();
-      return detail::copy_between(source, destination, request);
+      return detail::copy_between(detail::end_of(source, from.view()), detail::end_of(destination, to.view()), request);
     }
   }
 
@@ -125,10 +121,10 @@ result<copy_plan<typename Source::value_type, typename Destination::value_type>>
   detail::assert_equal_extents<Source, Destination>();
   const auto from = detail::axes_of(source.layout());
   const auto to = detail::axes_of(destination.layout());
-  HAFT_TRY(detail::check_copy<read, written>(from.view(), to.view(), conversion));
-  return copy_plan<read, written>{std::make_shared<const detail::kept_copy>(
-      from.view(), to.view(), detail::erase_conversion<read, written>(conversion),
-      detail::converting_kernels<read, written, Conversion>())};
+  const element_conversion erased = detail::erase_conversion<read, written>(conversion);
+  HAFT_TRY(detail::check_copy(from.view(), to.view(), erased));
+  return copy_plan<read, written>{
+      std::make_shared<const detail::kept_copy>(from, to, erased, detail::kernels_of<read, written, Conversion>())};
 }
 
 }  // namespace haft

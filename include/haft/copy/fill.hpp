@@ -3,6 +3,7 @@
 
 #include <haft/access/scope.hpp>
 #include <haft/copy/request.hpp>
+#include <haft/detail/copy/transfer.hpp>
 
 #include <array>
 #include <span>
@@ -10,27 +11,32 @@
 namespace haft {
 namespace detail {
 
-/// By the device's hook, or else through a mapping. `move` is the request for a plain move of such elements, and
-/// `pattern` is aligned as they are.
+/// `move` is the request for a plain move of such elements, and `pattern` is aligned as they are.
+inline result<void> fill_through_mapping(const route_end& destination, std::span<const std::byte> pattern,
+                                         const copy_request& move) {
+  constexpr std::array<std::int64_t, max_rank> zeros{};
+  const geometry to = destination.layout;
+  mapped_end out(destination);
+  HAFT_TRY(out.open(access_mode::write));
+  HAFT_TRY(move.run_on_host(pattern.data(), {to.extents, {zeros.data(), to.rank()}}, out.data(), to));
+  return out.close();
+}
+
+/// By the device's hook, or else as above.
 template <class Device>
-result<void> fill_region(leased_region<Device> destination, std::span<const std::byte> pattern,
+result<void> fill_region(const leased_region<Device>& destination, std::span<const std::byte> pattern,
                          const copy_request& move) {
   if constexpr (requires { Device::fill(destination.elements(), pattern); }) {
     const result<bool> taken = Device::fill(destination.elements(), pattern);
     HAFT_TRY(taken);
     if (*taken) return {};
   }
-  constexpr std::array<std::int64_t, max_rank> zeros{};
-  const geometry to = destination.layout;
-  auto mapped = host_scope<Device>::open(std::move(destination), access_mode::write);
-  HAFT_TRY(mapped);
-  HAFT_TRY(move.run_on_host(pattern.data(), {to.extents, {zeros.data(), to.rank()}}, mapped->data(), to));
-  return mapped->end();
+  return fill_through_mapping(route_end_of(destination, access_mode::write), pattern, move);
 }
 
 template <class Device, element T>
-result<void> fill_region(leased_region<Device> destination, const T& value) {
-  return fill_region(std::move(destination), std::as_bytes(std::span{&value, 1}), make_request<T, T>(cast{}));
+result<void> fill_region(const leased_region<Device>& destination, const T& value) {
+  return fill_region(destination, std::as_bytes(std::span{&value, 1}), make_request<T, T>(cast{}));
 }
 
 }  // namespace detail
@@ -44,9 +50,9 @@ result<void> fill(const Destination& destination, element auto given) {
   const auto to = detail::axes_of(destination.layout());
   HAFT_TRY(detail::check_geometries(to.view(), to.view()));
   if (destination.empty()) return {};
-  auto out = detail::lease_region(destination, to.view(), access_mode::write);
+  const auto out = detail::lease_region(destination, to.view(), access_mode::write);
   HAFT_TRY(out);
-  return detail::fill_region(std::move(*out), detail::cast_in_any_mode<written>(given));
+  return detail::fill_region(*out, detail::cast_in_any_mode<written>(given));
 }
 
 }  // namespace haft

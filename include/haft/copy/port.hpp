@@ -34,10 +34,10 @@ struct port_state {
       if (how == sharing::shared) HAFT_TRY(shared.unbind());
     }
     if constexpr (!Device::capabilities.addressable) {
-      const lease_count& staged = *handles::holder(staging).block;
+      const root_state& staged = *handles::holder(staging).block;
       if (how == sharing::copied) HAFT_TRY(staged.check_idle());
       if constexpr (!std::is_const_v<T>) {
-        if (how == sharing::copied && staged.notes.was_written()) HAFT_TRY(haft::copy(staging, *outside));
+        if (how == sharing::copied && staged.watch.was_written()) HAFT_TRY(haft::copy(staging, *outside));
       }
     }
     is_attached = false;
@@ -151,7 +151,7 @@ class port {
       run = std::make_shared<detail::port_run<state>>();
     }
     const auto attached = [&](const auto& root, sharing how) {
-      if constexpr (!Device::capabilities.addressable) detail::handles::holder(root).block->notes.watch(run);
+      if constexpr (!Device::capabilities.addressable) detail::handles::holder(root).block->watch.start(run);
       run->port = state_;
       state_->how = how;
       state_->is_attached = true;

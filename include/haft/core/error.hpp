@@ -5,6 +5,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <initializer_list>
 #include <new>
 #include <span>
 #include <string>
@@ -77,20 +78,67 @@ class error {
 
 namespace detail {
 
-[[gnu::cold]] inline void append(std::string& text, std::string_view words) { text += words; }
+/// One part of a message: words, an integer or a list of integers. It borrows the words and the list.
+class message_part {
+ public:
+  explicit message_part(const char* words) noexcept : message_part(std::string_view(words)) {}
+  explicit message_part(std::string_view words) noexcept : kind_(kind::words), words_(words) {}
+  explicit message_part(std::int64_t number) noexcept
+      : kind_(kind::signed_number), number_(static_cast<std::uint64_t>(number)) {}
+  explicit message_part(std::uint64_t number) noexcept : kind_(kind::unsigned_number), number_(number) {}
+  explicit message_part(std::span<const std::int64_t> list) noexcept : kind_(kind::list), list_(list) {}
 
-template <std::integral Integer>
-[[gnu::cold]] void append(std::string& text, Integer number) {
-  text += std::to_string(number);
+  /// Gives its length in characters, and writes them unless `to` is null.
+  [[gnu::cold]] std::size_t write(char* to) const noexcept {
+    if (kind_ == kind::words) return write_words(to, 0, words_);
+    if (kind_ != kind::list) return write_number(to, 0, number_, kind_ == kind::signed_number);
+    std::size_t length = write_words(to, 0, "[");
+    for (std::size_t i = 0; i < list_.size(); ++i) {
+      if (i != 0) length = write_words(to, length, ", ");
+      length = write_number(to, length, static_cast<std::uint64_t>(list_[i]), true);
+    }
+    return write_words(to, length, "]");
+  }
+
+ private:
+  enum class kind { words, signed_number, unsigned_number, list };
+
+  // These two write from `to[at]` on, and give where they ended.
+  static std::size_t write_words(char* to, std::size_t at, std::string_view words) noexcept {
+    if (to != nullptr) std::char_traits<char>::copy(to + at, words.data(), words.size());
+    return at + words.size();
+  }
+
+  [[gnu::cold]] static std::size_t write_number(char* to, std::size_t at, std::uint64_t bits, bool is_signed) noexcept {
+    if (is_signed && bits >> 63 != 0) {
+      at = write_words(to, at, "-");
+      bits = 0 - bits;
+    }
+    std::size_t end = at + 1;
+    for (std::uint64_t rest = bits; rest >= 10; rest /= 10) ++end;
+    for (std::size_t place = end; to != nullptr && place > at; bits /= 10)
+      to[--place] = static_cast<char>('0' + (bits % 10));
+    return end;
+  }
+
+  kind kind_;
+  std::string_view words_;
+  std::uint64_t number_ = 0;
+  std::span<const std::int64_t> list_;
+};
+
+/// It measures first, because appending to a string is code that every file would have to compile.
+[[gnu::cold, gnu::noinline]] inline std::string concatenate(std::initializer_list<message_part> parts) {
+  std::size_t length = 0;
+  for (const message_part& part : parts) length += part.write(nullptr);
+  std::string text(length, ' ');
+  char* to = text.data();
+  for (const message_part& part : parts) to += part.write(to);
+  return text;
 }
 
-[[gnu::cold]] inline void append(std::string& text, std::span<const std::int64_t> list) {
-  text += '[';
-  for (std::size_t i = 0; i < list.size(); ++i) {
-    if (i != 0) text += ", ";
-    append(text, list[i]);
-  }
-  text += ']';
+[[gnu::cold, gnu::noinline]] inline error error_from(errc code, std::initializer_list<message_part> parts) noexcept {
+  return {code, message_from([&] { return concatenate(parts); })};
 }
 
 /// How a part of a message is passed on: by value and in one of few types, so that few functions are instantiated and
@@ -109,21 +157,14 @@ constexpr auto as_part(const Part& part) noexcept {
 }
 
 template <class... Parts>
-[[gnu::cold, gnu::noinline]] std::string concatenate(Parts... parts) {
-  std::string text;
-  (append(text, parts), ...);
-  return text;
-}
-
-template <class... Parts>
 [[gnu::cold, gnu::noinline]] error make_error(errc code, Parts... parts) noexcept {
-  return {code, message_from([&] { return concatenate(parts...); })};
+  return error_from(code, {message_part(parts)...});
 }
 
 /// Joins strings, integers and lists of `std::int64_t` (written "[2, 3]").
 template <class... Parts>
 std::string join(const Parts&... parts) {
-  return concatenate(as_part(parts)...);
+  return concatenate({message_part(as_part(parts))...});
 }
 
 /// Makes an error whose message is `join(parts...)`. It is not constexpr, so an error that a constant expression

@@ -2,13 +2,13 @@
 #pragma once
 
 #include <haft/core/channel_values.hpp>
+#include <haft/core/dtype.hpp>
 #include <haft/core/result.hpp>
 #include <haft/detail/base/exact_float.hpp>
 
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <span>
 
@@ -40,6 +40,9 @@ namespace detail {
 template <class T>
 concept quantized = std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= 4;
 
+constexpr bool is_real(dtype type) noexcept { return facts_of(type).kind == number_class::floating; }
+constexpr bool is_quantizable(dtype type) noexcept { return facts_of(type).is_integer() && size_of(type) <= 4; }
+
 /// Checks that the axis, if any, exists, and that a list has one value for each index along it.
 template <class T>
 result<void> check_channel_values(const char* name, const channel_values<T>& given, std::optional<std::int64_t> axis,
@@ -55,9 +58,12 @@ result<void> check_channel_values(const char* name, const channel_values<T>& giv
               given.values().size());
 }
 
-/// Checks a quantization of a tensor with these extents, whose integers lie in [lowest, highest].
-inline result<void> check_quantization(const quantize& given, std::span<const std::int64_t> extents,
-                                       std::int64_t lowest, std::int64_t highest) {
+/// Checks a quantization of a tensor with these extents, whose type `is_quantizable`.
+inline result<void> check_quantization(const quantize& given, std::span<const std::int64_t> extents, dtype type) {
+  const std::int64_t count = std::int64_t{1} << (8 * size_of(type));
+  const bool is_signed = facts_of(type).kind == number_class::signed_integer;
+  const std::int64_t lowest = is_signed ? -count / 2 : 0;
+  const std::int64_t highest = lowest + count - 1;
   HAFT_TRY(check_channel_values("scale", given.scale, given.axis, extents));
   HAFT_TRY(check_channel_values("zero_point", given.zero_point, given.axis, extents));
   std::size_t index = 0;
@@ -72,13 +78,6 @@ inline result<void> check_quantization(const quantize& given, std::span<const st
     }
   }
   return {};
-}
-
-/// Checks a `quantize` or `dequantize` against the tensor of `Integer` that it describes.
-template <quantized Integer, class Quantization>
-result<void> check_quantization(const Quantization& given, std::span<const std::int64_t> extents) {
-  return check_quantization({.axis = given.axis, .scale = given.scale, .zero_point = given.zero_point}, extents,
-                            std::numeric_limits<Integer>::min(), std::numeric_limits<Integer>::max());
 }
 
 }  // namespace detail

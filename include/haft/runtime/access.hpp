@@ -43,7 +43,7 @@ using void_for = std::conditional_t<writes(Mode), void, const void>;
 /// the memory alive, even if every handle to it goes. Move-only.
 template <class Void>
 class [[nodiscard]] any_mapping : public detail::described {
-  using scope = detail::host_scope<detail::any_device<false>>;
+  using scope = detail::host_scope<detail::any_device>;
 
  public:
   /// The address of the element at (0, ..., 0); null for an empty tensor, and once it has ended.
@@ -90,7 +90,7 @@ template <access_mode Mode>
 auto map(const any_tensor& of, access_tag<Mode> /*mode*/)
     -> result<any_mapping<std::conditional_t<writes(Mode), void, const void>>> {
   using mapped = any_mapping<detail::void_for<Mode>>;
-  using erased = detail::any_device<false>;
+  using erased = detail::any_device;
   HAFT_TRY(detail::any_handles::check_host_access(of, Mode));
   if (of.empty()) return detail::any_scopes::make<mapped>(of.info());
   auto region = detail::any_handles::lease(of, Mode);

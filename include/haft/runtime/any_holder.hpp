@@ -30,7 +30,7 @@ constexpr storage_kind kind_of() noexcept {
 
 /// What a passthrough has in place of a control block.
 template <class Reference>
-struct borrowed_block : lease_count {
+struct borrowed_block : root_state {
   explicit borrowed_block(const Reference& given) noexcept : memory(given) {}
 
   const Reference memory;
@@ -38,7 +38,7 @@ struct borrowed_block : lease_count {
 
 /// The holder of any storage on any device.
 struct any_holder {
-  std::shared_ptr<lease_count> block;  // a `borrowed_block` for a passthrough, and else a `control_block`
+  std::shared_ptr<root_state> block;  // a `borrowed_block` for a passthrough, and else a `control_block`
   std::int64_t offset = 0;
   storage_kind kind = storage_kind::sub_view;
 

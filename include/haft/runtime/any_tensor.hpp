@@ -181,7 +181,7 @@ class any_tensor {
     if (!*this || !code || libraries::share(code) == libraries::share(library_)) return;
     detail::library_tie tie(code);
     if (holder_.block.use_count() > 1) {
-      holder_.block->notes.add_former(holder_.block);
+      holder_.block->remember_inner(holder_.block);
       if (!holder_.block->code) holder_.block->code = libraries::retiring_share(code);
     }
     tie_to(std::move(tie));

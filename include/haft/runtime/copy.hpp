@@ -34,7 +34,7 @@ inline result<void> copy(const any_tensor& source, const any_tensor& destination
 template <detail::conversion Conversion>
 result<void> copy(const any_tensor& source, const any_tensor& destination, const Conversion& conversion,
                   const executor& threads = {}) {
-  const element_conversion given = detail::erase_conversion<float, double>(conversion);
+  const element_conversion given = detail::erase_conversion(dtype::f32, dtype::f64, conversion);
   return detail::include_haft_runtime_kernels_hpp_in_one_source_file::copy_any(source, destination, &given, threads);
 }
 

@@ -102,7 +102,7 @@ class edge {
   explicit edge(edge_plan plan) : plan_(std::move(plan)) {}
 
   static std::size_t resizes_of(const any_tensor& live) noexcept {
-    return detail::any_handles::holder(live).block->notes.resizes();
+    return detail::any_handles::holder(live).block->resizes;
   }
 
   /// The plan for this tensor. Its consumer's factory is in the registry, or for a direct edge may be deferred.

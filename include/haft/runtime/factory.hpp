@@ -147,7 +147,7 @@ class factory {
     HAFT_TRY(root);
     detail::memory_rules rules{alignment(), tail_slack(), state_->options.granularity};
     if (padding() != border{}) rules.padded = detail::allocation_reach(*detail::infos::measure(root->info()));
-    detail::any_handles::holder(*root).block->notes.set_rules(rules);
+    detail::any_handles::holder(*root).block->set_rules(rules);
     return root;
   }
 

@@ -42,21 +42,11 @@ struct optional_quantization : std::optional<quantization> {
   const std::optional<quantization>& get() const noexcept { return *this; }
 };
 
-constexpr bool is_real(dtype type) noexcept { return facts_of(type).kind == number_class::floating; }
-constexpr bool is_quantizable(dtype type) noexcept { return facts_of(type).is_integer() && size_of(type) <= 4; }
-
 /// As `copy` takes it, borrowing the lists. There is at least one zero point, and without an axis one scale.
 inline quantize borrowed(const quantization& of) noexcept {
   return {.axis = of.axis,
           .scale = of.axis ? channel_values<float>(of.scales) : of.scales[0],
           .zero_point = of.zero_points.size() == 1 ? of.zero_points[0] : channel_values<std::int32_t>(of.zero_points)};
-}
-
-inline result<void> check_quantization(const quantize& given, std::span<const std::int64_t> extents, dtype type) {
-  const std::int64_t count = std::int64_t{1} << (8 * size_of(type));
-  const bool is_signed = type == dtype::i8 || type == dtype::i16 || type == dtype::i32;
-  const std::int64_t lowest = is_signed ? -count / 2 : 0;
-  return check_quantization(given, extents, lowest, lowest + count - 1);
 }
 
 /// Checks it against a tensor, and gives it in one form: equal zero points become one. An extent that is not known yet

@@ -25,7 +25,7 @@ struct imported {
 
     /// Foreign memory need not have the padding, unless a factory asks for it.
     result<void> refit(const detail::footprint& from, const detail::footprint& to) {
-      if (this->block && this->block->notes.rules().padded) return detail::root_holder<Device>::refit(from, to);
+      if (this->block && this->block->rules().padded) return detail::root_holder<Device>::refit(from, to);
       return detail::root_holder<Device>::refit(from, to, to.span);
     }
 
@@ -33,7 +33,7 @@ struct imported {
     result<void> bind(const source& from, const detail::requirement& asked, bool writable, import_options options,
                       const std::shared_ptr<const void>& keep = {}) const {
       HAFT_TRY(this->check_live());
-      detail::requirement needs = this->block->notes.rules().added_to(asked);
+      detail::requirement needs = this->block->rules().added_to(asked);
       // A device that refuses the callback destroys it under the root's lock, and its captures may call this root. So
       // it gets a stand-in.
       std::shared_ptr<release_callback> outside_lock;
@@ -62,7 +62,7 @@ struct imported {
                              bool allow_snapshot) const {
       HAFT_TRY(this->check_live());
       HAFT_TRY(this->block->check_idle());
-      detail::requirement needs = this->block->notes.rules().added_to(asked);
+      detail::requirement needs = this->block->rules().added_to(asked);
       if (skips_device(needs)) return sharing::shared;
       const auto memory =
           import_checked(from, needs, {.writable = writable, .allow_snapshot = allow_snapshot, .trial = true});
@@ -88,7 +88,7 @@ struct imported {
     /// Leaves in `needs` the origin in the memory that it gives.
     result<typename Device::owner> import_checked(const source& given, detail::requirement& needs,
                                                   import_request request) const {
-      const detail::memory_rules rules = this->block->notes.rules();
+      const detail::memory_rules rules = this->block->rules();
       std::conditional_t<std::same_as<source, host_bytes>, host_bytes, const source&> from = given;
       // What needs no device is checked before one pins or copies anything.
       if constexpr (std::same_as<source, host_bytes>) {

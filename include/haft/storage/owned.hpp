@@ -38,7 +38,7 @@ struct owned {
 
     result<void> allocate(const detail::footprint& asked) const {
       HAFT_TRY(this->check_live());
-      const detail::memory_rules rules = this->block->notes.rules();
+      const detail::memory_rules rules = this->block->rules();
       const detail::footprint needs = rules.added_to(asked);
       const allocate_options& options = this->block->options;
       const auto bytes = detail::bytes_to_allocate(needs, options);

@@ -88,7 +88,11 @@ struct root_holder : sub_view::holder<Device> {
       HAFT_TRY(this->block->check_alignment(this->offset + shift));
     }
     this->offset += shift;
-    this->block->notes.add_resize(to);
+    ++this->block->resizes;
+    if (memory_rules rules = this->block->rules(); rules.padded) {
+      rules.padded = allocation_reach(to);
+      this->block->set_rules(rules);
+    }
     return {};
   }
 

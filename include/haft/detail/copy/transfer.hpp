@@ -3,78 +3,12 @@
 
 #include <haft/access/scope.hpp>
 #include <haft/copy/request.hpp>
-#include <haft/detail/handle/overlap.hpp>
+#include <haft/detail/copy/copy_end.hpp>
+#include <haft/detail/copy/route.hpp>
 
-#include <cstring>
 #include <utility>
 
 namespace haft::detail {
-
-template <class... Devices>
-// NOLINTNEXTLINE(misc-redundant-expression): both ends may be on one device
-inline constexpr bool are_off_host = (!Devices::capabilities.addressable && ...);
-
-/// Both ends of a copy, on the host.
-template <class From, class To>
-struct mapped_pair {
-  pin destination_pin;  // where its scope does not have that
-  host_scope<From> source;
-  host::owner staged;  // stands in for the source, where that could not stay mapped
-  const std::byte* source_data = nullptr;
-  host_scope<To> destination;
-
-  result<void> end() {
-    const result<void> read = source.end();
-    return first_error(destination.end(), read);
-  }
-};
-
-template <class From, class To>
-constexpr bool is_same_block(const From& a, const To& b) noexcept {
-  if constexpr (std::same_as<From, To>) {
-    return a == b;
-  } else {
-    return false;
-  }
-}
-
-template <class From, class To>
-result<mapped_pair<From, To>> map_pair(leased_region<From> source, leased_region<To> destination) {
-  const bool aliased = source.memory().info.where.overlaps(destination.memory().info.where);
-  const bool same_block = is_same_block(source.memory(), destination.memory());
-  const bool is_apart = aliased && !same_block && !may_share_bytes(source.elements(), destination.elements());
-  const reach span = source.span();
-  const access_mode mode = aliased ? access_mode::read_write : access_mode::write;
-
-  // The source goes first, since mapping the destination may discard its values and a failure must change nothing. In
-  // one block nothing is discarded, and the writer goes first so that the reader can share its mapping.
-  mapped_pair<From, To> pair;
-  const auto open = []<class Device>(host_scope<Device>& scope, leased_region<Device>& region, access_mode how) {
-    return host_scope<Device>::open(std::move(region), how).transform([&](host_scope<Device> opened) {
-      scope = std::move(opened);
-    });
-  };
-  if (same_block) HAFT_TRY(open(pair.destination, destination, mode));
-  HAFT_TRY(open(pair.source, source, access_mode::read));
-  pair.source_data = pair.source.data();
-  if (same_block) return pair;
-
-  // Two device objects over the same bytes can be at addresses that hide an overlap, and some cannot both be mapped.
-  if (aliased && are_off_host<From, To>) {
-    pair.destination_pin = std::move(destination.held.pin);
-    leased_region<To> beside = destination.part(0, destination.layout);
-    if (is_apart && open(pair.destination, beside, mode)) return pair;
-    const auto bytes = static_cast<std::size_t>(span.end - span.begin);
-    auto staged = host::allocate({}, {.bytes = bytes});
-    HAFT_TRY(staged);
-    pair.staged = std::move(*staged);
-    std::memcpy(pair.staged.get().data, pair.source_data + span.begin, bytes);
-    pair.source_data = pair.staged.get().data - span.begin;
-    HAFT_TRY(pair.source.end());
-  }
-  HAFT_TRY(open(pair.destination, destination, mode));
-  return pair;
-}
 
 template <class Device, class From, class To>
 concept has_copy_hook = requires(const region<typename From::reference>& source,
@@ -82,57 +16,74 @@ concept has_copy_hook = requires(const region<typename From::reference>& source,
   { Device::copy(source, destination, request) } -> std::same_as<result<bool>>;
 };
 
-template <class From, class To>
-result<void> route_copy(leased_region<From> source, leased_region<To> destination, const copy_request& request);
+/// Puts a device's types back for the calls of a `route_end`.
+template <class Device>
+struct route_calls {
+  using reference = typename Device::reference;
+
+  static const reference& typed(const void* memory) noexcept { return *static_cast<const reference*>(memory); }
+
+  static result<std::byte*> map(const void* memory, const map_request& request) {
+    return Device::map(typed(memory), request);
+  }
+  static result<void> unmap(const void* memory, access_mode mode, mapping_key key) {
+    return unmap_with_key<Device>(typed(memory), mode, key);
+  }
+  static result<bool> download(const route_end& from, const region<host::reference>& to, const copy_request& request) {
+    return Device::copy(region<reference>{from, typed(from.reference)}, to, request);
+  }
+  static result<bool> upload(const route_end& to, const region<host::reference>& from, const copy_request& request) {
+    return Device::copy(from, region<reference>{to, typed(to.reference)}, request);
+  }
+};
+
+/// For the source if `mode` is `read`, and else for the destination. It borrows from `side`.
+template <class Device>
+route_end route_end_of(const leased_region<Device>& side, [[maybe_unused]] access_mode mode) noexcept {
+  if constexpr (Device::capabilities.addressable) {
+    return host_end(side.memory(), side.elements());
+  } else {
+    static_assert(sizeof(host_scope<Device>) != 0);  // has the message for memory that the host cannot reach
+    using calls = route_calls<Device>;
+    route_end end{side.elements(), side.memory().info, nullptr, &side.memory()};
+    if constexpr (Device::capabilities.maps) {
+      end.map = calls::map;
+      end.unmap = calls::unmap;
+    }
+    if constexpr (has_copy_hook<Device, Device, host>) {
+      if (!writes(mode)) end.with_host = calls::download;
+    }
+    if constexpr (has_copy_hook<Device, host, Device>) {
+      if (writes(mode)) end.with_host = calls::upload;
+    }
+    return end;
+  }
+}
 
 /// Host memory that needs no lease. `data` is the element at (0, ..., 0).
 inline leased_region<host> host_region(std::byte* data, geometry layout, std::size_t element_bytes) noexcept {
   return {*pointer_holder{data}.take_lease(byte_span(layout, element_bytes), hold::look), layout, element_bytes};
 }
 
-/// Between two devices that do not know each other: maps one side, and lets the other's hook take it from there. If
-/// both have one, it maps the side of the narrower type, so that no more than that crosses either bus.
+/// Runs a copy that `check_copy` accepted: by the destination's hook or the source's, or else through mappings.
 template <class From, class To>
-result<void> relay_copy(const leased_region<From>& source, const leased_region<To>& destination,
+result<void> route_copy(const leased_region<From>& source, const leased_region<To>& destination,
                         const copy_request& request) {
-  if (has_copy_hook<To, host, To> &&
-      (!has_copy_hook<From, From, host> || source.element_bytes <= destination.element_bytes)) {
-    auto mapped = host_scope<From>::open(source.part(0, source.layout), access_mode::read);
-    HAFT_TRY(mapped);
-    HAFT_TRY(route_copy(host_region(mapped->data(), source.layout, source.element_bytes),
-                        destination.part(0, destination.layout), request));
-    return mapped->end();
-  }
-  // A mapping that discards would lose the values if the source then refused, so that is found out first.
-  constexpr std::int64_t one = 1;
-  HAFT_TRY(host_scope<From>::open(source.part(0, {{&one, 1}, {&one, 1}}), access_mode::read));
-  auto mapped = host_scope<To>::open(destination.part(0, destination.layout), access_mode::write);
-  HAFT_TRY(mapped);
-  HAFT_TRY(route_copy(source.part(0, source.layout),
-                      host_region(mapped->data(), destination.layout, destination.element_bytes), request));
-  return mapped->end();
-}
-
-/// Runs a copy that `check_copy` accepted: by the destination's hook or the source's, or else between two mappings.
-template <class From, class To>
-result<void> route_copy(leased_region<From> source, leased_region<To> destination, const copy_request& request) {
   if constexpr (has_copy_hook<To, From, To> || has_copy_hook<From, From, To>) {
     using hooked = std::conditional_t<has_copy_hook<To, From, To>, To, From>;
     const result<bool> taken = hooked::copy(source.elements(), destination.elements(), request);
     HAFT_TRY(taken);
     if (*taken) return {};
   }
-  if constexpr (are_off_host<From, To> && (has_copy_hook<To, host, To> || has_copy_hook<From, From, host>)) {
-    if (!source.memory().info.where.overlaps(destination.memory().info.where)) {
-      return relay_copy(source, destination, request);
-    }
+  const route_end from = route_end_of(source, access_mode::read);
+  const route_end to = route_end_of(destination, access_mode::write);
+  if constexpr (From::capabilities.addressable || To::capabilities.addressable) {  // NOLINT(misc-redundant-expression)
+    return copy_between_mappings(from, to, false, request);
+  } else if constexpr (std::same_as<From, To>) {
+    return relay_copy(from, to, source.memory() == destination.memory(), request);
+  } else {
+    return relay_copy(from, to, false, request);
   }
-  const geometry from = source.layout;
-  const geometry to = destination.layout;
-  auto pair = map_pair(std::move(source), std::move(destination));
-  HAFT_TRY(pair);
-  HAFT_TRY(request.run_on_host(pair->source_data, from, pair->destination.data(), to));
-  return pair->end();
 }
 
 template <handle Tensor>
@@ -160,7 +111,7 @@ result<void> with_regions(const Source& source, const Destination& destination, 
   return work(std::move(*in), std::move(*out));
 }
 
-/// Calls `work(const S* source, geometry from, D* destination, geometry to)`, which returns `result<void>`, for two
+/// Calls `work(const S* source, D* destination)`, which returns `result<void>`, for two
 /// tensors of the host. The pointers are to the elements at (0, ..., 0), and may overlap. If either tensor is empty it
 /// does nothing.
 template <handle Source, handle Destination, class Work>
@@ -171,23 +122,24 @@ result<void> with_host_memory(const Source& source, const Destination& destinati
 
   if constexpr (is_host_pointer<Source> && is_host_pointer<Destination>) {
     if (source.empty() || destination.empty()) return {};
-    return work(static_cast<read*>(source.data()), axes_of(source.layout()).view(), destination.data(),
-                axes_of(destination.layout()).view());
+    return work(static_cast<read*>(source.data()), destination.data());
   } else {
     return with_regions(source, destination, [&](const auto& in, const auto& out) {
-      const auto first = [](const auto& side) {
-        return static_cast<std::byte*>(side.memory().native()) + side.held.offset;
-      };
-      return work(reinterpret_cast<read*>(first(in)), in.layout, reinterpret_cast<written*>(first(out)), out.layout);
+      return work(reinterpret_cast<read*>(first_element(in)), reinterpret_cast<written*>(first_element(out)));
     });
   }
 }
 
-/// For any other two.
-template <handle Source, handle Destination>
-result<void> copy_between(const Source& source, const Destination& destination, const copy_request& request) {
-  return with_regions(source, destination,
-                      [&](auto in, auto out) { return route_copy(std::move(in), std::move(out), request); });
+/// All of `copy` where a tensor is not the host's.
+template <class From, class To>
+result<void> copy_between(const copy_end<From>& source, const copy_end<To>& destination, const copy_request& request) {
+  HAFT_TRY(check_copy(source.layout, destination.layout, request.conversion));
+  if (destination.layout.empty()) return {};
+  const auto in = source.lease(access_mode::read);
+  HAFT_TRY(in);
+  const auto out = destination.lease(access_mode::write);
+  HAFT_TRY(out);
+  return route_copy(*in, *out, request);
 }
 
 }  // namespace haft::detail

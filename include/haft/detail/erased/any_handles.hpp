@@ -75,7 +75,7 @@ struct any_handles {
   static result<leased_region<any_memory>> lease(const any_tensor& of, access_mode mode) {
     struct leasing {
       const any_tensor& of;
-      const std::shared_ptr<lease_count>& block;
+      const std::shared_ptr<root_state>& block;
       auto take_lease(reach /*span*/, hold how) const { return of.table_->take_lease(*of.table_, of.holder_, how); }
     };
     const dtype_facts element = facts_of(of.type());

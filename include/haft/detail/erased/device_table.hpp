@@ -17,7 +17,7 @@ struct device_table;
 /// Stands for the device's own reference, which it can fetch while the block is leased.
 struct any_reference {
   const device_table* table = nullptr;
-  const lease_count* block = nullptr;
+  const root_state* block = nullptr;
   bool is_borrowed = false;
   block_info info{};
 

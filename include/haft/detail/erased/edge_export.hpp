@@ -50,7 +50,7 @@ inline any_tensor without_repeats(const any_tensor& whole) {
 /// share.
 inline result<void> bind_to_staged(const any_tensor& importer, const any_tensor& from, const executor& threads) {
   const tensor_info& info = from.info();
-  const std::size_t page = std::max<std::size_t>(any_handles::holder(importer).block->notes.rules().alignment, 4096);
+  const std::size_t page = std::max<std::size_t>(any_handles::holder(importer).block->rules().alignment, 4096);
   const allocate_options pages{.alignment = page, .capacity = align_up(*info.allocation_bytes(), page)};
   const auto staged =
       exports_host_memory(from) ? haft::allocate(info, pages) : any_place::of(from).allocate(info, pages);

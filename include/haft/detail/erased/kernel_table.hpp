@@ -1,13 +1,15 @@
 // The host's kernels for every pair of element types. Only <haft/runtime/kernels.hpp> includes it.
 #pragma once
 
-#include <haft/copy/request.hpp>
+#include <haft/detail/erased/conversion_route.hpp>
+#include <haft/detail/host_copy/host_copy.hpp>
 
+#include <algorithm>
 #include <array>
 #include <tuple>
 #include <utility>
 
-namespace haft::detail::kernel_table {
+namespace haft::detail::engine::kernel_table {
 
 /// In the order of `dtype`.
 using types = std::tuple<bool, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, std::uint32_t,
@@ -15,86 +17,118 @@ using types = std::tuple<bool, std::int8_t, std::uint8_t, std::int16_t, std::uin
 inline constexpr std::size_t type_count = std::tuple_size_v<types>;
 static_assert(type_count == dtype_table.size());
 
-// Vector kernels are most of the time that this file takes to compile. Unoptimised they are no faster than the plain
-// loops, which give the same bits, so such a build goes without.
-#if defined(__OPTIMIZE__) && !defined(__clang_analyzer__)
+template <dtype Type>
+using type_of = std::tuple_element_t<static_cast<std::size_t>(Type), types>;
 
-template <std::size_t Size>
-const engine::kernel_set* moves_of() noexcept {
-  return &engine::kernels_at<Size>(engine::best_vector_level());
+/// In the order of `conversion_kind`, after `move`.
+using conversions = std::tuple<cast, affine, quantize, dequantize>;
+inline constexpr std::size_t step_count = std::tuple_size_v<conversions> * type_count * type_count;
+
+/// Numbers every step that is not a move, from 0 to `step_count`.
+constexpr std::size_t index_of(const conversion_step& step) noexcept {
+  const std::size_t kind = static_cast<std::size_t>(step.kind) - 1;
+  return (((kind * type_count) + static_cast<std::size_t>(step.source)) * type_count) +
+         static_cast<std::size_t>(step.destination);
 }
 
-template <class S, class D, class Conversion>
-engine::conversion_kernels conversions_of(engine::vector_level level) noexcept {
-  return engine::conversion_kernels_at<S, D, Conversion>(level);
+constexpr conversion_step step_at(std::size_t index) noexcept {
+  return {static_cast<dtype>(index / type_count % type_count), static_cast<dtype>(index % type_count),
+          static_cast<conversion_kind>((index / type_count / type_count) + 1)};
 }
 
-#else
+using kernels_by_level = conversion_kernels (*)(vector_level) noexcept;
 
-template <std::size_t Size>
-const engine::kernel_set* moves_of() noexcept {
-  static constexpr engine::kernel_set lowest = engine::make_kernel_set<engine::baseline_isa, Size>(nullptr);
-  return &lowest;
+template <std::size_t Index>
+constexpr kernels_by_level compile_step() noexcept {
+  constexpr conversion_step step = step_at(Index);
+  if constexpr (has_own_kernel(step)) {
+    using read = type_of<step.source == dtype::boolean ? dtype::u8 : step.source>;  // a bool is a byte of 0 or 1
+    using written = type_of<step.destination>;
+    static_assert(dtype_of<written> == step.destination, "haft: `types` must be in the order of `dtype`");
+    return conversion_kernels_at<read, written,
+                                 std::tuple_element_t<static_cast<std::size_t>(step.kind) - 1, conversions>>;
+  }
+  return nullptr;
 }
 
-template <class S, class D, class Conversion>
-engine::conversion_kernels conversions_of(engine::vector_level /*level*/) noexcept {
-  return {engine::convert_singly<S, D, Conversion>, engine::convert_singly<S, D, Conversion>};
+template <std::size_t... Index>
+constexpr std::array<kernels_by_level, step_count> compile_steps(std::index_sequence<Index...> /*all*/) noexcept {
+  return {compile_step<Index>()...};
 }
 
-#endif
+/// Null for a step that has no kernel of its own.
+inline constexpr auto own_kernels = compile_steps(std::make_index_sequence<step_count>{});
 
-using entry = engine::conversion_kernels (*)(engine::vector_level) noexcept;
+inline constexpr auto routes = [] {
+  std::array<conversion_route, step_count> all{};
+  for (std::size_t index = 0; index < step_count; ++index) all[index] = route_of(step_at(index));
+  return all;
+}();
 
-/// Null for a plain move, and for what no copy accepts.
-template <class S, class D, class Conversion>
-constexpr entry entry_for() noexcept {
-  if constexpr (is_plain_move<S, D, Conversion> || (std::same_as<Conversion, quantize> && !(real<S> && quantized<D>)) ||
-                (std::same_as<Conversion, dequantize> && !(quantized<S> && real<D>))) {
-    return nullptr;
-  } else {  // a bool is a byte of 0 or 1
-    return conversions_of<std::conditional_t<std::same_as<S, bool>, std::uint8_t, S>, D, Conversion>;
+/// Takes one block of elements after another along `whole.route`, through two buffers that stay in the nearest cache.
+inline void convert_in_steps(const conversion_run& whole) noexcept {
+  constexpr std::ptrdiff_t block = 256;
+  alignas(cache_line) std::array<std::array<std::byte, block * sizeof(double)>, 2> buffers;
+  const conversion_route& route = *whole.route;
+  std::array<conversion_kernels, conversion_route{}.steps.size()> kernels{};
+  for (std::size_t k = 0; k < route.count; ++k) kernels[k] = own_kernels[index_of(route.steps[k])](best_vector_level());
+
+  const element_run& run = whole.elements;
+  const auto source_size = static_cast<std::ptrdiff_t>(size_of(route.steps[0].source));
+  const auto destination_size = static_cast<std::ptrdiff_t>(size_of(route.steps[route.count - 1U].destination));
+  // The first block ends on a line of the destination, so that no line is streamed in part.
+  const std::ptrdiff_t past_line = -bytes_to_boundary(run.destination, cache_line) & (cache_line - 1);
+  std::ptrdiff_t count = block - (past_line / destination_size);
+  for (std::ptrdiff_t done = 0; done < run.count; done += count, count = block) {
+    count = std::min(count, run.count - done);
+    const auto from_here = [done](const parameter& all) {
+      return parameter{all.words + (all.varies ? 4 * done : 0), all.varies};
+    };
+    conversion_run part{{run.source + (done * source_size), nullptr, count, run.source_ahead, 0},
+                        from_here(whole.scale),
+                        from_here(whole.offset),
+                        false};
+    for (std::size_t k = 0; k < route.count; ++k) {
+      part.elements.destination = buffers[k % 2].data();
+      if (k + 1 == route.count) {
+        part.elements.destination = run.destination + (done * destination_size);
+        part.elements.destination_ahead = run.destination_ahead;
+        part.streams = whole.streams;
+      }
+      (count < conversion_kernels::vector_run ? kernels[k].singly : kernels[k].in_vectors)(part);
+      part.elements.source = part.elements.destination;
+      part.elements.source_ahead = 0;
+    }
   }
 }
 
-template <class Conversion, std::size_t... Pair>
-constexpr std::array<entry, sizeof...(Pair)> entries_for(std::index_sequence<Pair...> /*pairs*/) noexcept {
-  return {entry_for<std::tuple_element_t<Pair / type_count, types>, std::tuple_element_t<Pair % type_count, types>,
-                    Conversion>()...};
-}
-
-inline const engine::kernel_set* moves_for(std::size_t element_bytes) noexcept {
+inline const kernel_set* moves_for(std::size_t element_bytes, vector_level level) noexcept {
   switch (element_bytes) {
     case 1:
-      return moves_of<1>();
+      return &kernels_at<1>(level);
     case 2:
-      return moves_of<2>();
+      return &kernels_at<2>(level);
     case 4:
-      return moves_of<4>();
+      return &kernels_at<4>(level);
     case 8:
-      return moves_of<8>();
+      return &kernels_at<8>(level);
     default:
-      return moves_of<sizeof(long double)>();
+      return &kernels_at<sizeof(long double)>(level);
   }
 }
 
-/// For a conversion that has been checked.
-inline host_kernels kernels_for(const element_conversion& wanted) noexcept {
-  const std::size_t read = size_of(wanted.source);
-  const std::size_t written = size_of(wanted.destination);
-  const engine::kernel_set* const moves = moves_for(read);
-  if (wanted.kind == conversion_kind::move) return {{moves, {}}, nullptr, moves};
+inline host_kernels kernels_for(const conversion_step& whole) noexcept {
+  const vector_level level = best_vector_level();
+  const std::size_t read = size_of(whole.source);
+  const std::size_t written = size_of(whole.destination);
+  const kernel_set* const moves = moves_for(read, level);
+  if (whole.kind == conversion_kind::move) return {{moves}, nullptr, moves};
 
-  constexpr auto pairs = std::make_index_sequence<type_count * type_count>{};
-  static constexpr std::array entries{entries_for<cast>(pairs), entries_for<affine>(pairs),
-                                      entries_for<quantize>(pairs),
-                                      entries_for<dequantize>(pairs)};  // in the order of `conversion_kind`
-  const std::size_t pair =
-      (static_cast<std::size_t>(wanted.source) * type_count) + static_cast<std::size_t>(wanted.destination);
-  const entry found = entries[static_cast<std::size_t>(wanted.kind) - 1][pair];
-  return {{moves, found(engine::best_vector_level())},
-          engine::walk_converting,
-          read <= written ? moves : moves_for(written)};
+  const kernels_by_level own = own_kernels[index_of(whole)];
+  const conversion_kernels in_steps{convert_in_steps, convert_in_steps, &routes[index_of(whole)]};
+  return {{moves, own != nullptr ? own(level) : in_steps},
+          walk_converting,
+          read <= written ? moves : moves_for(written, level)};
 }
 
-}  // namespace haft::detail::kernel_table
+}  // namespace haft::detail::engine::kernel_table

@@ -38,10 +38,10 @@ struct table_maker {
   }
 
  private:
-  static const control_block<Device>& control(const lease_count& block) noexcept {
+  static const control_block<Device>& control(const root_state& block) noexcept {
     return static_cast<const control_block<Device>&>(block);
   }
-  static const reference& borrowed(const lease_count& block) noexcept {
+  static const reference& borrowed(const root_state& block) noexcept {
     return static_cast<const borrowed_block<reference>&>(block).memory;
   }
 
@@ -91,7 +91,7 @@ struct table_maker {
 
   static constexpr void add_leases(device_table& table) noexcept {
     table.take_lease = [](const device_table& self, const any_holder& of, hold how) -> result<lease<any_memory>> {
-      const lease_count* const block = of.block.get();
+      const root_state* const block = of.block.get();
       if (of.is_borrowed()) {
         return lease<any_memory>{{&self, block, true, borrowed(*block).info}, of.offset, 0, pin(of.block)};
       }
@@ -143,12 +143,8 @@ struct table_maker {
     table.map = [](const any_reference& memory, map_request request) {
       return Device::map(fetch<reference>(memory), request);
     };
-    table.unmap = [](const any_reference& memory, access_mode mode, [[maybe_unused]] mapping_key key) {
-      if constexpr (takes_mapping_key<Device>) {
-        return Device::unmap(fetch<reference>(memory), mode, key);
-      } else {
-        return Device::unmap(fetch<reference>(memory), mode);
-      }
+    table.unmap = [](const any_reference& memory, access_mode mode, mapping_key key) {
+      return unmap_with_key<Device>(fetch<reference>(memory), mode, key);
     };
     table.could_use = [](const any_reference& memory, access_mode mode) {
       const auto block = fetch<reference>(memory);

@@ -1,58 +1,20 @@
-// The state that a root and its views share.
+// The state that a root and its views share: the memory that they have at present.
 #pragma once
 
 #include <haft/core/release_callback.hpp>
-#include <haft/detail/handle/device_queue.hpp>
-#include <haft/detail/handle/root_notes.hpp>
+#include <haft/detail/handle/awaited_queues.hpp>
+#include <haft/detail/handle/root_state.hpp>
 #include <haft/detail/layout/arithmetic.hpp>
 #include <haft/device/device.hpp>
 #include <haft/storage/options.hpp>
 
 #include <algorithm>
-#include <atomic>
-#include <condition_variable>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string_view>
 #include <utility>
 
 namespace haft::detail {
-
-/// Counts the leases on a root, and has what else of its state is the same on every device.
-struct lease_count {
-  std::atomic<std::size_t> leases{0};
-  root_notes notes;
-  std::shared_ptr<const void> code;  // keeps loaded the plug-in that made the root, if one did
-
-  result<void> check_idle() const {
-    const std::size_t open = leases;
-    if (open == 0) return {};
-    return fail(errc::busy, "the tensor or a view of it is mapped or in use (", open, " open); end that first");
-  }
-};
-
-/// Keeps a root's state alive and its memory in place. A null pin, as a passthrough has, does nothing.
-class pin {
- public:
-  pin() = default;
-  explicit pin(std::shared_ptr<lease_count> root) noexcept : root_(std::move(root)) { ++root_->leases; }
-  pin(pin&&) = default;
-  pin& operator=(pin&& other) noexcept {
-    pin moved(std::move(other));
-    root_.swap(moved.root_);
-    return *this;
-  }
-  ~pin() {
-    if (root_) --root_->leases;
-  }
-
- private:
-  std::shared_ptr<lease_count> root_;
-};
-
-/// A lease that is just for a look at `memory.info` pins nothing, so it makes nobody else fail as busy.
-enum class hold { pinned, look };
 
 /// A handle's memory, good for as long as this lives. Every mapping, use and copy holds one.
 template <class Device>
@@ -73,6 +35,13 @@ struct lease {
   }
 };
 
+/// Who ends a binding's memory.
+enum class memory_keeper : std::uint8_t {
+  binding,  ///< The binding itself, which frees it or runs its release callback.
+  caller,   ///< The caller, who gave no callback, and so may free it as soon as the binding has ended.
+  shares,   ///< The last of the binding and the queued commands that `share_memory` has given it to.
+};
+
 /// The memory that a root has at one time. Members are destroyed last to first, so a piece goes before its arena.
 template <class Device>
 struct binding {
@@ -81,13 +50,20 @@ struct binding {
   release_guard released{};                        // the callback, where there is no `memory` to take it
   std::int64_t base = 0;                           // added to every handle's offset, modulo 2^64
   std::size_t tail_slack = 0;
-  std::size_t alignment = 1;           // that an import asked of the element at (0, ..., 0)
-  std::weak_ptr<const void> shared{};  // from `share_memory`; then `released` holds all that owns the memory
+  std::size_t alignment = 1;  // that an import asked of the element at (0, ..., 0)
+  bool is_shared = false;     // then `arena` is what the shares point to, and `memory` owns nothing
   awaited_queues awaited{};
+
+  /// Of host memory.
+  memory_keeper keeper() const noexcept {
+    if (is_shared) return memory_keeper::shares;
+    const bool is_callers = memory->get().info.sharing == sharing::shared && !memory->has_callback();
+    return is_callers ? memory_keeper::caller : memory_keeper::binding;
+  }
 };
 
 template <class Device>
-class control_block : public lease_count {
+class control_block : public root_state {
  public:
   using slot = std::optional<binding<Device>>;
 
@@ -99,13 +75,13 @@ class control_block : public lease_count {
   const allocate_options options;
 
   bool has_memory() const {
-    const auto lock = lock_unpaused();
+    const auto held = lock_unpaused();
     return binding_.has_value();
   }
 
   /// Whether a root at this offset would have the alignment that its import asked for.
   result<void> check_alignment(std::int64_t offset) const {
-    const auto lock = lock_unpaused();
+    const auto held = lock_unpaused();
     if (!binding_ || !binding_->memory) return {};
     return check_aligned(bound_memory().info.alignment_at(plus(binding_->base, offset)), binding_->alignment);
   }
@@ -113,7 +89,7 @@ class control_block : public lease_count {
   /// `self` points to this block, and is what the lease shares.
   template <class Self>
   result<lease<Device>> take_lease(const std::shared_ptr<Self>& self, std::int64_t offset, hold how) const {
-    const auto lock = lock_unpaused();
+    const auto held = lock_unpaused();
     if (!binding_) return fail(errc::unbound, "the tensor has no memory; ", how_to_get_memory_);
     return lease<Device>{bound_memory(), plus(binding_->base, offset), binding_->tail_slack,
                          how == hold::pinned ? pin(self) : pin()};
@@ -121,48 +97,36 @@ class control_block : public lease_count {
 
   /// Only for the holder of a pinned lease, which keeps the memory in place.
   typename Device::reference leased_memory() const {
-    const std::lock_guard lock(mutex_);
+    const auto held = lock();
     return bound_memory();
   }
 
-  /// For commands that `queue` is about to get. The result keeps the present memory alive, and its release callback
-  /// waiting, without keeping the root from other memory. A caller that has no callback may free its memory as soon as
-  /// the binding has ended, so there the result is null, and the binding's end waits for the queue. Only during a
-  /// lease.
-  std::shared_ptr<const void> share_memory(const std::shared_ptr<device_queue>& queue)
+  /// Keeps the present memory valid for the commands that `queue` is about to get, without keeping the root from other
+  /// memory. Hold the result until they have run. It is null if the caller keeps the memory: then the end of the
+  /// binding waits for the queue. Only during a lease.
+  std::shared_ptr<const void> share_memory(const std::shared_ptr<awaitable_queue>& queue)
     requires(Device::capabilities.addressable)
   {
-    const std::lock_guard lock(mutex_);
+    const auto held = lock();
     if (!binding_ || !binding_->memory) return nullptr;
-    if (auto earlier = binding_->shared.lock()) return earlier;
-    const typename Device::reference memory = binding_->memory->get();
-    if (memory.info.sharing == sharing::shared && !binding_->memory->has_callback()) {
-      binding_->awaited.add(queue, memory.info.where);
-      return nullptr;
+    switch (binding_->keeper()) {
+      case memory_keeper::caller:
+        binding_->awaited.add(queue, bound_memory().info.where);
+        return nullptr;
+      case memory_keeper::binding:
+        hand_to_shares();
+        break;
+      case memory_keeper::shares:
+        break;
     }
-    struct shares {
-      std::shared_ptr<const void> code;  // outlasts the memory, since it may be what frees that
-      binding<Device> was;
-    };
-    const auto kept = std::make_shared<shares>();
-    release_callback let_go = [own = kept] {};
-    kept->code = code;
-    kept->was = std::move(*binding_);
-    binding_ = binding<Device>{nullptr,
-                               typename Device::owner(memory),
-                               release_guard(std::move(let_go)),
-                               kept->was.base,
-                               kept->was.tail_slack,
-                               kept->was.alignment,
-                               kept};
-    return kept;
+    return binding_->arena;
   }
 
   /// Puts what `make` returns in place of the present binding, unless that is leased or `make` fails. It returns the
   /// old binding, so that a release callback runs outside the lock and may call back in.
   template <class Make>
   result<slot> exchange(Make make) {
-    const std::lock_guard lock(mutex_);
+    const auto held = lock();
     HAFT_TRY(check_idle());
     result<slot> made = make(std::as_const(binding_));
     if (made) binding_.swap(*made);
@@ -173,35 +137,32 @@ class control_block : public lease_count {
     return exchange([](const slot& /*present*/) { return result<slot>(std::nullopt); });
   }
 
-  /// Ends the binding and gives true, unless any but `root` points to this block. It counts under the lock, so a view
-  /// that has seen the memory keeps it.
+  /// Ends the binding and gives true, unless a view or a lease has this block besides `root`. It counts under the lock,
+  /// so a view that has seen the memory keeps it.
   bool drop_unless_shared(const auto& root) {
     slot old;  // ends outside the lock
-    const std::lock_guard lock(mutex_);
-    if (leases != 0 || notes.has_others(root)) return false;
+    const auto held = lock();
+    if (!is_unused(root.use_count())) return false;
     old.swap(binding_);
     return true;
   }
 
-  /// Until `resume`, whoever asks for the memory waits, so several roots can change as one. Gives false, and does
-  /// nothing, if there is a lease. Pauses nest.
-  bool pause() {
-    const std::lock_guard lock(mutex_);
-    if (leases != 0) return false;
-    ++pauses_;
-    return true;
-  }
-
-  void resume() {
-    const std::lock_guard lock(mutex_);
-    if (--pauses_ == 0) resumed_.notify_all();
-  }
-
  private:
-  std::unique_lock<std::mutex> lock_unpaused() const {
-    std::unique_lock lock(mutex_);
-    while (pauses_ != 0) resumed_.wait(lock);
-    return lock;
+  /// Moves all that the binding owns behind a `shared_ptr`, and leaves a binding that only points to the same memory.
+  void hand_to_shares() {
+    struct shared_binding {
+      std::shared_ptr<const void> code;  // outlasts the memory, since it may be what frees that
+      binding<Device> owner;
+    };
+    const auto shared = std::make_shared<shared_binding>();
+    shared->code = code;
+    shared->owner = std::move(*binding_);
+    binding_ = binding<Device>{.arena = shared,
+                               .memory = typename Device::owner(shared->owner.memory->get()),
+                               .base = shared->owner.base,
+                               .tail_slack = shared->owner.tail_slack,
+                               .alignment = shared->owner.alignment,
+                               .is_shared = true};
   }
 
   typename Device::reference bound_memory() const {
@@ -209,9 +170,6 @@ class control_block : public lease_count {
     return {};
   }
 
-  mutable std::mutex mutex_;
-  mutable std::condition_variable resumed_;
-  unsigned pauses_ = 0;
   slot binding_;
   std::string_view how_to_get_memory_;
 };

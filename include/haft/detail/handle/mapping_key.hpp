@@ -28,6 +28,16 @@ template <class Device>
 concept takes_mapping_key =
     requires(const typename Device::reference& memory) { Device::unmap(memory, access_mode{}, mapping_key{}); };
 
+template <class Device>
+result<void> unmap_with_key(const typename Device::reference& memory, access_mode mode,
+                            [[maybe_unused]] mapping_key key) {
+  if constexpr (takes_mapping_key<Device>) {
+    return Device::unmap(memory, mode, key);
+  } else {
+    return Device::unmap(memory, mode);
+  }
+}
+
 /// Holds the key for a device that takes it, and is empty for any other.
 template <class Device>
 struct kept_key {

@@ -36,7 +36,11 @@ class converter {
     const bool uniform = channels_.count == 1 || !(conversion_.scale.varies || conversion_.offset.varies);
     const std::ptrdiff_t period = channels_.run * channels_.count;
     while (true) {
-      conversion_run part{run, {conversion_.scale.words, false}, {conversion_.offset.words, false}, streams_};
+      conversion_run part{run,
+                          {conversion_.scale.words, false},
+                          {conversion_.offset.words, false},
+                          streams_,
+                          conversion_.kernels.route};
       if (!uniform) part.elements.count = std::min(run.count, select(part, index % period, period));
       const std::ptrdiff_t count = part.elements.count;
       (count < conversion_kernels::vector_run ? conversion_.kernels.singly : conversion_.kernels.in_vectors)(part);

@@ -1,59 +1,31 @@
-// A copy between two pieces of host memory, given as pointers and geometries.
+// The ways into the engine: a copy between two pieces of host memory, with its types as values.
 #pragma once
 
 #include <haft/copy/conversion.hpp>
 #include <haft/core/result.hpp>
+#include <haft/detail/copy/checks.hpp>
+#include <haft/detail/copy/copy_end.hpp>
+#include <haft/detail/host_copy/host_kernels.hpp>
 #include <haft/detail/host_copy/run_job.hpp>
 #include <haft/layout/geometry.hpp>
 
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <memory>
 
-namespace haft::detail {
-
-/// Written out, because `std::equal` calls the C library, which a small copy feels.
-inline bool same_extents(geometry a, geometry b) noexcept {
-  bool same = a.rank() == b.rank();
-  for (std::size_t axis = 0; same && axis < a.rank(); ++axis) same = a.extents[axis] == b.extents[axis];
-  return same;
-}
-
-inline result<void> check_geometries(geometry source, geometry destination) {
-  if (!same_extents(source, destination)) {
-    return fail(errc::shape_mismatch, "cannot copy extents ", source.extents, " into extents ", destination.extents);
-  }
-  if (!destination.is_dense() && !destination.nests()) {
-    return fail(errc::invalid_argument, "the destination's strides ", destination.strides, " do not nest at extents ",
-                destination.extents, ", so an element could be written twice");
-  }
-  return {};
-}
-
-/// Everything that a copy can refuse, checked before any memory is touched or mapped.
-template <class S, class D, class Conversion>
-result<void> check_copy(geometry source, geometry destination, const Conversion& conversion) {
-  HAFT_TRY(check_geometries(source, destination));
-  return check_conversion<S, D>(conversion, source.extents);
-}
-
-/// The kernels of a copy. A conversion's are unset in a plain move.
-struct copy_kernels {
-  const engine::kernel_set* moves;
-  engine::conversion_kernels conversions;
-};
+namespace haft::detail::engine {
 
 template <class S, class D, class Conversion>
-inline constexpr bool is_plain_move = std::same_as<S, D> && std::same_as<Conversion, cast>;
+inline constexpr bool is_plain_move = dtype_of<S> == dtype_of<D> && std::same_as<Conversion, cast>;
 
-/// The kernels at a level that this processor has.
+/// Compiles the kernels of one conversion, and gives those of a level that this processor has.
 template <class S, class D, class Conversion>
-copy_kernels copy_kernels_at(engine::vector_level level) noexcept {
+host_kernels host_kernels_at(vector_level level) noexcept {
   if constexpr (is_plain_move<S, D, Conversion>) {
-    return {&engine::kernels_at<sizeof(S)>(level), {}};
+    return {{&kernels_at<sizeof(S)>(level)}};
   } else {
-    return {&engine::kernels_at<sizeof(S)>(level), engine::conversion_kernels_at<S, D, Conversion>(level)};
+    return {{&kernels_at<sizeof(S)>(level), conversion_kernels_at<S, D, Conversion>(level)}, walk_converting};
   }
 }
 
@@ -61,61 +33,82 @@ copy_kernels copy_kernels_at(engine::vector_level level) noexcept {
 inline constexpr std::ptrdiff_t streaming_bytes = std::ptrdiff_t{16} << 20;
 
 template <class T>
-engine::parameter parameter_of(const channel_values<T>& given) noexcept {
+parameter parameter_of(const channel_values<T>& given) noexcept {
   return {reinterpret_cast<const std::byte*>(given.values().data()), given.is_list()};
 }
 
-/// Null for a plain move, which then does not compile the converter.
-template <class S, class D, class Conversion>
-constexpr engine::converting_walk walk_for() noexcept {
-  if constexpr (is_plain_move<S, D, Conversion>) {
-    return nullptr;
-  } else {
-    return engine::walk_converting;
-  }
-}
-
-/// A job that still lacks its conversion's parameters.
-[[gnu::always_inline]] inline engine::copy_job bare_job(geometry from, geometry to, std::optional<std::int64_t> axis,
-                                                        std::size_t source_size, std::size_t destination_size,
-                                                        const copy_kernels& kernels, engine::converting_walk walk,
-                                                        std::ptrdiff_t streaming_from = streaming_bytes) noexcept {
-  engine::copy_job job{{from, to, axis},
-                       {static_cast<std::ptrdiff_t>(source_size), static_cast<std::ptrdiff_t>(destination_size),
-                        walk != nullptr, false, kernels.moves},
-                       {kernels.conversions, {}, {}},
-                       walk};
+/// For a copy that `check_copy` accepted and that is not empty. The job borrows from `conversion`. The last argument is
+/// for tests.
+inline copy_job make_job(geometry from, geometry to, const element_conversion& conversion, const host_kernels& kernels,
+                         std::ptrdiff_t streaming_from = streaming_bytes) noexcept {
+  const bool has_bias = conversion.kind == conversion_kind::affine;
+  copy_job job{{from, to, conversion.axis},
+               {static_cast<std::ptrdiff_t>(size_of(conversion.source)),
+                static_cast<std::ptrdiff_t>(size_of(conversion.destination)), kernels.walk != nullptr, false,
+                kernels.converting.moves},
+               {kernels.converting.conversions, parameter_of(conversion.scale),
+                has_bias ? parameter_of(conversion.bias) : parameter_of(conversion.zero_point)},
+               kernels.walk};
   job.traits.streams =
-      kernels.moves->stream != nullptr && job.nest.count * job.traits.destination_size >= streaming_from;
+      kernels.converting.moves->stream != nullptr && job.nest.count * job.traits.destination_size >= streaming_from;
   return job;
 }
 
-/// Erases the types of a copy that `check_copy` accepted and that is not empty. The job borrows from `conversion`.
-/// The last two arguments are for tests and benchmarks.
-template <class S, class D, class Conversion>
-engine::copy_job make_job(geometry from, geometry to, const Conversion& conversion,
-                          const copy_kernels& kernels = copy_kernels_at<S, D, Conversion>(engine::best_vector_level()),
-                          std::ptrdiff_t streaming_from = streaming_bytes) noexcept {
-  constexpr engine::converting_walk walk = walk_for<S, D, Conversion>();
-  if constexpr (std::same_as<Conversion, cast>) {
-    return bare_job(from, to, std::nullopt, sizeof(S), sizeof(D), kernels, walk, streaming_from);
-  } else {
-    engine::copy_job job = bare_job(from, to, conversion.axis, sizeof(S), sizeof(D), kernels, walk, streaming_from);
-    [[maybe_unused]] const auto& [unnamed, axis, scale, offset] = conversion;
-    job.conversion.scale = parameter_of(scale);
-    job.conversion.offset = parameter_of(offset);
-    return job;
-  }
+/// Runs a copy that `check_copy` accepted and that is not empty. The pointers are to the elements at (0, ..., 0). Where
+/// the two share a byte it goes through a temporary, and fails if that cannot be had.
+///
+/// With several `channel_blocks`, the conversion's lists are that many times as long as their axis, and go on along the
+/// axis that is next outside it in the destination.
+inline result<void> run_copy(const std::byte* source, geometry from, std::byte* destination, geometry to,
+                             const element_conversion& conversion, const host_kernels& kernels, const executor& threads,
+                             std::ptrdiff_t channel_blocks) {
+  copy_job job = make_job(from, to, conversion, kernels);
+  job.nest.channels.count *= channel_blocks;
+  return run_job(job, source, destination, threads);
 }
 
-/// Runs a copy that `check_copy` accepted. The pointers are to the elements at (0, ..., 0). Where the two share a byte,
-/// it goes through a temporary, and fails if that cannot be had.
-template <class S, class D, class Conversion>
-result<void> host_copy(const S* source, geometry from, D* destination, geometry to, const Conversion& conversion,
-                       const executor& threads = {}) {
+/// All of `copy` between two passthroughs.
+inline result<void> copy_pointers(const std::byte* source, geometry from, std::byte* destination, geometry to,
+                                  const element_conversion& conversion, const host_kernels& kernels,
+                                  const executor& threads) {
+  HAFT_TRY(check_copy(from, to, conversion));
   if (to.empty()) return {};
-  return engine::run_job(make_job<S, D>(from, to, conversion), reinterpret_cast<const std::byte*>(source),
-                         reinterpret_cast<std::byte*>(destination), threads);
+  return run_copy(source, from, destination, to, conversion, kernels, threads, 1);
 }
 
-}  // namespace haft::detail
+/// All of `copy` between any other two tensors of the host.
+inline result<void> copy_handles(const copy_end<host>& source, const copy_end<host>& destination,
+                                 const element_conversion& conversion, const host_kernels& kernels,
+                                 const executor& threads) {
+  HAFT_TRY(check_copy(source.layout, destination.layout, conversion));
+  if (destination.layout.empty()) return {};
+  const auto in = source.lease(access_mode::read);
+  HAFT_TRY(in);
+  const auto out = destination.lease(access_mode::write);
+  HAFT_TRY(out);
+  return run_copy(first_element(*in), in->layout, first_element(*out), out->layout, conversion, kernels, threads, 1);
+}
+
+struct planned_job {
+  explicit planned_job(const copy_job& of) noexcept : job(of) { make_schedule(plan, job.nest, job.traits); }
+
+  copy_job job;
+  schedule plan;
+};
+
+/// As `make_job`, with a schedule for one thread.
+inline std::shared_ptr<const planned_job> plan_job(geometry from, geometry to, const element_conversion& conversion,
+                                                   const host_kernels& kernels) {
+  return std::make_shared<const planned_job>(make_job(from, to, conversion, kernels));
+}
+
+inline result<void> run_planned(const planned_job& planned, const std::byte* source, std::byte* destination,
+                                const executor& threads) {
+  if (overlaps(planned.job, source, destination) || task_count(planned.job, threads) > 1) {
+    return run_job(planned.job, source, destination, threads);
+  }
+  run_schedule(planned.plan, planned.job, source, destination);
+  return {};
+}
+
+}  // namespace haft::detail::engine

@@ -15,11 +15,6 @@
 
 namespace haft::detail::engine {
 
-struct copy_job;
-
-/// Runs a schedule that ends in a conversion. A pointer, so that a plain copy does not compile the converter.
-using converting_walk = void (*)(const schedule&, const copy_job&, const std::byte*, std::byte*) noexcept;
-
 /// All of a copy but the two pointers. It borrows the conversion's parameters.
 struct copy_job {
   loop_nest nest;

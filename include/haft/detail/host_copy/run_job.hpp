@@ -5,13 +5,12 @@
 #include <haft/detail/handle/overlap.hpp>
 #include <haft/detail/host_copy/job.hpp>
 #include <haft/detail/host_copy/shortcut.hpp>
+#include <haft/detail/host_copy/temporary.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <memory>
-#include <new>
 
 namespace haft::detail::engine {
 
@@ -54,17 +53,6 @@ inline bool overlaps(const copy_job& job, const std::byte* source, const std::by
   };
   return read(low.source) < written(high.destination + 1) && written(low.destination) < read(high.source + 1) &&
          share_bytes(job, source, destination);
-}
-
-// NOLINTNEXTLINE(modernize-avoid-c-arrays): the one form of allocation that neither throws nor fills
-using temporary_bytes = std::unique_ptr<std::byte[]>;
-
-inline result<temporary_bytes> make_temporary(std::ptrdiff_t count, std::ptrdiff_t size) {
-  const bool fits = count <= PTRDIFF_MAX / size;
-  temporary_bytes memory{fits ? new (std::nothrow) std::byte[static_cast<std::size_t>(count * size)] : nullptr};
-  if (memory) return memory;
-  return fail(errc::out_of_memory, "source and destination overlap, and there is no memory for a temporary of ", count,
-              " elements of ", size, " bytes");
 }
 
 /// Gathers the source into a temporary, in the destination's order, and copies from there.

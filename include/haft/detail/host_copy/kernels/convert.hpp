@@ -3,6 +3,7 @@
 
 #include <haft/detail/host_copy/convert_element.hpp>
 #include <haft/detail/host_copy/element_cast.hpp>
+#include <haft/detail/host_copy/host_kernels.hpp>
 #include <haft/detail/host_copy/kernels/convert_steps.hpp>
 #include <haft/detail/host_copy/kernels/levels.hpp>
 #include <haft/detail/host_copy/kernels/tile.hpp>
@@ -35,9 +36,8 @@ struct conversion_run {
   parameter scale;
   parameter offset;
   bool streams;
+  const conversion_route* route = nullptr;  ///< For the kernel that converts in several steps.
 };
-
-using conversion_kernel = void (*)(const conversion_run&) noexcept;
 
 /// The type of a conversion's bias or zero point.
 template <class Conversion>
@@ -45,7 +45,7 @@ using offset_type = std::conditional_t<std::same_as<Conversion, affine>, float, 
 
 template <class S, class D, class Conversion>
 void convert_singly(const conversion_run& shared) noexcept {
-  const auto [run, scale, offset, streams] = shared;
+  const auto [run, scale, offset, streams, route] = shared;
   for (std::ptrdiff_t k = 0; k < run.count; ++k) {
     const S value = reinterpret_cast<const S*>(run.source)[k];
     D& converted = reinterpret_cast<D*>(run.destination)[k];
@@ -223,14 +223,6 @@ struct convert_in_vectors {
       }
     }
   }
-};
-
-/// The kernels of one conversion at one vector level.
-struct conversion_kernels {
-  conversion_kernel singly;
-  conversion_kernel in_vectors;  ///< For runs of `vector_run` elements or more.
-
-  static constexpr std::ptrdiff_t vector_run = 16;
 };
 
 template <class Isa, class S, class D, class Conversion>

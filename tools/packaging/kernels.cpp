@@ -1,0 +1,2 @@
+// The one source file of the targets haft-separate and haft::separate.
+#include <haft/runtime/kernels.hpp>

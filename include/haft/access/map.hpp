@@ -22,9 +22,9 @@ class [[nodiscard]] mapping {
 
   /// For `map`.
   mapping(detail::host_scope<Device> scope, const Layout& of) noexcept : scope_(std::move(scope)), layout_(of) {}
-  [[gnu::always_inline]] mapping(mapping&&) noexcept = default;
+  HAFT_DETAIL_SCOPE_INLINE mapping(mapping&&) noexcept = default;
   mapping& operator=(mapping&&) noexcept = default;
-  [[gnu::always_inline]] ~mapping() = default;
+  HAFT_DETAIL_SCOPE_INLINE ~mapping() = default;
 
   /// The elements as a host passthrough, which can be sliced and copied like any handle while the mapping is open.
   [[gnu::always_inline]] view_type view() const& noexcept {
@@ -61,7 +61,7 @@ class [[nodiscard]] mapping {
 
   /// Ends the mapping now, to see an error that the destructor would drop. It has ended either way, and to end it again
   /// does nothing.
-  [[gnu::always_inline]] result<void> end() { return scope_.end(); }
+  HAFT_DETAIL_SCOPE_INLINE result<void> end() { return scope_.end(); }
 
  private:
   friend detail::mappings;
@@ -83,9 +83,7 @@ auto map(const tensor<T, Layout, Storage, Device>& of, access_tag<Mode> /*mode*/
   using mapped = mapping<typename detail::accessed<T, Mode>::type, Layout, Device>;
   if (of.empty()) return mapped({}, of.layout());
   const auto layout = detail::axes_of(of.layout());
-  auto region = detail::lease_region(of, layout.view(), Mode);
-  HAFT_TRY(region);
-  auto scope = detail::host_scope<Device>::open(std::move(*region), Mode);
+  auto scope = detail::host_scope<Device>::open_if_leased(detail::lease_region(of, layout.view(), Mode), Mode);
   HAFT_TRY(scope);
   return mapped(std::move(*scope), of.layout());
 }

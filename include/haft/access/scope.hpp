@@ -6,6 +6,13 @@
 
 #include <utility>
 
+// For what moves or ends a mapping; `host_scope::end` says why. An unoptimised build would only get more code.
+#if defined(__OPTIMIZE__)
+#define HAFT_DETAIL_SCOPE_INLINE [[gnu::always_inline]]
+#else
+#define HAFT_DETAIL_SCOPE_INLINE
+#endif
+
 namespace haft {
 
 /// A mode as a type, so that reading gives const elements.
@@ -120,11 +127,16 @@ class host_scope {
     return host_scope(std::move(region.held), *base, mode, kept_key<Device>(request.elements));
   }
 
+  static result<host_scope> open_if_leased(result<leased_region<Device>> region, access_mode mode) {
+    HAFT_TRY(region);
+    return open(std::move(*region), mode);
+  }
+
   /// Takes over a mapping that the device has made, of the block that starts at `base`.
   host_scope(lease<Device> held, std::byte* base, access_mode mode, kept_key<Device> key) noexcept
       : lease_(std::move(held)), data_(base + lease_.offset), mode_(mode), key_(key) {}
 
-  [[gnu::always_inline]] host_scope(host_scope&& other) noexcept
+  HAFT_DETAIL_SCOPE_INLINE host_scope(host_scope&& other) noexcept
       : lease_(std::move(other.lease_)),
         data_(std::exchange(other.data_, nullptr)),
         mode_(other.mode_),
@@ -136,7 +148,7 @@ class host_scope {
     std::swap(key_, other.key_);
     return *this;
   }
-  [[gnu::always_inline]] ~host_scope() { static_cast<void>(end()); }
+  HAFT_DETAIL_SCOPE_INLINE ~host_scope() { static_cast<void>(end()); }
 
   /// The element at (0, ..., 0), or null once it has ended.
   std::byte* data() const noexcept { return data_; }
@@ -144,7 +156,7 @@ class host_scope {
 
   // Inlined, and passing the lease by value, so that the address of a mapping does not escape. If it did, the compiler
   // would have to load the pointer and the strides again after each byte that a loop stores.
-  [[gnu::always_inline]] result<void> end() {
+  HAFT_DETAIL_SCOPE_INLINE result<void> end() {
     if (std::exchange(data_, nullptr) == nullptr) return {};
     return unmap(std::move(lease_), mode_, key_);
   }

@@ -53,83 +53,25 @@ HAFT_DETAIL_FAILURE_ABI [[noreturn, gnu::cold, gnu::noinline]] inline void raise
 #endif
 }
 
-/// Stands for the value of a `result<void>`.
+/// Stands for a value where there is none.
 struct nothing {};
 
-/// The storage of a result, and all that does not depend on whether `T` is void.
-template <class T>
-class result_base {
+/// The part of a result that is the same for every `T`. A program has hundreds of result types, and each function of
+/// theirs is compiled again for each.
+class result_flag {
  public:
-  constexpr result_base(const result_base& other)
-    requires std::copy_constructible<T>
-  {
-    construct_from(other);
-  }
-  constexpr result_base(result_base&& other) noexcept { construct_from(std::move(other)); }
-  // Not one that takes a value: a compiler then makes `result`'s copy assignment noexcept, though the copy may throw.
-  constexpr result_base& operator=(const result_base& other)
-    requires std::copy_constructible<T>
-  {
-    *this = result_base(other);
-    return *this;
-  }
-  constexpr result_base& operator=(result_base&& other) noexcept {
-    result_base taken(std::move(other));
-    destroy();
-    construct_from(std::move(taken));
-    return *this;
-  }
-  constexpr ~result_base() { destroy(); }
-
   constexpr bool has_value() const noexcept { return has_value_; }
   constexpr explicit operator bool() const noexcept { return has_value_; }
 
-  /// The error. There must be one.
-  const haft::error& error() const& noexcept {
-    assert(!has_value_ && "this result holds a value, not an error");
-    return failure;
-  }
-  haft::error error() && noexcept {
-    assert(!has_value_ && "this result holds a value, not an error");
-    return std::move(failure);
-  }
-
  protected:
-  template <class... Arguments>
-  constexpr explicit result_base(std::in_place_t /*tag*/, Arguments&&... arguments)
-      : success(std::forward<Arguments>(arguments)...), has_value_(true) {}
-  explicit result_base(haft::error&& cause) noexcept : failure(std::move(cause)) {}
+  constexpr explicit result_flag(bool holds_value) noexcept : has_value_(holds_value) {}
 
-  union {
-    T success;
-    haft::error failure;
-  };
-
- private:
-  template <class Other>
-  constexpr void construct_from(Other&& other) {
-    has_value_ = other.has_value_;
-    if (has_value_) {
-      std::construct_at(std::addressof(success), std::forward<Other>(other).success);
-    } else {
-      std::construct_at(std::addressof(failure), std::forward<Other>(other).failure);
-    }
-  }
-#pragma GCC diagnostic push
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"  // g++ 12 loses track of which member of the union is alive
-#endif
-  constexpr void destroy() noexcept {
-    if (has_value_) {
-      success.~T();
-    } else {
-      failure.~error();
-    }
-  }
-#pragma GCC diagnostic pop
-
-  bool has_value_ = false;
+  bool has_value_;
 };
+
+/// As `std::is_copy_constructible`, whose instantiation is most of what a result type would cost to compile.
+template <class T>
+concept can_copy = __is_constructible(T, const T&);
 
 /// True of a type that hands out what is good only while it lives.
 template <class T>
@@ -160,50 +102,120 @@ constexpr auto wrap_call(Function&& function, Arguments&&... arguments) {
 
 }  // namespace detail
 
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"  // g++ 12 loses track of which member of a union is alive
+#endif
+
 /// What a call that can fail returns. On a temporary, `value()` and `*` return by value, so nothing dangles.
 template <class T>
 class [[nodiscard("haft: this call can fail; add .value(), or put it in HAFT_TRY()")]] result
-    : public detail::result_base<T> {
-  using base = detail::result_base<T>;
-
+    : public detail::result_flag {
  public:
   using value_type = T;
   using error_type = haft::error;
 
   template <class U = T>
-    requires(!detail::is_result<std::remove_cvref_t<U>> && !std::same_as<std::remove_cvref_t<U>, haft::error> &&
-             std::convertible_to<U, T>)
-  constexpr result(U&& value) : base(std::in_place, std::forward<U>(value)) {}
-  result(haft::error cause) noexcept : base(std::move(cause)) {}
+    requires(!detail::is_result<std::remove_cvref_t<U>> && !std::is_same_v<std::remove_cvref_t<U>, haft::error> &&
+             (std::is_same_v<U, T> || std::convertible_to<U, T>))
+  constexpr result(U&& value) : result_flag(true), success_(std::forward<U>(value)) {}
+  result(haft::error cause) noexcept : result_flag(false), failure_(std::move(cause)) {}
+
+  constexpr result(const result& other)
+    requires detail::can_copy<T>
+      : result_flag(other.has_value_) {
+    if (has_value_) {
+      std::construct_at(std::addressof(success_), other.success_);
+    } else {
+      std::construct_at(&failure_, other.failure_);
+    }
+  }
+  constexpr result(result&& other) noexcept : result_flag(other.has_value_) {
+    if (has_value_) {
+      std::construct_at(std::addressof(success_), std::move(other.success_));
+    } else {
+      std::construct_at(&failure_, std::move(other.failure_));
+    }
+  }
+  constexpr result& operator=(const result& other)
+    requires detail::can_copy<T>
+  {
+    *this = result(other);
+    return *this;
+  }
+  constexpr result& operator=(result&& other) noexcept {
+    result taken(std::move(other));  // first, since the present value may own `other`
+    if (has_value_) {
+      success_.~T();
+    } else {
+      failure_.~error();
+    }
+    has_value_ = taken.has_value_;
+    if (has_value_) {
+      std::construct_at(std::addressof(success_), std::move(taken.success_));
+    } else {
+      std::construct_at(&failure_, std::move(taken.failure_));
+    }
+    return *this;
+  }
+  constexpr ~result() {
+    if (has_value_) {
+      success_.~T();
+    } else {
+      failure_.~error();
+    }
+  }
+
+  /// The error. There must be one.
+  const haft::error& error() const& noexcept {
+    assert(!has_value_ && "this result holds a value, not an error");
+    return failure_;
+  }
+  haft::error error() && noexcept {
+    assert(!has_value_ && "this result holds a value, not an error");
+    return std::move(failure_);
+  }
 
   /// The value. On an error it throws `bad_result_access`, or without exceptions prints the message and aborts.
   HAFT_DETAIL_FAILURE_ABI constexpr T& value() & {
-    if (!*this) detail::raise(this->failure);
-    return this->success;
+    if (!has_value_) detail::raise(failure_);
+    return success_;
   }
   HAFT_DETAIL_FAILURE_ABI constexpr const T& value() const& {
-    if (!*this) detail::raise(this->failure);
-    return this->success;
+    if (!has_value_) detail::raise(failure_);
+    return success_;
   }
-  HAFT_DETAIL_FAILURE_ABI constexpr T value() && { return std::move(value()); }
+  HAFT_DETAIL_FAILURE_ABI constexpr T value() && {
+    if (!has_value_) detail::raise(failure_);
+    return std::move(success_);
+  }
 
   /// The value, unchecked. There must be one.
   constexpr T* operator->() & noexcept {
-    assert(*this && "this result holds an error");
-    return std::addressof(this->success);
+    assert(has_value_ && "this result holds an error");
+    return std::addressof(success_);
   }
   constexpr const T* operator->() const& noexcept {
-    assert(*this && "this result holds an error");
-    return std::addressof(this->success);
+    assert(has_value_ && "this result holds an error");
+    return std::addressof(success_);
   }
   constexpr T* operator->() && noexcept {
     static_assert(!detail::is_scope<T>,
                   "haft: what it gives would outlive this mapping or use; keep that in a variable");
     return operator->();
   }
-  constexpr T& operator*() & noexcept { return *operator->(); }
-  constexpr const T& operator*() const& noexcept { return *operator->(); }
-  constexpr T operator*() && noexcept { return std::move(**this); }
+  constexpr T& operator*() & noexcept {
+    assert(has_value_ && "this result holds an error");
+    return success_;
+  }
+  constexpr const T& operator*() const& noexcept {
+    assert(has_value_ && "this result holds an error");
+    return success_;
+  }
+  constexpr T operator*() && noexcept {
+    assert(has_value_ && "this result holds an error");
+    return std::move(success_);
+  }
 
   /// Only a mistake: a result of a mapping, indexed as the mapping.
   template <class First, class... Rest>
@@ -241,27 +253,41 @@ class [[nodiscard("haft: this call can fail; add .value(), or put it in HAFT_TRY
   /// Gives the error to `recover`, which returns a result. A value passes by.
   template <class Function>
   constexpr result or_else(Function&& recover) const& {
-    return *this ? *this : result(std::forward<Function>(recover)(this->failure));
+    return *this ? *this : result(std::forward<Function>(recover)(failure_));
   }
   template <class Function>
   constexpr result or_else(Function&& recover) && {
-    return *this ? std::move(*this) : result(std::forward<Function>(recover)(this->failure));
+    return *this ? std::move(*this) : result(std::forward<Function>(recover)(failure_));
   }
+
+ private:
+  union {
+    T success_;
+    haft::error failure_;
+  };
 };
+
+#pragma GCC diagnostic pop
 
 /// Success, or an error. `return {};` is success.
 template <>
-class [[nodiscard("haft: this call can fail; add .value(), or put it in HAFT_TRY()")]] result<void>
-    : public detail::result_base<detail::nothing> {
+class [[nodiscard("haft: this call can fail; add .value(), or put it in HAFT_TRY()")]] result<void> {
  public:
   using value_type = void;
   using error_type = haft::error;
 
-  constexpr result() noexcept : result_base(std::in_place) {}
-  result(haft::error cause) noexcept : result_base(std::move(cause)) {}
+  constexpr result() noexcept : outcome_(detail::nothing{}) {}
+  result(haft::error cause) noexcept : outcome_(std::move(cause)) {}
+
+  constexpr bool has_value() const noexcept { return outcome_.has_value(); }
+  constexpr explicit operator bool() const noexcept { return outcome_.has_value(); }
+
+  /// The error. There must be one.
+  const haft::error& error() const& noexcept { return outcome_.error(); }
+  haft::error error() && noexcept { return std::move(outcome_).error(); }
 
   HAFT_DETAIL_FAILURE_ABI constexpr void value() const {
-    if (!*this) detail::raise(failure);
+    if (!*this) detail::raise(error());
   }
 
   template <class Function>
@@ -275,8 +301,11 @@ class [[nodiscard("haft: this call can fail; add .value(), or put it in HAFT_TRY
   }
   template <class Function>
   constexpr result or_else(Function&& recover) const {
-    return *this ? result{} : result(std::forward<Function>(recover)(failure));
+    return *this ? result{} : result(std::forward<Function>(recover)(error()));
   }
+
+ private:
+  result<detail::nothing> outcome_;
 };
 
 namespace detail {

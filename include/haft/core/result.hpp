@@ -71,7 +71,7 @@ class result_flag {
 
 /// As `std::is_copy_constructible`, whose instantiation is most of what a result type would cost to compile.
 template <class T>
-concept can_copy = __is_constructible(T, const T&);
+concept has_copy_constructor = __is_constructible(T, const T&);
 
 /// True of a type that hands out what is good only while it lives.
 template <class T>
@@ -122,7 +122,7 @@ class [[nodiscard("haft: this call can fail; add .value(), or put it in HAFT_TRY
   result(haft::error cause) noexcept : result_flag(false), failure_(std::move(cause)) {}
 
   constexpr result(const result& other)
-    requires detail::can_copy<T>
+    requires detail::has_copy_constructor<T>
       : result_flag(other.has_value_) {
     if (has_value_) {
       std::construct_at(std::addressof(success_), other.success_);
@@ -138,7 +138,7 @@ class [[nodiscard("haft: this call can fail; add .value(), or put it in HAFT_TRY
     }
   }
   constexpr result& operator=(const result& other)
-    requires detail::can_copy<T>
+    requires detail::has_copy_constructor<T>
   {
     *this = result(other);
     return *this;

@@ -40,6 +40,8 @@ enum class route {
   straight,   ///< Each cell is long enough to be converted or streamed from where it is.
 };
 
+constexpr bool is_buffered(route path) noexcept { return path == route::scattered || path == route::staged; }
+
 /// Holds no pointer into itself or to a tensor, so it can be kept, copied and shared among threads.
 struct schedule {
   /// The most that a tile holds. It is to fit in the second level of cache, on both sides.
@@ -69,7 +71,6 @@ struct schedule {
   route path;
   bool gathers;  ///< Whether the source rows are first copied side by side into a buffer.
   bool streams;  ///< Whether the tile kernel itself writes past the cache.
-  bool repeats;  ///< Whether each destination row is one cell over and over.
   bool aligns;   ///< Whether to shorten the first tile of each row, so that the others start on cache lines.
   const kernel_set* kernels;
   tile_kernel kernel;
@@ -103,13 +104,7 @@ struct schedule {
   std::array<std::ptrdiff_t, max_table_rows + table_slack> destination_offsets;
   std::array<std::ptrdiff_t, max_table_rows> index_offsets;
 
-  bool is_buffered() const noexcept { return path == route::scattered || path == route::staged; }
-
-  void set_cell(std::ptrdiff_t elements, const copy_traits& traits) noexcept {
-    cell_elements = elements;
-    cell = elements * traits.source_size;
-    destination_cell = elements * traits.destination_size;
-  }
+  bool is_buffered() const noexcept { return engine::is_buffered(path); }
 };
 
 }  // namespace haft::detail::engine

@@ -1,10 +1,11 @@
-// Turns a loop nest into a schedule: sizes the tile, lists its rows, and orders the loops around it.
+// Turns a loop nest into a schedule: writes down the tile, lists its rows, and orders the loops around it.
 #pragma once
 
 #include <haft/detail/host_copy/kernel_choice.hpp>
 #include <haft/detail/host_copy/loop_nest.hpp>
 #include <haft/detail/host_copy/schedule.hpp>
 #include <haft/detail/host_copy/tile_loops.hpp>
+#include <haft/detail/host_copy/tile_size.hpp>
 
 #include <algorithm>
 #include <cassert>
@@ -14,51 +15,47 @@
 
 namespace haft::detail::engine {
 
-/// Cuts the last loop of a group so that a tile has about `wanted` of the group's cells.
-[[gnu::noinline]] inline tile_loop cut(const loop_group& group, std::ptrdiff_t wanted) noexcept {
-  const loop& last = group.last();
-  if (group.size > 1) wanted = std::min(wanted, schedule::max_table_rows);
-  if (wanted >= group.count) return {last.extent, last.step, last.extent, 1};
-  const std::ptrdiff_t least = (group.least + group.inner - 1) / group.inner;
-  std::ptrdiff_t chunk = wanted / group.inner;
-  if (chunk > cache_line) chunk -= chunk % cache_line;  // so tiles start on cache lines if the rows do
-  return {last.extent, last.step, std::max(chunk, least), least};
+inline void set_method(schedule& made, const tile_method& method, const cell_copy& copy) noexcept {
+  made.path = method.path;
+  made.gathers = method.gathers;
+  made.streams = method.streams;
+  made.kernels = copy.traits.kernels;
+  made.kernel = method.kernel;
+  const bool has_spares = method.source_rows.spare != 0 || method.destination_rows.spare != 0;
+  made.spare_kernel = has_spares ? copy.traits.kernels->for_cells(copy.cell) : nullptr;
+  made.cell_elements = method.cell_elements;
+  made.cell = method.cell_elements * copy.traits.source_size;
+  made.destination_cell = method.cell_elements * copy.traits.destination_size;
+  made.lanes = method.lanes;
 }
 
-/// Makes the tile's three loops the schedule's first: down, across, and the layers. `room` is the most bytes in a tile.
-inline void size_tile(schedule& made, tile_loops& loops, std::ptrdiff_t room) noexcept {
-  const auto share = [&](std::ptrdiff_t cells) {
-    return room == PTRDIFF_MAX ? room : std::max<std::ptrdiff_t>(room / (made.cell * cells), 1);
-  };
-  const tile_loop& down = made.loops[0] = cut(loops.down, share(std::min(loops.across.count, loops.width)));
-  const std::ptrdiff_t height = down.chunk * loops.down.inner;
-  std::size_t next = 0;
-  while (next < loops.rank() && !loops.is_free(next)) ++next;
-  // Where layers go on from short destination rows, leave room for enough of them to fill a few lines.
-  std::ptrdiff_t depth = 1;
-  if (loops.width > 1 && next < loops.rank() && loops[next].step.destination < 2 * cache_line) {
-    depth = std::min(loops[next].extent, 4 * cache_line / loops[next].step.destination);
-  } else if (loops.width > 1 && loops.across.count * made.cell < cache_line) {
-    // Short source rows share their lines with the next layer, if there is a loop that steps so little.
-    for (std::size_t k = next; k < loops.rank(); ++k) {
-      if (loops.is_free(k) && loops[k].step.source != 0 && magnitude(loops[k].step.source) < cache_line) next = k;
-    }
+/// Makes the tile's three loops the schedule's first: down, across, and the layers. The other loops follow.
+inline void set_loops(schedule& made, const tile_method& method, const tile_size& size,
+                      const tile_loops& loops) noexcept {
+  const tile_loop& down = made.loops[0] = size.down;
+  const tile_loop& across = made.loops[1] = size.across;
+  const tile_loop& layers = made.loops[2] = cut(loops.layers, size.most_layers, 1);
+  assert((!made.gathers && !made.is_buffered()) ||
+         size.height * size.width * layers.chunk * made.cell <= schedule::buffer_bytes);
+  made.rank = 3;
+  for (std::size_t k = 0; k < loops.rank(); ++k) {
+    if (loops.is_free(k)) made.loops[made.rank++] = {loops[k].extent, loops[k].step, 1, 1};
   }
-  const tile_loop& across = made.loops[1] = cut(loops.across, share(height * depth));
-  const std::ptrdiff_t width = across.chunk * loops.across.inner;
 
-  const std::ptrdiff_t most_layers = made.path == route::straight ? 1 : share(height * width);
-  if (most_layers == 1) next = loops.rank();
-  loops.take(loops.layers, next);
-  const tile_loop& layers = made.loops[2] = cut(loops.layers, most_layers);
-  assert((!made.gathers && !made.is_buffered()) || height * width * layers.chunk * made.cell <= schedule::buffer_bytes);
-
-  made.from.inner = loops.down.inner;
-  made.to.inner = loops.across.inner;
-  made.from.rows = {height, loops.across.first().step.source, down.step.source, nullptr, layers.step.source, 0};
-  made.to.rows = {width, loops.down.first().step.destination, across.step.destination, nullptr, layers.step.destination,
-                  0};
+  made.from = {
+      .rows = {size.height, loops.across.first().step.source, down.step.source, nullptr, layers.step.source, 0},
+      .loop = 0,
+      .inner = loops.down.inner,
+      .spare = method.source_rows.spare};
+  made.to = {.rows = {size.width, loops.down.first().step.destination, across.step.destination, nullptr,
+                      layers.step.destination, 0},
+             .loop = 1,
+             .inner = loops.across.inner,
+             .spare = method.destination_rows.spare};
+  made.layer_loop = 2;
   made.index_pitch = across.step.index;
+  made.is_one_tile = made.rank == 3 && size.height == loops.down.count && size.width == loops.across.count &&
+                     layers.chunk == loops.layers.count;
   made.aligns = down.chunk < down.extent && down.chunk % cache_line == 0 && loops.down.size == 1 &&
                 down.step.destination == made.destination_cell && cache_line % made.destination_cell == 0 &&
                 down.chunk - (cache_line / made.destination_cell) >= down.least;
@@ -111,7 +108,11 @@ inline void order_loops(schedule& made, bool transposes) noexcept {
     for (std::size_t k = sorted; k > 0 && distance(loops[k]) < distance(loops[k - 1]); --k) {
       std::swap(loops[k], loops[k - 1]);
       for (std::size_t* place : {&made.from.loop, &made.to.loop, &made.layer_loop}) {
-        if (*place == k || *place == k - 1) *place = (2 * k) - 1 - *place;
+        if (*place == k) {
+          *place = k - 1;
+        } else if (*place == k - 1) {
+          *place = k;
+        }
       }
     }
   }
@@ -121,58 +122,57 @@ inline void order_loops(schedule& made, bool transposes) noexcept {
   made.strip = strips ? strip_tiles * loops[0].chunk : PTRDIFF_MAX;
 }
 
-/// Fills in `made`, which is too large to return on the path of a small copy.
-inline void make_schedule(schedule& made, const loop_nest& nest, const copy_traits& traits) noexcept {
-  const auto in_bytes = [&traits](const position& at) {
-    return position{at.source * traits.source_size, at.destination * traits.destination_size, at.index};
-  };
-  const bool together = nest.rank > 0 && nest.loops[0].step == position{1, 1, 1};
-  made.kernels = traits.kernels;
-  made.origin = in_bytes(nest.origin);
-  made.set_cell(together ? nest.loops[0].extent : 1, traits);
-  tile_loops loops;
-  for (std::size_t k = together ? 1 : 0; k < nest.rank; ++k) {
-    loops.append({nest.loops[k].extent, in_bytes(nest.loops[k].step)});
-  }
-  const std::int64_t bytes = std::int64_t{nest.count} * traits.source_size;
-  kernel_choice{made, loops, traits, bytes}.decide();
+/// Where the source is gathered, how many of its rows follow on from each other.
+inline std::ptrdiff_t source_rows_per_run(const schedule& made, const tile_loops& loops) noexcept {
+  const loop& rows = loops.down.first();
+  const bool go_on = made.to.rows.count == loops.across.count && rows.step.source == loops.across.count * made.cell;
+  return go_on ? rows.extent : 1;
+}
 
-  std::ptrdiff_t room = bytes <= schedule::near_bytes || made.repeats ? PTRDIFF_MAX : schedule::tile_bytes;
-  if (made.gathers || made.path != route::direct)
-    room = traits.converts ? schedule::near_bytes : schedule::buffer_bytes;
-  size_tile(made, loops, room);
-  list_rows(made, loops);
-  if (made.is_buffered()) lay_out_buffer(made, loops);
-  if (made.gathers) {
-    const loop& rows = loops.down.first();
-    const bool go_on = made.to.rows.count == loops.across.count && rows.step.source == loops.across.count * made.cell;
-    made.source_rows_per_run = go_on ? rows.extent : 1;
-  }
-
-  made.rank = 3;
-  made.from.loop = 0;
-  made.to.loop = 1;
-  made.layer_loop = 2;
-  for (std::size_t k = 0; k < loops.rank(); ++k) {
-    if (loops.is_free(k)) made.loops[made.rank++] = {loops[k].extent, loops[k].step, 1, 1};
-  }
-  made.is_one_tile = made.rank == 3 && made.from.rows.count == loops.down.count &&
-                     made.to.rows.count == loops.across.count && made.loops[2].chunk == loops.layers.count;
-  made.strip = PTRDIFF_MAX;
-  made.lookahead = 0;
+/// How many tiles ahead to prefetch, in a copy of `count` elements.
+inline std::ptrdiff_t lookahead_for(const schedule& made, const cell_copy& copy, std::int64_t count) noexcept {
+  if (count * std::max(copy.traits.source_size, copy.traits.destination_size) < schedule::distant_bytes) return 0;
   // Pixels and a few planes are streams that the hardware follows, and a band of them is too small to pay for a hint.
   const auto are_pixels = [&made](const tile_rows& channels, const tile_rows& pixels) {
     return channels.count <= 8 && magnitude(pixels.pitch) == channels.count * made.cell &&
            magnitude(pixels.pitch) <= cache_line;
   };
-  const bool is_followed = !traits.converts && loops.width > 1 &&
-                           (are_pixels(made.to.rows, made.from.rows) || are_pixels(made.from.rows, made.to.rows));
-  if (!is_followed &&
-      std::int64_t{nest.count} * std::max(traits.source_size, traits.destination_size) >= schedule::distant_bytes) {
-    const std::ptrdiff_t cells = made.from.rows.count * made.to.rows.count * made.loops[2].chunk;
-    made.lookahead = std::clamp<std::ptrdiff_t>(4096 / made.cell / cells, 1, 16);
+  if (!copy.traits.converts && copy.loops.width > 1 &&
+      (are_pixels(made.to.rows, made.from.rows) || are_pixels(made.from.rows, made.to.rows))) {
+    return 0;
   }
-  if (bytes >= schedule::cached_bytes) order_loops(made, loops.width > 1);
+  const std::ptrdiff_t cells = made.from.rows.count * made.to.rows.count * made.loops[2].chunk;
+  return std::clamp<std::ptrdiff_t>(4096 / made.cell / cells, 1, 16);
+}
+
+/// Decides on a method and a size, and then writes each part of `made` once. That is too large to return on the path
+/// of a small copy.
+inline void make_schedule(schedule& made, const loop_nest& nest, const copy_traits& traits) noexcept {
+  const auto in_bytes = [&traits](const position& at) {
+    return position{at.source * traits.source_size, at.destination * traits.destination_size, at.index};
+  };
+  const bool together = nest.rank > 0 && nest.loops[0].step == position{1, 1, 1};
+  const std::ptrdiff_t cell_elements = together ? nest.loops[0].extent : 1;
+  tile_loops loops;
+  for (std::size_t k = together ? 1 : 0; k < nest.rank; ++k) {
+    loops.append({nest.loops[k].extent, in_bytes(nest.loops[k].step)});
+  }
+  const cell_copy copy{loops, traits, cell_elements, cell_elements * traits.source_size,
+                       std::int64_t{nest.count} * traits.source_size};
+
+  made.origin = in_bytes(nest.origin);
+  const tile_method method = choose_tile(copy, loops, made.origin, made.shuffles);
+  const tile_size size = size_tile(method, copy);
+  loops.take(loops.layers, size.layer_loop);
+
+  set_method(made, method, copy);
+  set_loops(made, method, size, loops);
+  list_rows(made, loops);
+  if (made.is_buffered()) lay_out_buffer(made, loops);
+  if (made.gathers) made.source_rows_per_run = source_rows_per_run(made, loops);
+  made.lookahead = lookahead_for(made, copy, nest.count);
+  made.strip = PTRDIFF_MAX;
+  if (copy.bytes >= schedule::cached_bytes) order_loops(made, loops.width > 1);
 }
 
 }  // namespace haft::detail::engine

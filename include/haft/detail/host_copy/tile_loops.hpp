@@ -18,7 +18,6 @@ struct loop_group {
   std::size_t size = 0;
   std::ptrdiff_t inner = 1;  ///< The product of all extents but the last, which alone is cut into tiles.
   std::ptrdiff_t count = 1;
-  std::ptrdiff_t least = 1;  ///< The fewest cells that the kernel takes.
 
   const loop& first() const noexcept { return *members[0]; }
   const loop& last() const noexcept { return *members[size - 1]; }

@@ -1,0 +1,78 @@
+// How much of each of its three loops a tile holds.
+#pragma once
+
+#include <haft/detail/host_copy/tile_method.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+namespace haft::detail::engine {
+
+/// Cuts the last loop of a group so that a tile has about `wanted` of the group's cells, and no fewer than `least`.
+[[gnu::noinline]] inline tile_loop cut(const loop_group& group, std::ptrdiff_t wanted, std::ptrdiff_t least) noexcept {
+  const loop& last = group.last();
+  if (group.size > 1) wanted = std::min(wanted, schedule::max_table_rows);
+  if (wanted >= group.count) return {last.extent, last.step, last.extent, 1};
+  const std::ptrdiff_t least_steps = (least + group.inner - 1) / group.inner;
+  std::ptrdiff_t chunk = wanted / group.inner;
+  if (chunk > cache_line) chunk -= chunk % cache_line;  // so tiles start on cache lines if the rows do
+  return {last.extent, last.step, std::max(chunk, least_steps), least_steps};
+}
+
+/// The most bytes in a tile, or `PTRDIFF_MAX` if the copy needs no cutting.
+inline std::ptrdiff_t tile_room(const tile_method& method, const cell_copy& copy) noexcept {
+  if (method.gathers || method.path != route::direct) {
+    return copy.traits.converts ? schedule::near_bytes : schedule::buffer_bytes;
+  }
+  return copy.bytes <= schedule::near_bytes || method.repeats ? PTRDIFF_MAX : schedule::tile_bytes;
+}
+
+struct layer_choice {
+  std::size_t loop;      ///< The rank if no loop is left.
+  std::ptrdiff_t depth;  ///< How many of its steps to leave room for.
+};
+
+/// The loop along which a tile holds several matrices. Usually that is the innermost one left.
+inline layer_choice choose_layers(const tile_loops& loops, std::ptrdiff_t cell) noexcept {
+  std::size_t next = 0;
+  while (next < loops.rank() && !loops.is_free(next)) ++next;
+  if (loops.width == 1 || next == loops.rank()) return {next, 1};
+  // Where layers go on from short destination rows, enough of them should fit to fill a few lines.
+  const std::ptrdiff_t step = loops[next].step.destination;
+  if (step < 2 * cache_line) return {next, std::min(loops[next].extent, 4 * cache_line / step)};
+  if (loops.across.count * cell >= cache_line) return {next, 1};
+  // Short source rows share their lines with the next layer, if there is a loop that steps so little.
+  for (std::size_t k = next; k < loops.rank(); ++k) {
+    if (loops.is_free(k) && loops[k].step.source != 0 && magnitude(loops[k].step.source) < cache_line) next = k;
+  }
+  return {next, 1};
+}
+
+struct tile_size {
+  tile_loop down;
+  tile_loop across;
+  std::ptrdiff_t height;  ///< In cells, as `width` is.
+  std::ptrdiff_t width;
+  std::ptrdiff_t most_layers;
+  std::size_t layer_loop;  ///< The rank if there is one layer.
+};
+
+inline tile_size size_tile(const tile_method& method, const cell_copy& copy) noexcept {
+  const tile_loops& loops = copy.loops;
+  const std::ptrdiff_t cell = method.cell_elements * copy.traits.source_size;
+  const std::ptrdiff_t room = tile_room(method, copy);
+  const auto times_in_room = [&](std::ptrdiff_t cells) {
+    return room == PTRDIFF_MAX ? room : std::max<std::ptrdiff_t>(room / (cell * cells), 1);
+  };
+  const layer_choice layers = choose_layers(loops, cell);
+  const tile_loop down =
+      cut(loops.down, times_in_room(std::min(loops.across.count, loops.width)), method.source_rows.least);
+  const std::ptrdiff_t height = down.chunk * loops.down.inner;
+  const tile_loop across = cut(loops.across, times_in_room(height * layers.depth), method.destination_rows.least);
+  const std::ptrdiff_t width = across.chunk * loops.across.inner;
+  const std::ptrdiff_t most_layers = method.path == route::straight ? 1 : times_in_room(height * width);
+  return {down, across, height, width, most_layers, most_layers == 1 ? loops.rank() : layers.loop};
+}
+
+}  // namespace haft::detail::engine

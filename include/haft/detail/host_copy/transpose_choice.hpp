@@ -1,0 +1,120 @@
+// Picks the kernel for a tile whose two sides run different ways. Each function returns a method, and changes nothing.
+#pragma once
+
+#include <haft/detail/host_copy/kernels/kernel_set.hpp>
+#include <haft/detail/host_copy/tile_method.hpp>
+#include <haft/detail/host_copy/window_fit.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+
+namespace haft::detail::engine {
+
+/// `method` with a kernel of this family, if the tile is large enough for one.
+[[gnu::noinline]] inline std::optional<tile_method> with_family(const tile_method& method, const tile_loops& loops,
+                                                                const kernel_family& family, std::ptrdiff_t width,
+                                                                const windowed_side& side, window_use use) noexcept {
+  const bool writes = use == window_use::write;
+  const loop_group& windowed = writes ? loops.across : loops.down;
+  const loop_group& whole = writes ? loops.down : loops.across;
+  if (windowed.count * side.cell < width) return std::nullopt;
+  const window_fit fit = fit_windows(side, use);
+  const row_needs rows{(fit.ways * fit.layout.rows * (width / lane_bytes)) + fit.spare_rows, fit.spare_rows};
+  const row_needs cells{fit.layout.cells + fit.spare_cells, fit.spare_cells};
+  if (fit.choose(family) == nullptr || windowed.count < rows.least || whole.count < cells.least) return std::nullopt;
+  if (rows.least + windowed.inner > schedule::max_table_rows) return std::nullopt;
+  tile_method made = method;
+  made.kernel = fit.choose(family);
+  made.lanes = fit.layout;
+  made.source_rows = writes ? cells : rows;
+  made.destination_rows = writes ? rows : cells;
+  return made;
+}
+
+/// `method` with the widest vector kernel that the tile is large enough for, if there is one.
+inline std::optional<tile_method> with_vectors(const tile_method& method, const cell_copy& copy) noexcept {
+  const std::ptrdiff_t cell = copy.cell;
+  const loop_group& down = copy.loops.down;
+  const loop_group& across = copy.loops.across;
+  windowed_side source{cell, across.count, across.first().step.source, down.last().step.source, down.inner};
+  if (method.gathers) {
+    source = {cell, across.count, cell, across.count * cell, 1};
+  } else if (across.count * cell < lane_bytes && magnitude(source.pitch) > copy.loops.longest_step_in_row(cell)) {
+    source.pitch = 0;
+  }
+  windowed_side destination{cell, down.count, cell, across.first().step.destination, 1};
+  if (is_buffered(method.path)) destination.pitch = (destination.pitch < 0 ? -cell : cell) * down.count;
+
+  const bool whole_lanes = source.step == cell && across.count * cell >= lane_bytes;
+  const bool splits = !whole_lanes && source.period == 1;
+  const bool merges = source.step == cell && (is_buffered(method.path) || across.size == 1);
+  for (const kernel_set* set = copy.traits.kernels; set != nullptr; set = set->narrower) {
+    const auto take = [&](const kernel_family& family, const windowed_side& side, window_use use) {
+      return with_family(method, copy.loops, family, set->width, side, use);
+    };
+    if (auto found = splits ? take(set->split, source, window_use::read) : std::nullopt) return found;
+    if (auto found = take(set->transpose, source, window_use::read_unshuffled)) return found;
+    if (auto found = merges ? take(set->merge, destination, window_use::write) : std::nullopt) return found;
+  }
+  return std::nullopt;
+}
+
+/// For cells of 3, 5, 6 or 7 bytes. One wider move takes a cell, and spills into the next.
+inline tile_method for_odd_cells(const tile_method& plain, const cell_copy& copy) noexcept {
+  const kernel_set* narrowest = copy.traits.kernels;
+  while (narrowest->narrower != nullptr) narrowest = narrowest->narrower;
+  if (copy.cell == 3 && narrowest->triples != nullptr) {
+    return plain.with(narrowest->triples,
+                      {transpose_triples::ways + transpose_triples::spare, transpose_triples::spare});
+  }
+  return plain.with(small_cell_kernel(copy.cell < 4 ? 4 : 8), {.least = 2, .spare = 1});
+}
+
+/// Whether a band of source rows is more than a set of the nearest cache holds, as happens at powers of two.
+inline bool source_rows_collide(const cell_copy& copy) noexcept {
+  constexpr std::ptrdiff_t way_bytes = 4096;
+  constexpr std::ptrdiff_t ways = 8;
+  if (copy.bytes < schedule::cached_bytes || copy.loops.across.count * copy.cell < cache_line) return false;
+  const loop& rows = copy.loops.down.first();
+  const std::ptrdiff_t alignment = std::min(rows.step.source & -rows.step.source, way_bytes);
+  return std::min(rows.extent, cache_line / copy.cell) * alignment > ways * way_bytes;
+}
+
+/// Whether `transpose_rows` can write whole lines past the cache, with no buffer between.
+inline bool can_stream_directly(const cell_copy& copy) noexcept {
+  const loop_group& down = copy.loops.down;
+  const loop_group& across = copy.loops.across;
+  return copy.traits.streams && !copy.traits.converts && copy.cell >= 4 && down.size == 1 && across.size == 1 &&
+         across.first().step.destination % cache_line == 0 &&
+         std::min(down.count, across.count) * copy.cell >= 4 * cache_line;
+}
+
+/// `plain` moves one cell at a time, and is the last resort. Before it come, in this order: a vector kernel on the
+/// tensors themselves, a kernel for half lanes, and a vector kernel with a buffer for rows shorter than a lane.
+inline tile_method choose_transposition(tile_method plain, const cell_copy& copy) noexcept {
+  const std::ptrdiff_t cell = copy.cell;
+  const tile_loops& loops = copy.loops;
+  const bool dense = loops.across.first().step.source == cell;
+  const std::ptrdiff_t shorter = std::min(loops.down.count, loops.across.count);
+  if (8 % cell != 0) return cell < 8 && dense && shorter >= 8 ? for_odd_cells(plain, copy) : plain;
+
+  plain.streams = dense && can_stream_directly(copy);
+  if (plain.streams) plain.path = route::direct;
+
+  tile_method in_place = plain;
+  in_place.gathers = dense && !plain.streams && source_rows_collide(copy);
+  if (const auto found = with_vectors(in_place, copy)) return *found;
+  if (dense && cell <= 2 && shorter * cell >= half_lane) {
+    return in_place.with(copy.traits.kernels->halves[cell == 1 ? 0 : 1], {.least = half_lane / cell});
+  }
+  if (!copy.is_worth_effort()) return plain;
+
+  const auto is_short = [cell](const loop_group& row) { return row.count > 2 && row.count * cell < lane_bytes; };
+  tile_method buffered = plain;
+  buffered.gathers = dense && is_short(loops.across);
+  if (plain.path == route::direct && is_short(loops.down)) buffered.path = route::scattered;
+  return with_vectors(buffered, copy).value_or(plain);
+}
+
+}  // namespace haft::detail::engine

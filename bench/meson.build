@@ -5,6 +5,7 @@ endif
 
 subdir('copy')
 subdir('dma_buf')
+subdir('gpu_kernels')
 subdir('memory')
 subdir('runtime')
 if opencl_dep.found()

@@ -1,4 +1,4 @@
-foreach part : ['group', 'kernel', 'transfer']
+foreach part : ['group', 'transfer']
   program = executable(
     part + '_bench',
     part + '_bench.cpp',

@@ -75,9 +75,6 @@ std::set<path> sweep(kernel_device& gpu, const kernels::kernel_limits& limits,
   return taken;
 }
 
-/// A device that binds less than 2 GiB at a time never counts in 64 bits.
-bool can_be_wide(const kernels::kernel_limits& limits) { return limits.largest_range > INT32_MAX; }
-
 kernels::kernel_limits tiny(kernel_device& gpu) {
   kernels::kernel_limits limits = specialised(gpu);
   limits.group_size = 6;
@@ -186,22 +183,18 @@ TEST_CASE_METHOD(any_api, "tiles fit a phone's limits", "[device][simulator]") {
   }
 }
 
-TEST_CASE_METHOD(any_api, "every kernel can count in 64 bits", "[simulator][.sweep]") {
-  kernels::kernel_limits limits = tiny(gpu);
-  if (can_be_wide(limits)) limits.wide_from = 0;
-  CHECK(has_all_paths(sweep(gpu, limits, {move(dtype::u8)}, 200, 1200)));
+TEST_CASE_METHOD(any_api, "random moves of bytes take every path", "[simulator][.sweep]") {
+  CHECK(has_all_paths(sweep(gpu, tiny(gpu), {move(dtype::u8)}, 200, 1200)));
 }
 
-TEST_CASE_METHOD(any_api, "64-bit counting and tiny limits work on the device", "[device]") {
-  kernels::kernel_limits limits = tiny(gpu);
-  if (can_be_wide(limits)) limits.wide_from = 0;
+TEST_CASE_METHOD(any_api, "tiny limits work on the device", "[device]") {
+  const kernels::kernel_limits limits = tiny(gpu);
   rig device(gpu, limits);
   for (const named_case& each : common_cases()) {
     if (each.conversion.source != dtype::u8 || each.conversion.kind != conversion_kind::move) continue;
     if (each.expected.first == kernel_family::rows && each.expected.second != source_kind::shifted) continue;
     INFO(each.name);
     CHECK(device.copies(each.layouts, each.conversion));
-    CHECK(device.plan.variant.wide == can_be_wide(limits));
     CHECK(device.plan.local_bytes <= limits.local_bytes);
   }
 }

@@ -35,13 +35,12 @@ struct scaling {
 
 TEST_CASE("division by a magic number is exact up to the last index", "[device]") {
   for (const std::uint64_t value : {1U, 2U, 3U, 7U, 641U, 65537U, 0x40000001U, 0x7fffffffU}) {
-    const auto by = kernels::argument_of({static_cast<std::int64_t>(value), 0, 0, 0}, false);
+    const auto by = kernels::argument_of({static_cast<std::int64_t>(value), 0, 0, 0});
     for (const std::uint64_t n :
          {std::uint64_t{0}, value - 1, value, 0x7fffffff / value * value - 1, std::uint64_t{0x7fffffff}}) {
       CHECK(static_cast<std::uint32_t>((n * by.magic >> 32) + n) >> by.shift == n / value);
     }
   }
-  CHECK(kernels::argument_of({7, 0, 0, 0}, true).magic == 0x2492492492492493);  // 2^64 / 7, rounded up
 }
 
 TEST_CASE("only conversions of long double are left to the host", "[device]") {

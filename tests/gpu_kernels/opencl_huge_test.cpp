@@ -64,7 +64,7 @@ TEST_CASE_METHOD(opencl_kernels, "each kernel reaches past 2^32 elements", "[.hu
   const numbers ends{2, width};
   const numbers far{last_row, 1};
   kernels::kernel_limits changed = limits();
-  changed.specialise_from = UINT64_MAX;
+  changed.specialise_from = INT64_MAX;
   kernels::kernel_cache small(driver(), changed);
   check(small.copy({{0, {ends, far}, 1}, detail::cl::id_of(source.get()), count, 16},
                    {{0, {ends, far}, 1}, detail::cl::id_of(destination.get()), count, 16}, {}),

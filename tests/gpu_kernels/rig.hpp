@@ -57,7 +57,7 @@ inline kernels::kernel_limits specialised(kernel_device& gpu) {
 /// The same, but every copy takes the path of a small one.
 inline kernels::kernel_limits universal(kernel_device& gpu) {
   kernels::kernel_limits limits = gpu.limits();
-  limits.specialise_from = UINT64_MAX;
+  limits.specialise_from = INT64_MAX;
   return limits;
 }
 

@@ -12,14 +12,12 @@ namespace haft::detail::gpu {
 
 // The kernels' names for types. Offsets and steps are unsigned, so a step backwards wraps around.
 using uint = std::uint32_t;
-using uwide = std::uint64_t;
 using uvec4 = std::array<uint, 4>;
 
-constexpr uwide wrapped(std::int64_t value) noexcept { return static_cast<uwide>(value); }
-constexpr uint wrapped32(std::int64_t value) noexcept { return static_cast<uint>(value); }
+constexpr uint wrapped(std::int64_t value) noexcept { return static_cast<uint>(value); }
 
-/// Declares a struct here, and keeps its text for the kernels. Wider members come first, so that C++, OpenCL C and
-/// GLSL's std140 all lay it out alike.
+/// Declares a struct here, and keeps its text for the kernels. Structs and vectors come first, so that C++, OpenCL C
+/// and GLSL's std140 all lay it out alike.
 #define HAFT_KERNEL_STRUCT(name, ...)                                                 \
   struct alignas(16) name {                                                           \
     __VA_ARGS__                                                                       \
@@ -28,11 +26,8 @@ constexpr uint wrapped32(std::int64_t value) noexcept { return static_cast<uint>
 
 // clang-format off
 // NOLINTBEGIN(*-avoid-c-arrays)
-HAFT_KERNEL_STRUCT(loop_argument,
-  uwide extent, from, to;
-  uwide magic;  // (mul_hi(n, magic) + n) >> shift is n / extent, for any n whose top bit is clear
-  uint shift, channel;
-);
+// (mul_hi(n, magic) + n) >> shift is n / extent, for any n whose top bit is clear.
+HAFT_KERNEL_STRUCT(loop_argument, uint extent, from, to, channel, magic, shift;);
 
 HAFT_KERNEL_STRUCT(copy_arguments,
   loop_argument loops[9];
@@ -40,9 +35,9 @@ HAFT_KERNEL_STRUCT(copy_arguments,
   loop_argument rounds;   // the step between the elements that the element kernel takes far apart
   uvec4 scales, offsets;  // the bits of the first four channels' scales, and of their biases or zero points
   uvec4 pattern;
-  uwide source_base, destination_base;  // in the buffers; all other offsets count from these
-  uwide from, to;                       // where the loops start
-  uwide source_begin, source_span;      // what may be read
+  uvec4 bases;                     // where the two ranges start in their buffers, in 64 bits; offsets count from there
+  uint from, to;                   // where the loops start
+  uint source_begin, source_span;  // what may be read
   uint rank, rounds_level, channel, last_channel;
   uint source_type, destination_type, kind, in_floats, reads;
   uint zero;  // which no compiler can know
@@ -50,20 +45,22 @@ HAFT_KERNEL_STRUCT(copy_arguments,
 
 // A loop within a tile. mul_hi(2 * n, magic) is n / count, for both below 2^15.
 HAFT_KERNEL_STRUCT(tile_loop,
-  uwide extent, stride;  // in the whole tensor
+  uint extent, stride;  // in the whole tensor
   uint count, magic;
-  uint pitch, channel;   // the steps through local memory, and through the lists
+  uint pitch, channel;  // the steps through local memory, and through the lists
 );
 
 // tile_kernel.hpp explains the terms.
 HAFT_KERNEL_STRUCT(tile_shape,
-  tile_loop axes[4];                 // c, x, y and z, with the destination's strides; x counts vectors
-  tile_loop runs[3];                 // the vectors of a run, and two loops over runs, with the source's strides
-  uwide corner;                      // from a tile's origin to the start of its first run
-  uwide inside_first, inside_count;  // the corners from which all of a tile is within the source's span
+  tile_loop axes[4];                // c, x, y and z, with the destination's strides; x counts vectors
+  tile_loop runs[3];                // the vectors of a run, and two loops over runs, with the source's strides
+  uint corner;                      // from a tile's origin to the start of its first run
+  uint inside_first, inside_count;  // the corners from which all of a tile is within the source's span
   uint run_bytes, loads, stores, origin, skew, x_first;
   uint halo;  // in elements of a row
 );
+
+HAFT_KERNEL_STRUCT(kernel_arguments, copy_arguments job; tile_shape tile;);
 // NOLINTEND(*-avoid-c-arrays)
 // clang-format on
 #undef HAFT_KERNEL_STRUCT
@@ -72,40 +69,33 @@ static_assert(max_loops == 9, "the kernels have as many");
 /// Lists of up to this many values travel with the arguments.
 inline constexpr std::size_t short_list = 4;
 
-/// `is_wide` says that the kernel counts in 64 bits.
-inline loop_argument argument_of(const loop& given, bool is_wide) noexcept {
-  const uwide extent = wrapped(given.extent);
-  const auto shift = static_cast<uint>(64 - std::countl_zero(extent - 1));
-  uwide rest = (uwide{1} << shift) - extent;
-  uwide magic = is_wide ? 0 : (rest << 32) / extent;
-  for (int bit = 0; is_wide && bit < 64; ++bit) {  // (rest << 64) / extent, by long division
-    rest *= 2;
-    magic = 2 * magic + (rest >= extent ? 1 : 0);
-    if (rest >= extent) rest -= extent;
-  }
-  return {extent, wrapped(given.from), wrapped(given.to), magic + 1, shift, wrapped32(given.channel)};
+inline loop_argument argument_of(const loop& given) noexcept {
+  const uint extent = wrapped(given.extent);
+  const auto shift = static_cast<uint>(32 - std::countl_zero(extent - 1));
+  const auto magic = static_cast<uint>((((std::uint64_t{1} << shift) - extent) << 32) / extent + 1);
+  return {extent, wrapped(given.from), wrapped(given.to), wrapped(given.channel), magic, shift};
 }
 
 /// Kernels index the arguments only by constants. Otherwise compilers copy all of them to each work-item's stack.
 inline constexpr std::string_view place_source = R"(
 // `rest` is what is left of a work-item's number. If all the loops leave some, the number was past the end.
-STRUCT(place) { offset_t from, to, index, rest; uint channel; };
+STRUCT(place) { uint from, to, index, rest, channel; };
 
-FUNCTION place start(JOB_PARAMETERS offset_t number) {
-  return MAKE(place)(OFFSET(job.from), OFFSET(job.to), offset_t(0), number, job.channel);
+FUNCTION place start(JOB_PARAMETERS uint number) {
+  return MAKE(place)(job.from, job.to, 0u, number, job.channel);
 }
 
-FUNCTION place advance(place at, loop_argument along, offset_t steps) {
-  at.from += steps * OFFSET(along.from);
-  at.to += steps * OFFSET(along.to);
-  at.channel += uint(steps) * along.channel;
+FUNCTION place advance(place at, loop_argument along, uint steps) {
+  at.from += steps * along.from;
+  at.to += steps * along.to;
+  at.channel += steps * along.channel;
   return at;
 }
 
 // Takes one loop's index off the low end of the number, and moves there.
 FUNCTION place enter(place at, loop_argument along) {
-  offset_t rest = (mul_hi(at.rest, OFFSET(along.magic)) + at.rest) >> along.shift;
-  at.index = at.rest - rest * OFFSET(along.extent);
+  uint rest = (mul_hi(at.rest, along.magic) + at.rest) >> along.shift;
+  at.index = at.rest - rest * along.extent;
   at.rest = rest;
   return advance(at, along, at.index);
 }

@@ -24,15 +24,16 @@ inline kernel_plan start_plan(const copy_loops& job, const copy_task& task, cons
   const element_conversion& conversion = *task.conversion;
   kernel_plan plan{{}, {}, limits.range_of(job.source), limits.range_of(job.destination)};
   copy_arguments& arguments = plan.block.job;
-  arguments.source_base = wrapped(plan.source_range.begin);
-  arguments.destination_base = wrapped(plan.destination_range.begin);
-  arguments.from = wrapped(job.source.origin) - arguments.source_base;
-  arguments.to = wrapped(job.destination.origin) - arguments.destination_base;
-  arguments.source_begin = wrapped(job.source.begin) - arguments.source_base;
+  const std::int64_t from = plan.source_range.begin;
+  const std::int64_t to = plan.destination_range.begin;
+  arguments.bases = {wrapped(from), wrapped(from >> 32), wrapped(to), wrapped(to >> 32)};
+  arguments.from = wrapped(job.source.origin - from);
+  arguments.to = wrapped(job.destination.origin - to);
+  arguments.source_begin = wrapped(job.source.begin - from);
   arguments.source_span = wrapped(job.source.end - job.source.begin);
 
   const bool is_move = conversion.kind == conversion_kind::move;  // then a type is only a size
-  arguments.source_type = is_move ? wrapped32(job.source.element) : type_code(facts_of(conversion.source));
+  arguments.source_type = is_move ? wrapped(job.source.element) : type_code(facts_of(conversion.source));
   arguments.destination_type = is_move ? arguments.source_type : type_code(facts_of(conversion.destination));
   arguments.kind = static_cast<uint>(conversion.kind);
   arguments.in_floats = converts_in_floats(conversion, limits.floats) ? 1 : 0;
@@ -40,16 +41,13 @@ inline kernel_plan start_plan(const copy_loops& job, const copy_task& task, cons
   if (!task.pattern.empty()) std::memcpy(arguments.pattern.data(), task.pattern.data(), task.pattern.size());
 
   const std::size_t channels = channels_of(conversion);
-  arguments.channel = wrapped32(job.first_channel);
+  arguments.channel = wrapped(job.first_channel);
   arguments.last_channel = static_cast<uint>(channels - 1);
   for (std::size_t i = 0; i < short_list; ++i) {  // all of them, as lanes that are never stored may use any
     const auto parameters = channel_parameters::of(conversion, std::min(i, channels - 1));
     arguments.scales[i] = parameters.scale;
     arguments.offsets[i] = parameters.offset;
   }
-  // Each element has bytes of its own in the destination, so the ranges bound the count too.
-  plan.variant.wide =
-      wrapped(std::max(bytes_in(plan.source_range), bytes_in(plan.destination_range))) >= limits.wide_from;
   return plan;
 }
 
@@ -63,8 +61,7 @@ inline kernel_variant specialised(const kernel_plan& plan) noexcept {
           .kind = static_cast<conversion_kind>(arguments.kind),
           .reads = static_cast<source_kind>(arguments.reads),
           .lists = arguments.last_channel == 0 ? list_kind::none : lists,
-          .in_floats = arguments.in_floats != 0,
-          .wide = plan.variant.wide};
+          .in_floats = arguments.in_floats != 0};
 }
 
 /// Whether the source is best read along the destination's rows, and those are long enough to fill cache lines.
@@ -94,7 +91,7 @@ inline std::int64_t tile_elements(const copy_loops& job, const kernel_limits& li
 
 inline kernel_plan plan_copy(const copy_loops& job, const copy_task& task, const kernel_limits& limits) noexcept {
   kernel_plan plan = start_plan(job, task, limits);
-  if (wrapped(job.count() * std::max(job.source.element, job.destination.element)) < limits.specialise_from) {
+  if (job.count() * std::max(job.source.element, job.destination.element) < limits.specialise_from) {
     return plan_elements(job, plan, 1);
   }
   plan.variant = specialised(plan);

@@ -15,19 +15,19 @@ namespace haft::detail::gpu {
 /// Whether `convert_in_floats` may be used.
 inline bool converts_in_floats(const element_conversion& conversion, float_quality floats) noexcept {
   const auto is_exact_in_float = [](dtype type) { return size_of(type) <= 2 || type == dtype::f32; };
+  const dtype from = conversion.source, to = conversion.destination;
   const conversion_kind kind = conversion.kind;
   if (kind == conversion_kind::move || floats == float_quality::rough) return false;
-  if (kind == conversion_kind::cast)
-    return is_exact_in_float(conversion.source) && is_exact_in_float(conversion.destination);
-  if (kind == conversion_kind::affine && std::max(size_of(conversion.source), size_of(conversion.destination)) > 4)
-    return false;
-  if (kind == conversion_kind::quantize && size_of(conversion.destination) > 2) return false;
+  if (from == dtype::bf16 && to == dtype::f32 && kind == conversion_kind::cast) return false;  // NaN keeps its bits
+  if (kind == conversion_kind::cast) return is_exact_in_float(from) && is_exact_in_float(to);
+  if (kind == conversion_kind::affine && std::max(size_of(from), size_of(to)) > 4) return false;
+  if (kind == conversion_kind::quantize && size_of(to) > 2) return false;
 
   // With moderate scales and biases, only an extreme element can lead to a denormal, and the kernel looks for those.
   const auto is_moderate = [](float value) { return (std::bit_cast<uint>(value) >> 23 & 0xffU) - (127 - 40) <= 80; };
   for (std::size_t i = 0; i < channels_of(conversion); ++i) {
     const uint offset = channel_parameters::of(conversion, i).offset;
-    if (kind == conversion_kind::dequantize && size_of(conversion.source) > 2 && offset != 0) return false;
+    if (kind == conversion_kind::dequantize && size_of(from) > 2 && offset != 0) return false;
     if (floats == float_quality::ieee) continue;
     if (!is_moderate(conversion.scale[i])) return false;
     if (kind == conversion_kind::affine && offset != 0 && !is_moderate(conversion.bias[i])) return false;
@@ -53,7 +53,8 @@ FUNCTION uvec2 convert_in_integers(uvec2 raw, uint from, uint to, uint kind, uve
   if (from != working) value = rounded(value, working);
   value = rounded(kind == QUANTIZE ? quotient(value, scale) : product(value, scale), working);
   if (kind == QUANTIZE && (value.invalid || value.exponent < 0)) {
-    value = MAKE(real)(value.invalid ? SMALL(0u) : shifted_rounded(value.digits, value.exponent, true), 0, value.negative, false);
+    uvec2 whole = value.invalid ? SMALL(0u) : shifted_rounded(value.digits, value.exponent, true);
+    value = MAKE(real)(whole, 0, value.negative, false);
   }
   return encode(kind == DEQUANTIZE ? value : rounded(sum(value, offset), working), to);
 }
@@ -75,7 +76,9 @@ FUNCTION uint to_half(float value) {
 #define is_short_integer(type) ((class_of(type) == SIGNED || class_of(type) == UNSIGNED) && bytes_of(type) <= 2u)
 FUNCTION int highest(uint type) { return (1 << (8u * bytes_of(type) - uint(class_of(type) == SIGNED))) - 1; }
 FUNCTION int lowest(uint type) { return class_of(type) == SIGNED ? ~highest(type) : 0; }
-FUNCTION int extended(uint raw, uint type) { return type == I8 ? int(raw << 24) >> 24 : type == I16 ? int(raw << 16) >> 16 : int(raw); }
+FUNCTION int extended(uint raw, uint type) {
+  return type == I8 ? int(raw << 24) >> 24 : type == I16 ? int(raw << 16) >> 16 : int(raw);
+}
 
 FUNCTION float to_float(uvec2 raw, uint type) {
   if (is_short_integer(type) || type == I32) return float(extended(raw.x, type));
@@ -87,9 +90,11 @@ FUNCTION float to_float(uvec2 raw, uint type) {
 FUNCTION uvec2 from_float(float value, bool invalid, uint type) {
   uint single = as_uint(value);
   if (is_short_integer(type)) {  // adding 1.5 * 2^23 rounds to an integer, which the sum's low bits hold
-    return SMALL(as_uint((invalid ? 0.0f : fmin(fmax(value, float(lowest(type))), float(highest(type)))) + 12582912.0f));
+    float near = invalid ? 0.0f : fmin(fmax(value, float(lowest(type))), float(highest(type)));
+    return SMALL(as_uint(near + 12582912.0f));
   }
-  if (type == F16) return SMALL(invalid ? (single >> 16 & 0x8000u) | 0x7e00u | (single >> 13 & 0x1ffu) : to_half(value));
+  uint half_nan = (single >> 16 & 0x8000u) | 0x7e00u | (single >> 13 & 0x1ffu);
+  if (type == F16) return SMALL(invalid ? half_nan : to_half(value));
   if (type == BF16) return SMALL((invalid ? single | 0x400000u : single + 0x7fffu + (single >> 16 & 1u)) >> 16);
   return recode(SMALL(single), F32, type);
 }
@@ -105,7 +110,8 @@ FUNCTION uvec4 convert_in_floats(JOB_PARAMETERS uvec2 raw, uint from, uint to, u
     int whole = int(value + copysign(as_float(0x3effffffu), value));
     return uvec4(uint(clamp(whole + int(parameters.y), lowest(to), highest(to))), 0u, uint(is_near_tie), 0u);
   }
-  if (kind == DEQUANTIZE) value = (bytes_of(from) > 2u ? element : float(extended(raw.x, from) - int(parameters.y))) * scale;
+  if (kind == DEQUANTIZE && bytes_of(from) <= 2u) value = float(extended(raw.x, from) - int(parameters.y));
+  if (kind == DEQUANTIZE) value *= scale;
   if (kind == AFFINE) value = unfused(element * scale) + as_float(parameters.y);
   uint size = as_uint(element) & 0x7fffffffu;
   bool is_extreme = class_of(from) == FLOATING && size != 0u && (size >> 23) - (127u - 60u) > 120u;

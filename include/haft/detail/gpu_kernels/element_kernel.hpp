@@ -22,7 +22,7 @@ inline bool has_rows_within_words(const copy_loops& job, std::int64_t word) noex
 inline kernel_plan plan_elements(const copy_loops& job, kernel_plan plan, std::int64_t word) noexcept {
   loop_list loops = job.loops;
   const loop row = has_rows_within_words(job, word) ? loops.take(0) : loop{1, 0, 0, 0};
-  plan.block.job.lanes = argument_of(row, false);
+  plan.block.job.lanes = argument_of(row);
   plan.variant.lanes = static_cast<std::uint8_t>(row.extent);
   if (plan.variant.family == kernel_family::elements) {
     const std::int64_t bytes = row.extent * std::max(job.source.element, job.destination.element);
@@ -33,7 +33,7 @@ inline kernel_plan plan_elements(const copy_loops& job, kernel_plan plan, std::i
   for (std::size_t i = 1; i < loops.size; ++i) longest = loops[i].extent >= loops[longest].extent ? i : longest;
   loop& cut = loops.items[longest];
   const std::int64_t part = divide_up(cut.extent, plan.variant.rounds);
-  plan.block.job.rounds = argument_of({cut.extent, part * cut.from, part * cut.to, part * cut.channel}, false);
+  plan.block.job.rounds = argument_of({cut.extent, part * cut.from, part * cut.to, part * cut.channel});
   plan.block.job.rounds_level = static_cast<uint>(longest);
   cut.extent = part;
   for (const loop& each : loops) plan.add(each);
@@ -41,18 +41,18 @@ inline kernel_plan plan_elements(const copy_loops& job, kernel_plan plan, std::i
 }
 
 inline constexpr std::string_view element_source = R"(
-FUNCTION void run(JOB_PARAMETERS offset_t group, uint item) {
+FUNCTION void run(JOB_PARAMETERS uint group, uint item) {
   place at = start(JOB group * GROUP_SIZE + item);
-  offset_t left = offset_t(0), part = offset_t(0);
+  uint left = 0u, part = 0u;
   FOR_LEVELS(0u) {
     at = enter(at, job.loops[level]);
-    if (level == job.rounds_level) left = OFFSET(job.rounds.extent) - at.index, part = OFFSET(job.loops[level].extent);
+    if (level == job.rounds_level) left = job.rounds.extent - at.index, part = job.loops[level].extent;
   }
   if (at.rest != 0u) return;
   uvec4 values[ROUNDS * LANES];
   FOR(turn, ROUNDS) FOR(lane, LANES) {
-    offset_t from = at.from + lane * OFFSET(job.lanes.from) + (turn * part < left ? turn * OFFSET(job.rounds.from) : 0u);
-    values[turn * LANES + lane] = READS == PATTERN ? pattern_at(JOB uint(from)) : load(JOB from, 0u, SOURCE_BYTES);
+    uint from = at.from + lane * job.lanes.from + (turn * part < left ? turn * job.rounds.from : 0u);
+    values[turn * LANES + lane] = READS == PATTERN ? pattern_at(JOB from) : load(JOB from, 0u, SOURCE_BYTES);
   }
   FOR(turn, ROUNDS) {
     uvec4 made = convert(JOB values[turn * LANES], at.channel);
@@ -61,7 +61,7 @@ FUNCTION void run(JOB_PARAMETERS offset_t group, uint item) {
       made.x = (made.x & low_bytes((i + 1u) * DESTINATION_BYTES)) | next << (8u * (i + 1u) * DESTINATION_BYTES);
     }
     if (turn * part < left) store(JOB at.to, 0u, LANES * DESTINATION_BYTES, made);
-    at = advance(at, job.rounds, offset_t(1));
+    at = advance(at, job.rounds, 1u);
   }
 }
 )";

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace haft::detail::gpu {
@@ -114,11 +115,11 @@ class kernel_cache {
   }
 
   result<void> check_reachable(const operand_bytes& operand, std::size_t buffer_bytes) const {
-    if (operand.begin < 0 || wrapped(operand.end) > buffer_bytes) {
+    if (operand.begin < 0 || std::cmp_greater(operand.end, buffer_bytes)) {
       return fail(errc::out_of_range, "bytes ", operand.begin, " to ", operand.end, " are outside a buffer of ",
                   buffer_bytes);
     }
-    if (wrapped(limits_->range_of(operand).end) > buffer_bytes) {
+    if (std::cmp_greater(limits_->range_of(operand).end, buffer_bytes)) {
       return fail(errc::unsupported, "a kernel cannot reach the partial word that ends a buffer of ", buffer_bytes,
                   " bytes");
     }

@@ -14,6 +14,7 @@ inline constexpr std::string_view number_source = R"(
 // A uvec2 is an integer of 64 bits, with the low word first.
 #define SMALL(low) uvec2(low, 0u)
 #define is_zero(a) (((a).x | (a).y) == 0u)
+#define with_top_bit(a) uvec2((a).x, (a).y | 0x80000000u)
 FUNCTION bool is_less(uvec2 a, uvec2 b) { return a.y < b.y || (a.y == b.y && a.x < b.x); }
 FUNCTION uvec2 plus(uvec2 a, uvec2 b) { return uvec2(a.x + b.x, a.y + b.y + uint(a.x + b.x < a.x)); }
 FUNCTION uvec2 negated_if(bool is_wanted, uvec2 a) { return is_wanted ? plus(uvec2(~a.x, ~a.y), SMALL(1u)) : a; }
@@ -59,7 +60,7 @@ FUNCTION real decode(uvec2 raw, uint type) {
   if (class_of(type) != FLOATING) return MAKE(real)(shifted(negated_if(negative, top), bits - 64), 0, negative, false);
   int highest = (1 << exponent_bits) - 1, biased = int(top.y << 1 >> (32 - exponent_bits));
   uvec2 fraction = shifted(top, 1 + exponent_bits);
-  if (biased == highest) return MAKE(real)(uvec2(fraction.x, fraction.y | 0x80000000u), BEYOND, negative, !is_zero(fraction));
+  if (biased == highest) return MAKE(real)(with_top_bit(fraction), BEYOND, negative, !is_zero(fraction));
   uvec2 digits = plus(shifted(fraction, fraction_bits - 64), shifted(SMALL(uint(biased != 0)), fraction_bits));
   return MAKE(real)(digits, max(biased, 1) - highest / 2 - fraction_bits, negative, false);
 }
@@ -81,7 +82,7 @@ FUNCTION uvec2 encode(real a, uint type) {
   uvec2 digits = shifted_rounded(normal.digits, fraction_bits - 62 + min(biased - 1, 0), false);
   int field = max(biased - 1, 0);
   if (a.invalid || biased >= highest) {
-    digits = a.invalid ? shifted(uvec2(a.digits.x, a.digits.y | 0x80000000u), fraction_bits - 64) : SMALL(0u);
+    digits = a.invalid ? shifted(with_top_bit(a.digits), fraction_bits - 64) : SMALL(0u);
     field = highest;
   }
   return plus(digits, shifted(SMALL(uint(field) | uint(a.negative) << exponent_bits), fraction_bits));
@@ -109,7 +110,8 @@ FUNCTION real product(real a, real factor) {
   factor = normalised(factor);
   uint by = factor.digits.y;
   uvec2 digits = plus(uvec2(a.digits.y * by, mul_hi(a.digits.y, by)), SMALL(mul_hi(a.digits.x, by)));
-  return MAKE(real)(uvec2(digits.x | uint(a.digits.x * by != 0u), digits.y), a.exponent + factor.exponent + 64, a.negative != factor.negative,
+  digits.x |= uint(a.digits.x * by != 0u);
+  return MAKE(real)(digits, a.exponent + factor.exponent + 64, a.negative != factor.negative,
                     a.invalid || factor.invalid || (is_zero(digits) && (is_infinite(a) || is_infinite(factor))));
 }
 
@@ -123,8 +125,8 @@ FUNCTION real quotient(real a, real divisor) {
     rest = 2u * (fits ? rest - divisor.digits.y : rest);
   }
   bool is_undefined = (is_zero(a.digits) && is_zero(divisor.digits)) || (is_infinite(a) && is_infinite(divisor));
-  return MAKE(real)(SMALL(digits | uint(rest != 0u)), a.exponent - divisor.exponent - 27, a.negative != divisor.negative,
-                    a.invalid || divisor.invalid || is_undefined);
+  return MAKE(real)(SMALL(digits | uint(rest != 0u)), a.exponent - divisor.exponent - 27,
+                    a.negative != divisor.negative, a.invalid || divisor.invalid || is_undefined);
 }
 )";
 

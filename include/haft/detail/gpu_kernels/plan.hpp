@@ -30,12 +30,12 @@ struct kernel_limits {
   bool blocks_fit = true;     ///< A plan fits in a kernel's arguments. OpenCL may allow only 256 bytes.
   bool optimises = true;      ///< Oclgrind cannot run all that its own optimiser emits.
   std::int64_t word = 1;      ///< The fewest bytes that it loads or stores.
-  std::int64_t base_alignment = vector_bytes;  ///< A launch's range of a buffer starts at a multiple of this,
-  std::int64_t largest_range = INT64_MAX;      ///< and has at most so many bytes. A larger copy is split.
+  std::int64_t base_alignment = vector_bytes;  ///< A launch's range of a buffer starts at a multiple of this.
+  /// It has at most so many bytes, and a larger copy is split. Kernels count in 31 bits, with a margin for the last
+  /// group.
+  std::int64_t largest_range = (std::int64_t{1} << 31) - (std::int64_t{1} << 16);
   /// A copy of fewer bytes takes about as long as its launch, so all such copies share one program.
-  std::uint64_t specialise_from = std::uint64_t{1} << 17;
-  /// A copy whose operands span as many bytes counts in 64 bits. The margin is for the last work-group.
-  std::uint64_t wide_from = (std::uint64_t{1} << 31) - (std::uint64_t{1} << 16);
+  std::int64_t specialise_from = std::int64_t{1} << 17;
 
   /// The bytes of its buffer that a launch needs for an operand.
   reach range_of(const operand_bytes& operand) const noexcept {
@@ -72,7 +72,6 @@ struct kernel_variant {
   list_kind lists = list_kind::in_arguments;
   bool in_floats = false;       ///< The device's floats convert, and not integer arithmetic.
   bool channel_varies = false;  ///< Within a vector.
-  bool wide = false;            ///< Offsets have 64 bits.
   std::uint8_t lanes = 1;       ///< The elements in a vector.
   std::uint8_t rounds = 1;      ///< How many loads a work-item starts before it waits for the first.
 
@@ -82,30 +81,23 @@ struct kernel_variant {
 
 struct kernel_plan {
   kernel_variant variant;
-  struct {
-    copy_arguments job;
-    tile_shape tile;
-  } block{};
+  kernel_arguments block{};
   reach source_range, destination_range;
-  std::uint64_t count = 1;  ///< The product of the loops' extents.
+  std::size_t count = 1;  ///< The product of the loops' extents.
   std::size_t local_bytes = 0;
 
   /// Adds a loop around those that are there.
   void add(const loop& outer) noexcept {
-    block.job.loops[block.job.rank++] = argument_of(outer, variant.wide);
+    block.job.loops[block.job.rank++] = argument_of(outer);
     count *= wrapped(outer.extent);
   }
 
-  /// Only the tile kernel takes the whole block.
-  std::span<const std::byte> arguments() const noexcept {
-    return std::as_bytes(std::span{&block, 1})
-        .first(variant.family == kernel_family::tiles ? sizeof block : sizeof block.job);
-  }
+  std::span<const std::byte> arguments() const noexcept { return std::as_bytes(std::span{&block, 1}); }
 
   std::size_t groups(std::size_t group_size) const noexcept {
-    if (variant.family == kernel_family::tiles) return static_cast<std::size_t>(count);
-    const std::uint64_t each = group_size * (variant.family == kernel_family::rows ? variant.rounds : 1U);
-    return static_cast<std::size_t>((count + each - 1) / each);
+    if (variant.family == kernel_family::tiles) return count;
+    const std::size_t each = group_size * (variant.family == kernel_family::rows ? variant.rounds : 1U);
+    return (count + each - 1) / each;
   }
 };
 

@@ -4,10 +4,10 @@
 // and gives every unsigned literal its `u`. A prelude supplies the rest:
 //
 //   FUNCTION, STRUCT, MAKE, UNROLLED, ROLLED   how to declare things, and hints for loops
-//   offset_t, uwide, OFFSET                    an offset, one as it lies in the arguments, and the cast between them
 //   job, tile, table                           the arguments, and a long list
 //   JOB_PARAMETERS, JOB                        how a function declares and passes those, where they cannot be globals
 //   load, store, load_local, store_local       1, 2, 4, 8 or 16 aligned bytes, in the low end of a uvec4
+//                                              (`more` is a constant to add to the offset, which costs nothing there)
 //   GROUP_SIZE, wait_for_group                 and an entry point that calls `run` with the group's and the item's
 //   number a few functions on numbers                 under OpenCL's names, where it has them
 #pragma once
@@ -34,44 +34,37 @@ inline constexpr std::string_view opencl_prelude = R"(
 #define MEMBERS(...) {__VA_ARGS__}
 #define MAKE(name) (name)MEMBERS
 
-#if WIDE
-typedef ulong offset_t;
-#else
-typedef uint offset_t;
-#endif
-typedef ulong uwide;
 typedef uint2 uvec2;
 typedef uint4 uvec4;
 #define int(x) ((int)(x))
 #define uint(x) ((uint)(x))
 #define float(x) ((float)(x))
-#define offset_t(x) ((offset_t)(x))
-#define OFFSET(x) offset_t(x)
 #define uvec2(x, y) ((uint2)(x, y))
 #define uvec4(x, y, z, w) ((uint4)(x, y, z, w))
 
 ARGUMENT_TYPES
-STRUCT(block) { BLOCK_MEMBERS };
-#define JOB_PARAMETERS \
-  const block* given, global const uchar* source, global uchar* destination, global const uvec2* table, local uchar* staged,
+#define JOB_PARAMETERS const kernel_arguments* given, global const uchar* source, global uchar* destination, \
+                       global const uvec2* table, local uchar* staged,
 #define JOB given, source, destination, table, staged,
 #define job given->job
 #define tile given->tile
 
-#define READ(space, at, bytes)                                                                     \
-  ((bytes) == 16  ? *(space uint4*)(at)                                                            \
-   : (bytes) == 8 ? (uint4)(*(space uint2*)(at), 0, 0)                                             \
-                  : (uint4)((bytes) == 4 ? *(space uint*)(at) : (bytes) == 2 ? *(space ushort*)(at) : *(at), 0, 0, 0))
-#define WRITE(space, at, bytes, value)                    \
-  if ((bytes) == 16) *(space uint4*)(at) = value;         \
-  if ((bytes) == 8) *(space uint2*)(at) = value.xy;       \
-  if ((bytes) == 4) *(space uint*)(at) = value.x;         \
-  if ((bytes) == 2) *(space ushort*)(at) = (ushort)value.x; \
-  if ((bytes) == 1) *(at) = (uchar)value.x;
-FUNCTION uvec4 load(JOB_PARAMETERS offset_t at, uint more, uint bytes) { return READ(global const, source + at + more, bytes); }
-FUNCTION void store(JOB_PARAMETERS offset_t at, uint more, uint bytes, uvec4 value) { WRITE(global, destination + at + more, bytes, value) }
-FUNCTION uvec4 load_local(JOB_PARAMETERS uint at, uint bytes) { return READ(local, staged + at, bytes); }
-FUNCTION void store_local(JOB_PARAMETERS uint at, uint bytes, uvec4 value) { WRITE(local, staged + at, bytes, value) }
+#define READ(space, at)                                   \
+  if (bytes == 16) return *(space uint4*)(at);            \
+  if (bytes == 8) return (uint4)(*(space uint2*)(at), 0, 0); \
+  return (uint4)(bytes == 4 ? *(space uint*)(at) : bytes == 2 ? *(space ushort*)(at) : *(at), 0, 0, 0)
+#define WRITE(space, at)                                  \
+  if (bytes == 16) *(space uint4*)(at) = value;           \
+  if (bytes == 8) *(space uint2*)(at) = value.xy;         \
+  if (bytes == 4) *(space uint*)(at) = value.x;           \
+  if (bytes == 2) *(space ushort*)(at) = (ushort)value.x; \
+  if (bytes == 1) *(at) = (uchar)value.x
+FUNCTION uvec4 load(JOB_PARAMETERS uint at, uint more, uint bytes) { READ(global const, source + at + more); }
+FUNCTION void store(JOB_PARAMETERS uint at, uint more, uint bytes, uvec4 value) {
+  WRITE(global, destination + at + more);
+}
+FUNCTION uvec4 load_local(JOB_PARAMETERS uint at, uint bytes) { READ(local, staged + at); }
+FUNCTION void store_local(JOB_PARAMETERS uint at, uint bytes, uvec4 value) { WRITE(local, staged + at); }
 
 #define top_bit(x) (31 - (int)clz(x))
 #define funnel(low, high, by) ((uint)(upsample(high, low) >> ((by) & 31)))
@@ -92,18 +85,18 @@ FUNCTION uint to_half(float value) {
 
 #define GROUP_SIZE ((uint)get_local_size(0))
 #define wait_for_group() barrier(CLK_LOCAL_MEM_FENCE)
-FUNCTION void run(JOB_PARAMETERS offset_t group, uint item);
+FUNCTION void run(JOB_PARAMETERS uint group, uint item);
 
 kernel void copy(global const uchar* source, global uchar* destination, global const uvec2* table, local uint4* memory,
 #if BLOCKS_FIT
-                 const block arguments) {
+                 const kernel_arguments arguments) {
 #else
-                 global const block* in_buffer) {
-  const block arguments = *in_buffer;
+                 global const kernel_arguments* in_buffer) {
+  const kernel_arguments arguments = *in_buffer;
 #endif
-  const block* given = &arguments;
-  run(given, source + job.source_base, destination + job.destination_base, table, (local uchar*)memory,
-      (offset_t)get_group_id(0), (uint)get_local_id(0));
+  const kernel_arguments* given = &arguments;
+  run(given, source + upsample(job.bases.y, job.bases.x), destination + upsample(job.bases.w, job.bases.z), table,
+      (local uchar*)memory, (uint)get_group_id(0), (uint)get_local_id(0));
 }
 )";
 
@@ -118,29 +111,34 @@ precision highp int;
 #define ROLLED
 #define STRUCT(name) struct name
 #define MAKE(name) name
-#define offset_t uint
-#define uwide uvec2
-#define OFFSET(wide) (wide).x
 #define JOB_PARAMETERS
 #define JOB
 
 ARGUMENT_TYPES
-layout(std140, binding = 0) uniform block { BLOCK_MEMBERS };
+layout(std140, binding = 0) uniform block { copy_arguments job; tile_shape tile; };
 layout(std430, binding = 0) readonly buffer source_block { uint source[]; };
 layout(std430, binding = 1) buffer destination_block { uint destination[]; };
 layout(std430, binding = 2) writeonly buffer destination_vector_block { uvec4 destination_vectors[]; };
-shared uint staged[LOCAL_WORDS];
-
-#define READ(words, at, bytes)                                                                        \
-  uvec4(bytes < 4u ? bitfieldExtract(words[at / 4u], int(at % 4u * 8u), int(8u * bytes)) : words[at / 4u], \
-        bytes > 4u ? words[at / 4u + 1u] : 0u, bytes > 8u ? words[at / 4u + 2u] : 0u, bytes > 8u ? words[at / 4u + 3u] : 0u)
 #if HAS_TABLE
 layout(std430, binding = 3) readonly buffer table_block { uvec2 table[]; };
-uvec4 load(uint at, uint more, uint bytes) { return READ(source, (at + more), bytes); }
 #else
 layout(std430, binding = 3) readonly buffer source_vector_block { uvec4 source_vectors[]; };
-uvec4 load(uint at, uint more, uint bytes) { return bytes == 16u ? source_vectors[(at + more) / 16u] : READ(source, (at + more), bytes); }
 #endif
+shared uint staged[LOCAL_WORDS];
+
+#define READ(words)                                                                                           \
+  uint first = at / 4u;                                                                                       \
+  if (bytes < 4u) return uvec4(bitfieldExtract(words[first], int(at % 4u * 8u), int(8u * bytes)), 0u, 0u, 0u); \
+  if (bytes < 16u) return uvec4(words[first], bytes == 8u ? words[first + 1u] : 0u, 0u, 0u);                  \
+  return uvec4(words[first], words[first + 1u], words[first + 2u], words[first + 3u])
+
+uvec4 load(uint at, uint more, uint bytes) {
+  at += more;
+#if !HAS_TABLE
+  if (bytes == 16u) return source_vectors[at / 16u];
+#endif
+  READ(source);
+}
 
 // Less than a word is written by atomics, as its other bytes may be another invocation's or another tensor's.
 void store(uint at, uint more, uint bytes, uvec4 value) {
@@ -153,7 +151,7 @@ void store(uint at, uint more, uint bytes, uvec4 value) {
   atomicAnd(destination[at / 4u], ~own);
   atomicOr(destination[at / 4u], value.x << (at % 4u * 8u) & own);
 }
-uvec4 load_local(uint at, uint bytes) { return READ(staged, at, bytes); }
+uvec4 load_local(uint at, uint bytes) { READ(staged); }
 void store_local(uint at, uint bytes, uvec4 value) {
   for (uint i = 0u; i < bytes / 4u; ++i) staged[at / 4u + i] = value[i];
 }

@@ -53,14 +53,13 @@ inline std::string source_of(const kernel_variant& variant, const kernel_limits&
   number("LOCAL_WORDS", is_tiled ? limits.local_bytes / 4 : 4);
   flag("HAS_TABLE", variant.has_table());
   flag("CHANNEL_VARIES", variant.channel_varies);
-  flag("WIDE", variant.wide);
   flag("IEEE_FLOATS", limits.floats == float_quality::ieee);
   flag("DOUBLES", limits.doubles);
   flag("EXACT_HALVES", limits.exact_halves);
   flag("BLOCKS_FIT", limits.blocks_fit);
   flag("OPTIMISES", limits.optimises);
-  define("ARGUMENT_TYPES", join(loop_argument::text, copy_arguments::text, tile_loop::text, tile_shape::text));
-  define("BLOCK_MEMBERS", is_tiled ? "copy_arguments job; tile_shape tile;" : "copy_arguments job;");
+  define("ARGUMENT_TYPES",
+         join(loop_argument::text, copy_arguments::text, tile_loop::text, tile_shape::text, kernel_arguments::text));
 
   text += join(prelude, place_source, number_source, convert_source);
   if (is_universal || variant.family == kernel_family::elements) return join(text, element_source);

@@ -34,7 +34,7 @@ inline kernel_plan plan_rows(const copy_loops& job, kernel_plan plan) noexcept {
   variant.channel_varies = row.channel != 0;
   variant.rounds = 2;
 
-  plan.block.job.lanes = argument_of(row, false);
+  plan.block.job.lanes = argument_of(row);
   const std::int64_t vectors = divide_up(row.extent + most_early(job, lanes, strides), lanes);
   plan.add({vectors, lanes * row.from, lanes * row.to, lanes * row.channel});
   for (const loop& each : outer) plan.add(each);
@@ -46,23 +46,23 @@ inline constexpr std::string_view row_source = R"(
 #define LANE_OF(i) (READS == REVERSED ? LANES - 1u - (i) : (i))
 
 // One vector on its way. `first` is the index of its lane 0, and its lanes start `shift` bits into their words.
-STRUCT(piece) { place at; offset_t first; uint shift; lane_words loaded; };
+STRUCT(piece) { place at; uint first, shift; lane_words loaded; };
 
 // Nothing here waits for a load, except at the two ends of the source.
-FUNCTION piece load_piece(JOB_PARAMETERS place at, offset_t first) {
+FUNCTION piece load_piece(JOB_PARAMETERS place at, uint first) {
   piece it = MAKE(piece)(at, first, 0u, no_lanes());
-  offset_t from = at.from - (READS == REVERSED ? SOURCE_VECTOR - SOURCE_BYTES : 0u);
+  uint from = at.from - (READS == REVERSED ? SOURCE_VECTOR - SOURCE_BYTES : 0u);
   if (READS == ALIGNED && is_readable(JOB from, SOURCE_VECTOR)) {
     uint bytes = min(SOURCE_VECTOR, 16u);
     FOR(i, (SOURCE_VECTOR + 15u) / 16u) it.loaded = with_lane(it.loaded, i, bytes, load(JOB from, 16u * i, bytes));
   } else if (BY_WORDS && is_readable(JOB from / 4u * 4u, SOURCE_VECTOR + 4u)) {
     FOR(i, SOURCE_VECTOR / 4u + 1u) it.loaded.words[i] = load(JOB from / 4u * 4u, 4u * i, 4u).x;
-    it.shift = uint(from) % 4u * 8u;
+    it.shift = from % 4u * 8u;
   } else {
     FOR(i, LANES) {
       uvec4 value = job.pattern;
-      if (READS != PATTERN && first + LANE_OF(i) < OFFSET(job.lanes.extent)) {
-        value = load(JOB at.from + LANE_OF(i) * OFFSET(job.lanes.from), 0u, SOURCE_BYTES);
+      if (READS != PATTERN && first + LANE_OF(i) < job.lanes.extent) {
+        value = load(JOB at.from + LANE_OF(i) * job.lanes.from, 0u, SOURCE_BYTES);
       }
       it.loaded = with_lane(it.loaded, i, SOURCE_BYTES, value);
     }
@@ -71,16 +71,16 @@ FUNCTION piece load_piece(JOB_PARAMETERS place at, offset_t first) {
 }
 
 FUNCTION void store_piece(JOB_PARAMETERS piece it) {
-  if (BY_WORDS) FOR(i, SOURCE_VECTOR / 4u) it.loaded.words[i] = funnel(it.loaded.words[i], it.loaded.words[i + 1u], it.shift);
-  lane_words made = no_lanes();
+  lane_words got = it.loaded, made = no_lanes();
+  if (BY_WORDS) FOR(i, SOURCE_VECTOR / 4u) got.words[i] = funnel(got.words[i], got.words[i + 1u], it.shift);
   FOR(i, LANES) {
     uint channel = it.at.channel + (CHANNEL_VARIES == 1 ? i * job.lanes.channel : 0u);
-    made = with_lane(made, i, DESTINATION_BYTES, convert(JOB lane_of(it.loaded, LANE_OF(i), SOURCE_BYTES), channel));
+    made = with_lane(made, i, DESTINATION_BYTES, convert(JOB lane_of(got, LANE_OF(i), SOURCE_BYTES), channel));
   }
   store_vector(JOB it.at.to, made, it.first);
 }
 
-FUNCTION void run(JOB_PARAMETERS offset_t group, uint item) {
+FUNCTION void run(JOB_PARAMETERS uint group, uint item) {
   piece pieces[ROUNDS];
   FOR(turn, ROUNDS) {
     pieces[turn].at = enter(start(JOB (group * ROUNDS + turn) * GROUP_SIZE + item), job.loops[0]);
@@ -89,7 +89,7 @@ FUNCTION void run(JOB_PARAMETERS offset_t group, uint item) {
   FOR_LEVELS(1u) FOR(turn, ROUNDS) pieces[turn].at = enter(pieces[turn].at, job.loops[level]);
   // A number past the end has wrapped around to some other vector, which may be read.
   FOR(turn, ROUNDS) {
-    offset_t back = offset_t(0) - lanes_past(pieces[turn].at.to);
+    uint back = 0u - lanes_past(pieces[turn].at.to);
     pieces[turn] = load_piece(JOB advance(pieces[turn].at, job.lanes, back), pieces[turn].first + back);
   }
   FOR(turn, ROUNDS) if (pieces[turn].at.rest == 0u) store_piece(JOB pieces[turn]);

@@ -26,19 +26,23 @@ inline constexpr std::string_view tile_source = R"(
 #define SKEWED(offset) ((offset) + ((offset) >> tile.skew) * WORD_BYTES)
 
 // Where a vector of the tile lies in the source and in local memory, and whether a run needs it.
-STRUCT(fetch) { offset_t from; uint to; bool is_needed; };
+STRUCT(fetch) { uint from, to; bool is_needed; };
 
-FUNCTION fetch locate(JOB_PARAMETERS offset_t corner, uint number) {
+FUNCTION fetch locate(JOB_PARAMETERS uint corner, uint number) {
   uint runs = over(number, tile.runs[0]), along = 16u * (number - runs * tile.runs[0].count);
   uint outer = over(runs, tile.runs[1]), inner = runs - outer * tile.runs[1].count;
-  offset_t from = corner + inner * OFFSET(tile.runs[1].stride) + outer * OFFSET(tile.runs[2].stride);
-  uint to = uint(corner) % 16u + inner * tile.runs[1].pitch + outer * tile.runs[2].pitch;
+  uint from = corner + inner * tile.runs[1].stride + outer * tile.runs[2].stride;
+  uint to = corner % 16u + inner * tile.runs[1].pitch + outer * tile.runs[2].pitch;
   return MAKE(fetch)(from / 16u * 16u + along, SKEWED(to / 16u * 16u + along),
                      along < to % 16u + tile.run_bytes);
 }
 
+FUNCTION void keep(JOB_PARAMETERS uint to, lane_words words) {
+  FOR(i, 16u / WORD_BYTES) store_local(JOB to + i * WORD_BYTES, WORD_BYTES, lane_of(words, i, WORD_BYTES));
+}
+
 // A tile at an edge of the tensor reads on as if the tensor did.
-FUNCTION void stage(JOB_PARAMETERS offset_t corner, uint item) {
+FUNCTION void stage(JOB_PARAMETERS uint corner, uint item) {
   for (uint done = 0u; done < tile.loads; done += ROUNDS * GROUP_SIZE) {
     uvec4 vectors[ROUNDS];
     uint places[ROUNDS];
@@ -49,19 +53,15 @@ FUNCTION void stage(JOB_PARAMETERS offset_t corner, uint item) {
       fetch it = locate(JOB corner, number);
       if (it.is_needed) vectors[turn] = load(JOB it.from, 0u, 16u), places[turn] = it.to;
     }
-    FOR(turn, ROUNDS) {
-      if (places[turn] == ~0u) continue;
-      lane_words words = with_lane(no_lanes(), 0u, 16u, vectors[turn]);
-      FOR(i, 16u / WORD_BYTES) store_local(JOB places[turn] + i * WORD_BYTES, WORD_BYTES, lane_of(words, i, WORD_BYTES));
-    }
+    FOR(turn, ROUNDS) if (places[turn] != ~0u) keep(JOB places[turn], with_lane(no_lanes(), 0u, 16u, vectors[turn]));
   }
 }
 
 // For a tile that would so leave the source's span.
-FUNCTION void stage_within_span(JOB_PARAMETERS offset_t corner, uint item) {
+FUNCTION void stage_within_span(JOB_PARAMETERS uint corner, uint item) {
   ROLLED for (uint number = item; number < tile.loads; number += GROUP_SIZE) {
     fetch it = locate(JOB corner, number);
-    if (!it.is_needed || it.from >= OFFSET(job.source_begin) + OFFSET(job.source_span)) continue;
+    if (!it.is_needed || it.from >= job.source_begin + job.source_span) continue;
     lane_words words = no_lanes();
     if (is_readable(JOB it.from, 16u)) {
       words = with_lane(words, 0u, 16u, load(JOB it.from, 0u, 16u));
@@ -71,7 +71,7 @@ FUNCTION void stage_within_span(JOB_PARAMETERS offset_t corner, uint item) {
         words = with_lane(words, i, SOURCE_BYTES, load(JOB it.from, i * SOURCE_BYTES, SOURCE_BYTES));
       }
     }
-    FOR(i, 16u / WORD_BYTES) store_local(JOB it.to + i * WORD_BYTES, WORD_BYTES, lane_of(words, i, WORD_BYTES));
+    keep(JOB it.to, words);
   }
 }
 
@@ -94,17 +94,17 @@ FUNCTION lane_words gather(JOB_PARAMETERS uint first, uint channel, uint index) 
   return made;
 }
 
-FUNCTION void run(JOB_PARAMETERS offset_t group, uint item) {
+FUNCTION void run(JOB_PARAMETERS uint group, uint item) {
   place first = enter(start(JOB group), job.loops[0]), second = enter(first, job.loops[1]);
   place at = enter(second, job.loops[2]);
-  offset_t layers_left = OFFSET(Z.extent) - at.index * Z.count;
-  offset_t rows_left = OFFSET(Y.extent) - (tile.x_first != 0u ? second.index : first.index) * Y.count;
-  offset_t along_row = (tile.x_first != 0u ? first.index : second.index) * X.count * LANES;
+  uint layers_left = Z.extent - at.index * Z.count;
+  uint rows_left = Y.extent - (tile.x_first != 0u ? second.index : first.index) * Y.count;
+  uint along_row = (tile.x_first != 0u ? first.index : second.index) * X.count * LANES;
   FOR_LEVELS(3u) at = enter(at, job.loops[level]);
   if (at.rest != 0u) return;
 
-  offset_t corner = at.from + OFFSET(tile.corner);
-  if (corner - OFFSET(tile.inside_first) < OFFSET(tile.inside_count)) {
+  uint corner = at.from + tile.corner;
+  if (corner - tile.inside_first < tile.inside_count) {
     stage(JOB corner, item);
   } else {
     stage_within_span(JOB corner, item);
@@ -115,10 +115,10 @@ FUNCTION void run(JOB_PARAMETERS offset_t group, uint item) {
     uint rows = over(number, X), index = LANES * (number - rows * X.count);
     uint z = over(rows, Y), y = rows - z * Y.count;
     if (y >= rows_left || z >= layers_left) continue;
-    offset_t to = at.to + y * OFFSET(Y.stride) + z * OFFSET(Z.stride) + index * DESTINATION_BYTES;
+    uint to = at.to + y * Y.stride + z * Z.stride + index * DESTINATION_BYTES;
     uint early = lanes_past(to);
-    if (along_row + index >= OFFSET(job.lanes.extent) + early) continue;
-    lane_words made = gather(JOB uint(corner) % 16u + tile.origin + y * Y.pitch + z * Z.pitch,
+    if (along_row + index >= job.lanes.extent + early) continue;
+    lane_words made = gather(JOB corner % 16u + tile.origin + y * Y.pitch + z * Z.pitch,
                              at.channel + y * Y.channel + z * Z.channel, index + tile.halo - early);
     store_vector(JOB to - early * DESTINATION_BYTES, made, along_row + index - early);
   }

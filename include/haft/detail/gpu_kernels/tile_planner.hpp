@@ -109,9 +109,8 @@ inline loop tiles_along(const tile_axes& axes, const tile_extents& extents, axis
 }
 
 inline tile_loop counting(std::int64_t count, const loop& whole, std::int64_t stride) noexcept {
-  return {wrapped(whole.extent), wrapped(stride),
-          wrapped32(count),      wrapped32((std::int64_t{1} << 31) / count + 1),
-          wrapped32(whole.from), wrapped32(whole.channel)};
+  return {wrapped(whole.extent), wrapped(stride),       wrapped(count), wrapped((std::int64_t{1} << 31) / count + 1),
+          wrapped(whole.from),   wrapped(whole.channel)};
 }
 
 /// `plan` with this tile in it, and with its local memory not yet padded. Each of the tile's loops either lies within a
@@ -157,7 +156,7 @@ inline std::optional<kernel_plan> lay_out(const copy_loops& job, const tile_axes
     const axis each = counters[i];
     const std::int64_t pitch = bytes + ((of[each].from - bytes) & (vector_bytes - 1));
     tile.runs[i + 1] = counting(staged[each], {}, of[each].from);
-    tile.runs[i + 1].pitch = tile.axes[each].pitch = wrapped32(pitch);
+    tile.runs[i + 1].pitch = tile.axes[each].pitch = wrapped(pitch);
     bytes = pitch * staged[each];
     loads *= staged[each];
     (of[each].from < 0 ? read.begin : read.end) += (staged[each] - 1) * of[each].from;
@@ -170,11 +169,11 @@ inline std::optional<kernel_plan> lay_out(const copy_loops& job, const tile_axes
   tile.inside_first = wrapped(first - plan.source_range.begin);
   tile.inside_count = wrapped(std::max<std::int64_t>(last - first + 1, 0));
   tile.corner = wrapped(corner);
-  tile.origin = wrapped32(origin);
-  tile.run_bytes = wrapped32(run);
-  tile.loads = wrapped32(loads);
-  tile.stores = wrapped32(elements / plan.variant.lanes);
-  tile.halo = wrapped32(axes.halo * extents[c]);
+  tile.origin = wrapped(origin);
+  tile.run_bytes = wrapped(run);
+  tile.loads = wrapped(loads);
+  tile.stores = wrapped(elements / plan.variant.lanes);
+  tile.halo = wrapped(axes.halo * extents[c]);
   plan.local_bytes = static_cast<std::size_t>(bytes + vector_bytes);
 
   // Tiles that share cache lines should run at about the same time, so the loop with fewer of them goes inside.
@@ -229,9 +228,9 @@ inline std::optional<kernel_plan> plan_tiles(const copy_loops& job, kernel_plan 
   plan.variant.rounds = job.source.element < 4 ? 4 : 5;  // a fifth takes in the halo, where registers allow
   if (is_ragged(job)) plan.variant.rounds = 8;
   plan.block.job.lanes.extent = wrapped(row);
-  plan.block.job.channel -= wrapped32(axes.halo * axes.of[x].channel);
+  plan.block.job.channel -= wrapped(axes.halo * axes.of[x].channel);
 
-  const auto word = std::max(wrapped32(job.source.element), 4U);
+  const auto word = std::max(wrapped(job.source.element), 4U);
   const auto padded = [word](std::size_t bytes, uint skew) { return (bytes + (bytes >> skew) * word + 15) / 16 * 16; };
   for (; row >= lanes && elements >= 4 * lanes; elements = elements * 3 / 4) {
     const tile_extents extents = choose_extents(axes, elements, lanes * job.destination.element);

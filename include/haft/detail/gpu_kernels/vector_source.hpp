@@ -34,16 +34,16 @@ FUNCTION lane_words with_lane(lane_words of, uint lane, uint bytes, uvec4 value)
 }
 
 // The span is never shorter than `bytes`.
-FUNCTION bool is_readable(JOB_PARAMETERS offset_t from, uint bytes) {
-  return from - OFFSET(job.source_begin) <= OFFSET(job.source_span) - bytes;
+FUNCTION bool is_readable(JOB_PARAMETERS uint from, uint bytes) {
+  return from - job.source_begin <= job.source_span - bytes;
 }
 
 // By how many elements an offset in the destination is past the start of a vector.
-FUNCTION uint lanes_past(offset_t to) { return uint(to) % min(DESTINATION_VECTOR, 16u) / DESTINATION_BYTES; }
+FUNCTION uint lanes_past(uint to) { return to % min(DESTINATION_VECTOR, 16u) / DESTINATION_BYTES; }
 
 // Writes those lanes of an aligned vector that lie in a row. `first` is the index of lane 0, and may be below zero.
-FUNCTION void store_vector(JOB_PARAMETERS offset_t to, lane_words made, offset_t first) {
-  offset_t row = OFFSET(job.lanes.extent);
+FUNCTION void store_vector(JOB_PARAMETERS uint to, lane_words made, uint first) {
+  uint row = job.lanes.extent;
   uint bytes = min(DESTINATION_VECTOR, 16u);
   if (first < row && row - first >= LANES) {
     FOR(i, (DESTINATION_VECTOR + 15u) / 16u) store(JOB to, 16u * i, bytes, lane_of(made, i, bytes));

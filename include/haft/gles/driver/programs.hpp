@@ -67,7 +67,7 @@ class programs final : public gpu::kernel_driver {
     found.local_bytes = static_cast<std::size_t>(std::min(104 * group, integer(GL_MAX_COMPUTE_SHARED_MEMORY_SIZE)));
     found.word = 4;
     found.base_alignment = std::lcm(gpu::vector_bytes, std::max(integer(GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT), 1));
-    found.largest_range = std::min<std::int64_t>(block, static_cast<std::int64_t>(found.wide_from) - 1);
+    found.largest_range = std::min<std::int64_t>(block, found.largest_range);
     HAFT_TRY(check("asking for the limits of compute shaders"));
     return found;
   }

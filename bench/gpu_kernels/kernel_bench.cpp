@@ -1,9 +1,15 @@
-// Copies and fills on one OpenCL device, each timed in turn with a clEnqueueCopyBuffer that moves as many bytes.
+// Copies and fills on one GPU, each timed in turn with the API's own buffer copy of as many bytes. It is built once for
+// OpenCL and once for OpenGL ES.
 //
 // `share` is a row's bandwidth over that baseline's, counting the bytes of the elements that are read and written.
 // HAFT_TEST_DEVICE picks the device by name. On a GPU, the smaller tensor of each row has 256 MiB or more.
+#ifdef HAFT_BENCH_GLES
+#include "gles_device.hpp"
+#else
+#include "opencl_device.hpp"
+#endif
+
 #include <haft/haft.hpp>
-#include <haft/opencl/opencl.hpp>
 
 #include <benchmark/benchmark.h>
 
@@ -20,7 +26,7 @@
 
 namespace {
 
-using haft::opencl::check;
+using kernel_bench::raw_device;
 using u8 = std::uint8_t;
 using indices = std::array<std::int64_t, 4>;
 constexpr std::string_view axes = "nchw";
@@ -66,46 +72,27 @@ T source_element(std::size_t index) {
   return std::bit_cast<std::array<T, 8 / sizeof(T)>>(words)[byte % 4 / sizeof(T)];
 }
 
-struct device {
-  haft::opencl::context gpu = open();
+struct device : raw_device {
   std::size_t tensor_bytes = std::size_t{gpu.device().is_gpu() ? 256U : 16U} << 20;
-  std::size_t buffer_bytes = std::min(tensor_bytes * 5 + (std::size_t{256} << 20), gpu.device().max_allocation / 4 * 4);
-  haft::opencl::object<cl_mem> source = make_buffer();
-  haft::opencl::object<cl_mem> destination = make_buffer();
+  std::size_t buffer_bytes = std::min(tensor_bytes * 5 + (std::size_t{256} << 20), largest_buffer() / 4 * 4);
+  buffer source = make_buffer(buffer_bytes);
+  buffer destination = make_buffer(buffer_bytes);
 
-  device() {
+  explicit device(const char* name) : raw_device(name != nullptr ? name : "") {
     std::vector<std::uint32_t> words(std::size_t{1} << 22);
     for (std::size_t done = 0; done < buffer_bytes; done += words.size() * 4) {
       for (std::size_t i = 0; i < words.size(); ++i) words[i] = word_at(done / 4 + i);
-      const std::size_t bytes = std::min(words.size() * 4, buffer_bytes - done);
-      check(clEnqueueWriteBuffer(gpu.queue(), source.get(), CL_TRUE, done, bytes, words.data(), 0, nullptr, nullptr),
-            "clEnqueueWriteBuffer")
-          .value();
+      write(source, done, std::as_bytes(std::span{words}).first(std::min(words.size() * 4, buffer_bytes - done)));
     }
   }
 
-  static haft::opencl::context open() {
-    const char* const name = std::getenv("HAFT_TEST_DEVICE");
-    return haft::opencl::context::open(name != nullptr ? name : "").value();
-  }
-
-  haft::opencl::object<cl_mem> make_buffer() const {
-    return haft::opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, gpu.native(),
-                                                cl_mem_flags{CL_MEM_READ_WRITE}, buffer_bytes, nullptr)
-        .value();
-  }
-
-  void copy_bytes(std::size_t bytes) const {
-    check(clEnqueueCopyBuffer(gpu.queue(), source.get(), destination.get(), 0, 0, bytes, 0, nullptr, nullptr),
-          "clEnqueueCopyBuffer")
-        .value();
-  }
+  void copy_bytes(std::size_t bytes) const { copy(source, destination, bytes); }
 
   template <class Work>
   double seconds_for(const Work& work, int calls) const {
     const auto start = std::chrono::steady_clock::now();
     for (int call = 0; call < calls; ++call) work();
-    check(clFinish(gpu.queue()), "clFinish").value();
+    finish();
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls;
   }
 
@@ -113,10 +100,7 @@ struct device {
   template <class D, class Expected>
   bool holds(const indices& extents, const side::place& to, const Expected& expected) const {
     static std::vector<std::byte> found(buffer_bytes);
-    check(clEnqueueReadBuffer(gpu.queue(), destination.get(), CL_TRUE, 0, static_cast<std::size_t>(to.size) * sizeof(D),
-                              found.data(), 0, nullptr, nullptr),
-          "clEnqueueReadBuffer")
-        .value();
+    read(destination, std::span{found}.first(static_cast<std::size_t>(to.size) * sizeof(D)));
     std::minstd_rand random;
     for (int sample = 0; sample < 200'000; ++sample) {
       indices index{};
@@ -131,7 +115,7 @@ struct device {
 };
 
 device& the_device() {
-  static device one;
+  static device one(std::getenv("HAFT_TEST_DEVICE"));
   return one;
 }
 
@@ -183,9 +167,9 @@ std::size_t count_of(const indices& extents) {
 }
 
 template <class T>
-auto tensor_in(cl_mem buffer, const indices& extents, const side::place& at) {
-  return haft::borrow<T, haft::opencl::buffer>(the_device().gpu, buffer, haft::strided_nd<4>{extents, at.strides},
-                                               at.origin)
+auto tensor_in(raw_device::buffer buffer, const indices& extents, const side::place& at) {
+  return haft::borrow<T, raw_device::memory>(the_device().gpu, buffer, haft::strided_nd<4>{extents, at.strides},
+                                             at.origin)
       .value();
 }
 
@@ -218,8 +202,8 @@ void add_copy(const std::string& name, const std::array<std::int64_t, 3>& image,
         const indices extents = batch_of(image, std::min(sizeof(S), sizeof(D)));
         const side::place from = source.of(extents);
         const side::place to = destination.of(extents);
-        const auto in = tensor_in<const S>(the_device().source.get(), extents, from);
-        const auto out = tensor_in<D>(the_device().destination.get(), extents, to);
+        const auto in = tensor_in<const S>(the_device().source, extents, from);
+        const auto out = tensor_in<D>(the_device().destination, extents, to);
         const std::size_t read = std::min(count_of(extents), static_cast<std::size_t>(from.size));
         measure<D>(
             state, extents, to, read * sizeof(S) + count_of(extents) * sizeof(D),
@@ -236,7 +220,7 @@ void add_fill(const std::array<std::int64_t, 3>& image, side destination) {
       [=](benchmark::State& state) {
         const indices extents = batch_of(image, sizeof(T));
         const side::place to = destination.of(extents);
-        const auto out = tensor_in<T>(the_device().destination.get(), extents, to);
+        const auto out = tensor_in<T>(the_device().destination, extents, to);
         measure<T>(
             state, extents, to, count_of(extents) * sizeof(T), [&] { haft::fill(out, 77).value(); },
             [](const indices& /*index*/) { return T{77}; });
@@ -245,31 +229,17 @@ void add_fill(const std::array<std::int64_t, 3>& image, side destination) {
 
 /// The time for each of many small copies, beside that for each of as many launches of a kernel that does nothing.
 void small_copy(benchmark::State& state) {
-  const device& on = the_device();
-  const char* text = "kernel void nothing(global const char* from, global char* to) {}";
-  const auto program = haft::opencl::object<cl_program>::create("clCreateProgramWithSource", clCreateProgramWithSource,
-                                                                on.gpu.native(), 1U, &text, nullptr)
-                           .value();
-  check(clBuildProgram(program.get(), 0, nullptr, "", nullptr, nullptr), "clBuildProgram").value();
-  const auto kernel =
-      haft::opencl::object<cl_kernel>::create("clCreateKernel", clCreateKernel, program.get(), "nothing").value();
-  const auto raw = [&] {
-    const std::array buffers{on.source.get(), on.destination.get()};
-    for (cl_uint i = 0; i < 2; ++i)
-      clSetKernelArg(kernel.get(), i, sizeof(cl_mem), static_cast<const void*>(&buffers[i]));
-    const std::size_t items = 768;
-    check(clEnqueueNDRangeKernel(on.gpu.queue(), kernel.get(), 1, nullptr, &items, nullptr, 0, nullptr, nullptr),
-          "clEnqueueNDRangeKernel")
-        .value();
-  };
+  device& on = the_device();
+  const auto raw = [&] { on.launch_nothing(on.source, on.destination); };
   const indices extents{1, 3, 16, 16};
   const side::place from = side{"nhwc"}.of(extents);
   const side::place to = side{"nchw"}.of(extents);
-  const auto in = tensor_in<const u8>(on.source.get(), extents, from);
-  const auto out = tensor_in<float>(on.destination.get(), extents, to);
+  const auto in = tensor_in<const u8>(on.source, extents, from);
+  const auto out = tensor_in<float>(on.destination, extents, to);
   const std::array scales{1.F, 2.F, 3.F};
   const haft::affine conversion{.axis = 1, .scale = scales};
   const auto own = [&] { haft::copy(in, out, conversion).value(); };
+  raw();
   on.copy_bytes(count_of(extents) * sizeof(float));
   own();
   const auto expected = [&](const indices& index) {
@@ -346,6 +316,11 @@ void add_rows() {
   add_copy<float, f16>("convert", frame, planes, planes);
   add_copy<f16, float>("convert", frame, planes, planes);
   add_copy<u8, float>("convert", frame, planes, planes);
+  add_copy<double, float>("convert", frame, planes, planes);
+  add_copy<std::int32_t, float>("convert", frame, planes, planes);
+  add_copy<float, std::int32_t>("convert", frame, planes, planes);
+  add_copy<float>("scale", frame, planes, planes, normalise);
+  add_copy<double>("scale", frame, planes, planes, normalise);
   add_copy<float, u8>("convert", frame, planes, pixels, haft::affine{.scale = 0.9F, .bias = 3.F});
   add_copy<float, std::int8_t>("quantize", {256, 56, 56}, planes, planes, per_axis);
   add_copy<float, std::int8_t>("quantize", {256, 56, 56}, pixels, pixels, per_axis);

@@ -127,22 +127,20 @@ TEST_CASE_METHOD(any_api, "one program converts between all types as the host do
 }
 
 TEST_CASE_METHOD(any_api, "a device whose floats cannot be trusted gives the host's results", "[device]") {
-  for (const kernels::float_quality floats : {kernels::float_quality::nearest, kernels::float_quality::rough}) {
-    kernels::kernel_limits limits = universal(gpu);
-    if (limits.floats == floats) continue;
-    limits.floats = floats;
-    limits.doubles = limits.exact_halves = false;
-    rig device(gpu, limits);
-    check_all_pairs(device, 1);
-    check_quotients(device, 3000);
-  }
+  kernels::kernel_limits limits = universal(gpu);
+  limits.floats = kernels::float_quality::rough;
+  limits.doubles = limits.exact_halves = false;
+  rig device(gpu, limits);
+  check_all_pairs(device, 1);
+  check_quotients(device, 3000);
 }
 
 TEST_CASE_METHOD(any_api, "programs for one conversion give the host's results", "[device]") {
   rig device(gpu, specialised(gpu));
-  for (const element_conversion& conversion : {element_conversion{dtype::f32, dtype::u32, conversion_kind::cast},
-                                               element_conversion{dtype::i32, dtype::f16, conversion_kind::cast},
-                                               element_conversion{dtype::i64, dtype::i8, conversion_kind::cast}}) {
+  for (const element_conversion& conversion :
+       {element_conversion{dtype::f32, dtype::u32, conversion_kind::cast},
+        element_conversion{dtype::f32, dtype::i16, conversion_kind::quantize, {}, 2.F},
+        element_conversion{dtype::i64, dtype::i8, conversion_kind::cast}}) {
     CHECK(converts(device, conversion, hard_values(conversion.source, false, 1)));
     CHECK(device.plan.variant.family == kernels::kernel_family::rows);
   }
@@ -154,12 +152,39 @@ TEST_CASE_METHOD(any_api, "a wide sample of programs for one conversion give the
   check_quotients(device, 3000);
 }
 
+/// Random bits reach what no list of hard values has in it, such as sums that nearly cancel.
+TEST_CASE_METHOD(any_api, "random scales and biases give the host's results", "[device]") {
+  rig device(gpu, universal(gpu));
+  std::mt19937_64 random(4);
+  const auto any_float = [&](std::uint64_t spread) {
+    const std::uint64_t exponent = 127 - spread / 2 + random() % spread;
+    const std::uint64_t kept_digits = 0xffff'ffffU << random() % 24;
+    return std::bit_cast<float>(static_cast<std::uint32_t>((random() & 0x807f'ffffU & kept_digits) | exponent << 23));
+  };
+  constexpr std::size_t count = 4000;
+  for (const std::uint64_t spread : {4U, 60U, 254U}) {
+    std::vector<float> scales(count), biases(count);
+    for (float& scale : scales) scale = any_float(spread);
+    for (float& bias : biases) bias = any_float(spread);
+    raw_bytes floats, doubles;
+    for (std::size_t i = 0; i < scales.size(); ++i) {
+      const double cancelling = -static_cast<double>(biases[i]) / static_cast<double>(scales[i]);
+      append(floats, i % 2 == 0 ? any_float(spread) : static_cast<float>(cancelling));
+      append(doubles, i % 2 == 0 ? static_cast<double>(any_float(spread)) / 3 : cancelling);
+    }
+    CHECK(converts(device, {dtype::f32, dtype::f32, conversion_kind::affine, 0, scales, biases}, floats));
+    CHECK(converts(device, {dtype::f64, dtype::f64, conversion_kind::affine, 0, scales, biases}, doubles));
+    CHECK(converts(device, {dtype::f32, dtype::i32, conversion_kind::quantize, 0, scales}, floats));
+    CHECK(converts(device, {dtype::f32, dtype::i16, conversion_kind::quantize, 0, scales}, floats));
+  }
+}
+
 TEST_CASE_METHOD(any_api, "conversions do nothing that a simulator objects to", "[.simulator]") {
   kernels::kernel_limits limits = universal(gpu);
   limits.floats = kernels::float_quality::nearest;
   limits.doubles = false;
   rig device(gpu, limits);
-  check_all_pairs(device, 7, 17);
+  check_all_pairs(device, 7, 29);
   check_quotients(device, 10);
 }
 

@@ -3,7 +3,6 @@
 
 #include <haft/detail/gpu_kernels/plan.hpp>
 
-#include <cstddef>
 #include <memory>
 #include <span>
 
@@ -14,9 +13,6 @@ struct kernel_program {
   std::size_t group_size = 1;
   std::size_t own_local_bytes = 0;  ///< What the driver takes of the local memory.
 
-  kernel_program() = default;
-  kernel_program(const kernel_program&) = delete;
-  kernel_program& operator=(const kernel_program&) = delete;
   virtual ~kernel_program() = default;
 };
 
@@ -31,6 +27,7 @@ struct kernel_buffers {
 
 class kernel_driver {
  public:
+  virtual ~kernel_driver() = default;
   virtual result<kernel_limits> limits() = 0;
   virtual result<std::unique_ptr<kernel_program>> build(const kernel_variant& variant, const kernel_limits& limits) = 0;
 
@@ -38,12 +35,6 @@ class kernel_driver {
   virtual result<void> launch(const kernel_program& program, const kernel_plan& plan,
                               const kernel_buffers& buffers) = 0;
   virtual result<constant_buffer> make_constants(std::span<const std::byte> contents) = 0;
-
- protected:
-  kernel_driver() = default;
-  kernel_driver(const kernel_driver&) = default;
-  kernel_driver& operator=(const kernel_driver&) = default;
-  ~kernel_driver() = default;
 };
 
 }  // namespace haft::detail::gpu

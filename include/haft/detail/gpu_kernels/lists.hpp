@@ -34,19 +34,11 @@ struct channel_parameters {
 class list_buffers {
  public:
   result<constant_buffer> get(kernel_driver& driver, const element_conversion& conversion) {
-    const std::size_t channels = channels_of(conversion);
-    const auto matches = [&](const entry& kept) {
-      if (kept.values.size() != channels) return false;
-      for (std::size_t i = 0; i < channels; ++i) {
-        if (kept.values[i] != channel_parameters::of(conversion, i)) return false;
-      }
-      return true;
-    };
+    std::vector<channel_parameters> values(channels_of(conversion));
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = channel_parameters::of(conversion, i);
     const std::lock_guard lock(mutex_);
-    auto found = std::find_if(recent_.begin(), recent_.end(), matches);
+    auto found = std::find_if(recent_.begin(), recent_.end(), [&](const entry& kept) { return kept.values == values; });
     if (found == recent_.end()) {
-      std::vector<channel_parameters> values(channels);
-      for (std::size_t i = 0; i < channels; ++i) values[i] = channel_parameters::of(conversion, i);
       auto made = driver.make_constants(std::as_bytes(std::span{values}));
       HAFT_TRY(made);
       *--found = {std::move(values), std::move(*made)};

@@ -53,7 +53,7 @@ FUNCTION piece load_piece(JOB_PARAMETERS place at, uint first) {
   piece it = MAKE(piece)(at, first, 0u, no_lanes());
   uint from = at.from - (READS == REVERSED ? SOURCE_VECTOR - SOURCE_BYTES : 0u);
   if (READS == ALIGNED && is_readable(JOB from, SOURCE_VECTOR)) {
-    uint bytes = min(SOURCE_VECTOR, 16u);
+    uint bytes = ACCESS(SOURCE_VECTOR);
     FOR(i, (SOURCE_VECTOR + 15u) / 16u) it.loaded = with_lane(it.loaded, i, bytes, load(JOB from, 16u * i, bytes));
   } else if (BY_WORDS && is_readable(JOB from / 4u * 4u, SOURCE_VECTOR + 4u)) {
     FOR(i, SOURCE_VECTOR / 4u + 1u) it.loaded.words[i] = load(JOB from / 4u * 4u, 4u * i, 4u).x;

@@ -9,6 +9,7 @@ namespace haft::detail::gpu {
 inline constexpr std::string_view vector_source = R"(
 #define SOURCE_VECTOR (LANES * SOURCE_BYTES)
 #define DESTINATION_VECTOR (LANES * DESTINATION_BYTES)
+#define ACCESS(vector) ((vector) < 16u ? (vector) : 16u)
 
 // Up to 32 bytes, and a word more for a vector that starts within one. Lanes are constants once loops are unrolled.
 STRUCT(lane_words) { uint words[9]; };
@@ -39,12 +40,12 @@ FUNCTION bool is_readable(JOB_PARAMETERS uint from, uint bytes) {
 }
 
 // By how many elements an offset in the destination is past the start of a vector.
-FUNCTION uint lanes_past(uint to) { return to % min(DESTINATION_VECTOR, 16u) / DESTINATION_BYTES; }
+FUNCTION uint lanes_past(uint to) { return to % ACCESS(DESTINATION_VECTOR) / DESTINATION_BYTES; }
 
 // Writes those lanes of an aligned vector that lie in a row. `first` is the index of lane 0, and may be below zero.
 FUNCTION void store_vector(JOB_PARAMETERS uint to, lane_words made, uint first) {
   uint row = job.lanes.extent;
-  uint bytes = min(DESTINATION_VECTOR, 16u);
+  uint bytes = ACCESS(DESTINATION_VECTOR);
   if (first < row && row - first >= LANES) {
     FOR(i, (DESTINATION_VECTOR + 15u) / 16u) store(JOB to, 16u * i, bytes, lane_of(made, i, bytes));
   } else {

@@ -96,37 +96,41 @@ struct bound_to : saved_binding {
 using bound_to_read = bound_to<GL_COPY_READ_BUFFER, GL_COPY_READ_BUFFER_BINDING>;
 using bound_to_write = bound_to<GL_COPY_WRITE_BUFFER, GL_COPY_WRITE_BUFFER_BINDING>;
 
-/// What an indexed shader storage binding holds. A size of 0 stands for the whole buffer.
-struct storage_binding {
+/// What an indexed binding holds. A size of 0 stands for the whole buffer.
+template <GLenum Target, GLenum Binding, GLenum Start, GLenum Size>
+struct indexed_binding {
   GLuint index = 0;
   GLuint buffer = 0;
   GLint64 start = 0;
   GLint64 size = 0;
 
-  static storage_binding at(GLuint index) noexcept {
-    storage_binding found{index};
+  static indexed_binding at(GLuint index) noexcept {
+    indexed_binding found{index};
     GLint name = 0;
-    glGetIntegeri_v(GL_SHADER_STORAGE_BUFFER_BINDING, index, &name);
-    glGetInteger64i_v(GL_SHADER_STORAGE_BUFFER_START, index, &found.start);
-    glGetInteger64i_v(GL_SHADER_STORAGE_BUFFER_SIZE, index, &found.size);
+    glGetIntegeri_v(Binding, index, &name);
+    glGetInteger64i_v(Start, index, &found.start);
+    glGetInteger64i_v(Size, index, &found.size);
     found.buffer = static_cast<GLuint>(name);
     return found;
   }
 
   /// Leaves the generic binding alone, which GL would set too.
   void apply() const noexcept {
-    const saved_binding generic(GL_SHADER_STORAGE_BUFFER, GL_SHADER_STORAGE_BUFFER_BINDING);
+    const saved_binding generic(Target, Binding);
     if (buffer == 0 || size == 0) {
-      glBindBufferBase(GL_SHADER_STORAGE_BUFFER, index, buffer);
+      glBindBufferBase(Target, index, buffer);
     } else {
-      glBindBufferRange(GL_SHADER_STORAGE_BUFFER, index, buffer, static_cast<GLintptr>(start),
-                        static_cast<GLsizeiptr>(size));
+      glBindBufferRange(Target, index, buffer, static_cast<GLintptr>(start), static_cast<GLsizeiptr>(size));
     }
   }
 
   /// As `apply`, but to bind a name that has been deleted since would make a new buffer.
-  void restore() const noexcept { (glIsBuffer(buffer) == GL_TRUE ? *this : storage_binding{index}).apply(); }
+  void restore() const noexcept { (glIsBuffer(buffer) == GL_TRUE ? *this : indexed_binding{index}).apply(); }
 };
+using storage_binding = indexed_binding<GL_SHADER_STORAGE_BUFFER, GL_SHADER_STORAGE_BUFFER_BINDING,
+                                        GL_SHADER_STORAGE_BUFFER_START, GL_SHADER_STORAGE_BUFFER_SIZE>;
+using uniform_binding =
+    indexed_binding<GL_UNIFORM_BUFFER, GL_UNIFORM_BUFFER_BINDING, GL_UNIFORM_BUFFER_START, GL_UNIFORM_BUFFER_SIZE>;
 
 /// GL has no call that sets an error flag, so this makes a mistake that does nothing else.
 inline void set_error(GLenum code) noexcept {

@@ -15,34 +15,6 @@ namespace haft::detail::gl {
 inline gpu::buffer_id id_of(GLuint buffer) noexcept { return static_cast<gpu::buffer_id>(buffer); }
 inline GLuint buffer_of(gpu::buffer_id id) noexcept { return static_cast<GLuint>(id); }
 
-/// Binds a range of a buffer to an index of one target for a scope. GL sets the target's generic binding too.
-template <GLenum Target, GLenum Binding, GLenum Start, GLenum Size>
-class bound_to_index : saved_binding {
- public:
-  bound_to_index(GLuint index, gpu::buffer_id buffer, reach range) noexcept
-      : saved_binding(Target, Binding), index_(index) {
-    glGetIntegeri_v(Binding, index, &was_);
-    glGetInteger64i_v(Start, index, &start_);
-    glGetInteger64i_v(Size, index, &size_);
-    bind(buffer_of(buffer), range.begin, gpu::bytes_in(range));
-  }
-  /// To bind a name that has been deleted since would make a new buffer.
-  ~bound_to_index() {
-    bind(glIsBuffer(static_cast<GLuint>(was_)) == GL_TRUE ? static_cast<GLuint>(was_) : 0, start_, size_);
-  }
-
- private:
-  /// A size of 0 stands for the whole buffer.
-  void bind(GLuint buffer, GLint64 start, GLint64 size) const noexcept {
-    if (buffer == 0 || size == 0) return glBindBufferBase(Target, index_, buffer);
-    glBindBufferRange(Target, index_, buffer, static_cast<GLintptr>(start), static_cast<GLsizeiptr>(size));
-  }
-
-  GLuint index_;
-  GLint was_ = 0;
-  GLint64 start_ = 0, size_ = 0;
-};
-
 /// Every call needs the context to be current and no error flag to be set. The destructor makes no GL call, so the
 /// owner calls `destroy`. Barriers before and after a launch are the caller's too.
 class programs final : public gpu::kernel_driver {
@@ -99,8 +71,13 @@ class programs final : public gpu::kernel_driver {
     if (!may_launch()) return fail(errc::unsupported, "the current program could not be put back after a copy kernel");
     HAFT_TRY(upload(arguments_, plan.arguments(), GL_STREAM_DRAW));
     const auto callers_program = static_cast<GLuint>(integer(GL_CURRENT_PROGRAM));
+    const uniform_binding callers_uniforms = uniform_binding::at(0);
+    const std::array callers_storage{storage_binding::at(0), storage_binding::at(1), storage_binding::at(2),
+                                     storage_binding::at(3)};
     glUseProgram(static_cast<const built_shader&>(program).name);
     const result<void> outcome = dispatch(plan, buffers, plan.groups(program.group_size));
+    for (const storage_binding& each : callers_storage) each.restore();
+    callers_uniforms.restore();
     glUseProgram(callers_program);
     return first_error(outcome, check("restoring the bindings"));
   }
@@ -128,10 +105,6 @@ class programs final : public gpu::kernel_driver {
   struct built_shader : gpu::kernel_program {
     GLuint name = 0;
   };
-  using storage = bound_to_index<GL_SHADER_STORAGE_BUFFER, GL_SHADER_STORAGE_BUFFER_BINDING,
-                                 GL_SHADER_STORAGE_BUFFER_START, GL_SHADER_STORAGE_BUFFER_SIZE>;
-  using uniforms =
-      bound_to_index<GL_UNIFORM_BUFFER, GL_UNIFORM_BUFFER_BINDING, GL_UNIFORM_BUFFER_START, GL_UNIFORM_BUFFER_SIZE>;
 
   static bool has(GLuint program, GLenum status) noexcept {
     GLint value = GL_FALSE;
@@ -154,14 +127,17 @@ class programs final : public gpu::kernel_driver {
 
   /// The bindings are those of `glsl_prelude`. Every block needs a buffer, even one that is never read.
   result<void> dispatch(const gpu::kernel_plan& plan, const gpu::kernel_buffers& buffers, std::size_t groups) const {
+    const auto bind = [](GLuint index, gpu::buffer_id buffer, reach range) {
+      storage_binding{index, buffer_of(buffer), range.begin, gpu::bytes_in(range)}.apply();
+    };
     const bool is_fill = buffers.source == gpu::buffer_id::none;
     const gpu::buffer_id source = is_fill ? arguments_ : buffers.source;
     const reach read = is_fill ? reach{} : plan.source_range;
-    const uniforms arguments(0, arguments_, {});
-    const storage source_words(0, source, read);
-    const storage destination_words(1, buffers.destination, plan.destination_range);
-    const storage destination_vectors(2, buffers.destination, plan.destination_range);
-    const storage last(3, buffers.table ? *buffers.table : source, buffers.table ? reach{} : read);
+    uniform_binding{0, buffer_of(arguments_)}.apply();
+    bind(0, source, read);
+    bind(1, buffers.destination, plan.destination_range);
+    bind(2, buffers.destination, plan.destination_range);
+    bind(3, buffers.table ? *buffers.table : source, buffers.table ? reach{} : read);
     HAFT_TRY(check("binding a copy kernel's buffers"));
     constexpr std::size_t most_groups = 65535;  // along each axis; kernels ignore the few groups too many
     const std::size_t rows = (groups + most_groups - 1) / most_groups;

@@ -107,9 +107,10 @@ void check_quotients(rig& device, int halves) {
   for (const float scale : {0.1F, 0.007843138F, 3.3F, 1.9999999F, 1e-30F, 1e30F, 1e-42F, -0.1F, 0.F, -0.F}) {
     const element_conversion conversion{dtype::f32, dtype::i16, conversion_kind::quantize, {}, scale};
     raw_bytes values = hard_values(dtype::f32, false, 7);
-    for (int half = -halves; half < halves; ++half) {
+    for (int step = -halves; step < halves; ++step) {
+      const int half = step % 2 == 0 ? step / 2 : 10 * step;  // every small one, and some up to the type's limit
       const auto tie = std::bit_cast<std::uint32_t>((static_cast<float>(half) + 0.5F) * scale);
-      for (const std::uint32_t near : {tie - 1, tie, tie + 1}) append(values, near);
+      for (const std::uint32_t near : {tie - 2, tie - 1, tie, tie + 1, tie + 2}) append(values, near);
     }
     CHECK(converts(device, conversion, values));
   }

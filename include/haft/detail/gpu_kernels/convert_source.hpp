@@ -18,12 +18,11 @@ inline bool converts_in_floats(const element_conversion& conversion, float_quali
   const dtype from = conversion.source, to = conversion.destination;
   const conversion_kind kind = conversion.kind;
   if (kind == conversion_kind::move || floats == float_quality::rough) return false;
-  if (from == dtype::bf16 && to == dtype::f32 && kind == conversion_kind::cast) return false;  // NaN keeps its bits
   if (kind == conversion_kind::cast) return is_exact_in_float(from) && is_exact_in_float(to);
   if (kind == conversion_kind::affine && std::max(size_of(from), size_of(to)) > 4) return false;
   if (kind == conversion_kind::quantize && size_of(to) > 2) return false;
 
-  // With moderate scales and biases, only an extreme element can lead to a denormal, and the kernel looks for those.
+  // With moderate scales and biases, only a tiny element can lead to a denormal, and the kernel looks for those.
   const auto is_moderate = [](float value) { return (std::bit_cast<uint>(value) >> 23 & 0xffU) - (127 - 40) <= 80; };
   for (std::size_t i = 0; i < channels_of(conversion); ++i) {
     const uint offset = channel_parameters::of(conversion, i).offset;
@@ -80,44 +79,59 @@ FUNCTION int extended(uint raw, uint type) {
   return type == I8 ? int(raw << 24) >> 24 : type == I16 ? int(raw << 16) >> 16 : int(raw);
 }
 
-FUNCTION float to_float(uvec2 raw, uint type) {
-  if (is_short_integer(type) || type == I32) return float(extended(raw.x, type));
-  if (type != F16) return as_float(recode(raw, type, F32).x);
+// Floats pass through these two as bits, so that no device changes a denormal or a NaN.
+FUNCTION uint to_single(uvec2 raw, uint type) {
+  if (is_short_integer(type) || type == I32) return as_uint(float(extended(raw.x, type)));
+  if (type != F16) return recode(raw, type, F32).x;
   float value = from_half(raw.x);
-  return is_nan(value) ? as_float((raw.x & 0x8000u) << 16 | 0x7fc00000u | raw.x << 13) : value;
+  return is_nan(value) ? (raw.x & 0x8000u) << 16 | 0x7fc00000u | raw.x << 13 : as_uint(value);
 }
 
-FUNCTION uvec2 from_float(float value, bool invalid, uint type) {
-  uint single = as_uint(value);
+FUNCTION uvec2 from_single(uint single, bool invalid, uint type) {
   if (is_short_integer(type)) {  // adding 1.5 * 2^23 rounds to an integer, which the sum's low bits hold
-    float near = invalid ? 0.0f : fmin(fmax(value, float(lowest(type))), float(highest(type)));
+    float near = invalid ? 0.0f : fmin(fmax(as_float(single), float(lowest(type))), float(highest(type)));
     return SMALL(as_uint(near + 12582912.0f));
   }
   uint half_nan = (single >> 16 & 0x8000u) | 0x7e00u | (single >> 13 & 0x1ffu);
-  if (type == F16) return SMALL(invalid ? half_nan : to_half(value));
+  if (type == F16) return SMALL(invalid ? half_nan : to_half(as_float(single)));
   if (type == BF16) return SMALL((invalid ? single | 0x400000u : single + 0x7fffu + (single >> 16 & 1u)) >> 16);
   return recode(SMALL(single), F32, type);
 }
 
-// Its z is 1 if floats that are not IEEE 754's may have given a wrong result.
-FUNCTION uvec4 convert_in_floats(JOB_PARAMETERS uvec2 raw, uint from, uint to, uint kind, uvec2 parameters) {
-  float element = to_float(raw, from), scale = as_float(parameters.x), value = element;
-  if (kind == QUANTIZE) {
-    value = element / scale;
-    value = is_nan(IEEE_FLOATS == 1 ? value : element) ? 0.0f : fmin(fmax(value, -131072.0f), 131072.0f);
-    bool is_near_tie = fabs(value - floor(value) - 0.5f) <= fabs(value) / 1048576.0f;
-    // Adding the float just below a half, and cutting, rounds halves away from zero.
-    int whole = int(value + copysign(as_float(0x3effffffu), value));
-    return uvec4(uint(clamp(whole + int(parameters.y), lowest(to), highest(to))), 0u, uint(is_near_tie), 0u);
+#define digits_of(single) (((single) & 0x7fffffu) | 0x800000u)
+#define exponent_of(single) ((single) >> 23 & 0xffu)
+
+// The quotient as a float, rounded again to an integer with halves away from zero. NaN gives 0.
+FUNCTION int whole_steps(uint single, uint scale) {
+  float steps = as_float(single) / as_float(scale);
+  steps = is_nan(IEEE_FLOATS == 1 ? steps : as_float(single)) ? 0.0f : fmin(fmax(steps, -131072.0f), 131072.0f);
+  float size = fabs(steps), tie = floor(size) + 0.5f;
+  if (IEEE_FLOATS == 0 && fabs(size - tie) * 2097152.0f <= size) {
+    // The quotient may be a few ulps off. The true one reaches the tie if it is past the point halfway from the float
+    // below. The dividend is so close to that point times the scale that their low 32 bits tell which is larger.
+    uint below = as_uint(tie) - 1u, by = exponent_of(single) + 151u - exponent_of(below) - exponent_of(scale);
+    bool reaches = int((digits_of(single) << by) - (2u * digits_of(below) + 1u) * digits_of(scale)) > 0;
+    steps = copysign(floor(size) + float(reaches), steps);
   }
-  if (kind == DEQUANTIZE && bytes_of(from) <= 2u) value = float(extended(raw.x, from) - int(parameters.y));
-  if (kind == DEQUANTIZE) value *= scale;
-  if (kind == AFFINE) value = unfused(element * scale) + as_float(parameters.y);
-  uint size = as_uint(element) & 0x7fffffffu;
-  bool is_extreme = class_of(from) == FLOATING && size != 0u && (size >> 23) - (127u - 60u) > 120u;
-  bool invalid = IEEE_FLOATS == 1 ? is_nan(value) : class_of(from) == FLOATING && is_nan(element);
-  uvec2 made = from_float(value, invalid, to);
-  return uvec4(made.x, made.y, uint(kind == AFFINE && is_extreme && !is_short_integer(to)), 0u);
+  return int(steps + copysign(as_float(0x3effffffu), steps));  // the float just below a half
+}
+
+FUNCTION uvec2 convert_in_floats(JOB_PARAMETERS uvec2 raw, uint from, uint to, uint kind, uvec2 parameters) {
+  uint given = to_single(raw, from), made = given;
+  int zero = int(parameters.y);
+  if (kind == QUANTIZE) return SMALL(uint(clamp(whole_steps(given, parameters.x) + zero, lowest(to), highest(to))));
+  float value = kind == DEQUANTIZE && bytes_of(from) <= 2u ? float(extended(raw.x, from) - zero) : as_float(given);
+  float scaled = value * as_float(parameters.x);
+  if (kind != CAST) made = as_uint(kind == AFFINE ? unfused(scaled) + as_float(parameters.y) : scaled);
+
+  // A denormal, given or made, shows only in a result that is not an integer and that has no bias added.
+  bool is_tiny = exponent_bits_of(from) == 8 && given << 1 != 0u && exponent_of(given) < 127u - 86u;
+  if (IEEE_FLOATS == 0 && kind == AFFINE && !is_short_integer(to) && is_tiny && parameters.y == 0u) {
+    made = encode(product(decode(SMALL(given), F32), decode(SMALL(parameters.x), F32)), F32).x;
+    if (made == 0x80000000u) made = 0u;
+  }
+  bool invalid = IEEE_FLOATS == 1 ? is_nan(as_float(made)) : class_of(from) == FLOATING && is_nan(as_float(given));
+  return from_single(made, invalid, to);
 }
 
 // Any channel may be asked for. The result's bits above its type's size are not defined.
@@ -128,12 +142,10 @@ FUNCTION uvec4 convert(JOB_PARAMETERS uvec4 raw, uint channel) {
 #if HAS_TABLE
   if (LISTS == LONG_LISTS || job.last_channel >= 4u) parameters = table[min(channel, job.last_channel)];
 #endif
-  if (IN_FLOATS != 0u) {
-    uvec4 made = convert_in_floats(JOB uvec2(raw.x, raw.y), SOURCE_TYPE, DESTINATION_TYPE, KIND, parameters);
-    if (IEEE_FLOATS == 1 || made.z == 0u) return made;
-  }
-  uvec2 exact = convert_in_integers(uvec2(raw.x, raw.y), SOURCE_TYPE, DESTINATION_TYPE, KIND, parameters);
-  return uvec4(exact.x, exact.y, 0u, 0u);
+  uvec2 low = uvec2(raw.x, raw.y);
+  uvec2 made = IN_FLOATS != 0u ? convert_in_floats(JOB low, SOURCE_TYPE, DESTINATION_TYPE, KIND, parameters)
+                               : convert_in_integers(low, SOURCE_TYPE, DESTINATION_TYPE, KIND, parameters);
+  return uvec4(made.x, made.y, 0u, 0u);
 }
 )";
 

@@ -43,11 +43,11 @@ typedef uint4 uvec4;
 #define uvec4(x, y, z, w) ((uint4)(x, y, z, w))
 
 ARGUMENT_TYPES
-#define JOB_PARAMETERS const kernel_arguments* given, global const uchar* source, global uchar* destination, \
+#define JOB_PARAMETERS const kernel_arguments* launch, global const uchar* source, global uchar* destination, \
                        global const uvec2* table, local uchar* staged,
-#define JOB given, source, destination, table, staged,
-#define job given->job
-#define tile given->tile
+#define JOB launch, source, destination, table, staged,
+#define job launch->job
+#define tile launch->tile
 
 #define READ(space, at)                                   \
   if (bytes == 16) return *(space uint4*)(at);            \
@@ -94,8 +94,8 @@ kernel void copy(global const uchar* source, global uchar* destination, global c
                  global const kernel_arguments* in_buffer) {
   const kernel_arguments arguments = *in_buffer;
 #endif
-  const kernel_arguments* given = &arguments;
-  run(given, source + upsample(job.bases.y, job.bases.x), destination + upsample(job.bases.w, job.bases.z), table,
+  const kernel_arguments* launch = &arguments;
+  run(launch, source + upsample(job.bases.y, job.bases.x), destination + upsample(job.bases.w, job.bases.z), table,
       (local uchar*)memory, (uint)get_group_id(0), (uint)get_local_id(0));
 }
 )";

@@ -9,6 +9,8 @@
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): the linker's, around the program's code
 extern "C" const char __executable_start, etext;
+extern "C" decltype(glBufferData)
+    __real_glBufferData;  // NOLINT(bugprone-reserved-identifier, readability-identifier-naming)
 
 namespace haft::test::faults::on_gles {
 namespace {
@@ -39,6 +41,14 @@ gles::context open_context() {
   return gles::context::open(name != nullptr ? name : "").value();
 }
 
+GLuint new_buffer(GLsizeiptr bytes) {
+  GLuint name = 0;
+  glGenBuffers(1, &name);
+  glBindBuffer(GL_ARRAY_BUFFER, name);
+  __real_glBufferData(GL_ARRAY_BUFFER, bytes, nullptr, GL_DYNAMIC_COPY);
+  return name;
+}
+
 /// The trials share a context, since one takes long to make.
 void sweep_gl(std::initializer_list<fault*> kinds, const std::function<void(trial&, const gles::context&)>& run) {
   const driver_filter filter([](const void* caller) {
@@ -52,13 +62,13 @@ void sweep_gl(std::initializer_list<fault*> kinds, const std::function<void(tria
     const auto check = [&] {
       REQUIRE(succeeds(gpu.finish()));
       REQUIRE(glGetError() == GL_NO_ERROR);
-      REQUIRE(live_objects == 0);
     };
     for (fault* const of : kinds) {
       sweep(*of, [&](trial& t) { run(t, gpu); }, {.afterwards = check, .shares_context = true});
     }
   }
   CHECK(live_heap_blocks() == blocks);
+  CHECK(live_objects == 0);  // until here, the context has kept its staging buffers
 }
 
 TEST_CASE("OpenGL ES tensors survive each failure", "[gles]") {
@@ -89,7 +99,7 @@ TEST_CASE("a port that copies back in its destructor survives each failure", "[g
 
 TEST_CASE("an adopted buffer name survives each failure", "[gles]") {
   sweep_gl({&heap_fault(), &gl_calls}, [](trial& t, const gles::context& gpu) {
-    const GLuint name = t.step([] { return detail::gl::new_buffer::create(128, GL_DYNAMIC_COPY); }).release().name;
+    const GLuint name = new_buffer(128);
     const auto root = t.step(
         [&] { return import_memory<float, gles::buffer>(gpu, name, dense_nd<2>{4, 8}, {.on_release = t.callback(0)}); },
         [&] { t.expect(glIsBuffer(name) == GL_TRUE); });
@@ -101,15 +111,31 @@ TEST_CASE("an adopted buffer name survives each failure", "[gles]") {
 
 TEST_CASE("handles that go while their context is not current survive each failure", "[gles]") {
   sweep_gl({&heap_fault()}, [](trial& t, const gles::context& gpu) {
+    int before = 0;
     {
       const std::array tensors{new_matrix<gles::buffer>(t, gpu, 4, 8, counting),
                                new_matrix<gles::buffer>(t, gpu, 4, 8, other)};
       const gles::fence marked = t.step([&] { return gpu.mark(); });
+      before = live_objects;
       eglMakeCurrent(gpu.display(), EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
     }
-    t.expect(live_objects == 3);
+    t.expect(live_objects == before);
     eglMakeCurrent(gpu.display(), EGL_NO_SURFACE, EGL_NO_SURFACE, gpu.native());
     t.step([&] { return gpu.finish(); });
+    t.expect(live_objects == before - 3);
+  });
+}
+
+TEST_CASE("asynchronous calls on OpenGL ES survive each failure", "[gles]") {
+  sweep_gl({&heap_fault(), &gl_calls}, [](trial& t, const gles::context& gpu) {
+    const auto sent = new_matrix<host>(t, {}, 4, 8, counting);
+    const auto back = new_matrix<host>(t, {}, 4, 8, other);
+    const auto root = new_matrix<gles::buffer>(t, gpu, 4, 8, other);
+    t.step([&] { return gles::copy_async(flip<1>(sent), root); });
+    t.step([&] {
+      return gles::copy_async(flip<1>(root), back).and_then([](const gles::event& done) { return done.wait(); });
+    });
+    expect_values(t, whole(back), counting);
   });
 }
 
@@ -123,7 +149,6 @@ GLenum __wrap_glGetError() {
   return std::exchange(gl_calls.is_flag_set, false) ? GL_OUT_OF_MEMORY : __real_glGetError();
 }
 
-decltype(glBufferData) __real_glBufferData;
 void __wrap_glBufferData(GLenum target, GLsizeiptr bytes, const void* data, GLenum usage) {
   if (!gl_calls.runs_out()) __real_glBufferData(target, bytes, data, usage);
 }

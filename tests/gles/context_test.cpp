@@ -262,8 +262,9 @@ TEST_CASE("writes that wait for the context go before a binding ends there, and 
   write_elsewhere(7);
   gl.watch.fail_next = "glBufferSubData";
   CHECK(succeeds(pair.unbind()));
-  CHECK(fails(gl.context.finish(), errc::out_of_memory, {"glBufferSubData"}));
-  CHECK(succeeds(gl.context.finish()));
+  CHECK(gl.watch.fail_next.empty());
+  CHECK(succeeds(gl.context.finish()));  // which tries again
+  CHECK(test::contents_of<float>(name, 2) == floats{1, 7});
 }
 
 TEST_CASE("writes that wait for the context do not bring back a buffer that the caller has deleted") {
@@ -291,7 +292,7 @@ TEST_CASE("a borrowed context that goes while it is not current reports what it 
     if (!is_current) theirs.leave();
   }
   CHECK(watch.violations.empty());
-  CHECK(watch.buffers.size() == (is_current ? 0 : 2));
+  CHECK(watch.buffers.size() == (is_current ? 0 : 3));  // one has a kernel's arguments
   REQUIRE(reports.size() == (is_current ? 0 : 1));
   if (!is_current) CHECK(reports[0].find("2 buffers and 1 other") != std::string::npos);
 }
@@ -358,6 +359,30 @@ TEST_CASE("a use ends with the fence of work in another context of the share gro
   CHECK(succeeds(done.wait()));
   CHECK(done.is_complete().value());
   CHECK(gles::fence{}.is_complete().value());
+}
+
+TEST_CASE("another context cannot follow an event whose download has yet to be delivered") {
+  const test::strict_watch watch;
+  EGLDisplay display = test::open_gles().display();
+  const applications_context first(display);
+  const gles::context here = gles::context::borrow_current().value();
+  const auto source = allocate<float, gles::buffer>(here, dense<2>{}).value();
+  test::write_ramp(source, 1);
+  const auto carried = allocate<float>(dense<2>{}).value();
+  watch.is_slow = true;
+  const gles::event fetched = gles::copy_async(source, carried).value();
+  const applications_context second(display, first.native);
+  {
+    const gles::context there = gles::context::borrow_current().value();
+    const auto destination = allocate<float, gles::buffer>(there, dense<2>{}).value();
+    CHECK(fails(gles::copy_async(carried, destination, fetched), errc::invalid_state, {"wait for the event"}));
+    first.enter();
+    CHECK(succeeds(fetched.wait()));
+    second.enter();
+    CHECK(succeeds(gles::copy_async(carried, destination, fetched)));
+    CHECK(values_of(destination) == floats{1, 2});
+  }
+  first.enter();
 }
 
 }  // namespace context_test

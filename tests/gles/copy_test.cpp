@@ -121,7 +121,7 @@ TEMPLATE_TEST_CASE("copies and fills of any layout match an index loop, however 
   CHECK(gl.watch.take().dispatches > 0);
 }
 
-TEST_CASE("a move between buffers stays on the device where it is words, or few or long runs") {
+TEST_CASE("a move between buffers is one command or one dispatch, whatever its layout") {
   test::gles_fixture gl;
   using way = std::array<std::size_t, 3>;  // commands, dispatches, maps
   const auto way_of = [&](const auto& source) {
@@ -140,9 +140,48 @@ TEST_CASE("a move between buffers stays on the device where it is words, or few 
   CHECK(way_of(broadcast<2>(slice(words, {3, 0}, {1, 30}).value(), {5, 30}).value()) == way{0, 1, 0});
   CHECK(way_of(slice(narrow, {3, 1}, {1, 7}).value()) == way{1, 0, 0});
   CHECK(way_of(slice(narrow, {0, 4}, {20, 8}).value()) == way{0, 1, 0});
-  CHECK(way_of(slice(narrow, {0, 1}, {3, 7}).value()) == way{3, 0, 0});
-  CHECK(way_of(slice(narrow, {0, 1}, {20, 4999}).value()) == way{20, 0, 0});
-  CHECK(way_of(slice(narrow, {0, 0}, {1, 50}, {1, 3}).value())[2] > 0);
+  CHECK(way_of(slice(narrow, {0, 1}, {3, 7}).value()) == way{0, 1, 0});
+  CHECK(way_of(slice(narrow, {0, 1}, {20, 4999}).value()) == way{0, 1, 0});
+  CHECK(way_of(slice(narrow, {0, 0}, {1, 50}, {1, 3}).value()) == way{0, 1, 0});
+}
+
+TEST_CASE("a conversion between buffers is one dispatch, and the host sees no byte of it") {
+  test::gles_fixture gl;
+  const auto pixels = gl.make<std::uint8_t>(dense<1, 2, 3>{});
+  const auto planes = gl.make<f16>(dense<3, 1, 2>{});
+  const auto narrow = gl.make<std::int8_t>(dense<3, 1, 2>{});
+  test::write_ramp(pixels, 1);
+  gl.watch.take();
+  CHECK(succeeds(copy(permute<2, 0, 1>(pixels), planes, affine{.axis = 0, .scale = {1.F, 10.F, 100.F}})));
+  CHECK(succeeds(copy(planes, narrow, quantize{.scale = 4.F, .zero_point = -1})));
+  const auto counts = gl.watch.take();
+  CHECK(counts.dispatches == 2);
+  CHECK(counts.bytes_read + counts.bytes_written == 0);
+  CHECK(values_of(narrow) == std::vector<std::int8_t>{-1, 0, 4, 12, 74, 127});
+}
+
+TEST_CASE("only the narrower type crosses the bus, in as many boxes as it takes") {
+  test::gles_fixture gl;
+  detail::gpu::contexts::state(gl.context).stages.chunk_bytes = 256;
+  const dense<20, 30> shape;
+  const auto wide = gl.make<float>(shape);
+  bytes sent = test::ramp<std::uint8_t>(600);
+  bytes back(600);
+  CHECK(succeeds(copy(flip<1>(borrow(sent, shape).value()), wide)));
+  CHECK(gl.watch.take().bytes_written == 600);
+  CHECK(succeeds(copy(flip<1>(wide), borrow(back, shape).value())));
+  CHECK(gl.watch.take().bytes_read == 600);
+  CHECK(back == sent);
+}
+
+TEST_CASE("the bytes in the partial word that ends the caller's buffer are copied and filled too") {
+  test::gles_fixture gl;
+  const GLuint name = gl.buffer_of(bytes{1, 2, 3, 4, 5, 6, 7});
+  const auto all = borrow<std::uint8_t, gles::buffer>(gl.context, name, dense<7>{}).value();
+  CHECK(succeeds(copy(flip<0>(all), all)));
+  CHECK(succeeds(fill(slice(all, {4}, {2}, {2}).value(), 9)));
+  CHECK(test::contents_of<std::uint8_t>(name, 7) == bytes{7, 6, 5, 4, 9, 2, 9});
+  CHECK(test::fails(gles::fill_async(all, 0), errc::unsupported, {"partial word"}));
 }
 
 TEST_CASE("interleaved views of one buffer are copied in one pass, and those that share an element in two") {
@@ -158,7 +197,7 @@ TEST_CASE("interleaved views of one buffer are copied in one pass, and those tha
   CHECK(values_of(whole) == floats{2, 2, 3, 3, 6, 6, 7, 7});
 }
 
-TEST_CASE("a fill of narrow elements writes only its ragged ends from the host") {
+TEST_CASE("a fill of narrow elements stays on the device, and keeps the bytes beside its ragged ends") {
   test::gles_fixture gl;
   std::vector<std::uint8_t> model(40);
   const GLuint name = gl.buffer_of(model);
@@ -167,7 +206,7 @@ TEST_CASE("a fill of narrow elements writes only its ragged ends from the host")
     for (const std::int64_t count : {1, 2, 3, 4, 7, 30}) {
       const auto run = borrow<std::uint8_t, gles::buffer>(gl.context, name, dense_nd<1>{count}, first).value();
       CHECK(succeeds(fill(run, ++value)));
-      CHECK(gl.watch.take().bytes_written <= 6);
+      CHECK(gl.watch.take().bytes_written == 0);
       std::fill_n(model.begin() + first, count, value);
       CHECK(test::contents_of<std::uint8_t>(name, 40) == model);
     }
@@ -191,20 +230,8 @@ TEST_CASE("what the host writes comes after the copies and shaders that were que
     for (std::size_t k = 0; k < 6; ++k) expected[(k / 2 * 2048) + 5 + (k % 2)] = static_cast<float>(k + 2);
   }
   const auto counts = gl.watch.take();
-  CHECK(counts.finishes + counts.maps == 0);
+  CHECK(counts.finishes + counts.client_waits + counts.maps_of_queued_buffers == 0);
   CHECK(values_of(written) == expected);
-}
-
-TEST_CASE("a fill of more words than one dispatch can have reaches them all") {
-  test::gles_fixture gl;
-  constexpr std::int64_t count =
-      (std::int64_t{65535} * 128 / 2) + 1;  // of two words each, so that a half ends within one
-  const auto line = gl.make<std::uint64_t>(dense_nd<1>{count});
-  constexpr std::uint64_t value = 0x0123456789ABCDEF;
-  CHECK(succeeds(fill(line, value)));
-  CHECK(gl.watch.take().dispatches == 2);
-  const auto mapped = map(line, access::read).value();
-  CHECK(std::count(mapped.data(), mapped.data() + count, value) == count);
 }
 
 TEST_CASE("a view that spans more than the smallest largest block is copied in parts") {

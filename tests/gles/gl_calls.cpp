@@ -13,6 +13,7 @@
 namespace {
 
 haft::test::gl_watch* watch = nullptr;
+constexpr GLbitfield persistent = 0x40;
 
 void require(bool rule_is_kept, std::string_view otherwise) {
   if (!rule_is_kept) watch->violations.emplace_back(otherwise);
@@ -66,7 +67,6 @@ GLuint check_block(GLuint index) {
   const auto buffer = static_cast<GLuint>(name);
   require(buffer != 0, "a dispatch uses a binding with no buffer");
   if (buffer == 0) return 0;
-  constexpr GLint64 persistent = 0x40;
   require(
       parameter_of(buffer, GL_BUFFER_MAPPED) == 0 || (parameter_of(buffer, GL_BUFFER_ACCESS_FLAGS) & persistent) != 0,
       "a dispatch uses a mapped buffer");
@@ -180,6 +180,8 @@ void __wrap_glGetInteger64v(GLenum name, GLint64* value) {
 decltype(glGetString) __real_glGetString;
 const GLubyte* __wrap_glGetString(GLenum name) {
   const char* const played = name == GL_VENDOR ? std::getenv("HAFT_TEST_GL_VENDOR") : nullptr;
+  if (name == GL_EXTENSIONS && watch != nullptr && watch->has_no_extensions)
+    return reinterpret_cast<const GLubyte*>("");
   return played != nullptr ? reinterpret_cast<const GLubyte*>(played) : __real_glGetString(name);
 }
 
@@ -202,7 +204,9 @@ decltype(glMapBufferRange) __real_glMapBufferRange;
 void* __wrap_glMapBufferRange(GLenum target, GLintptr offset, GLsizeiptr bytes, GLbitfield access) {
   if (runs_out("glMapBufferRange")) return nullptr;
   check_update(target);
+  if ((access & persistent) != 0) return __real_glMapBufferRange(target, offset, bytes, access);
   ++watch->counts.maps;
+  watch->counts.maps_of_queued_buffers += watch->in_queue.count(bound_to(target));
   GLint64& largest = watch->counts.largest_mapped_buffer;
   largest = std::max(largest, parameter_of(bound_to(target), GL_BUFFER_SIZE));
   ((access & GL_MAP_READ_BIT) != 0 ? watch->counts.bytes_read : watch->counts.bytes_written) +=
@@ -238,6 +242,11 @@ void __wrap_glCopyBufferSubData(GLenum from, GLenum to, GLintptr from_offset, GL
   check_update(from);
   check_update(to);
   ++watch->counts.copy_commands;
+  const auto is_pinned = [](GLenum target) {
+    return (parameter_of(bound_to(target), GL_BUFFER_ACCESS_FLAGS) & persistent) != 0;
+  };
+  if (is_pinned(from)) watch->counts.bytes_written += static_cast<std::size_t>(bytes);
+  if (is_pinned(to)) watch->counts.bytes_read += static_cast<std::size_t>(bytes);
   watch->in_queue.insert({bound_to(from), bound_to(to)});
   __real_glCopyBufferSubData(from, to, from_offset, to_offset, bytes);
 }
@@ -246,7 +255,17 @@ decltype(glFinish) __real_glFinish;
 void __wrap_glFinish() {
   ++watch->counts.finishes;
   watch->in_queue.clear();
+  watch->is_slow = false;
   __real_glFinish();
+}
+
+decltype(glClientWaitSync) __real_glClientWaitSync;
+GLenum __wrap_glClientWaitSync(GLsync sync, GLbitfield flags, GLuint64 timeout) {
+  if (timeout != 0) {
+    ++watch->counts.client_waits;
+    watch->is_slow = false;
+  }
+  return timeout == 0 && watch->is_slow ? GL_TIMEOUT_EXPIRED : __real_glClientWaitSync(sync, flags, timeout);
 }
 
 decltype(glWaitSync) __real_glWaitSync;

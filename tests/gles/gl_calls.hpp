@@ -25,10 +25,12 @@ struct gl_watch {
     std::size_t dispatches = 0;
     std::size_t copy_commands = 0;
     std::size_t maps = 0;
-    std::size_t bytes_read = 0;     ///< Mapped for reading.
-    std::size_t bytes_written = 0;  ///< Mapped for writing, or given to glBufferSubData.
+    std::size_t bytes_read = 0;     ///< Mapped for reading, or copied to pinned memory.
+    std::size_t bytes_written = 0;  ///< Mapped for writing, given to glBufferSubData, or copied from pinned memory.
     GLint64 largest_mapped_buffer = 0;
+    std::size_t maps_of_queued_buffers = 0;  ///< Those wait for the device.
     std::size_t finishes = 0;
+    std::size_t client_waits = 0;  ///< Calls of glClientWaitSync that may block.
     std::size_t server_waits = 0;
   };
   tally take();
@@ -46,6 +48,10 @@ struct gl_watch {
   /// Where they are not 0, the driver's limits are reported as these, and enforced.
   GLint64 max_block_bytes = 0;
   GLint offset_alignment = 0;
+
+  /// No fence counts as complete until the next call that blocks.
+  mutable bool is_slow = false;
+  bool has_no_extensions = false;
 
   /// The display lists EGL_EXT_create_context_robustness, whatever the driver has. With `refused`, a context that asks
   /// for it cannot be made.

@@ -5,6 +5,7 @@ watched = [
   'eglQueryString',
   'glBufferData',
   'glBufferSubData',
+  'glClientWaitSync',
   'glCopyBufferSubData',
   'glCreateShaderProgramv',
   'glDeleteBuffers',
@@ -26,7 +27,7 @@ watched = [
 
 gles_test = executable(
   'gles_test',
-  ['access_test.cpp', 'conformance_test.cpp', 'context_test.cpp', 'copy_test.cpp', 'gl_calls.cpp', 'mishap_test.cpp'],
+  ['access_test.cpp', 'async_test.cpp', 'conformance_test.cpp', 'context_test.cpp', 'copy_test.cpp', 'gl_calls.cpp', 'mishap_test.cpp'],
   cpp_args: opencl_dep.found() ? '-DHAFT_TEST_OPENCL' : [],
   link_args: '-Wl,--wrap=' + ',--wrap='.join(watched),
   dependencies: [test_dep, haft_gles_dep, opencl_dep.found() ? haft_opencl_dep : []],

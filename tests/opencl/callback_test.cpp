@@ -225,7 +225,7 @@ TEST_CASE_METHOD(fixture, "a callback that the driver delivers under one of haft
   done.wait().value();
   std::mutex mutex;
   {
-    const detail::cl::driver_call_lock held(mutex);
+    const detail::gpu::driver_call_lock held(mutex);
     CHECK(succeeds(done.on_complete([&] {
       mutex.lock();
       mutex.unlock();

@@ -8,7 +8,7 @@ foreach mode : layer_modes
 endforeach
 
 # Copies and mappings that cross a bus. The layer's mode 'discrete' has one.
-transfer_run = opencl_run + {'files': files('async_test.cpp', 'mirror_test.cpp', 'transfer_test.cpp')}
+transfer_run = opencl_run + {'files': files('async_test.cpp', 'host_image_test.cpp', 'transfer_test.cpp')}
 opencl_runs += transfer_run + {'name': 'transfers', 'tags': ['~[layer]']}
 foreach mode : layer_modes
   transfer_tags = {'discrete': '', 'strict': '~[discrete]'}.get(mode, '[imports]')

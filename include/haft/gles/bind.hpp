@@ -17,8 +17,8 @@ class bound_range {
   /// 0).
   static result<bound_range> open(GLuint index, const region<reference>& elements, reach wanted) {
     const reference& block = elements.memory;
-    context_state& state = *block.context;
-    const gles::device_info& device = state.device;
+    context_state& state = state_of(block);
+    const gles::device_info& device = state.gl.device;
     if (index >= device.max_bindings) {
       return fail(errc::out_of_range, "there is no binding ", index, ": ", device.name, " has ", device.max_bindings);
     }
@@ -36,10 +36,10 @@ class bound_range {
       return fail(errc::unsupported, "the tensor needs a binding of ", range.size(), " bytes, and a shader on ",
                   device.name, " reaches ", device.max_block_bytes, "; bind it a slice at a time");
     }
-    return state.run([&]() -> result<bound_range> {
+    return state.gl.guarded([&]() -> result<bound_range> {
       if (!state.take_index(index)) return fail(errc::busy, "binding ", index, " has a tensor already; end that first");
       bound_range made;
-      made.state_ = state.shared_from_this();
+      made.state_ = std::static_pointer_cast<context_state>(state.shared_from_this());
       made.callers_ = storage_binding::at(index);
       made.byte_offset_ = to_index(in_buffer(0) - range.begin);
       storage_binding{index, block.native(), to_index(range.begin), to_index(range.size())}.apply();
@@ -57,7 +57,7 @@ class bound_range {
     const std::shared_ptr<context_state> state = std::move(state_);
     if (!state) return {};
     state->give_index_back(callers_.index);
-    HAFT_TRY(state->check_current());
+    HAFT_TRY(state->gl.check_current());
     callers_.restore();
     return {};
   }

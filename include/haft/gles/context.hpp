@@ -2,15 +2,10 @@
 #pragma once
 
 #include <haft/detail/base/text.hpp>
-#include <haft/gles/fence.hpp>
-#include <haft/gles/state_list.hpp>
+#include <haft/gles/event.hpp>
 
 #include <optional>
 #include <string>
-
-namespace haft::detail::gl {
-struct contexts;
-}
 
 namespace haft::gles {
 
@@ -79,12 +74,12 @@ class context {
     if (native == EGL_NO_CONTEXT) {
       return detail::fail(errc::invalid_state, "no EGL context is current on this thread; context::open makes one");
     }
-    if (auto known = detail::gl::listed_state::find(detail::gl::eglGetCurrentDisplay(), native))
-      return context(std::move(known));
+    EGLDisplay display = detail::gl::eglGetCurrentDisplay();
+    const auto is_it = [&](const detail::gl::driver& one) { return one.display == display && one.native == native; };
+    if (auto known = detail::gl::context_state::find(is_it)) return context(std::move(known));
     auto device = detail::gl::describe_current();
     HAFT_TRY(device);
-    return context(
-        detail::gl::listed_state::make(detail::gl::eglGetCurrentDisplay(), native, nullptr, std::move(*device)));
+    return context(detail::gl::context_state::make(display, native, nullptr, *device));
   }
 
   // There is no move, so that a context is never left without a state.
@@ -92,10 +87,10 @@ class context {
   context& operator=(const context&) = default;
   ~context() = default;
 
-  EGLContext native() const noexcept { return state_->native; }
-  EGLDisplay display() const noexcept { return state_->display; }
-  const device_info& device() const noexcept { return state_->device; }
-  bool is_current() const noexcept { return state_->is_current(); }
+  EGLContext native() const noexcept { return state_->gl.native; }
+  EGLDisplay display() const noexcept { return state_->gl.display; }
+  const device_info& device() const noexcept { return state_->gl.device; }
+  bool is_current() const noexcept { return state_->gl.is_reachable(); }
 
   /// Makes it current with no surface, unless it is current already. Fails as busy while another thread has it.
   result<current_scope> make_current() const {
@@ -104,37 +99,40 @@ class context {
     return current_scope(state_, std::move(*switched));
   }
 
-  /// A fence after all commands so far. It flushes them, so that another context of the share group can wait for it.
-  result<fence> mark() const {
-    return state_->run([&]() -> result<fence> {
-      detail::gl::remains_slot slot(state_);
-      fence made(std::move(slot), detail::gl::glFenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0));
-      detail::gl::glFlush();
-      HAFT_TRY(detail::gl::check("glFenceSync"));
-      return made;
-    });
+  /// An event after all commands so far. It flushes them, so that another context of the share group can wait for it.
+  result<event> mark() const {
+    HAFT_TRY(state_->enter());
+    return state_->gl.mark().transform([this](detail::gpu::event made) { return event(state_, std::move(made)); });
   }
 
   /// Takes over a sync object of this context's share group.
-  fence adopt(GLsync sync) const { return {detail::gl::remains_slot(state_), sync}; }
+  event adopt(GLsync sync) const { return {state_, state_->gl.adopt(sync)}; }
+
+  /// Makes all that is queued from now on wait for these events, of any context of the share group. It does not block.
+  result<void> barrier(const wait_list& after) const {
+    for (GLsync one : after.handles()) {
+      if (detail::gl::context_state::find([&](const detail::gl::driver& other) {
+            return &other != &state_->gl && other.has_download_before(one);
+          })) {
+        return detail::fail(errc::invalid_state,
+                            "the event's own context has a download to deliver; wait for the event there first");
+      }
+    }
+    for (GLsync one : after.handles()) HAFT_TRY(state_->gl.follow(detail::gl::id_of(one)));
+    return {};
+  }
 
   /// Does what was left for this context by other threads, and blocks until all its commands have run.
-  result<void> finish() const {
-    return state_->run([this]() -> result<void> {
-      detail::gl::glFinish();
-      HAFT_TRY(state_->check_not_lost());
-      return detail::gl::check("glFinish");
-    });
-  }
+  result<void> finish() const { return state_->finish(); }
 
   /// If the last copy of a borrowed context goes while that is not current, haft cannot delete what it still has there.
   /// It says so to this handler, which must not throw, or without one to stderr.
-  void on_leak(std::function<void(const error&)> handler) const { state_->on_leak(std::move(handler)); }
+  void on_leak(std::function<void(const error&)> handler) const { state_->gl.on_leak(std::move(handler)); }
 
   friend bool operator==(const context&, const context&) = default;
 
  private:
-  friend detail::gl::contexts;
+  friend detail::gpu::contexts;
 
   explicit context(std::shared_ptr<detail::gl::context_state> state) noexcept : state_(std::move(state)) {}
 
@@ -146,7 +144,7 @@ class context {
     HAFT_TRY(switched);
     auto device = detail::gl::describe_current();
     HAFT_TRY(device);
-    return context(detail::gl::listed_state::make(display, native, std::move(*own), std::move(*device)));
+    return context(detail::gl::context_state::make(display, native, std::move(*own), *device));
   }
 
   std::shared_ptr<detail::gl::context_state> state_;
@@ -154,15 +152,5 @@ class context {
 
 }  // namespace haft::gles
 
-namespace haft::detail {
-
 template <>
-inline constexpr bool is_scope<gles::current_scope> = true;
-
-/// Between a context and its state.
-struct gl::contexts {
-  static context_state& state(const gles::context& of) noexcept { return *of.state_; }
-  static gles::context holding(context_state& of) { return gles::context(of.shared_from_this()); }
-};
-
-}  // namespace haft::detail
+inline constexpr bool haft::detail::is_scope<haft::gles::current_scope> = true;

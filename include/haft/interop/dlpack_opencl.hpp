@@ -13,17 +13,16 @@ namespace detail::dl {
 /// so it cannot be a release callback. Inside a callback this does not wait, and leaves the deleter to a later call.
 struct deleter_after_queue {
   opencl::context context;
-  cl::release_queue::ticket ticket = cl::release_queue::ticket::make();
+  gpu::release_queue::ticket ticket = gpu::release_queue::ticket::make();
   release_callback deleter{};
   bool waits = false;
 
   explicit deleter_after_queue(const opencl::context& in) : context(in) {}
   ~deleter_after_queue() {
-    if (deleter && waits && cl::contexts::state(context).releases->is_in_callback()) {
-      cl::contexts::state(context).releases->submit(std::move(ticket),
-                                                    {.callback = std::move(deleter), .may_block = true});
+    if (deleter && waits && cl::state_of(context).releases->is_in_callback()) {
+      cl::state_of(context).releases->submit(std::move(ticket), {.callback = std::move(deleter), .may_block = true});
     } else if (deleter && waits) {
-      detail::cl::clFinish(context.queue());
+      cl::clFinish(context.queue());
     }
     deleter.run_once();
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <haft/access/use.hpp>
-#include <haft/opencl/device_base.hpp>
+#include <haft/opencl/driver/device_base.hpp>
 
 #include <algorithm>
 
@@ -16,21 +16,14 @@ struct buffer : detail::cl::device_base {
   using source = cl_mem;
 
   static result<owner> allocate(const context& in, const allocation_request& request) {
-    if (!request.allocator.is_default()) {
-      return detail::fail(errc::unsupported,
-                          "an OpenCL buffer comes from the driver; opencl::imported_host takes an allocator");
-    }
-    if (request.alignment > in.device().buffer_alignment) {
-      return detail::fail(errc::unsupported, in.device().name, " aligns buffers to ", in.device().buffer_alignment,
-                          " bytes, and ", request.alignment, " were asked for");
-    }
-    return detail::cl::create_buffer(detail::cl::contexts::state(in), request.bytes, sharing::none, nullptr);
+    HAFT_TRY(detail::cl::state_of(in).check_request(request));
+    return detail::cl::create_buffer(detail::cl::state_of(in), request.bytes, sharing::none, nullptr);
   }
 
   /// A null buffer is an empty one.
   static result<reference> borrow(const context& in, cl_mem native) {
-    detail::cl::context_state& state = detail::cl::contexts::state(in);
-    if (native == nullptr) return reference{.context = &state};
+    detail::cl::context_state& state = detail::cl::state_of(in);
+    if (native == nullptr) return reference({.context = &state});
     detail::cl::inquiry ask(detail::cl::clGetMemObjectInfo, native);
     const auto type = ask.value<cl_mem_object_type>(CL_MEM_TYPE);
     auto* const its_context = ask.value<cl_context>(CL_MEM_CONTEXT);
@@ -54,20 +47,17 @@ struct buffer : detail::cl::device_base {
       info.alignment = std::min(info.alignment, detail::alignment_of(address));
     }
     reference described = detail::cl::describe(state, native, flags, info);
-    described.needs_rectangles = parent != nullptr && state.runs.host_code;
+    described.buffer.is_special = parent != nullptr && state.cl.runs.host_code;
     return described;
   }
-
-  static context context_of(const reference& block) { return detail::cl::contexts::holding(*block.context); }
 
   static result<owner> import_from(const context& in, cl_mem native, const import_request& /*request*/) {
     HAFT_TRY(in.route(memory_source::native));
     if (native == nullptr) return detail::fail(errc::invalid_argument, "the cl_mem is null");
     const auto described = borrow(in, native);
     HAFT_TRY(described);
-    auto held = object<cl_mem>::share(native);
-    HAFT_TRY(held);
-    return owner(std::move(*held), *described, owner::backing::object);
+    HAFT_TRY_ASSIGN(detail::gpu::buffer held, described->context->driver->share(described->buffer.id));
+    return owner(*described, detail::gpu::ending::callers_buffer, {std::move(held)});
   }
 };
 

@@ -3,7 +3,8 @@
 
 #include <haft/core/release_callback.hpp>
 #include <haft/detail/base/out_of_memory.hpp>
-#include <haft/opencl/callback_scope.hpp>
+#include <haft/detail/gpu/callback_scope.hpp>
+#include <haft/detail/gpu/wait_list.hpp>
 #include <haft/opencl/object.hpp>
 
 #include <memory>
@@ -18,6 +19,24 @@ inline result<cl_int> status_of(cl_event command) {
   const auto status = ask.value<cl_int>(CL_EVENT_COMMAND_EXECUTION_STATUS);
   HAFT_TRY(ask.outcome("clGetEventInfo"));
   return status;
+}
+
+inline result<bool> is_complete(cl_event command) {
+  HAFT_TRY_ASSIGN(const cl_int status, status_of(command));
+  if (status < 0) HAFT_TRY(check(status, "a queued command"));
+  return status == CL_COMPLETE;
+}
+
+inline result<void> wait_for(cl_event command) {
+  if (command == nullptr) return {};
+  const result<void> allowed = gpu::check_may_wait();
+  if (allowed) return check(clWaitForEvents(1, &command), "clWaitForEvents");
+  return is_complete(command).and_then([&](bool is_done) { return is_done ? result<void>{} : allowed; });
+}
+
+/// For clSetEventCallback, with a `postponed_call`.
+inline void CL_CALLBACK deliver(cl_event /*event*/, cl_int /*status*/, void* call) noexcept {
+  gpu::postponement::deliver(static_cast<gpu::postponed_call*>(call));
 }
 
 }  // namespace haft::detail::cl
@@ -44,21 +63,10 @@ class event {
   explicit operator bool() const noexcept { return static_cast<bool>(held_); }
 
   /// Blocks until the command has run. Fails if the command did, and in a callback if it would have to block.
-  result<void> wait() const {
-    cl_event handle = get();
-    if (handle == nullptr) return {};
-    const result<void> allowed = detail::cl::check_may_wait();
-    if (allowed) return check(detail::cl::clWaitForEvents(1, &handle), "clWaitForEvents");
-    return is_complete().and_then([&](bool is_done) { return is_done ? result<void>{} : allowed; });
-  }
+  result<void> wait() const { return detail::cl::wait_for(get()); }
 
   /// Does not block. Fails if the command did.
-  result<bool> is_complete() const {
-    const result<cl_int> status = detail::cl::status_of(get());
-    HAFT_TRY(status);
-    if (*status < 0) HAFT_TRY(check(*status, "a queued command"));
-    return *status == CL_COMPLETE;
-  }
+  result<bool> is_complete() const { return detail::cl::is_complete(get()); }
 
   /// Runs `callback` once the command has ended, well or badly: perhaps at once, perhaps on a thread of the driver. In
   /// it, haft's calls that wait for the device fail. Commands behind this one may not start until it returns, so it
@@ -71,7 +79,8 @@ class event {
     }
     auto* const handed_over = new (std::nothrow) completion{{run_and_delete}, std::move(callback)};
     if (handed_over == nullptr) return detail::no_memory_for_records();
-    const cl_int status = detail::cl::clSetEventCallback(get(), CL_COMPLETE, notify, handed_over);
+    const cl_int status = detail::cl::clSetEventCallback(get(), CL_COMPLETE, detail::cl::deliver,
+                                                         static_cast<detail::gpu::postponed_call*>(handed_over));
     if (status != CL_SUCCESS) callback = std::move(std::unique_ptr<completion>(handed_over)->callback);
     return check(status, "clSetEventCallback");
   }
@@ -79,44 +88,18 @@ class event {
  private:
   explicit event(object<cl_event> held) noexcept : held_(std::move(held)) {}
 
-  struct completion : detail::cl::postponed_call {
+  struct completion : detail::gpu::postponed_call {
     release_callback callback;
   };
 
-  static void CL_CALLBACK notify(cl_event /*event*/, cl_int /*status*/, void* due) noexcept {
-    detail::cl::postponement::deliver(static_cast<completion*>(due));
-  }
-
-  static void run_and_delete(detail::cl::postponed_call* due) noexcept {
-    const detail::cl::callback_scope scope;
+  static void run_and_delete(detail::gpu::postponed_call* due) noexcept {
+    const detail::gpu::callback_scope scope;
     std::unique_ptr<completion>(static_cast<completion*>(due))->callback.run_once();
   }
 
   object<cl_event> held_;
 };
 
+using wait_list = detail::gpu::basic_wait_list<event, cl_event>;
+
 }  // namespace haft::opencl
-
-namespace haft::detail::cl {
-
-/// Calls a `clEnqueue...` function whose last three parameters are a wait list, here empty, and the event.
-template <class Function, class... Arguments>
-result<opencl::event> enqueue(std::string_view what, Function function, Arguments... arguments) {
-  cl_event made = nullptr;
-  HAFT_TRY(check(function(arguments..., 0U, nullptr, &made), what));
-  return opencl::event::adopt(made);
-}
-
-/// An event that completes after all that is in the queue now.
-inline result<opencl::event> enqueue_marker(cl_command_queue queue) {
-  return enqueue("clEnqueueMarkerWithWaitList", clEnqueueMarkerWithWaitList, queue);
-}
-
-/// The same, and it flushes the queue.
-inline result<opencl::event> mark(cl_command_queue queue) {
-  auto marker = enqueue_marker(queue);
-  if (marker) HAFT_TRY(check(clFlush(queue), "clFlush"));
-  return marker;
-}
-
-}  // namespace haft::detail::cl

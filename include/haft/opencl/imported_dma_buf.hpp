@@ -2,7 +2,7 @@
 #pragma once
 
 #include <haft/dma_buf/dma_buf.hpp>
-#include <haft/opencl/dma_buf_import.hpp>
+#include <haft/opencl/driver/dma_buf_import.hpp>
 #include <haft/opencl/opencl.hpp>
 
 namespace haft::opencl {
@@ -12,9 +12,11 @@ namespace haft::opencl {
 ///
 /// `map` and `use` first wait for the buffer's fences. When a binding with no release callback ends, that waits for the
 /// queue, so the buffer can go back to its producer right after.
-struct imported_dma_buf : detail::cl::dma_buf_device_base {
+struct imported_dma_buf : detail::cl::device_base {
   static constexpr std::string_view name = "opencl::imported_dma_buf";
   static constexpr device_capabilities capabilities{.allocates = true, .imports = true, .maps = true};
+
+  using source = dma_buf::buffer;
 
   /// An `opencl::context` converts to it. `{gpu, heap}` names the heap for `allocate`, which else is the system's.
   struct context : opencl::context {
@@ -27,12 +29,12 @@ struct imported_dma_buf : detail::cl::dma_buf_device_base {
     HAFT_TRY(detail::check_dma_buf_request(request));
     const auto route = in.route(memory_source::dma_buf);
     HAFT_TRY(route);
-    HAFT_TRY(detail::cl::check_size(detail::cl::contexts::state(in), request.bytes));
+    HAFT_TRY(detail::cl::state_of(in).check_size(request.bytes));
     const auto made = in.heap.allocate(request.bytes + route->end_padding);
     HAFT_TRY(made);
     auto shared = detail::cl::share_dma_buf(in, *made, memory_source::dma_buf,
                                             {.bytes = request.bytes, .writable = true}, sharing::none, request.bytes);
-    if (shared) HAFT_TRY(shared->outlast_commands(false));
+    if (shared) HAFT_TRY(shared->end_as(detail::gpu::ending::deferred));
     return shared;
   }
 
@@ -45,42 +47,20 @@ struct imported_dma_buf : detail::cl::dma_buf_device_base {
     detail::dma_buf_file& file = *detail::dma_bufs::file(from);
     const auto address = file.begin_host(access_mode::read);
     HAFT_TRY(address);
-    auto snapshot = detail::cl::create_buffer(detail::cl::contexts::state(in), request.bytes, sharing::copied,
+    auto snapshot = detail::cl::create_buffer(detail::cl::state_of(in), request.bytes, sharing::copied,
                                               request.trial ? nullptr : *address);
     HAFT_TRY(file.end_host(access_mode::read));
     return snapshot;
-  }
-
-  static result<std::byte*> map(const reference& block, const map_request& request) {
-    return begin_map(block, request).and_then([&](const event& ready) {
-      return finish_map(block, request.mode, detail::hash_of(request.elements), ready);
-    });
-  }
-
-  static result<std::byte*> finish_map(const reference& block, access_mode mode, detail::mapping_key key,
-                                       const event& ready) {
-    if (block.file == nullptr) return device_base::finish_map(block, mode, key, ready);
-    const auto by_driver = block.context->table.await_host(block, driver_mode(block, mode), key, ready);
-    HAFT_TRY(by_driver);
-    const auto whole = block.file->begin_host(mode);
-    if (!whole) {
-      abandon_map(block, mode, key);
-      return whole.error();
-    }
-    return block.direct ? *whole + block.info.where.start : *by_driver;
-  }
-
-  static result<void> unmap(const reference& block, access_mode mode, detail::mapping_key key = {}) {
-    const result<void> synced = block.file != nullptr ? block.file->end_host(mode) : result<void>{};
-    return detail::first_error(synced, device_base::unmap(block, mode, key));
   }
 };
 
 /// A dma-buf from a secure heap, which only kernels can reach: `map`, `copy` and `fill` do not compile, and it is never
 /// copied on import. It needs cl_arm_import_memory_protected and a queue without profiling.
-struct protected_dma_buf : detail::cl::dma_buf_device_base {
+struct protected_dma_buf : detail::cl::device_base {
   static constexpr std::string_view name = "opencl::protected_dma_buf";
   static constexpr device_capabilities capabilities{.imports = true};
+
+  using source = dma_buf::buffer;
 
   static result<owner> import_from(const context& in, const dma_buf::buffer& from, const import_request& request) {
     HAFT_TRY(detail::check_dma_buf(from, request));

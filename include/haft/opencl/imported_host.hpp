@@ -1,7 +1,7 @@
 // The device whose memory is the host's, shared with OpenCL.
 #pragma once
 
-#include <haft/opencl/device_base.hpp>
+#include <haft/opencl/driver/device_base.hpp>
 
 #if __has_include(<unistd.h>)
 #include <unistd.h>
@@ -40,8 +40,8 @@ inline bool is_mapped_dma_buf(const placement& bytes) {
 }
 
 /// Makes a buffer that is `bytes` themselves, or says why not. The owner keeps `memory`.
-inline result<owner> share_host(const opencl::context& in, host_bytes bytes, const import_request& request,
-                                sharing kind, std::shared_ptr<const void> memory = {}) {
+inline result<gpu::owner> share_host(const opencl::context& in, host_bytes bytes, const import_request& request,
+                                     sharing kind, std::shared_ptr<const void> memory = {}) {
   const auto route = in.route(memory_source::host);
   HAFT_TRY(route);
   if (alignment_of(bytes.data()) < route->alignment) {
@@ -50,8 +50,8 @@ inline result<owner> share_host(const opencl::context& in, host_bytes bytes, con
   }
   const std::size_t usable = std::min(bytes.size(), in.device().max_allocation);
   const std::size_t size = usable - (usable % route->size_multiple);
-  context_state& context = contexts::state(in);
-  HAFT_TRY(check_size(context, request.bytes));
+  context_state& context = state_of(in);
+  HAFT_TRY(context.check_size(request.bytes));
   if (size < request.bytes) {
     return fail(errc::misaligned, in.device().name, " shares host memory only in multiples of ", route->size_multiple,
                 " bytes, got ", bytes.size());
@@ -68,7 +68,7 @@ inline result<owner> share_host(const opencl::context& in, host_bytes bytes, con
   }
   const cl_mem_flags access = request.writable ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY;
   const std::array<std::intptr_t, 3> properties{arm_import_type, arm_import_host, 0};
-  auto buffer = arm ? opencl::object<cl_mem>::create("clImportMemoryARM", context.functions.import_arm, in.native(),
+  auto buffer = arm ? opencl::object<cl_mem>::create("clImportMemoryARM", context.cl.extensions.import_arm, in.native(),
                                                      access, properties.data(), bytes.data(), size)
                     : opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, in.native(),
                                                      access | CL_MEM_USE_HOST_PTR, size, bytes.data());
@@ -81,9 +81,9 @@ inline result<owner> share_host(const opencl::context& in, host_bytes bytes, con
         CL_INVALID_OPERATION);
   }
   HAFT_TRY(buffer);
-  reference described = describe(context, buffer->get(), access, info);
+  gpu::block described = describe(context, buffer->get(), access, info);
   described.direct = arm;
-  return owner(std::move(*buffer), described, owner::backing::caller, std::move(memory));
+  return gpu::owner(described, gpu::ending::others_bytes, {context.cl.adopt(std::move(*buffer)), std::move(memory)});
 }
 
 }  // namespace haft::detail::cl
@@ -105,7 +105,7 @@ struct imported_host : detail::cl::device_base {
     const std::size_t page = detail::cl::page_size();
     const auto route = in.route(memory_source::host);
     if (!route) return error(route.error().code(), route.error().message() + "; allocate or clone on opencl::buffer");
-    HAFT_TRY(detail::cl::check_size(detail::cl::contexts::state(in), request.bytes));
+    HAFT_TRY(detail::cl::state_of(in).check_size(request.bytes));
     auto pages = host::allocate(
         {}, {detail::align_up(request.bytes, page), std::max(request.alignment, page), request.allocator});
     HAFT_TRY(pages);
@@ -115,7 +115,8 @@ struct imported_host : detail::cl::device_base {
         detail::cl::share_host(in, {held->get().data, size}, {.bytes = size, .writable = true}, sharing::none, held);
     HAFT_TRY(shared);
     // The caller's allocator may be gone right after the tensor, and may not expect the driver's threads.
-    HAFT_TRY(shared->outlast_commands(!request.allocator.is_default()));
+    HAFT_TRY(
+        shared->end_as(request.allocator.is_default() ? detail::gpu::ending::deferred : detail::gpu::ending::awaited));
     return shared;
   }
 
@@ -125,7 +126,7 @@ struct imported_host : detail::cl::device_base {
       if (shared) return shared;
       if (!request.allow_snapshot) return detail::cl::not_shared(shared.error());
     }
-    return detail::cl::create_buffer(detail::cl::contexts::state(in), request.bytes, sharing::copied,
+    return detail::cl::create_buffer(detail::cl::state_of(in), request.bytes, sharing::copied,
                                      request.trial ? nullptr : bytes.data());
   }
 };

@@ -24,9 +24,7 @@ struct release {
   void operator()(cl_kernel handle) const noexcept { clReleaseKernel(handle); }
 };
 
-inline cl_command_queue create_queue(cl_context context, cl_device_id device, cl_int* status) noexcept {
-  return clCreateCommandQueue(context, device, 0, status);
-}
+struct objects;
 
 }  // namespace haft::detail::cl
 
@@ -62,9 +60,27 @@ class object {
   explicit operator bool() const noexcept { return handle_ != nullptr; }
 
  private:
+  friend detail::cl::objects;
+
   explicit object(Handle handle) noexcept : handle_(handle) {}
 
   std::unique_ptr<std::remove_pointer_t<Handle>, detail::cl::release> handle_;
 };
 
 }  // namespace haft::opencl
+
+namespace haft::detail::cl {
+
+struct objects {
+  template <class Handle>
+  static Handle release(opencl::object<Handle>& held) noexcept {
+    return held.handle_.release();
+  }
+};
+
+inline result<opencl::object<cl_command_queue>> create_queue(cl_context context, cl_device_id device) {
+  return opencl::object<cl_command_queue>::create("clCreateCommandQueue", clCreateCommandQueue, context, device,
+                                                  cl_command_queue_properties{0});
+}
+
+}  // namespace haft::detail::cl

@@ -1,12 +1,19 @@
-// The OpenCL backend. dma-buf import, which is for Linux, has headers of its own.
+// The OpenCL backend. dma-buf import, which is for Linux, has a header of its own.
 #pragma once
 
+#include <haft/detail/gpu/async_map.hpp>
 #include <haft/haft.hpp>
-#include <haft/opencl/async.hpp>
-#include <haft/opencl/async_map.hpp>
 #include <haft/opencl/buffer.hpp>
-#include <haft/opencl/context.hpp>
-#include <haft/opencl/devices.hpp>
-#include <haft/opencl/event.hpp>
 #include <haft/opencl/imported_host.hpp>
-#include <haft/opencl/pinned.hpp>
+
+namespace haft::opencl {
+
+// These are the same on every GPU API.
+using detail::gpu::copy_async;
+using detail::gpu::fill_async;
+using detail::gpu::map_async;
+using detail::gpu::pending_mapping;
+using detail::gpu::pinned;
+using detail::gpu::unmap_async;
+
+}  // namespace haft::opencl

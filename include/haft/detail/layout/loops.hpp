@@ -31,21 +31,30 @@ struct paired_origin {
   std::int64_t from = 0, to = 0, channel = 0;
 };
 
+struct axis_ranking {
+  std::array<std::size_t, max_rank> axes{};
+  std::size_t count = 0;
+};
+
+/// The axes whose extents are not 1, from the shortest stride to the longest. Of two equal ones, the later comes first.
+inline axis_ranking axes_by_stride(geometry of) noexcept {
+  const auto pace = [&of](std::size_t axis) { return of.strides[axis] < 0 ? -of.strides[axis] : of.strides[axis]; };
+  axis_ranking found;
+  for (std::size_t axis = of.rank(); axis-- > 0;) {
+    if (of.extents[axis] == 1) continue;
+    std::size_t place = found.count++;
+    for (; place > 0 && pace(found.axes[place - 1]) > pace(axis); --place) found.axes[place] = found.axes[place - 1];
+    found.axes[place] = axis;
+  }
+  return found;
+}
+
 /// Calls `visit(loop)` for the fewest loops that walk two layouts, which are not empty. They come innermost first, in
 /// the order of the destination's memory and all running up it, and none has extent 1. Steps are in elements. Only
 /// `channel_axis` has a channel step, of 1 or -1, so it is merged with no other axis.
 template <class Visit>
 paired_origin for_each_loop(geometry from, geometry to, std::optional<std::int64_t> channel_axis, Visit visit) {
-  const auto pace = [&to](std::size_t axis) { return to.strides[axis] < 0 ? -to.strides[axis] : to.strides[axis]; };
-  std::array<std::size_t, max_rank> order{};
-  std::size_t moving = 0;
-  for (std::size_t axis = to.rank(); axis-- > 0;) {
-    if (to.extents[axis] == 1) continue;
-    std::size_t place = moving++;
-    for (; place > 0 && pace(order[place - 1]) > pace(axis); --place) order[place] = order[place - 1];
-    order[place] = axis;
-  }
-
+  const auto [order, moving] = axes_by_stride(to);
   paired_origin origin;
   paired_loop open{1, 0, 0, 0};
   for (std::size_t place = 0; place < moving; ++place) {

@@ -17,7 +17,9 @@ inline constexpr GLenum stack_overflow = 0x0503;
 inline constexpr GLenum stack_underflow = 0x0504;
 inline constexpr GLenum context_lost = 0x0507;
 inline constexpr GLenum buffer_immutable_storage = 0x821F;
-inline constexpr GLint map_persistent_bit = 0x0040;
+inline constexpr GLbitfield map_persistent_bit = 0x0040;
+inline constexpr GLbitfield map_coherent_bit = 0x0080;
+inline constexpr GLbitfield client_storage_bit = 0x0200;
 
 inline GLint integer(GLenum name) noexcept {
   GLint value = 0;

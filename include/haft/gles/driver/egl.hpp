@@ -112,6 +112,8 @@ class context_switch {
     return made;
   }
 
+  static result<context_switch> none() noexcept { return context_switch(); }
+
   context_switch(context_switch&& other) noexcept
       : display_(other.display_),
         draw_(other.draw_),

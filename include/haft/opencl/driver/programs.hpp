@@ -1,9 +1,9 @@
 // Builds and launches the copy kernels on an OpenCL device.
 #pragma once
 
+#include <haft/detail/gpu/callback_scope.hpp>
 #include <haft/detail/gpu_kernels/kernel_driver.hpp>
 #include <haft/detail/gpu_kernels/program_text.hpp>
-#include <haft/opencl/callback_scope.hpp>
 #include <haft/opencl/devices.hpp>
 #include <haft/opencl/object.hpp>
 
@@ -49,7 +49,7 @@ class programs final : public gpu::kernel_driver {
 
   result<std::unique_ptr<gpu::kernel_program>> build(const gpu::kernel_variant& variant,
                                                      const gpu::kernel_limits& limits) override {
-    HAFT_TRY(check_may_wait());
+    HAFT_TRY(gpu::check_may_wait());
     const std::string source = gpu::source_of(variant, limits, gpu::opencl_prelude);
     const char* text = source.c_str();
     const auto program = opencl::object<cl_program>::create("clCreateProgramWithSource", clCreateProgramWithSource,

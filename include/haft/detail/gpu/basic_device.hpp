@@ -1,0 +1,123 @@
+// What all GPU devices have in common: everything but where their memory comes from.
+#pragma once
+
+#include <haft/detail/gpu/owner.hpp>
+#include <haft/detail/gpu/transfer.hpp>
+
+namespace haft::detail::gpu {
+
+/// A driver's mapping for reading cannot be made writable, so a later writer gets a host image. In memory that others
+/// can reach, they would not see that, and writing it back could undo their own writes. So it is mapped for both.
+inline access_mode driver_mode(const block& memory, access_mode mode) noexcept {
+  const bool may_be_written = memory.info.writable && host_may_touch(memory);
+  return memory.is_foreign_memory() && may_be_written && !memory.direct ? access_mode::read_write : mode;
+}
+
+/// The half of `map` that need not block. `finish_map` or `end_map` has to follow.
+inline result<host_access> begin_map(const block& memory, const map_request& request, mapping_key key, prelude* first) {
+  if (!memory.host.allow(request.mode)) {
+    return fail(writes(request.mode) ? errc::read_only : errc::unsupported,
+                "the buffer was made with flags, such as CL_MEM_HOST_NO_ACCESS, that forbid this access by the host");
+  }
+  const bool discard = request.discard && memory.file == nullptr;  // a dma-buf's fences may yet fail the mapping
+  return memory.context->table.begin_host(memory, {driver_mode(memory, request.mode), discard, request.elements}, key,
+                                          first);
+}
+
+inline result<void> end_map(const block& memory, access_mode mode, mapping_key key, bool handed_over) {
+  const result<void> synced =
+      handed_over && memory.hooks != nullptr ? memory.hooks->end_host(memory, mode) : result<void>{};
+  const result<void> ended = memory.context->table.end_host(memory, driver_mode(memory, mode), key, handed_over);
+  memory.context->after_commands_on(memory);
+  return first_error(synced, ended);
+}
+
+/// After the wait for `begin_map`'s event. Gives the address of the block's first byte, or ends the mapping.
+inline result<std::byte*> finish_map(const block& memory, access_mode mode, mapping_key key, std::byte* address,
+                                     const result<void>& waited) {
+  auto first = waited.and_then([&]() -> result<std::byte*> {
+    const auto start = static_cast<std::uintptr_t>(memory.info.where.start);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the placement of host memory is its address
+    if (memory.hooks == nullptr) return memory.direct ? reinterpret_cast<std::byte*>(start) : address;
+    HAFT_TRY_ASSIGN(std::byte* const file, memory.hooks->begin_host(memory, mode));
+    return memory.direct ? file + start : address;
+  });
+  if (!first) static_cast<void>(end_map(memory, mode, key, false));
+  return first;
+}
+
+inline result<std::byte*> map_block(const block& memory, const map_request& request) {
+  HAFT_TRY(memory.context->enter());
+  const mapping_key key = hash_of(request.elements);
+  HAFT_TRY_ASSIGN(const host_access begun, begin_map(memory, request, key, nullptr));
+  return finish_map(memory, request.mode, key, begun.address, memory.context->driver->await(begun.ready));
+}
+
+inline result<void> begin_use(const block& memory, access_mode mode) {
+  HAFT_TRY(memory.context->enter());
+  if (!memory.kernels.allow(mode)) {
+    return fail(writes(mode) ? errc::read_only : errc::unsupported,
+                "the buffer was made with a flag, such as CL_MEM_READ_ONLY or CL_MEM_WRITE_ONLY, that forbids this "
+                "access by a kernel");
+  }
+  if (memory.hooks != nullptr) HAFT_TRY(memory.hooks->begin_device(memory, device_user::caller, mode));
+  auto begun = memory.context->table.begin_use(memory, mode);
+  if (!begun && memory.hooks != nullptr) static_cast<void>(memory.hooks->end_device(memory, device_user::caller, mode));
+  return begun;
+}
+
+inline result<void> end_use(const block& memory, access_mode mode, event_id done) {
+  result<void> ended = memory.context->table.end_use(memory, mode, done);
+  memory.context->after_commands_on(memory);
+  return memory.hooks != nullptr ? first_error(ended, memory.hooks->end_device(memory, device_user::caller, mode))
+                                 : ended;
+}
+
+/// The same elements, in the core's own terms.
+template <std::derived_from<block> Reference>
+region<block> as_block(const region<Reference>& elements) noexcept {
+  return {elements, elements.memory};
+}
+
+struct any_gpu_device {};
+
+/// `Reference` is a `block` with the API's `native()`. A device adds `end_use`, and the ways in which it gets memory.
+template <class Context, class Reference>
+struct basic_device : any_gpu_device {
+  using context = Context;
+  using plain_context = Context;  ///< For a device that has a context with more in it.
+  using reference = Reference;
+  using owner = gpu::owner;
+
+  static Context context_of(const reference& memory) { return contexts::holding<Context>(*memory.context); }
+
+  static result<std::byte*> map(const reference& memory, const map_request& request) {
+    return map_block(memory, request);
+  }
+  static result<void> unmap(const reference& memory, access_mode mode, mapping_key key = {}) {
+    return end_map(memory, mode, key, true);
+  }
+  static result<void> begin_use(const reference& memory, access_mode mode) { return gpu::begin_use(memory, mode); }
+
+  static result<bool> copy(const region<reference>& from, const region<reference>& to, const copy_request& request) {
+    HAFT_TRY(to.memory.context->enter());
+    HAFT_TRY(from.memory.context->releases->check_may_wait());
+    return copy_on_device(as_block(from), as_block(to), request);
+  }
+  static result<bool> copy(const region<host::reference>& from, const region<reference>& to,
+                           const copy_request& request) {
+    HAFT_TRY(to.memory.context->enter());
+    return transfer::run({direction::upload, from, as_block(to), request});
+  }
+  static result<bool> copy(const region<reference>& from, const region<host::reference>& to,
+                           const copy_request& request) {
+    HAFT_TRY(from.memory.context->enter());
+    return transfer::run({direction::download, to, as_block(from), request});
+  }
+  static result<bool> fill(const region<reference>& to, std::span<const std::byte> pattern) {
+    HAFT_TRY(to.memory.context->enter());
+    return fill_on_device(as_block(to), pattern);
+  }
+};
+
+}  // namespace haft::detail::gpu

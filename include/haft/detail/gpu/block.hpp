@@ -1,0 +1,84 @@
+// The bytes of one root tensor on a GPU, and what the core has to know in order to reach them.
+#pragma once
+
+#include <haft/detail/gpu/byte_ranges.hpp>
+#include <haft/detail/gpu_kernels/kernel_driver.hpp>
+#include <haft/device/device.hpp>
+
+namespace haft::detail {
+class dma_buf_file;
+}
+
+namespace haft::detail::gpu {
+
+class context_state;
+struct block;
+
+/// A buffer object, whole.
+struct native_buffer {
+  buffer_id id = buffer_id::none;
+  std::size_t bytes = 0;
+  bool is_special = false;  ///< For its driver, which has to move bytes to and from it in another way than usual.
+
+  friend bool operator==(const native_buffer&, const native_buffer&) = default;
+};
+
+struct permissions {
+  bool read = true;
+  bool write = true;
+
+  bool allow(access_mode mode) const noexcept { return (read || !reads(mode)) && (write || !writes(mode)); }
+  friend bool operator==(const permissions&, const permissions&) = default;
+};
+
+/// Who has the memory on the device: the caller, in a `use`, or one of haft's own commands.
+enum class device_user { caller, haft };
+
+/// What surrounds each access to a dma-buf. They are pointers so that only the dma-buf's header needs Linux.
+struct file_hooks {
+  result<void> (*begin_device)(const block&, device_user, access_mode);
+  result<void> (*end_device)(const block&, device_user, access_mode);
+  result<std::byte*> (*begin_host)(const block&, access_mode);  ///< Gives the address of the file's first byte.
+  result<void> (*end_host)(const block&, access_mode);
+};
+
+/// A whole buffer, or a piece of an arena. It owns nothing.
+struct block {
+  context_state* context = nullptr;
+  native_buffer buffer{};
+  std::size_t start = 0;  ///< In the buffer. It is 0 where each piece is a buffer object of its own.
+  block_info info{};
+  /// The bytes that the host and the device may not use at once. Some routes extend that to a piece's whole arena.
+  placement guard{};
+  permissions host{};
+  permissions kernels{};
+
+  bool lies_on_host = false;  ///< The driver keeps it in host memory, so a mapping moves nothing.
+  bool by_address = false;    ///< The driver was given its address, and cannot tell it from another buffer there.
+  /// The host reaches the memory itself, and only kernels are ever queued on it.
+  bool direct = false;
+  bool is_awaited = false;   ///< The end of its binding waits for its commands.
+  bool runs_on_cpu = false;  ///< Kernels reach its dma-buf through the host's mapping.
+  /// The external memory that has to be acquired around a use: the buffer itself or its parent. Usually none.
+  buffer_id external = buffer_id::none;
+  dma_buf_file* file = nullptr;  ///< The dma-buf that it is, if any. Its owner keeps that open.
+  const file_hooks* hooks = nullptr;
+
+  friend bool operator==(const block&, const block&) = default;
+
+  byte_range bytes() const noexcept { return {start, start + info.where.bytes}; }
+  bool is_external() const noexcept { return external != buffer_id::none; }
+
+  /// Whether the bytes are the host's or a dma-buf's, and so can be reached in other ways than through this buffer.
+  bool is_foreign_memory() const noexcept { return file != nullptr || info.where.space == 0; }
+
+  /// How others have to regard the device's access. Memory that is acquired is the device's alone, even for reading.
+  access_mode held_as(access_mode mode) const noexcept { return is_external() ? access_mode::read_write : mode; }
+
+  /// Whether the two are different buffer objects over some of the same bytes.
+  bool aliases(const block& other) const noexcept {
+    return buffer.id != other.buffer.id && info.where.overlaps(other.info.where);
+  }
+};
+
+}  // namespace haft::detail::gpu

@@ -1,0 +1,88 @@
+// A block that the host or the device has at present, and the rules between the two.
+#pragma once
+
+#include <haft/detail/gpu/host_image.hpp>
+#include <haft/detail/gpu/open_mappings.hpp>
+#include <haft/detail/handle/users.hpp>
+
+namespace haft::detail::gpu {
+
+/// How one side has a block. The two sides can have it at once only if both read.
+enum class hold_state { absent, reading, writing };
+
+constexpr bool excludes(hold_state theirs, access_mode mine) noexcept {
+  return theirs == hold_state::writing || (theirs == hold_state::reading && writes(mine));
+}
+
+/// The driver's own mapping of a whole buffer. All mappings share one, since views that interleave overlap as ranges of
+/// bytes, and drivers allow no two maps of one range for writing.
+struct driver_mapping : host_access {
+  bool is_writable = false;
+
+  bool is_open() const noexcept { return address != nullptr; }
+};
+
+/// A side keeps its hold after its last scope has ended, until the driver has taken the commands that give the block
+/// back. Those fail on a thread that cannot reach the device, and are tried again at the next access.
+struct claim {
+  block memory;
+  users host{};
+  users device{};
+  users blocking{};  ///< Transfers that are under way outside the table's lock.
+
+  driver_mapping map{};
+  std::shared_ptr<host_image> image{};  ///< All blocks of one buffer share it.
+  written_runs unsent{};                ///< What the mappings that have ended wrote in the image.
+  bool is_acquired = false;             ///< Its external memory is the device's.
+
+  buffer kept{};                   ///< Keeps the buffer for the next try, once a try has failed.
+  release_queue::ticket ticket{};  ///< With `left`, the release of an owner that has gone meanwhile.
+  release_queue::remains left{};
+
+  hold_state on_host() const noexcept {
+    if (host.writers != 0 || map.is_writable || !unsent.empty()) return hold_state::writing;
+    return host.any() || map.is_open() || image ? hold_state::reading : hold_state::absent;
+  }
+
+  hold_state on_device() const noexcept {
+    if (device.writers != 0 || is_acquired) return hold_state::writing;
+    return device.any() ? hold_state::reading : hold_state::absent;
+  }
+
+  bool is_idle() const noexcept {
+    return on_host() == hold_state::absent && on_device() == hold_state::absent && !blocking.any();
+  }
+
+  bool is_of(const block& other) const noexcept {
+    return memory.buffer.id == other.buffer.id && memory.bytes() == other.bytes();
+  }
+
+  bool keeps_device_from(const block& other, access_mode mode) const noexcept {
+    return memory.guard.overlaps(other.guard) && excludes(on_host(), other.held_as(mode));
+  }
+
+  result<void> check_mapping(const block& other, access_mode mode) const {
+    if (memory.guard.overlaps(other.guard) && excludes(on_device(), mode)) {
+      return fail(errc::busy, "the host cannot ", writes(mode) ? "write" : "read",
+                  " memory that the device is using; end the uses of the tensor and its views first");
+    }
+    if (!memory.aliases(other) || !excludes(on_host(), mode)) return {};
+    return fail(errc::busy,
+                "another buffer over the same bytes is mapped; end that mapping first, or for pooled tensors check "
+                "their lifetimes");
+  }
+
+  result<void> check_use(const block& other, access_mode mode) const {
+    if (keeps_device_from(other, mode)) {
+      return fail(errc::busy, "the device cannot ", writes(mode) ? "write" : "read",
+                  " memory that is mapped; end the mappings of the tensor and its views first");
+    }
+    // A kernel may not take two objects over one host range, nor write one of two that overlap.
+    if (!memory.aliases(other) || !device.exclude(other.by_address ? access_mode::write : mode)) return {};
+    return fail(errc::busy,
+                "another buffer over the same bytes is in use; take views of one tensor instead, or for pooled tensors "
+                "check their lifetimes");
+  }
+};
+
+}  // namespace haft::detail::gpu

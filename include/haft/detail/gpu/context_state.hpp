@@ -1,0 +1,89 @@
+// What the copies of a context share.
+#pragma once
+
+#include <haft/detail/gpu/access_table.hpp>
+#include <haft/detail/gpu/staging.hpp>
+#include <haft/detail/gpu_kernels/kernel_cache.hpp>
+
+#include <memory>
+
+namespace haft::detail::gpu {
+
+/// Each API derives its own from this, whose destructor closes `table` and then `releases`.
+class context_state : public std::enable_shared_from_this<context_state> {
+ public:
+  explicit context_state(std::shared_ptr<gpu::driver> of) : driver(std::move(of)) {}
+  context_state(const context_state&) = delete;
+  context_state& operator=(const context_state&) = delete;
+  virtual ~context_state() = default;
+
+  const std::shared_ptr<gpu::driver> driver;
+  const driver_traits& traits = driver->traits;
+  const std::shared_ptr<pinned_pool> pinned = std::make_shared<pinned_pool>(driver);
+  stage_pool stages{*driver, *pinned};
+  kernel_cache kernels{driver->kernels()};
+  const std::shared_ptr<release_queue> releases = std::make_shared<release_queue>(driver);
+  access_table table{*driver, *releases};
+
+  /// Each of the user's calls that reaches the device starts with this. It may run release callbacks.
+  virtual result<void> enter() { return {}; }
+
+  /// Blocks until the queue is empty, and the release callbacks of bindings that have ended have run.
+  result<void> finish() {
+    HAFT_TRY(enter());
+    HAFT_TRY(releases->check_may_wait());
+    pinned->unpin_freed();
+    const result<void> settled = table.settle_all();
+    return first_error(releases->finish(), settled);
+  }
+
+  /// After commands have been queued on this memory, outside the table's lock.
+  void after_commands_on(const block& memory) const noexcept {
+    if (memory.is_awaited) releases->let_callback_end(memory.info.where);
+  }
+
+  std::shared_ptr<device_queue> log() const noexcept { return {releases, &releases->log}; }
+
+  result<void> check_size(std::size_t bytes) const {
+    if (bytes <= traits.max_allocation) return {};
+    return fail(errc::out_of_memory, bytes, " bytes are more than the largest buffer of ", traits.name, ", ",
+                traits.max_allocation);
+  }
+
+  /// For a buffer in the driver's own memory.
+  result<void> check_request(const allocation_request& request) const {
+    if (!request.allocator.is_default()) {
+      return fail(errc::unsupported,
+                  "a GPU's buffer comes from its driver, and takes no allocator; a tensor on the "
+                  "host or on opencl::imported_host takes one");
+    }
+    if (request.alignment > traits.buffer_alignment) {
+      return fail(errc::unsupported, traits.name, " aligns buffers to ", traits.buffer_alignment, " bytes, and ",
+                  request.alignment, " were asked for");
+    }
+    return check_size(request.bytes);
+  }
+};
+
+/// Between a public context and its state.
+struct contexts {
+  template <class Context>
+  static auto& state(const Context& of) noexcept {
+    return *of.state_;
+  }
+
+  template <class Context>
+  static Context holding(context_state& of) {
+    return Context(std::static_pointer_cast<typename decltype(Context::state_)::element_type>(of.shared_from_this()));
+  }
+};
+
+/// Gives host memory that the context's driver has pinned: `allocate<float>(layout, {.allocator = pinned(gpu)})` is an
+/// ordinary host tensor, and a memory group takes it too. It may outlive the context. Pinning is slow, and the system
+/// cannot page such memory out, so allocate it once and in moderation.
+template <class Context>
+allocator pinned(const Context& in) noexcept {
+  return {contexts::state(in).pinned};
+}
+
+}  // namespace haft::detail::gpu

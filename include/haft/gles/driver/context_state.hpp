@@ -1,0 +1,106 @@
+// What the copies of a `gles::context` share, and the work that has to wait until it is current.
+#pragma once
+
+#include <haft/detail/gpu/context_state.hpp>
+#include <haft/gles/driver/driver.hpp>
+
+#include <memory>
+#include <mutex>
+#include <set>
+
+namespace haft::detail::gl {
+
+class context_state;
+
+/// The states that live. An EGL context has only one, since two would miss each other's mappings. The list has nothing
+/// to destroy, so a context may outlive `main`.
+struct state_list {
+  std::mutex mutex;
+  context_state* first = nullptr;
+};
+
+/// Each shared library has its own, so that none is handed a state whose code may be unloaded.
+[[gnu::visibility("hidden")]] inline state_list all_states;
+
+class context_state final : public gpu::context_state {
+ public:
+  /// `own` is the same context if haft made it, and else null.
+  static std::shared_ptr<context_state> make(EGLDisplay on, EGLContext context, own_context own,
+                                             const gles::device_info& of) {
+    auto made = std::make_shared<context_state>(std::make_shared<detail::gl::driver>(on, context, std::move(own), of));
+    const std::lock_guard lock(all_states.mutex);
+    made->next_ = std::exchange(all_states.first, made.get());
+    return made;
+  }
+
+  /// The first state for which `is_wanted(driver)` holds, or null.
+  static std::shared_ptr<context_state> find(auto is_wanted) {
+    const std::lock_guard lock(all_states.mutex);
+    for (context_state* one = all_states.first; one != nullptr; one = one->next_) {
+      if (is_wanted(one->gl)) return std::static_pointer_cast<context_state>(one->weak_from_this().lock());
+    }
+    return nullptr;
+  }
+
+  explicit context_state(const std::shared_ptr<detail::gl::driver>& of) : gpu::context_state(of), gl(*of) {}
+
+  ~context_state() override {
+    {
+      const std::lock_guard lock(list_.mutex);
+      context_state** link = &list_.first;
+      while (*link != this) link = &(*link)->next_;
+      *link = next_;
+    }
+    const auto switched = gl.is_own() ? context_switch::to(gl.display, gl.native) : context_switch::none();
+    gl.closed = table.close();
+    gl.unrun_callbacks = releases->close();
+    if (gl.is_reachable()) gl.closed = first_error(gl.closed, gl.take_unreported());
+  }
+
+  detail::gl::driver& gl;
+
+  result<void> enter() override {
+    HAFT_TRY(gl.check_current());
+    catch_up();
+    releases->run_due();
+    return gl.take_trouble();  // it also fails if a callback has ended the scope that made the context current
+  }
+
+  /// As `enter`, for a call that holds a root's lock. It runs no release callback, since one might call that root.
+  result<void> enter_under_lock() {
+    HAFT_TRY(gl.check_current());
+    catch_up();
+    return gl.take_trouble();
+  }
+
+  /// Before the context stops being current, since haft may get no other call with it.
+  void leave() noexcept {
+    if (!gl.is_reachable()) return;
+    catch_up();
+    releases->run_due();
+  }
+
+  /// False if a `gles::binding` has the index already.
+  bool take_index(GLuint index) {
+    const std::lock_guard lock(mutex_);
+    return indices_.insert(index).second;
+  }
+  void give_index_back(GLuint index) noexcept {
+    const std::lock_guard lock(mutex_);
+    indices_.erase(index);
+  }
+
+ private:
+  /// Sends what mappings that ended on other threads have written, and deletes what those threads have let go of.
+  void catch_up() noexcept {
+    gl.report_later(table.settle_all());
+    gl.collect();
+  }
+
+  state_list& list_ = all_states;
+  context_state* next_ = nullptr;
+  std::mutex mutex_;
+  std::set<GLuint> indices_;
+};
+
+}  // namespace haft::detail::gl

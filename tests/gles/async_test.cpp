@@ -1,0 +1,169 @@
+// Copies, fills and mappings that give events, and pinned memory.
+#include "fixture.hpp"
+#include "support/values.hpp"
+
+#include <optional>
+#include <thread>
+
+namespace haft::test::async_test {
+namespace {
+
+using floats = std::vector<float>;
+using row = dense<4>;
+
+/// How often haft has waited for the device since the last time.
+std::size_t waits(gl_watch& watch) {
+  const auto counts = watch.take();
+  return counts.finishes + counts.client_waits + counts.maps_of_queued_buffers;
+}
+
+TEST_CASE("a frame goes up, is converted and comes back with no wait until its event") {
+  gles_fixture gl;
+  const allocator memory = GENERATE(false, true) ? gles::pinned(gl.context) : allocator{};
+  const auto frame = allocate<std::uint8_t>(dense<2, 3>{}, {.allocator = memory}).value();
+  const auto scores = allocate<float>(dense<3, 2>{}, {.allocator = memory}).value();
+  const auto input = gl.make<float>(dense<3, 2>{});
+  const auto output = gl.make<float>(dense<3, 2>{});
+  write_ramp(frame, 1);
+  gl.watch.is_slow = true;
+
+  const gles::event sent = gles::copy_async(permute<1, 0>(frame), input, affine{.scale = 2.F}).value();
+  const gles::event moved = gles::copy_async(flip<0>(input), output, sent).value();
+  const gles::event filled = gles::fill_async(index<0>(output, 1).value(), -1, {sent, moved}).value();
+  const gles::event read = gles::copy_async(output, scores, filled.get()).value();
+  CHECK_FALSE(read.is_complete().value());
+  CHECK(waits(gl.watch) == 0);
+  CHECK(succeeds(read.wait()));
+  CHECK(values_of(scores) == floats{6, 12, -1, -1, 2, 8});
+}
+
+TEST_CASE("a download arrives by whichever call first sees it complete") {
+  const gles_fixture gl;
+  const auto source = gl.make<float>(row{});
+  const auto other = gl.make<float>(row{});
+  write_ramp(source, 1);
+  floats values(8);
+  const auto every_second = borrow(values, strided_nd<1>{{4}, {2}}).value();
+  gl.watch.is_slow = true;
+  const gles::event done = gles::copy_async(source, every_second).value();
+  CHECK(succeeds(fill(source, 0)));
+
+  SECTION("a wait for a later event") { CHECK(succeeds(gl.context.mark().value().share().value().wait())); }
+  SECTION("finish") { CHECK(succeeds(gl.context.finish())); }
+  SECTION("is_complete") {
+    glFinish();
+    CHECK(done.is_complete().value());
+  }
+  SECTION("an upload of the same memory") {
+    CHECK(succeeds(gles::copy_async(every_second, other, done)));
+    CHECK(values_of(other) == floats{1, 2, 3, 4});
+  }
+  CHECK(values == floats{1, 0, 2, 0, 3, 0, 4, 0});
+}
+
+TEST_CASE("a download that cannot be delivered fails its event, whichever call met the failure") {
+  const gles_fixture gl;
+  const auto source = gl.make<float>(row{});
+  const auto here = allocate<float>(row{}).value();
+  const gles::event before = gl.context.mark().value();
+  gl.watch.is_slow = true;
+  const gles::event done = gles::copy_async(source, here).value();
+  gl.watch.fail_next = "glMapBufferRange";
+  CHECK(fails(gl.context.finish(), errc::out_of_memory, {"glMapBufferRange"}));
+  CHECK(fails(done.wait(), errc::out_of_memory));
+  CHECK(fails(done.is_complete(), errc::out_of_memory));
+  CHECK(succeeds(before.wait()));
+}
+
+TEST_CASE("an asynchronous copy keeps the host's memory, and its callback waits for the values") {
+  const gles_fixture gl;
+  const auto source = gl.make<float>(row{});
+  write_ramp(source, 1);
+  floats values(4);
+  floats seen;
+  auto imported = import_memory<float>(values, row{}, {.on_release = [&] { seen = values; }}).value();
+  gl.watch.is_slow = true;
+  const gles::event done = gles::copy_async(source, imported).value();
+  imported = {};
+  CHECK(seen.empty());
+  CHECK(succeeds(done.wait()));
+  CHECK(succeeds(gl.context.finish()));
+  CHECK(seen == floats{1, 2, 3, 4});
+}
+
+TEST_CASE("an import with no callback has its values when it ends, even on a thread without the context") {
+  const gles_fixture gl;
+  const auto source = gl.make<float>(row{});
+  write_ramp(source, 1);
+  floats values(4);
+  auto imported = import_memory<float>(values, row{}).value();
+  gl.watch.is_slow = true;
+  CHECK(succeeds(gles::copy_async(source, imported)));
+  std::thread([&] { imported = {}; }).join();
+  CHECK(values == floats{1, 2, 3, 4});
+}
+
+TEST_CASE("an event's callback runs in a later call, and never makes that call wait") {
+  gles_fixture gl;
+  const auto line = gl.make<float>(row{});
+  int runs = 0;
+  gl.watch.is_slow = true;
+  const gles::event done = gles::fill_async(line, 1).value();
+  CHECK(succeeds(done.on_complete([&] { ++runs; })));
+  CHECK(succeeds(fill(line, 2)));
+  CHECK(runs == 0);
+  CHECK(waits(gl.watch) == 0);
+  glFinish();
+  CHECK(succeeds(fill(line, 3)));
+  CHECK(runs == 1);
+  CHECK(succeeds(gles::event{}.on_complete([&] { ++runs; })));
+  CHECK(runs == 2);
+}
+
+TEST_CASE("a mapping begins and ends with events, and one that is dropped changes nothing") {
+  gles_fixture gl;
+  const auto line = gl.make<float>(row{});
+  const gles::event filled = gles::fill_async(line, 5).value();
+  gl.watch.is_slow = true;
+  static_cast<void>(gles::map_async(line, access::write).value());
+  auto pending = gles::map_async(line, access::read_write, filled).value();
+  CHECK(fails(gles::fill_async(line, 0), errc::busy));
+  CHECK(waits(gl.watch) == 0);
+
+  auto mapped = pending.wait().value();
+  mapped(1) += 2;
+  CHECK(succeeds(gles::unmap_async(gl.context, mapped).value().wait()));
+  CHECK(contents_of<float>(use(line, access::read).value().native(), 4) == floats{5, 7, 5, 5});
+}
+
+TEST_CASE("pinned memory crosses the bus by one command, and outlives its context") {
+  strict_watch watch;
+  watch.has_no_extensions = GENERATE(false, true);
+  tensor<float, row, owned> kept;
+  {
+    const gles::context gpu = open_gles();
+    const auto current = gpu.make_current().value();
+    const auto sent = allocate<float>(row{}, {.allocator = gles::pinned(gpu)}).value();
+    kept = allocate<float>(row{}, {.allocator = gles::pinned(gpu)}).value();
+    const auto line = allocate<float, gles::buffer>(gpu, row{}).value();
+    write_ramp(sent, 1);
+    CHECK(succeeds(copy(sent, line)));
+    CHECK(succeeds(copy(line, kept)));
+    CHECK((watch.take().maps == 0) != watch.has_no_extensions);  // without GL_EXT_buffer_storage it is ordinary memory
+  }
+  CHECK(values_of(kept) == floats{1, 2, 3, 4});
+}
+
+TEST_CASE("an asynchronous call says so if no shader of haft's can run") {
+  const gles_fixture gl;
+  const auto line = gl.make<float>(row{});
+  {
+    const compute_program deleted("#version 310 es\nlayout(local_size_x = 1) in;\nvoid main() {}");
+    glUseProgram(deleted.name());
+  }
+  CHECK(fails(gles::fill_async(line, 1), errc::unsupported, {"current program", "blocking"}));
+  CHECK(succeeds(fill(line, 1)));
+}
+
+}  // namespace
+}  // namespace haft::test::async_test

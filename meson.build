@@ -33,7 +33,7 @@ haft_kernels = static_library(
 haft_separate_dep = declare_dependency(compile_args: separate_flag, link_with: haft_kernels, dependencies: haft_dep)
 meson.override_dependency('haft-separate', haft_separate_dep)
 
-# The plug-in loader calls dlopen, and the OpenCL backend dlsym. Some C libraries keep those in a library of their own.
+# The plug-in loader calls dlopen, as do the GPU backends. Some C libraries keep those in a library of their own.
 dl_dep = dependency('dl', required: false)
 meson.override_dependency('haft-loader', declare_dependency(dependencies: [haft_dep, dl_dep]))
 

@@ -70,6 +70,9 @@ endif
 if has_gles
   subdir('gles')
 endif
+if has_gles and opencl_dep.found() and host_machine.system() == 'linux'
+  subdir('gpu')
+endif
 subdir('gpu_kernels')
 subdir('runtime')
 subdir('interop')

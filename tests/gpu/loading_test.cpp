@@ -23,7 +23,7 @@ bool is_switched_on = false;
 void expect(bool holds, const char* what) {
   if (holds) return;
   ++failures;
-  std::fprintf(stderr, "FAILED on the machine '%s': %s\n", machine.data(), what);
+  std::fprintf(stderr, "FAILED: %s\n", what);
 }
 
 void switch_on() { is_switched_on = true; }

@@ -28,6 +28,7 @@ LAYERS = [
 PLACE = {name: (depth, group) for depth, layer in enumerate(LAYERS) for group in layer for name in group}
 
 STANDARD_ONLY = ["haft/haft.hpp", "haft/memory/group.hpp", "haft/memory/plan.hpp", "haft/runtime/runtime.hpp"]
+STANDARD_ONLY += ["haft/detail/gpu/async_map.hpp"]  # which includes all of the GPU core
 STANDARD = set(
     """algorithm any array atomic barrier bit bitset cassert cctype cerrno cfenv cfloat charconv chrono cinttypes climits
     cmath compare complex concepts condition_variable csignal cstdarg cstddef cstdint cstdio cstdlib cstring ctime deque

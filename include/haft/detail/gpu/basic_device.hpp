@@ -60,16 +60,16 @@ inline result<void> begin_use(const block& memory, access_mode mode) {
                 "the buffer was made with a flag, such as CL_MEM_READ_ONLY or CL_MEM_WRITE_ONLY, that forbids this "
                 "access by a kernel");
   }
-  if (memory.hooks != nullptr) HAFT_TRY(memory.hooks->begin_device(memory, device_user::caller, mode));
+  if (memory.hooks != nullptr) HAFT_TRY(memory.hooks->begin_device(memory, device_access::use, mode));
   auto begun = memory.context->table.begin_use(memory, mode);
-  if (!begun && memory.hooks != nullptr) static_cast<void>(memory.hooks->end_device(memory, device_user::caller, mode));
+  if (!begun && memory.hooks != nullptr) static_cast<void>(memory.hooks->end_device(memory, device_access::use, mode));
   return begun;
 }
 
 inline result<void> end_use(const block& memory, access_mode mode, event_id done) {
   result<void> ended = memory.context->table.end_use(memory, mode, done);
   memory.context->after_commands_on(memory);
-  return memory.hooks != nullptr ? first_error(ended, memory.hooks->end_device(memory, device_user::caller, mode))
+  return memory.hooks != nullptr ? first_error(ended, memory.hooks->end_device(memory, device_access::use, mode))
                                  : ended;
 }
 

@@ -3,7 +3,7 @@
 
 #include <haft/detail/gpu/byte_ranges.hpp>
 #include <haft/detail/gpu_kernels/kernel_driver.hpp>
-#include <haft/device/device.hpp>
+#include <haft/detail/handle/device_queue.hpp>
 
 namespace haft::detail {
 class dma_buf_file;
@@ -31,13 +31,10 @@ struct permissions {
   friend bool operator==(const permissions&, const permissions&) = default;
 };
 
-/// Who has the memory on the device: the caller, in a `use`, or one of haft's own commands.
-enum class device_user { caller, haft };
-
 /// What surrounds each access to a dma-buf. They are pointers so that only the dma-buf's header needs Linux.
 struct file_hooks {
-  result<void> (*begin_device)(const block&, device_user, access_mode);
-  result<void> (*end_device)(const block&, device_user, access_mode);
+  result<void> (*begin_device)(const block&, device_access, access_mode);
+  result<void> (*end_device)(const block&, device_access, access_mode);
   result<std::byte*> (*begin_host)(const block&, access_mode);  ///< Gives the address of the file's first byte.
   result<void> (*end_host)(const block&, access_mode);
 };

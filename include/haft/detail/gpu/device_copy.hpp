@@ -21,7 +21,7 @@ result<bool> run_on_device(std::span<const operand> operands, prelude* first, Co
   for (; begun < operands.size(); ++begun) {
     const auto& [memory, mode] = operands[begun];
     if (memory.hooks == nullptr) continue;
-    if (const result<void> ready = memory.hooks->begin_device(memory, device_user::haft, mode); !ready) {
+    if (const result<void> ready = memory.hooks->begin_device(memory, device_access::command, mode); !ready) {
       taken = ready.error().code() == errc::busy ? result<bool>(false) : ready.error();
       break;
     }
@@ -29,7 +29,7 @@ result<bool> run_on_device(std::span<const operand> operands, prelude* first, Co
   if (begun == operands.size()) taken = operands.front().memory.context->table.try_enqueue(operands, first, command);
   for (const auto& [memory, mode] : operands.first(begun)) {
     if (memory.hooks == nullptr) continue;
-    const result<void> ended = memory.hooks->end_device(memory, device_user::haft, mode);
+    const result<void> ended = memory.hooks->end_device(memory, device_access::command, mode);
     if (taken && !ended) taken = ended.error();
   }
   for (const operand& one : operands) one.memory.context->after_commands_on(one.memory);

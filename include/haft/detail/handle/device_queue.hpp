@@ -12,6 +12,9 @@ namespace haft::detail {
 /// Null means that there is no limit.
 using time_limit = std::optional<std::chrono::steady_clock::time_point>;
 
+/// Who has some memory on a device: the caller, in a `use`, or a command of haft's own.
+enum class device_access { use, command };
+
 /// Those who wait hold it by a `std::weak_ptr`. It lives for as long as it has commands that have not run.
 class device_queue : public awaitable_queue {
  public:

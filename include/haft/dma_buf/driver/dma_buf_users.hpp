@@ -17,8 +17,6 @@ namespace haft::detail {
 
 /// A use lasts for as long as the caller likes, so whoever meets one fails as busy. A command of haft's lasts only
 /// while it is being queued, so others wait for that.
-enum class device_access { use, command };
-
 struct device_visit {
   const device_queue* queue = nullptr;  ///< Null for a use of `dma_buf::memory`.
   device_access kind = device_access::use;

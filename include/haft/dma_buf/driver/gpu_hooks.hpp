@@ -6,27 +6,24 @@
 
 namespace haft::detail::gpu {
 
-inline device_visit visit_of(const block& memory, device_user user, access_mode mode) noexcept {
-  const device_access kind = user == device_user::caller ? device_access::use : device_access::command;
-  return {&memory.context->releases->log, kind, memory.held_as(mode)};
-}
-
 /// Counts the context in on the dma-buf. A kernel that runs on the CPU is CPU access, so that bracket encloses it.
-inline result<void> enter_dma_buf(const block& memory, device_user user, access_mode mode) {
-  HAFT_TRY(memory.file->begin_device(mode, visit_of(memory, user, mode)));
+inline result<void> enter_dma_buf(const block& memory, device_access kind, access_mode mode) {
+  const device_visit visit{&memory.context->releases->log, kind, memory.held_as(mode)};
+  HAFT_TRY(memory.file->begin_device(mode, visit));
   auto begun = memory.runs_on_cpu ? memory.file->begin_cpu(mode) : result<void>{};
-  if (!begun) memory.file->end_device(visit_of(memory, user, mode));
+  if (!begun) memory.file->end_device(visit);
   return begun;
 }
 
 /// The commands have been queued, and are in the context's log.
-inline result<void> leave_dma_buf(const block& memory, device_user user, access_mode mode) {
+inline result<void> leave_dma_buf(const block& memory, device_access kind, access_mode mode) {
+  const device_visit visit{&memory.context->releases->log, kind, memory.held_as(mode)};
   result<void> ended;
   if (memory.runs_on_cpu && memory.file->facts.is_dma_buf) {
     ended = memory.context->releases->log.outlast(memory.info.where);
     ended = first_error(ended, memory.file->end_cpu(mode));
   }
-  memory.file->end_device(visit_of(memory, user, mode));
+  memory.file->end_device(visit);
   return ended;
 }
 

@@ -31,12 +31,12 @@ inline rectangle packed(rectangle shape, std::int64_t gpu::repeat::* side) noexc
   return shape;
 }
 
-/// Calls `visit(host_offset, device_offset, bytes)` for each row, or once if neither side has gaps.
+/// Calls `visit(host_offset, device_offset, bytes)` for each row. Rows that touch on both sides count as one.
 template <class Visit>
-void for_each_row(const rectangle& shape, Visit visit) {
-  const auto bytes = static_cast<std::size_t>(shape.bytes());
-  if (span_of(shape, &gpu::repeat::on_host) == bytes && span_of(shape, &gpu::repeat::on_device) == bytes) {
-    return visit(std::int64_t{0}, std::int64_t{0}, bytes);
+void for_each_row(rectangle shape, Visit visit) {
+  for (gpu::repeat* const level : {&shape.rows, &shape.slices}) {
+    if (level->on_host != shape.width || level->on_device != shape.width) break;
+    shape.width *= std::exchange(*level, {}).count;
   }
   for (std::int64_t slice = 0; slice < shape.slices.count; ++slice) {
     for (std::int64_t row = 0; row < shape.rows.count; ++row) {

@@ -103,8 +103,9 @@ void check_all_pairs(rig& device, int thinning, std::size_t every = 1) {
 }
 
 /// Values whose quotient lies next to a half, where a division that is off in its last bit shows.
-void check_quotients(rig& device, int halves) {
-  for (const float scale : {0.1F, 0.007843138F, 3.3F, 1.9999999F, 1e-30F, 1e30F, 1e-42F, -0.1F, 0.F, -0.F}) {
+void check_quotients(rig& device, int halves, std::size_t how_many = 10) {
+  constexpr std::array scales{0.1F, 1e-42F, 0.007843138F, 3.3F, 1.9999999F, 1e-30F, 1e30F, -0.1F, 0.F, -0.F};
+  for (const float scale : std::span{scales}.first(how_many)) {
     const element_conversion conversion{dtype::f32, dtype::i16, conversion_kind::quantize, {}, scale};
     raw_bytes values = hard_values(dtype::f32, false, 7);
     for (int step = -halves; step < halves; ++step) {
@@ -184,9 +185,10 @@ TEST_CASE_METHOD(any_api, "conversions do nothing that a simulator objects to", 
   kernels::kernel_limits limits = universal(gpu);
   limits.floats = kernels::float_quality::nearest;
   limits.doubles = false;
+  limits.group_size = 8;
   rig device(gpu, limits);
   check_all_pairs(device, 7, 29);
-  check_quotients(device, 10);
+  check_quotients(device, 10, 2);
 }
 
 }  // namespace

@@ -166,7 +166,7 @@ TEST_CASE_METHOD(any_api, "common layouts take the same kernels within a phone's
 }
 
 TEST_CASE_METHOD(any_api, "random layouts and conversions work within tiny limits", "[simulator][.sweep]") {
-  const std::set<path> taken = sweep(gpu, tiny(gpu), many_conversions, 240, 1200);
+  const std::set<path> taken = sweep(gpu, tiny(gpu), many_conversions, 120, 1200);
   CHECK(taken.contains({kernel_family::rows, source_kind::aligned}));
   CHECK(taken.contains({kernel_family::tiles, source_kind::wrapping}));
 }

@@ -319,6 +319,8 @@ void add_rows() {
   add_copy<double, float>("convert", frame, planes, planes);
   add_copy<std::int32_t, float>("convert", frame, planes, planes);
   add_copy<float, std::int32_t>("convert", frame, planes, planes);
+  add_copy<std::int64_t, std::int32_t>("convert", frame, planes, planes);
+  add_copy<std::int64_t, float>("convert", frame, planes, planes);
   add_copy<float>("scale", frame, planes, planes, normalise);
   add_copy<double>("scale", frame, planes, planes, normalise);
   add_copy<float, u8>("convert", frame, planes, pixels, haft::affine{.scale = 0.9F, .bias = 3.F});

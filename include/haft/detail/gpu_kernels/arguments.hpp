@@ -32,13 +32,12 @@ HAFT_KERNEL_STRUCT(loop_argument, uint extent, from, to, channel, magic, shift;)
 HAFT_KERNEL_STRUCT(copy_arguments,
   loop_argument loops[9];
   loop_argument lanes;    // the loop along which a work-item takes neighbouring elements
-  loop_argument rounds;   // the step between the elements that the element kernel takes far apart
   uvec4 scales, offsets;  // the bits of the first four channels' scales, and of their biases or zero points
   uvec4 pattern;
   uvec4 bases;                     // where the two ranges start in their buffers, in 64 bits; offsets count from there
   uint from, to;                   // where the loops start
   uint source_begin, source_span;  // what may be read
-  uint rank, rounds_level, channel, last_channel;
+  uint rank, channel, last_channel;
   uint source_type, destination_type, kind, in_floats, reads;
   uint zero;  // which no compiler can know
 );
@@ -100,6 +99,7 @@ FUNCTION place enter(place at, loop_argument along) {
   return advance(at, along, at.index);
 }
 
+#define bytes_of(type) ((type) & 255u)
 #define SOURCE_BYTES bytes_of(SOURCE_TYPE)
 #define DESTINATION_BYTES bytes_of(DESTINATION_TYPE)
 #define low_bytes(count) (~0u >> (32u - 8u * (count)))

@@ -92,9 +92,14 @@ inline std::int64_t tile_elements(const copy_loops& job, const kernel_limits& li
 inline kernel_plan plan_copy(const copy_loops& job, const copy_task& task, const kernel_limits& limits) noexcept {
   kernel_plan plan = start_plan(job, task, limits);
   if (job.count() * std::max(job.source.element, job.destination.element) < limits.specialise_from) {
-    return plan_elements(job, plan, 1);
+    return plan_elements(job, plan, true);
   }
   plan.variant = specialised(plan);
+  // Arithmetic in integers is long and takes all the time, so vectors would only make the program many times as large.
+  const bool has_arithmetic = plan.variant.kind != conversion_kind::move && plan.variant.kind != conversion_kind::cast;
+  const bool in_doubles = plan.variant.kind == conversion_kind::affine && limits.doubles;
+  if (has_arithmetic && !plan.variant.in_floats && !in_doubles) return plan_elements(job, plan, true);
+
   const bool splits_pattern = std::ssize(task.pattern) > job.source.element;
   const bool is_aligned = std::min(job.source.alignment, job.destination.alignment) == vector_bytes;
   if (job.loops[0].to == job.destination.element && is_aligned && !task.is_shared && !splits_pattern) {
@@ -105,7 +110,7 @@ inline kernel_plan plan_copy(const copy_loops& job, const copy_task& task, const
     }
     if (job.loops[0].extent >= lanes) return plan_rows(job, plan);
   }
-  return plan_elements(job, plan, limits.word);
+  return plan_elements(job, plan, false);
 }
 
 }  // namespace haft::detail::gpu

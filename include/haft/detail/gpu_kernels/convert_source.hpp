@@ -18,7 +18,7 @@ inline bool converts_in_floats(const element_conversion& conversion, float_quali
   const dtype from = conversion.source, to = conversion.destination;
   const conversion_kind kind = conversion.kind;
   if (kind == conversion_kind::move || floats == float_quality::rough) return false;
-  if (kind == conversion_kind::cast) return is_exact_in_float(from) && is_exact_in_float(to);
+  if (kind == conversion_kind::cast) return to == dtype::f32 || is_exact_in_float(from);
   if (kind == conversion_kind::affine && std::max(size_of(from), size_of(to)) > 4) return false;
   if (kind == conversion_kind::quantize && size_of(to) > 2) return false;
 
@@ -29,7 +29,7 @@ inline bool converts_in_floats(const element_conversion& conversion, float_quali
     if (kind == conversion_kind::dequantize && size_of(from) > 2 && offset != 0) return false;
     if (floats == float_quality::ieee) continue;
     if (!is_moderate(conversion.scale[i])) return false;
-    if (kind == conversion_kind::affine && offset != 0 && !is_moderate(conversion.bias[i])) return false;
+    if (kind == conversion_kind::affine && offset << 1 != 0 && !is_moderate(conversion.bias[i])) return false;
   }
   return true;
 }
@@ -39,7 +39,6 @@ inline constexpr std::string_view convert_source = R"(
 FUNCTION real rounded(real a, uint type) { return decode(encode(a, type), type); }
 
 FUNCTION uvec2 convert_in_integers(uvec2 raw, uint from, uint to, uint kind, uvec2 parameters) {
-  if (kind == CAST) return recode(raw, from, to);
   uint working = kind == AFFINE && max(bytes_of(from), bytes_of(to)) == 8u ? F64 : F32;
 #if DOUBLES
   if (working == F64) {
@@ -80,22 +79,30 @@ FUNCTION int extended(uint raw, uint type) {
 }
 
 // Floats pass through these two as bits, so that no device changes a denormal or a NaN.
-FUNCTION uint to_single(uvec2 raw, uint type) {
-  if (is_short_integer(type) || type == I32) return as_uint(float(extended(raw.x, type)));
-  if (type != F16) return recode(raw, type, F32).x;
-  float value = from_half(raw.x);
-  return is_nan(value) ? (raw.x & 0x8000u) << 16 | 0x7fc00000u | raw.x << 13 : as_uint(value);
+FUNCTION uint to_single(JOB_PARAMETERS uvec2 raw) {
+  uint half_nan = (raw.x & 0x8000u) << 16 | 0x7fc00000u | raw.x << 13;
+  return is_short_integer(SOURCE_TYPE) || SOURCE_TYPE == I32 ? as_uint(float(extended(raw.x, SOURCE_TYPE)))
+         : SOURCE_TYPE == U32 ? as_uint(float(raw.x))
+         : SOURCE_TYPE == F16 ? (is_nan(from_half(raw.x)) ? half_nan : as_uint(from_half(raw.x)))
+         : SOURCE_TYPE == F32 ? raw.x : recode(raw, SOURCE_TYPE, F32).x;
 }
 
-FUNCTION uvec2 from_single(uint single, bool invalid, uint type) {
-  if (is_short_integer(type)) {  // adding 1.5 * 2^23 rounds to an integer, which the sum's low bits hold
-    float near = invalid ? 0.0f : fmin(fmax(as_float(single), float(lowest(type))), float(highest(type)));
-    return SMALL(as_uint(near + 12582912.0f));
+FUNCTION uvec2 from_single(JOB_PARAMETERS uint single, bool invalid) {
+  uvec2 made = SMALL(single);
+  if (is_short_integer(DESTINATION_TYPE)) {  // adding 1.5 * 2^23 rounds to an integer, which the sum's low bits hold
+    float near = fmin(fmax(as_float(single), float(lowest(DESTINATION_TYPE))), float(highest(DESTINATION_TYPE)));
+    made.x = as_uint((invalid ? 0.0f : near) + 12582912.0f);
+  } else if (DESTINATION_TYPE == I32) {
+    bool fits = single << 1 < 0x9e000000u;  // below 2^31
+    made.x = fits ? uint(int(rint(as_float(single)))) : invalid ? 0u : 0x7fffffffu + (single >> 31);
+  } else if (DESTINATION_TYPE == F16) {
+    made.x = invalid ? (single >> 16 & 0x8000u) | 0x7e00u | (single >> 13 & 0x1ffu) : to_half(as_float(single));
+  } else if (DESTINATION_TYPE == BF16) {
+    made.x = (invalid ? single | 0x400000u : single + 0x7fffu + (single >> 16 & 1u)) >> 16;
+  } else if (DESTINATION_TYPE != F32) {
+    made = recode(made, F32, DESTINATION_TYPE);
   }
-  uint half_nan = (single >> 16 & 0x8000u) | 0x7e00u | (single >> 13 & 0x1ffu);
-  if (type == F16) return SMALL(invalid ? half_nan : to_half(as_float(single)));
-  if (type == BF16) return SMALL((invalid ? single | 0x400000u : single + 0x7fffu + (single >> 16 & 1u)) >> 16);
-  return recode(SMALL(single), F32, type);
+  return made;
 }
 
 #define digits_of(single) (((single) & 0x7fffffu) | 0x800000u)
@@ -116,37 +123,49 @@ FUNCTION int whole_steps(uint single, uint scale) {
   return int(steps + copysign(as_float(0x3effffffu), steps));  // the float just below a half
 }
 
-FUNCTION uvec2 convert_in_floats(JOB_PARAMETERS uvec2 raw, uint from, uint to, uint kind, uvec2 parameters) {
-  uint given = to_single(raw, from), made = given;
-  int zero = int(parameters.y);
-  if (kind == QUANTIZE) return SMALL(uint(clamp(whole_steps(given, parameters.x) + zero, lowest(to), highest(to))));
-  float value = kind == DEQUANTIZE && bytes_of(from) <= 2u ? float(extended(raw.x, from) - zero) : as_float(given);
+FUNCTION uvec2 convert_in_floats(JOB_PARAMETERS uvec2 raw, uvec2 parameters) {
+  uint given = to_single(JOB raw), made = given;
+  bool has_zero_point = KIND == DEQUANTIZE && SOURCE_BYTES <= 2u;
+  float value = has_zero_point ? float(extended(raw.x, SOURCE_TYPE) - int(parameters.y)) : as_float(given);
   float scaled = value * as_float(parameters.x);
-  if (kind != CAST) made = as_uint(kind == AFFINE ? unfused(scaled) + as_float(parameters.y) : scaled);
+  if (KIND != CAST) made = as_uint(KIND == AFFINE ? unfused(scaled) + as_float(parameters.y) : scaled);
 
   // A denormal, given or made, shows only in a result that is not an integer and that has no bias added.
-  bool is_tiny = exponent_bits_of(from) == 8 && given << 1 != 0u && exponent_of(given) < 127u - 86u;
-  if (IEEE_FLOATS == 0 && kind == AFFINE && !is_short_integer(to) && is_tiny && parameters.y == 0u) {
-    made = encode(product(decode(SMALL(given), F32), decode(SMALL(parameters.x), F32)), F32).x;
-    if (made == 0x80000000u) made = 0u;
+  if (IEEE_FLOATS == 0 && KIND == AFFINE && exponent_bits_of(SOURCE_TYPE) == 8 && !is_short_integer(DESTINATION_TYPE)) {
+    if (given << 1 != 0u && exponent_of(given) < 127u - 86u && parameters.y << 1 == 0u) {
+      real exact = product(decode_float(SMALL(given), 32, 8), decode_float(SMALL(parameters.x), 32, 8));
+      made = encode_float(exact, 32, 8).x;
+      if (made == 0x80000000u) made = parameters.y;
+    }
   }
-  bool invalid = IEEE_FLOATS == 1 ? is_nan(as_float(made)) : class_of(from) == FLOATING && is_nan(as_float(given));
-  return from_single(made, invalid, to);
+  bool invalid = (IEEE_FLOATS == 1 || class_of(SOURCE_TYPE) == FLOATING) &&
+                 is_nan(as_float(IEEE_FLOATS == 1 ? made : given));
+  if (EXACT_HALVES == 1 && KIND != CAST && DESTINATION_TYPE == F16) invalid = false;  // arithmetic may give any NaN
+  return KIND != QUANTIZE ? from_single(JOB made, invalid)
+                          : SMALL(uint(clamp(whole_steps(given, parameters.x) + int(parameters.y),
+                                             lowest(DESTINATION_TYPE), highest(DESTINATION_TYPE))));
 }
 
 // Any channel may be asked for. The result's bits above its type's size are not defined.
 FUNCTION uvec4 convert(JOB_PARAMETERS uvec4 raw, uint channel) {
-  if (KIND == MOVE) return raw;
   if (LISTS == NO_LISTS) channel = 0u;
-  uvec2 parameters = uvec2(component(job.scales, channel), component(job.offsets, channel));
+  uvec2 made = uvec2(raw.x, raw.y), parameters = uvec2(component(job.scales, channel), component(job.offsets, channel));
 #if HAS_TABLE
   if (LISTS == LONG_LISTS || job.last_channel >= 4u) parameters = table[min(channel, job.last_channel)];
 #endif
-  uvec2 low = uvec2(raw.x, raw.y);
-  uvec2 made = IN_FLOATS != 0u ? convert_in_floats(JOB low, SOURCE_TYPE, DESTINATION_TYPE, KIND, parameters)
-                               : convert_in_integers(low, SOURCE_TYPE, DESTINATION_TYPE, KIND, parameters);
-  return uvec4(made.x, made.y, 0u, 0u);
+  if (IN_FLOATS != 0u) {
+    made = convert_in_floats(JOB made, parameters);
+  } else if (KIND == CAST) {
+    made = recode(made, SOURCE_TYPE, DESTINATION_TYPE);
+  } else if (KIND != MOVE) {
+    made = convert_in_integers(made, SOURCE_TYPE, DESTINATION_TYPE, KIND, parameters);
+  }
+  return uvec4(made.x, made.y, raw.z, raw.w);
 }
 )";
+
+/// What stands for all that in a program that only moves.
+inline constexpr std::string_view move_source =
+    "FUNCTION uvec4 convert(JOB_PARAMETERS uvec4 raw, uint channel) { return raw; }";
 
 }  // namespace haft::detail::gpu

@@ -7,7 +7,6 @@
 namespace haft::detail::gpu {
 
 inline constexpr std::string_view number_source = R"(
-#define bytes_of(type) ((type) & 255u)
 #define class_of(type) ((type) >> 8 & 255u)
 #define exponent_bits_of(type) int((type) >> 16)
 
@@ -37,9 +36,9 @@ FUNCTION uvec2 shifted_sticky(uvec2 a, int by) {
 
 // The same, to nearest. Ties go to even, or up.
 FUNCTION uvec2 shifted_rounded(uvec2 a, int by, bool ties_go_up) {
-  if (by >= 0) return shifted(a, by);
   uvec2 quarters = shifted_sticky(a, by + 2);
-  return shifted(plus(quarters, SMALL(ties_go_up ? 2u : 1u + (quarters.x >> 2 & 1u))), -2);
+  uvec2 whole = plus(quarters, SMALL(ties_go_up ? 2u : 1u + (quarters.x >> 2 & 1u)));
+  return by >= 0 ? shifted(a, by) : shifted(whole, -2);
 }
 
 // digits * 2^exponent. Infinity has an exponent beyond every format's, and NaN has its payload at the top of `digits`.
@@ -53,43 +52,58 @@ FUNCTION real normalised(real a) {
   return MAKE(real)(shifted_sticky(a.digits, by), is_zero(a.digits) ? -BEYOND : a.exponent - by, a.negative, a.invalid);
 }
 
-FUNCTION real decode(uvec2 raw, uint type) {
-  int bits = 8 * int(bytes_of(type)), exponent_bits = exponent_bits_of(type), fraction_bits = bits - 1 - exponent_bits;
+FUNCTION real decode_integer(uvec2 raw, int bits, bool is_signed) {
   uvec2 top = shifted(raw, 64 - bits);
-  bool negative = class_of(type) != UNSIGNED && top.y >= 0x80000000u;
-  if (class_of(type) != FLOATING) return MAKE(real)(shifted(negated_if(negative, top), bits - 64), 0, negative, false);
-  int highest = (1 << exponent_bits) - 1, biased = int(top.y << 1 >> (32 - exponent_bits));
-  uvec2 fraction = shifted(top, 1 + exponent_bits);
-  if (biased == highest) return MAKE(real)(with_top_bit(fraction), BEYOND, negative, !is_zero(fraction));
-  uvec2 digits = plus(shifted(fraction, fraction_bits - 64), shifted(SMALL(uint(biased != 0)), fraction_bits));
-  return MAKE(real)(digits, max(biased, 1) - highest / 2 - fraction_bits, negative, false);
+  bool negative = is_signed && top.y >= 0x80000000u;
+  return MAKE(real)(shifted(negated_if(negative, top), bits - 64), 0, negative, false);
 }
 
-// Rounds to nearest, ties to even. An integer saturates, with NaN as 0. The bits above the type's size are not defined.
-FUNCTION uvec2 encode(real a, uint type) {
-  int bits = 8 * int(bytes_of(type)), exponent_bits = exponent_bits_of(type), fraction_bits = bits - 1 - exponent_bits;
-  if (class_of(type) == BOOLEAN) return SMALL(uint(a.invalid || !is_zero(a.digits)));
-  if (class_of(type) != FLOATING) {
-    uint sign_bits = uint(class_of(type) == SIGNED);
-    uvec2 most = plus(shifted(uvec2(~0u, ~0u), bits - 64 - int(sign_bits)), SMALL(uint(a.negative)));
-    if (a.invalid || is_zero(a.digits) || (a.negative && sign_bits == 0u)) most = SMALL(0u);
-    uvec2 whole = shifted_rounded(a.digits, a.exponent, false);
-    return negated_if(a.negative, top_of(a.digits) + a.exponent > 63 || is_less(most, whole) ? most : whole);
-  }
+FUNCTION real decode_float(uvec2 raw, int bits, int exponent_bits) {
+  uvec2 top = shifted(raw, 64 - bits), fraction = shifted(top, 1 + exponent_bits);
+  int fraction_bits = bits - 1 - exponent_bits, highest = (1 << exponent_bits) - 1;
+  int biased = int(top.y << 1 >> (32 - exponent_bits)), exponent = max(biased, 1) - highest / 2 - fraction_bits;
+  uvec2 digits = plus(shifted(fraction, fraction_bits - 64), shifted(SMALL(uint(biased != 0)), fraction_bits));
+  if (biased == highest) digits = with_top_bit(fraction), exponent = BEYOND;
+  return MAKE(real)(digits, exponent, top.y >= 0x80000000u, biased == highest && !is_zero(fraction));
+}
+
+// These two round to nearest, ties to even. An integer saturates, with NaN as 0.
+FUNCTION uvec2 encode_integer(real a, int bits, bool is_signed) {
+  uvec2 most = plus(shifted(uvec2(~0u, ~0u), bits - 64 - int(is_signed)), SMALL(uint(a.negative)));
+  if (a.invalid || is_zero(a.digits) || (a.negative && !is_signed)) most = SMALL(0u);
+  uvec2 whole = shifted_rounded(a.digits, a.exponent, false);
+  return negated_if(a.negative, top_of(a.digits) + a.exponent > 63 || is_less(most, whole) ? most : whole);
+}
+
+FUNCTION uvec2 encode_float(real a, int bits, int exponent_bits) {
   real normal = normalised(a);
-  int highest = (1 << exponent_bits) - 1, biased = normal.exponent + 62 + highest / 2;
-  // The first digit adds one to the exponent, and so does a fraction that rounds up to the next power of two.
+  int fraction_bits = bits - 1 - exponent_bits, highest = (1 << exponent_bits) - 1;
+  // The first digit adds one to the exponent's field, and so does a fraction that rounds up to a power of two.
+  int biased = normal.exponent + 62 + highest / 2, field = max(biased - 1, 0);
   uvec2 digits = shifted_rounded(normal.digits, fraction_bits - 62 + min(biased - 1, 0), false);
-  int field = max(biased - 1, 0);
-  if (a.invalid || biased >= highest) {
-    digits = a.invalid ? shifted(with_top_bit(a.digits), fraction_bits - 64) : SMALL(0u);
-    field = highest;
-  }
+  if (biased >= highest) digits = SMALL(0u), field = highest;
+  if (a.invalid) digits = shifted(with_top_bit(a.digits), fraction_bits - 64), field = highest;
   return plus(digits, shifted(SMALL(uint(field) | uint(a.negative) << exponent_bits), fraction_bits));
+}
+
+FUNCTION real decode(uvec2 raw, uint type) {
+  return class_of(type) == FLOATING ? decode_float(raw, 8 * int(bytes_of(type)), exponent_bits_of(type))
+                                    : decode_integer(raw, 8 * int(bytes_of(type)), class_of(type) == SIGNED);
+}
+
+// The bits above the type's size are not defined.
+FUNCTION uvec2 encode(real a, uint type) {
+  return class_of(type) == BOOLEAN    ? SMALL(uint(a.invalid || !is_zero(a.digits)))
+         : class_of(type) == FLOATING ? encode_float(a, 8 * int(bytes_of(type)), exponent_bits_of(type))
+                                      : encode_integer(a, 8 * int(bytes_of(type)), class_of(type) == SIGNED);
 }
 
 // A bf16 is the upper half of an f32, even if it is a signalling NaN.
 FUNCTION uvec2 recode(uvec2 raw, uint from, uint to) {
+#if DOUBLES
+  if (from == F32 && to == F64 && !is_nan(as_float(raw.x))) return widen_single(raw.x);
+  if (from == F64 && to == F32 && !is_nan(as_float(narrow_double(raw)))) return SMALL(narrow_double(raw));
+#endif
   return from == to ? raw : from == BF16 && to == F32 ? SMALL(raw.x << 16) : encode(decode(raw, from), to);
 }
 

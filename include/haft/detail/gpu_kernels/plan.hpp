@@ -96,7 +96,7 @@ struct kernel_plan {
 
   std::size_t groups(std::size_t group_size) const noexcept {
     if (variant.family == kernel_family::tiles) return count;
-    const std::size_t each = group_size * (variant.family == kernel_family::rows ? variant.rounds : 1U);
+    const std::size_t each = group_size * variant.rounds;
     return (count + each - 1) / each;
   }
 };

@@ -1,12 +1,14 @@
 // What each language needs in order to compile the kernels' one source.
 //
 // That source is what C and GLSL have in common. It has no pointers and no 64-bit integers, writes a cast as `uint(x)`,
-// and gives every unsigned literal its `u`. A prelude supplies the rest:
+// and gives every unsigned literal its `u`. Its functions return only at their end, since NVIDIA's GLSL compiler keeps
+// all the code after a `return`, even one that is always taken. A prelude supplies the rest:
 //
 //   FUNCTION, STRUCT, MAKE, UNROLLED, ROLLED   how to declare things, and hints for loops
 //   job, tile, table                           the arguments, and a long list
 //   JOB_PARAMETERS, JOB                        how a function declares and passes those, where they cannot be globals
-//   load, store, load_local, store_local       1, 2, 4, 8 or 16 aligned bytes, in the low end of a uvec4
+//   load, store, load_local, store_local       1, 2, 4, 8 or 16 aligned bytes in a uvec4; `store` also takes 3 within a
+//   word
 //                                              (`more` is a constant to add to the offset, which costs nothing there)
 //   GROUP_SIZE, wait_for_group                 and an entry point that calls `run` with the group's and the item's
 //   number a few functions on numbers                 under OpenCL's names, where it has them
@@ -62,6 +64,9 @@ ARGUMENT_TYPES
 FUNCTION uvec4 load(JOB_PARAMETERS uint at, uint more, uint bytes) { READ(global const, source + at + more); }
 FUNCTION void store(JOB_PARAMETERS uint at, uint more, uint bytes, uvec4 value) {
   WRITE(global, destination + at + more);
+  if (bytes != 3) return;
+  *(global ushort*)(destination + at + at % 2) = (ushort)(value.x >> at % 2 * 8);
+  destination[at + 2 - at % 2 * 2] = (uchar)(value.x >> (16 - at % 2 * 16));
 }
 FUNCTION uvec4 load_local(JOB_PARAMETERS uint at, uint bytes) { READ(local, staged + at); }
 FUNCTION void store_local(JOB_PARAMETERS uint at, uint bytes, uvec4 value) { WRITE(local, staged + at); }
@@ -80,6 +85,8 @@ FUNCTION uint to_half(float value) {
 #endif
 #if DOUBLES
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#define widen_single(raw) as_uint2((double)as_float(raw))
+#define narrow_double(raw) as_uint((float)as_double(raw))
 #define affine_in_double(raw, scale, bias) as_uint2(as_double(raw) * (double)(scale) + (double)(bias))
 #endif
 
@@ -126,18 +133,18 @@ layout(std430, binding = 3) readonly buffer source_vector_block { uvec4 source_v
 #endif
 shared uint staged[LOCAL_WORDS];
 
-#define READ(words)                                                                                           \
-  uint first = at / 4u;                                                                                       \
-  if (bytes < 4u) return uvec4(bitfieldExtract(words[first], int(at % 4u * 8u), int(8u * bytes)), 0u, 0u, 0u); \
-  if (bytes < 16u) return uvec4(words[first], bytes == 8u ? words[first + 1u] : 0u, 0u, 0u);                  \
-  return uvec4(words[first], words[first + 1u], words[first + 2u], words[first + 3u])
+#define WORD(words, index) (bytes > 4u * index ? words[at / 4u + index] : 0u)
+#define READ(words)                                                                                            \
+  uvec4(bytes < 4u ? bitfieldExtract(words[at / 4u], int(at % 4u * 8u), int(8u * bytes)) : words[at / 4u], \
+        WORD(words, 1u), WORD(words, 2u), WORD(words, 3u))
 
 uvec4 load(uint at, uint more, uint bytes) {
   at += more;
-#if !HAS_TABLE
-  if (bytes == 16u) return source_vectors[at / 16u];
+#if HAS_TABLE
+  return READ(source);
+#else
+  return bytes == 16u ? source_vectors[at / 16u] : READ(source);
 #endif
-  READ(source);
 }
 
 // Less than a word is written by atomics, as its other bytes may be another invocation's or another tensor's.
@@ -146,14 +153,15 @@ void store(uint at, uint more, uint bytes, uvec4 value) {
   if (bytes == 16u) destination_vectors[at / 16u] = value;
   if (bytes == 8u) destination[at / 4u + 1u] = value.y;
   if (bytes == 8u || bytes == 4u) destination[at / 4u] = value.x;
-  if (bytes >= 4u) return;
-  uint own = ((1u << 8u * bytes) - 1u) << (at % 4u * 8u);
-  atomicAnd(destination[at / 4u], ~own);
-  atomicOr(destination[at / 4u], value.x << (at % 4u * 8u) & own);
+  if (bytes < 4u) {
+    uint own = ((1u << 8u * bytes) - 1u) << (at % 4u * 8u);
+    atomicAnd(destination[at / 4u], ~own);
+    atomicOr(destination[at / 4u], value.x << (at % 4u * 8u) & own);
+  }
 }
-uvec4 load_local(uint at, uint bytes) { READ(staged); }
+uvec4 load_local(uint at, uint bytes) { return READ(staged); }
 void store_local(uint at, uint bytes, uvec4 value) {
-  for (uint i = 0u; i < bytes / 4u; ++i) staged[at / 4u + i] = value[i];
+  for (uint i = 0u; i < 4u; ++i) if (i < bytes / 4u) staged[at / 4u + i] = value[i];
 }
 
 #define as_float uintBitsToFloat
@@ -161,6 +169,7 @@ void store_local(uint at, uint bytes, uvec4 value) {
 #define fabs abs
 #define fmin min
 #define fmax max
+#define rint roundEven
 #define top_bit findMSB
 #define funnel(low, high, by) ((low) >> (by) | (high) << 1 << (31u - (by)))
 #define is_nan(x) ((as_uint(x) & 0x7fffffffu) > 0x7f800000u)

@@ -34,6 +34,7 @@ inline std::string source_of(const kernel_variant& variant, const kernel_limits&
   for (const auto& [name, type] : {std::pair{"I8", dtype::i8},
                                    {"I16", dtype::i16},
                                    {"I32", dtype::i32},
+                                   {"U32", dtype::u32},
                                    {"F16", dtype::f16},
                                    {"BF16", dtype::bf16},
                                    {"F32", dtype::f32},
@@ -61,7 +62,8 @@ inline std::string source_of(const kernel_variant& variant, const kernel_limits&
   define("ARGUMENT_TYPES",
          join(loop_argument::text, copy_arguments::text, tile_loop::text, tile_shape::text, kernel_arguments::text));
 
-  text += join(prelude, place_source, number_source, convert_source);
+  const bool converts = is_universal || variant.kind != conversion_kind::move;
+  text += join(prelude, place_source, converts ? number_source : "", converts ? convert_source : move_source);
   if (is_universal || variant.family == kernel_family::elements) return join(text, element_source);
   return join(text, vector_source, is_tiled ? tile_source : row_source);
 }

@@ -49,9 +49,10 @@ FUNCTION void stage(JOB_PARAMETERS uint corner, uint item) {
     FOR(turn, ROUNDS) {
       uint number = done + turn * GROUP_SIZE + item;
       places[turn] = ~0u;
-      if (number >= tile.loads) continue;
-      fetch it = locate(JOB corner, number);
-      if (it.is_needed) vectors[turn] = load(JOB it.from, 0u, 16u), places[turn] = it.to;
+      if (number < tile.loads) {
+        fetch it = locate(JOB corner, number);
+        if (it.is_needed) vectors[turn] = load(JOB it.from, 0u, 16u), places[turn] = it.to;
+      }
     }
     FOR(turn, ROUNDS) if (places[turn] != ~0u) keep(JOB places[turn], with_lane(no_lanes(), 0u, 16u, vectors[turn]));
   }
@@ -67,8 +68,9 @@ FUNCTION void stage_within_span(JOB_PARAMETERS uint corner, uint item) {
       words = with_lane(words, 0u, 16u, load(JOB it.from, 0u, 16u));
     } else {
       FOR(i, 16u / SOURCE_BYTES) {
-        if (!is_readable(JOB it.from + i * SOURCE_BYTES, SOURCE_BYTES)) continue;
-        words = with_lane(words, i, SOURCE_BYTES, load(JOB it.from, i * SOURCE_BYTES, SOURCE_BYTES));
+        uint from = it.from + i * SOURCE_BYTES;
+        uvec4 value = is_readable(JOB from, SOURCE_BYTES) ? load(JOB from, 0u, SOURCE_BYTES) : uvec4(0u, 0u, 0u, 0u);
+        words = with_lane(words, i, SOURCE_BYTES, value);
       }
     }
     keep(JOB it.to, words);
@@ -101,7 +103,7 @@ FUNCTION void run(JOB_PARAMETERS uint group, uint item) {
   uint rows_left = Y.extent - (tile.x_first != 0u ? second.index : first.index) * Y.count;
   uint along_row = (tile.x_first != 0u ? first.index : second.index) * X.count * LANES;
   FOR_LEVELS(3u) at = enter(at, job.loops[level]);
-  if (at.rest != 0u) return;
+  if (at.rest != 0u) rows_left = 0u;  // a group past the end, which has wrapped around to some other tile
 
   uint corner = at.from + tile.corner;
   if (corner - tile.inside_first < tile.inside_count) {

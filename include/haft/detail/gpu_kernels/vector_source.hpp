@@ -22,9 +22,8 @@ FUNCTION lane_words no_lanes() {
 
 FUNCTION uvec4 lane_of(lane_words of, uint lane, uint bytes) {
   uint first = lane * bytes / 4u;
-  if (bytes < 4u) return uvec4(of.words[first] >> (lane * bytes % 4u * 8u) & low_bytes(bytes), 0u, 0u, 0u);
-  if (bytes < 16u) return uvec4(of.words[first], of.words[first + 1u], 0u, 0u);
-  return uvec4(of.words[first], of.words[first + 1u], of.words[first + 2u], of.words[first + 3u]);
+  uint low = bytes < 4u ? of.words[first] >> (lane * bytes % 4u * 8u) & low_bytes(bytes) : of.words[first];
+  return uvec4(low, of.words[first + 1u], of.words[(first + 2u) % 8u], of.words[(first + 3u) % 8u]);
 }
 
 // The lane has been zero so far.

@@ -22,7 +22,13 @@ plain_test_dep = declare_dependency(
   link_with: test_support,
   dependencies: [haft_dep, catch2_dep, threads_dep],
 )
-test_dep = declare_dependency(dependencies: [plain_test_dep, haft_separate_dep])
+erased_kit = static_library(
+  'erased_kit',
+  'support/erased_kit.cpp',
+  dependencies: [haft_separate_dep, threads_dep],
+  override_options: unoptimised,
+)
+test_dep = declare_dependency(link_with: erased_kit, dependencies: [plain_test_dep, haft_separate_dep])
 allocation_count_dep = declare_dependency(
   link_whole: static_library('allocation_count', 'support/allocation_count.cpp', override_options: ['cpp_eh=default']),
 )

@@ -54,7 +54,16 @@ conformance::report run(std::string_view phrase, fault chosen, const result<void
   const auto matches = [&](std::string_view name) { return has(name, phrase); };
   const auto& names = conformance::check_names;
   REQUIRE(std::count_if(names.begin(), names.end(), matches) == 1);
-  return conformance::run_check<faulty_kit>(*std::find_if(names.begin(), names.end(), matches), chosen, available);
+  return test::run_check<faulty_kit>(*std::find_if(names.begin(), names.end(), matches), chosen, available);
+}
+
+conformance::report run_all(fault chosen) {
+  conformance::report all;
+  for (const std::string_view name : conformance::check_names) {
+    const conformance::report found = test::run_check<faulty_kit>(name, chosen);
+    all.findings.insert(all.findings.end(), found.findings.begin(), found.findings.end());
+  }
+  return all;
 }
 
 }  // namespace
@@ -105,13 +114,13 @@ TEST_CASE("each fault is reported by the check that is about it, with the storag
 }
 
 TEST_CASE("a fault fails no check that is about something else") {
-  for (const conformance::finding& each : conformance::run_checks<faulty_kit>(fault::releases_early).findings) {
+  for (const conformance::finding& each : run_all(fault::releases_early).findings) {
     CHECK((each.status == status::failed) == has(each.check, "release callback"));
   }
 }
 
 TEST_CASE("a step that fails ends one check on one storage, and all others still run") {
-  const conformance::report found = conformance::run_checks<faulty_kit>(fault::cannot_map);
+  const conformance::report found = run_all(fault::cannot_map);
   std::set<std::string> failed;
   for (const conformance::finding& each : found.findings) {
     CHECK(each.status != status::passed);
@@ -138,7 +147,7 @@ TEST_CASE("a kit cannot have checks skipped by saying that working memory is una
 }
 
 TEST_CASE("an unknown check is a failure") {
-  CHECK(has(conformance::run_check<faulty_kit>("no such thing", fault::none).text(), "FAILED: no such thing"));
+  CHECK(has(test::run_check<faulty_kit>("no such thing", fault::none).text(), "FAILED: no such thing"));
 }
 
 }  // namespace faults_test

@@ -8,6 +8,8 @@
 #include <haft/dma_buf/dma_buf.hpp>
 #include <haft/opencl/imported_dma_buf.hpp>
 
+#include <algorithm>
+#include <cstdlib>
 #include <optional>
 
 namespace conformance_test {
@@ -74,15 +76,34 @@ struct imported_dma_buf_kit : opencl_kit {
   }
 };
 
+/// An import device has to conform on a driver with a route for its memory, and to refuse on any other. What each mode
+/// of the layer offers is known, so there a route that goes missing is a failure.
+template <class Kit>
+void check_import_device(std::initializer_list<std::string_view> modes_with_route) {
+  const bool has_route = Kit().available().has_value();
+  if (const char* const mode = std::getenv("HAFT_TEST_DRIVER")) {
+    CHECK(has_route == (std::find(modes_with_route.begin(), modes_with_route.end(), mode) != modes_with_route.end()));
+  }
+  if (has_route) {
+    test::check_conformance<Kit>();
+  } else {
+    CHECK(test::run_conformance<Kit>().count(conformance::status::passed) == 0);
+  }
+}
+
 }  // namespace
 
 TEST_CASE("opencl::buffer conforms") {
   CHECK(test::check_conformance<buffer_kit>().count(conformance::status::skipped) == 0);
 }
 
-TEST_CASE("opencl::imported_host conforms") { test::check_conformance<imported_host_kit>(); }
+TEST_CASE("opencl::imported_host conforms") {
+  check_import_device<imported_host_kit>({"strict", "intel", "arm", "arm-1.0"});
+}
 
-TEST_CASE("opencl::imported_dma_buf conforms") { test::check_conformance<imported_dma_buf_kit>(); }
+TEST_CASE("opencl::imported_dma_buf conforms") {
+  check_import_device<imported_dma_buf_kit>({"strict", "intel", "arm", "arm-1.0", "khr", "qcom"});
+}
 
 TEST_CASE("protected memory is reached by kernels alone, through a root or a view") {
   imported_dma_buf_kit kit;

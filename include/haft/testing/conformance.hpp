@@ -140,7 +140,8 @@ template <class Kit, class... Arguments>
 report run_checks(const Arguments&... arguments) {
   report all;
   for (const std::string_view name : check_names) {
-    for (finding& each : run_check<Kit>(name, arguments...).findings) all.findings.push_back(std::move(each));
+    for (finding& each : conformance::run_check<Kit>(name, arguments...).findings)
+      all.findings.push_back(std::move(each));
   }
   return all;
 }

@@ -54,7 +54,7 @@ placement placement_of(const region<Reference>& elements) noexcept {
   return elements.memory.info.where.piece(static_cast<std::size_t>(span.start), span.bytes);
 }
 
-/// The block's values may be discarded if the elements are all of it, and are only written.
+/// Asks to discard the block's values if the elements cover all of it and are only written.
 inline map_request map_request_for(const element_set& elements, const block_info& block, access_mode mode) noexcept {
   const bool is_whole =
       mode == access_mode::write && elements.byte_span().bytes == block.where.bytes && elements.layout.is_gapless();

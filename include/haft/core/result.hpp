@@ -217,7 +217,7 @@ class [[nodiscard("haft: this call can fail; add .value(), or put it in HAFT_TRY
     return std::move(success_);
   }
 
-  /// Only a mistake: a result of a mapping, indexed as the mapping.
+  /// Explains the mistake of indexing the result of `map` as if it were the mapping.
   template <class First, class... Rest>
     requires detail::is_scope<T>
   auto operator()(const First& /*first*/, const Rest&... /*rest*/) const {

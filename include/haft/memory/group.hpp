@@ -254,7 +254,7 @@ class memory_group {
     return {};
   }
 
-  /// If `next` fails, the group is open to declarations if it was before.
+  /// Runs `next`. If that fails, a plan that was made only for it is dropped, so declarations are accepted again.
   template <class Next>
   std::invoke_result_t<Next&> keep_plan_if(Next next, bool was_planned) {
     auto outcome = detail::or_out_of_memory(next);
@@ -262,7 +262,7 @@ class memory_group {
     return outcome;
   }
 
-  /// All of `acquire` that can fail.
+  /// Takes every step of `acquire` that can fail, and gives no tensor its memory yet.
   result<void> prepare() {
     HAFT_TRY(check_released());
     const bool was_planned = plan_.has_value();
@@ -280,7 +280,8 @@ class memory_group {
     return pool_.prepare_pieces(*plan_, kept->get(), 0, kept);
   }
 
-  /// The debugging mode checks and holds the arena too, so that it hides no mistake.
+  /// Checks the caller's arena and holds it. The debugging mode does so too, though it does not use the arena, so that
+  /// a mistake shows in either mode.
   result<void> take_arena(detail::lease<Device> held, std::size_t bytes) {
     if (bytes < plan_->arena_bytes) {
       return detail::fail(errc::too_small, "the arena needs ", plan_->arena_bytes, " bytes, got ", bytes);

@@ -15,7 +15,7 @@ struct any_scopes {
   }
 };
 
-/// What both scopes tell of their tensor, whose extents are known.
+/// The members that `any_mapping` and `any_use` share. They describe a tensor whose extents are all known.
 class described {
  public:
   const tensor_info& info() const noexcept { return info_; }

@@ -28,7 +28,7 @@ constexpr storage_kind kind_of() noexcept {
   return std::same_as<typename Storage::view, passthrough> ? storage_kind::passthrough : storage_kind::sub_view;
 }
 
-/// What a passthrough has in place of a control block.
+/// A passthrough has no control block, so an `any_tensor` of one keeps the device's reference here.
 template <class Reference>
 struct borrowed_block : root_state {
   explicit borrowed_block(const Reference& given) noexcept : memory(given) {}

@@ -13,7 +13,7 @@ namespace haft {
 // The linker prints this name if that file is missing.
 namespace detail::include_haft_runtime_kernels_hpp_in_one_source_file {
 
-/// Of a conversion, only the kind and the arguments count.
+/// `given` is null for the conversion that the two infos imply. Its types are ignored, since the tensors have them.
 result<void> copy_any(const any_tensor& source, const any_tensor& destination, const element_conversion* given,
                       const executor& threads);
 result<void> fill_any(const any_tensor& destination, dtype type, const void* value);

@@ -155,7 +155,7 @@ class edge {
     return {};
   }
 
-  /// To copy a quantized tensor's info may throw, so all such copies are made before anything changes.
+  /// Copying a quantized tensor's info may throw, so every such copy is made before anything changes.
   result<void> attach(const any_tensor& produced, const connect_options& options) {
     const bool is_part = produced.storage() == storage_kind::sub_view;
     any_tensor view = read_only(produced);

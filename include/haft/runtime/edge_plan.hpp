@@ -87,7 +87,7 @@ struct offer {
     return {name, made_by.id(), factories::state(made_by).table, made_by.export_sources(), made_by.needs_padding()};
   }
 
-  /// Of a tensor that has no memory yet, the slack is not known.
+  /// The tail slack is unknown while the tensor has no memory.
   bool suits(const factory& consumer) const {
     if (tensor == nullptr) return consumer.id() == id;
     return consumer.is_home_of(*tensor) && !obstacle_in_layout(consumer, *tensor) &&
@@ -165,7 +165,7 @@ inline result<output_plan> plan_with(const factory_registry& registry, const end
   return plan;
 }
 
-/// Those of the edges, and one more if the factory cannot import the caller's input.
+/// Counts the copies that the edges make, and one more if the factory cannot import the caller's input.
 inline std::ptrdiff_t count_copies(const factory_registry& registry, const endpoint& producer, const output_plan& plan,
                                    const edge_options& options) {
   const auto copies = std::count_if(plan.edges.begin(), plan.edges.end(),

@@ -75,7 +75,7 @@ struct libraries {
     return {std::make_shared<release_callback>(code.kept_by(release_callback([] {}))), code.state_.get()};
   }
 
-  /// From either kind of share, or from none.
+  /// The library behind a pointer from `share` or `retiring_share`. Null gives the program itself.
   static library of_share(const std::shared_ptr<const void>& given) {
     if (!given) return {};
     return make(
@@ -92,7 +92,7 @@ class library_tie {
 
   const library& code() const noexcept { return code_; }
 
-  /// Once, and only if there is a library.
+  /// Call it at most once, and only if there is a library.
   template <class T>
   std::shared_ptr<T> kept_by(std::shared_ptr<T> object) noexcept {
     T* const address = object.get();

@@ -13,7 +13,7 @@
 
 namespace haft {
 
-/// One that is loaded. This does not keep it so, but its factories and its object do.
+/// A loaded plug-in. Its factories and its object keep it loaded, and this struct by itself does not.
 struct plugin : plugin_contents {
   std::string id{};
   plugin_version version{};

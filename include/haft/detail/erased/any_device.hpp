@@ -1,4 +1,4 @@
-// A device's table dressed as a typed device, so that the typed layer's own code maps its memory.
+// Wraps a device's table as a typed device, so that an `any_tensor` is mapped by the typed layer's own code.
 #pragma once
 
 #include <haft/access/scope.hpp>

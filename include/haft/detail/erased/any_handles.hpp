@@ -57,7 +57,7 @@ struct any_handles {
     return root.bind_source(source, root.writable_, std::move(options), kept);
   }
 
-  /// What the types would have checked of an access.
+  /// Refuses a write to a read-only tensor, which for a typed handle does not compile.
   static result<void> check_mode(const any_tensor& of, access_mode mode) {
     HAFT_TRY(of.check_live());
     if (!writes(mode) || of.writable_) return {};

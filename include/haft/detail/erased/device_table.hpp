@@ -78,7 +78,7 @@ struct device_table {
   result<bool> (*download)(const any_region&, const region<host::reference>&, const copy_request&) = nullptr;
 };
 
-/// `Reference` is the one of the memory's device.
+/// Gives the device's own reference. `Reference` must be that device's type for it.
 template <class Reference>
 Reference fetch(const any_reference& memory) {
   Reference typed{};

@@ -34,7 +34,8 @@ inline bool exports_host_memory(const any_tensor& from) noexcept {
   return any_handles::table(from).exports == memory_source::host;
 }
 
-/// Each element once: one position of each axis that was broadcast, and where others overlap, their span as a row.
+/// A view that covers each element's memory once. It keeps one index of each broadcast axis. If the other axes still
+/// overlap, it is their whole span as one row.
 inline any_tensor without_repeats(const any_tensor& whole) {
   any_tensor part = without_quantization(whole);
   for (std::size_t axis = 0; axis < part.rank(); ++axis) {
@@ -80,7 +81,7 @@ inline result<std::optional<error>> export_to(const any_tensor& importer, const 
                    staged.error().driver_code());
     }
   }
-  // A driver may refuse two imports of the same pages, and the earlier one has ended now.
+  // A driver may refuse two imports of the same pages. The copy has ended the earlier import, so try sharing again.
   if (was_bound && or_out_of_memory([&] { return bind_to_export(importer, from, false); }))
     return std::optional<error>();
   return std::optional(shared.error());

@@ -12,7 +12,7 @@ inline border border_wanted(const factory& consumer, const any_tensor& given) no
   return border_for_rank(consumer.padding(), given.rank());
 }
 
-/// Why the layout does not do, if it does not.
+/// Fails, with the reason, if the consumer's kernels cannot take the layout.
 inline std::optional<std::string> obstacle_in_layout(const factory& consumer, const any_tensor& given) {
   const bool is_whole = given.is_dense() || (given.info().is_padded() && consumer.padding() != border{});
   if (!is_whole && !consumer.has_sub_tensors()) return join("\"", consumer.id(), "\" has no sub-tensors");
@@ -23,7 +23,8 @@ inline std::optional<std::string> obstacle_in_layout(const factory& consumer, co
               " at the top, bottom, left and right, got ", sides_of(known));
 }
 
-/// Of the present memory of a live tensor whose layout does. A sub-tensor may start anywhere.
+/// Checks the present memory of a live tensor against the consumer's needs, once its layout has been accepted. A
+/// sub-tensor may start at any alignment.
 inline result<void> check_memory(const factory& consumer, const any_tensor& given, bool is_sub_tensor) {
   if (given.empty()) return {};
 

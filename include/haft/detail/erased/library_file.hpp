@@ -60,7 +60,7 @@ inline result<void> check_library_file(const std::string& path) {
 /// Libraries that nothing holds any more, but that a callback may still be returning through.
 class retired_libraries {
  public:
-  /// Each library brings its own node, since a destructor retires it.
+  /// A library is retired in a destructor, which must not allocate. So it gets its node of this list when it is opened.
   using list = std::list<void*>;
 
   void add(list& taken) noexcept {

@@ -1,4 +1,8 @@
 // The identity of a type, without RTTI, and the same in every shared library of a process.
+//
+// A plug-in's interface, a device and what it imports can be any type, even one of a C library such as `cl_mem`. None
+// of them has to declare an id, so the key is made from the name that the compiler prints for the type. A program and
+// its plug-in may come from different compilers, and most of this file evens out how g++ and clang spell a name.
 #pragma once
 
 #include <algorithm>

@@ -54,7 +54,7 @@ struct binding {
   bool is_shared = false;     // then `arena` is what the shares point to, and `memory` owns nothing
   awaited_queues awaited{};
 
-  /// Of host memory.
+  /// Only for a binding that has host memory.
   memory_keeper keeper() const noexcept {
     if (is_shared) return memory_keeper::shares;
     const bool is_callers = memory->get().info.sharing == sharing::shared && !memory->has_callback();

@@ -41,7 +41,7 @@ host_bytes bytes_of(Range&& range) noexcept {
   return {const_cast<std::byte*>(bytes.data()), bytes.size()};
 }
 
-/// Only a mistake, which then gives one error.
+/// Reached only by a mistake. It keeps the compiler from adding more errors to the first.
 template <class T, class Range>
 host_bytes bytes_of(Range&& /*range*/) noexcept {
   static_assert(sizeof(range_element<Range>) != 0);

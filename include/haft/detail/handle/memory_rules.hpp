@@ -33,7 +33,7 @@ struct memory_rules {
     return needs;
   }
 
-  /// The tensor's own alignment, and this one.
+  /// Checks both the tensor's own alignment and the one of these rules.
   result<void> check_alignment(const requirement& needs, const block_info& block) const {
     HAFT_TRY(needs.check_alignment(block));
     const checked start = needs.origin + needs.padded.begin;

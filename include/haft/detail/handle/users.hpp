@@ -13,7 +13,7 @@ struct users {
   std::size_t writers = 0;
 
   bool any() const noexcept { return readers + writers != 0; }
-  /// Whether the other side has to stay out: it may only read beside readers.
+  /// Whether these scopes forbid the other side an access in `mode`. Only reading beside readers is allowed.
   bool exclude(access_mode mode) const noexcept { return writes(mode) ? any() : writers != 0; }
 
   void enter(access_mode mode) noexcept { ++(writes(mode) ? writers : readers); }

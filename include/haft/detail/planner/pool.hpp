@@ -25,7 +25,8 @@ class pool {
   void add(member one) { members_.push_back(std::move(one)); }
   bool is_bound() const noexcept { return kept_ != nullptr; }
 
-  // Binding takes two steps, so that several pools can be bound all or none: one of these two, and then `commit`.
+  // Binding takes two steps, so that several pools can be bound all or none. One of the next two functions prepares
+  // the memory, and may fail. Then `commit` hands it out.
 
   /// Carves each root out of the arena, which starts at `offset` in its block, and which each piece keeps through
   /// `keep`.
@@ -43,7 +44,7 @@ class pool {
     });
   }
 
-  /// The roots, which have no memory and so no lease, get what was prepared. That cannot fail.
+  /// Gives the roots what was prepared. It cannot fail: a root with no memory has no lease that could be in the way.
   void commit() {
     static_cast<void>(pause());
     for (std::size_t index = 0; index < prepared_.size(); ++index) {

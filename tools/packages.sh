@@ -30,6 +30,9 @@ build_packages=(g++ meson ninja-build pkgconf opencl-headers ocl-icd-opencl-dev 
 # What the tests need besides.
 test_packages=(catch2 oclgrind libdlpack-dev libopencv-core-dev python3-numpy)
 
+# What tools/tidy needs.
+tidy_packages=(clang-19 clang-tidy-19 libclang-19-dev llvm-19-dev)
+
 # configure DIR OPTION...: sets up a build folder, or brings an existing one to these options if they have changed.
 configure() {
   local dir=$1 log again=()

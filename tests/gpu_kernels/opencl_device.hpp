@@ -36,10 +36,10 @@ class raw_opencl_buffer final : public raw_buffer {
   }
 
   /// Oclgrind reports a read of bytes that are mapped.
-  void forbid_reading(std::size_t bytes) override {
-    if (bytes == 0 || gpu_.device().platform_name != "Oclgrind") return;
+  void forbid_reading(std::size_t length) override {
+    if (length == 0 || gpu_.device().platform_name != "Oclgrind") return;
     forbidden_ =
-        clEnqueueMapBuffer(gpu_.queue(), buffer_.get(), CL_TRUE, CL_MAP_WRITE, 0, bytes, 0, nullptr, nullptr, nullptr);
+        clEnqueueMapBuffer(gpu_.queue(), buffer_.get(), CL_TRUE, CL_MAP_WRITE, 0, length, 0, nullptr, nullptr, nullptr);
   }
 
  private:

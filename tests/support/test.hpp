@@ -1,6 +1,9 @@
 // The one header through which tests reach Catch2, version 2.13 or 3.
 #pragma once
 
+// An exception in an assertion then ends the whole case, and not just that assertion. It is still reported.
+#define CATCH_CONFIG_FAST_COMPILE
+
 #if __has_include(<catch2/catch.hpp>)
 #include <catch2/catch.hpp>
 #else

@@ -1,0 +1,60 @@
+// A plug-in for clang-tidy, which tools/tidy builds. It keeps the checks out of the namespaces of system headers.
+//
+// clang-tidy 19 runs every check over all of the standard library, and over each instantiation of its templates, and
+// then drops what it found there. That is most of its time.
+#include <clang/AST/ASTConsumer.h>
+#include <clang/AST/ASTContext.h>
+#include <clang/Analysis/CallGraph.h>
+#include <clang/Basic/SourceManager.h>
+#include <clang/Frontend/FrontendPluginRegistry.h>
+#include <llvm/ADT/SCCIterator.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace {
+
+bool is_in_system_header(const clang::Decl& declared) {
+  return declared.getASTContext().getSourceManager().isInSystemHeader(declared.getLocation());
+}
+
+/// misc-no-recursion has to see a cycle whole, even where it leads through a function such as std::for_each.
+void add_cycles(clang::ASTContext& unit, std::vector<clang::Decl*>& scope) {
+  clang::CallGraph calls;
+  calls.addToCallGraph(unit.getTranslationUnitDecl());
+  for (auto component = llvm::scc_begin(&calls); !component.isAtEnd(); ++component) {
+    std::vector<clang::Decl*> foreign;
+    for (const clang::CallGraphNode* node : *component) {
+      if (node->getDecl() != nullptr && is_in_system_header(*node->getDecl())) foreign.push_back(node->getDefinition());
+    }
+    if (foreign.size() != component->size()) scope.insert(scope.end(), foreign.begin(), foreign.end());
+  }
+}
+
+struct narrow_scope : clang::ASTConsumer {
+  void HandleTranslationUnit(clang::ASTContext& unit) override {
+    std::vector<clang::Decl*> scope;
+    for (clang::Decl* declared : unit.getTranslationUnitDecl()->decls()) {
+      // The system's global names stay, since some checks compare other names with them.
+      if (!llvm::isa<clang::NamespaceDecl>(declared) || !is_in_system_header(*declared)) scope.push_back(declared);
+    }
+    add_cycles(unit, scope);
+    unit.setTraversalScope(scope);
+  }
+};
+
+struct action : clang::PluginASTAction {
+  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& /*compiler*/,
+                                                        llvm::StringRef /*file*/) override {
+    return std::make_unique<narrow_scope>();
+  }
+  bool ParseArgs(const clang::CompilerInstance& /*compiler*/, const std::vector<std::string>& /*arguments*/) override {
+    return true;
+  }
+  ActionType getActionType() override { return AddBeforeMainAction; }
+};
+
+const clang::FrontendPluginRegistry::Add<action> registered("tidy-scope", "Skips the namespaces of system headers");
+
+}  // namespace

@@ -106,7 +106,15 @@ foreach program, runs : {
   if sources.length() == 0
     continue
   endif
-  built = executable(program, sources, dependencies: needs, override_options: program == 'optimised_tests' ? as_one_unit : unoptimised)
+  # The engine's and the planner's own tests start no thread, and TSan would only slow them down.
+  is_optimised = program == 'optimised_tests'
+  built = executable(
+    program,
+    sources,
+    cpp_args: is_optimised and get_option('b_sanitize') == 'thread' ? '-fno-sanitize=thread' : [],
+    dependencies: needs,
+    override_options: is_optimised ? as_one_unit : unoptimised,
+  )
   set_variable(program, built)
 
   foreach run : runs

@@ -1,8 +1,8 @@
+# Always optimised, since it runs a network in plain loops.
 backend = executable(
   'backend',
   'main.cpp',
   dependencies: [example_dep, haft_opencl_dep],
-  override_options: example_options,
 )
 
 test(

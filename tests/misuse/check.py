@@ -9,6 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+CASE = re.compile(r"^#ifdef (\w+) +// (.+)$", re.MULTILINE)
+
 
 def first_error(output):
     """The first error with its notes, up to the next one."""
@@ -16,15 +18,8 @@ def first_error(output):
     return parts[1] if len(parts) > 1 else ""
 
 
-def main(compiler):
-    folder = Path(compiler.pop(0)) if Path(compiler[0]).is_dir() else Path(__file__).parent
-    if not any(flag.startswith("-std=") for flag in compiler):
-        compiler.append("-std=c++20")
-    source = (folder / "misuse.cpp").read_text()
-    if "-DWITH_OPENCL" not in compiler:
-        source = source.split("#ifdef WITH_OPENCL")[0]
-    cases = re.findall(r"^#ifdef (\w+) +// (.+)$", source, flags=re.MULTILINE)
-
+def check_cases(folder, compiler, source, cases):
+    """Gives how many were not refused with their message."""
     with tempfile.TemporaryDirectory() as scratch:
         def run(*arguments):
             return subprocess.run([*compiler, *arguments], cwd=scratch, capture_output=True, text=True,
@@ -48,6 +43,24 @@ def main(compiler):
             if ran.returncode == 0 or phrase not in first_error(ran.stderr):
                 failed += 1
                 print(f'{name}: expected an error with "{phrase}", got:\n{ran.stderr[:3000] or "none"}')
+    return failed
+
+
+def main(compiler):
+    folder = Path(compiler.pop(0)) if Path(compiler[0]).is_dir() else Path(__file__).parent
+    if not any(flag.startswith("-std=") for flag in compiler):
+        compiler.append("-std=c++20")
+    # g++ instantiates what the prelude's inline functions need again for each case. So no case reads the copy engine, and
+    # those before `#ifndef ONLY_HAFT_HPP` read no opt-in header.
+    compiler.append("-DHAFT_SEPARATE_COMPILATION")
+    source = (folder / "misuse.cpp").read_text()
+    first, _, rest = source.partition("#ifndef ONLY_HAFT_HPP")
+    if "-DWITH_OPENCL" not in compiler:
+        rest = rest.split("#ifdef WITH_OPENCL")[0]
+    cases = CASE.findall(first + rest)
+    failed = check_cases(folder, [*compiler, "-DONLY_HAFT_HPP"], source, CASE.findall(first))
+    if rest:
+        failed += check_cases(folder, compiler, source, CASE.findall(rest))
     print(f"{len(cases) - failed} of {len(cases)} mistakes are refused with their message")
     return 1 if failed or not cases else 0
 

@@ -215,12 +215,6 @@ void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, im
 #ifdef broadcasting_a_longer_axis  // must be 1 or stay the same
   (void)broadcast(root, dense<2, 6>{});
 #endif
-#ifdef starting_a_view  // declare a use of a view with used_now
-  (void)memory_group<>().start(view(root));
-#endif
-#ifdef a_lifetime_for_a_passthrough  // from this group's add()
-  (void)memory_group<>().pin(borrowed);
-#endif
 }
 
 // The overloads that explain mistakes take no call that is right, nor one that is meant for a user's own function.
@@ -239,6 +233,16 @@ int calls(matrix<>& root, std::vector<float>& memory, const result<int>& outcome
 }
 
 }  // namespace mine
+
+#ifndef ONLY_HAFT_HPP
+void with_a_group(matrix<>& root, matrix<float, passthrough>& borrowed) {
+#ifdef starting_a_view  // declare a use of a view with used_now
+  (void)memory_group<>().start(view(root));
+#endif
+#ifdef a_lifetime_for_a_passthrough  // from this group's add()
+  (void)memory_group<>().pin(borrowed);
+#endif
+}
 
 void with_a_kit() {
 #ifdef a_kit_with_no_device  // a kit needs `using device
@@ -310,5 +314,6 @@ void on_opencl(const opencl::context& gpu, matrix<float, imported, opencl::prote
   (void)import_memory<float, opencl::buffer>(gpu, std::span<float>{}, dense<6>{});
 #endif
 }
+#endif
 #endif
 // NOLINTEND(misc-unused-parameters, misc-use-internal-linkage)

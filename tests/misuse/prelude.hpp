@@ -2,10 +2,13 @@
 #pragma once
 
 #include <haft/haft.hpp>
+
+#ifndef ONLY_HAFT_HPP
 #include <haft/memory/group.hpp>
 #include <haft/testing/conformance.hpp>
+#endif
 
-#ifdef WITH_OPENCL
+#if defined(WITH_OPENCL) && !defined(ONLY_HAFT_HPP)
 #include <haft/opencl/imported_dma_buf.hpp>
 #include <haft/opencl/opencl.hpp>
 #endif

@@ -17,6 +17,7 @@
 namespace haft::detail::engine {
 
 template <class S, class D, class Conversion>
+// NOLINTNEXTLINE(misc-redundant-expression): both may be one type
 inline constexpr bool is_plain_move = dtype_of<S> == dtype_of<D> && std::same_as<Conversion, cast>;
 
 /// Compiles the kernels of one conversion, and gives those of a level that this processor has.

@@ -84,6 +84,8 @@ struct device : raw_device {
       for (std::size_t i = 0; i < words.size(); ++i) words[i] = word_at(done / 4 + i);
       write(source, done, std::as_bytes(std::span{words}).first(std::min(words.size() * 4, buffer_bytes - done)));
     }
+    // A driver may take a second or two of work to raise its clocks.
+    for (double spent = 0; spent < 2;) spent += 10 * seconds_for([this] { copy_bytes(tensor_bytes); }, 10);
   }
 
   void copy_bytes(std::size_t bytes) const { copy(source, destination, bytes); }

@@ -38,7 +38,7 @@ HAFT_KERNEL_STRUCT(copy_arguments,
   uint from, to;                   // where the loops start
   uint source_begin, source_span;  // what may be read
   uint rank, channel, last_channel;
-  uint source_type, destination_type, kind, in_floats, reads;
+  uint source_type, destination_type, kind, reads;
   uint zero;  // which no compiler can know
 );
 
@@ -58,8 +58,6 @@ HAFT_KERNEL_STRUCT(tile_shape,
   uint run_bytes, loads, stores, origin, skew, x_first;
   uint halo;  // in elements of a row
 );
-
-HAFT_KERNEL_STRUCT(kernel_arguments, copy_arguments job; tile_shape tile;);
 // NOLINTEND(*-avoid-c-arrays)
 // clang-format on
 #undef HAFT_KERNEL_STRUCT

@@ -36,7 +36,7 @@ inline kernel_plan start_plan(const copy_loops& job, const copy_task& task, cons
   arguments.source_type = is_move ? wrapped(job.source.element) : type_code(facts_of(conversion.source));
   arguments.destination_type = is_move ? arguments.source_type : type_code(facts_of(conversion.destination));
   arguments.kind = static_cast<uint>(conversion.kind);
-  arguments.in_floats = converts_in_floats(conversion, limits.floats) ? 1 : 0;
+  plan.variant.in_floats = is_move || converts_in_floats(conversion, limits.floats);
   arguments.reads = static_cast<uint>(task.pattern.empty() ? source_kind::strided : source_kind::pattern);
   if (!task.pattern.empty()) std::memcpy(arguments.pattern.data(), task.pattern.data(), task.pattern.size());
 
@@ -61,7 +61,7 @@ inline kernel_variant specialised(const kernel_plan& plan) noexcept {
           .kind = static_cast<conversion_kind>(arguments.kind),
           .reads = static_cast<source_kind>(arguments.reads),
           .lists = arguments.last_channel == 0 ? list_kind::none : lists,
-          .in_floats = arguments.in_floats != 0};
+          .in_floats = plan.variant.in_floats};
 }
 
 /// Whether the source is best read along the destination's rows, and those are long enough to fill cache lines.
@@ -96,17 +96,17 @@ inline kernel_plan plan_copy(const copy_loops& job, const copy_task& task, const
   }
   plan.variant = specialised(plan);
   // Arithmetic in integers is long and takes all the time, so vectors would only make the program many times as large.
-  const bool has_arithmetic = plan.variant.kind != conversion_kind::move && plan.variant.kind != conversion_kind::cast;
-  const bool in_doubles = plan.variant.kind == conversion_kind::affine && limits.doubles;
-  if (has_arithmetic && !plan.variant.in_floats && !in_doubles) return plan_elements(job, plan, true);
+  const conversion_kind kind = plan.variant.kind;
+  const bool is_short = kind == conversion_kind::cast || (kind == conversion_kind::affine && limits.doubles &&
+                                                          std::max(job.source.element, job.destination.element) == 8);
+  if (!plan.variant.in_floats && !is_short) return plan_elements(job, plan, true);
 
   const bool splits_pattern = std::ssize(task.pattern) > job.source.element;
   const bool is_aligned = std::min(job.source.alignment, job.destination.alignment) == vector_bytes;
   if (job.loops[0].to == job.destination.element && is_aligned && !task.is_shared && !splits_pattern) {
     const std::uint8_t lanes = plan.variant.lanes = lanes_for(job, plan.variant.lists);
     if (task.pattern.empty() && job.source.end - job.source.begin >= vector_bytes && !has_common_rows(job, lanes)) {
-      if (const auto tiled = tiles::plan_tiles(job, plan, tile_elements(job, limits, lanes), limits.local_bytes))
-        return *tiled;
+      if (const auto tiled = tiles::plan_tiles(job, plan, tile_elements(job, limits, lanes), limits)) return *tiled;
     }
     if (job.loops[0].extent >= lanes) return plan_rows(job, plan);
   }

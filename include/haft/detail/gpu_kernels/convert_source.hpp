@@ -14,19 +14,21 @@ namespace haft::detail::gpu {
 
 /// Whether `convert_in_floats` may be used.
 inline bool converts_in_floats(const element_conversion& conversion, float_quality floats) noexcept {
-  const auto is_exact_in_float = [](dtype type) { return size_of(type) <= 2 || type == dtype::f32; };
+  const auto is_usual = [](dtype type) {
+    const bool is_short_integer = facts_of(type).is_integer() && size_of(type) <= 2;
+    return is_short_integer || type == dtype::i32 || type == dtype::f16 || type == dtype::bf16 || type == dtype::f32;
+  };
   const dtype from = conversion.source, to = conversion.destination;
   const conversion_kind kind = conversion.kind;
-  if (kind == conversion_kind::move || floats == float_quality::rough) return false;
-  if (kind == conversion_kind::cast) return to == dtype::f32 || is_exact_in_float(from);
-  if (kind == conversion_kind::affine && std::max(size_of(from), size_of(to)) > 4) return false;
-  if (kind == conversion_kind::quantize && size_of(to) > 2) return false;
+  if (floats == float_quality::rough || !(is_usual(from) || from == dtype::boolean) || !is_usual(to)) return false;
+  if (kind == conversion_kind::cast) return from != dtype::i32 || to == dtype::f32;  // or else it would round twice
+  if (kind == conversion_kind::quantize && to == dtype::i32) return false;
 
   // With moderate scales and biases, only a tiny element can lead to a denormal, and the kernel looks for those.
   const auto is_moderate = [](float value) { return (std::bit_cast<uint>(value) >> 23 & 0xffU) - (127 - 40) <= 80; };
   for (std::size_t i = 0; i < channels_of(conversion); ++i) {
     const uint offset = channel_parameters::of(conversion, i).offset;
-    if (kind == conversion_kind::dequantize && size_of(from) > 2 && offset != 0) return false;
+    if (kind == conversion_kind::dequantize && from == dtype::i32 && offset != 0) return false;
     if (floats == float_quality::ieee) continue;
     if (!is_moderate(conversion.scale[i])) return false;
     if (kind == conversion_kind::affine && offset << 1 != 0 && !is_moderate(conversion.bias[i])) return false;
@@ -71,7 +73,7 @@ FUNCTION uint to_half(float value) {
 #endif
 
 // These four are for integers of up to 16 bits.
-#define is_short_integer(type) ((class_of(type) == SIGNED || class_of(type) == UNSIGNED) && bytes_of(type) <= 2u)
+#define is_short_integer(type) (class_of(type) != FLOATING && bytes_of(type) <= 2u)
 FUNCTION int highest(uint type) { return (1 << (8u * bytes_of(type) - uint(class_of(type) == SIGNED))) - 1; }
 FUNCTION int lowest(uint type) { return class_of(type) == SIGNED ? ~highest(type) : 0; }
 FUNCTION int extended(uint raw, uint type) {
@@ -81,10 +83,9 @@ FUNCTION int extended(uint raw, uint type) {
 // Floats pass through these two as bits, so that no device changes a denormal or a NaN.
 FUNCTION uint to_single(JOB_PARAMETERS uvec2 raw) {
   uint half_nan = (raw.x & 0x8000u) << 16 | 0x7fc00000u | raw.x << 13;
-  return is_short_integer(SOURCE_TYPE) || SOURCE_TYPE == I32 ? as_uint(float(extended(raw.x, SOURCE_TYPE)))
-         : SOURCE_TYPE == U32 ? as_uint(float(raw.x))
-         : SOURCE_TYPE == F16 ? (is_nan(from_half(raw.x)) ? half_nan : as_uint(from_half(raw.x)))
-         : SOURCE_TYPE == F32 ? raw.x : recode(raw, SOURCE_TYPE, F32).x;
+  return class_of(SOURCE_TYPE) != FLOATING ? as_uint(float(extended(raw.x, SOURCE_TYPE)))
+         : SOURCE_TYPE == F16              ? (is_nan(from_half(raw.x)) ? half_nan : as_uint(from_half(raw.x)))
+         : SOURCE_TYPE == BF16             ? raw.x << 16 : raw.x;
 }
 
 FUNCTION uvec2 from_single(JOB_PARAMETERS uint single, bool invalid) {
@@ -99,8 +100,6 @@ FUNCTION uvec2 from_single(JOB_PARAMETERS uint single, bool invalid) {
     made.x = invalid ? (single >> 16 & 0x8000u) | 0x7e00u | (single >> 13 & 0x1ffu) : to_half(as_float(single));
   } else if (DESTINATION_TYPE == BF16) {
     made.x = (invalid ? single | 0x400000u : single + 0x7fffu + (single >> 16 & 1u)) >> 16;
-  } else if (DESTINATION_TYPE != F32) {
-    made = recode(made, F32, DESTINATION_TYPE);
   }
   return made;
 }
@@ -153,13 +152,12 @@ FUNCTION uvec4 convert(JOB_PARAMETERS uvec4 raw, uint channel) {
 #if HAS_TABLE
   if (LISTS == LONG_LISTS || job.last_channel >= 4u) parameters = table[min(channel, job.last_channel)];
 #endif
-  if (IN_FLOATS != 0u) {
-    made = convert_in_floats(JOB made, parameters);
-  } else if (KIND == CAST) {
-    made = recode(made, SOURCE_TYPE, DESTINATION_TYPE);
-  } else if (KIND != MOVE) {
-    made = convert_in_integers(made, SOURCE_TYPE, DESTINATION_TYPE, KIND, parameters);
-  }
+#if IN_FLOATS
+  if (KIND != MOVE) made = convert_in_floats(JOB made, parameters);
+#else
+  made = KIND == CAST ? recode(made, SOURCE_TYPE, DESTINATION_TYPE)
+                      : convert_in_integers(made, SOURCE_TYPE, DESTINATION_TYPE, KIND, parameters);
+#endif
   return uvec4(made.x, made.y, raw.z, raw.w);
 }
 )";

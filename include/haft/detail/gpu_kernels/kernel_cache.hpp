@@ -56,15 +56,6 @@ class kernel_cache {
   explicit kernel_cache(kernel_driver& driver, const std::optional<kernel_limits>& limits = std::nullopt) noexcept
       : driver_(driver), limits_(limits) {}
 
-  /// Asks the driver for its limits, unless they are known.
-  result<void> learn_limits() {
-    const std::lock_guard lock(mutex_);
-    if (!limits_) {
-      HAFT_TRY_ASSIGN(limits_, driver_.limits());
-    }
-    return {};
-  }
-
   /// False only for a type whose format the kernels do not know, which is `long double`. That can still be moved.
   static bool can_convert(const element_conversion& conversion) noexcept {
     const auto is_known = [](const dtype_facts& of) {
@@ -94,6 +85,13 @@ class kernel_cache {
   }
 
  private:
+  result<void> learn_limits() {
+    const std::lock_guard lock(mutex_);
+    if (limits_) return {};
+    HAFT_TRY_ASSIGN(limits_, driver_.limits());
+    return {};
+  }
+
   result<kernel_launch> prepare(const kernel_operand& source, const kernel_operand& destination,
                                 const element_conversion& conversion, std::span<const std::byte> pattern) {
     HAFT_TRY(learn_limits());

@@ -24,6 +24,7 @@ constexpr std::int64_t bytes_in(const reach& range) noexcept { return range.end 
 struct kernel_limits {
   std::size_t group_size = 1;
   std::size_t local_bytes = 0;
+  std::size_t local_step = 0;  ///< Where a program has to fix its local memory, it takes a multiple of this.
   float_quality floats = float_quality::nearest;
   bool doubles = false;       ///< It has them, and its floats are `ieee`.
   bool exact_halves = false;  ///< It converts f16 itself, to nearest and with denormals.
@@ -43,7 +44,8 @@ struct kernel_limits {
   }
 };
 
-/// `universal` is the element kernel with its types as arguments, so that one build serves all small copies.
+/// `universal` is the element kernel with its types as arguments, so that one build serves all small copies but
+/// those that convert in integers, which share a second.
 enum class kernel_family : std::uint8_t { universal, elements, rows, tiles };
 enum class list_kind : std::uint8_t { none, in_arguments, in_buffer };
 
@@ -74,6 +76,7 @@ struct kernel_variant {
   bool channel_varies = false;  ///< Within a vector.
   std::uint8_t lanes = 1;       ///< The elements in a vector.
   std::uint8_t rounds = 1;      ///< How many loads a work-item starts before it waits for the first.
+  std::size_t local_bytes = 4;  ///< Of a program that has to fix them.
 
   bool has_table() const noexcept { return family == kernel_family::universal || lists == list_kind::in_buffer; }
   friend bool operator==(const kernel_variant&, const kernel_variant&) = default;
@@ -81,7 +84,10 @@ struct kernel_variant {
 
 struct kernel_plan {
   kernel_variant variant;
-  kernel_arguments block{};
+  struct {
+    copy_arguments job;
+    tile_shape tile;
+  } block{};
   reach source_range, destination_range;
   std::size_t count = 1;  ///< The product of the loops' extents.
   std::size_t local_bytes = 0;
@@ -92,7 +98,11 @@ struct kernel_plan {
     count *= wrapped(outer.extent);
   }
 
-  std::span<const std::byte> arguments() const noexcept { return std::as_bytes(std::span{&block, 1}); }
+  /// Only the tile kernel takes the whole block.
+  std::span<const std::byte> arguments() const noexcept {
+    return std::as_bytes(std::span{&block, 1})
+        .first(variant.family == kernel_family::tiles ? sizeof block : sizeof block.job);
+  }
 
   std::size_t groups(std::size_t group_size) const noexcept {
     if (variant.family == kernel_family::tiles) return count;

@@ -45,6 +45,7 @@ typedef uint4 uvec4;
 #define uvec4(x, y, z, w) ((uint4)(x, y, z, w))
 
 ARGUMENT_TYPES
+STRUCT(kernel_arguments) { ARGUMENTS };
 #define JOB_PARAMETERS const kernel_arguments* launch, global const uchar* source, global uchar* destination, \
                        global const uvec2* table, local uchar* staged,
 #define JOB launch, source, destination, table, staged,
@@ -110,7 +111,6 @@ kernel void copy(global const uchar* source, global uchar* destination, global c
 /// For GLSL ES 3.10. A launch binds each operand from its base on, once as words and once as vectors. ES promises only
 /// four storage blocks, so a long list takes the place of the source's vectors.
 inline constexpr std::string_view glsl_prelude = R"(
-#pragma optionNV(unroll all)
 precision highp float;
 precision highp int;
 #define FUNCTION
@@ -122,7 +122,7 @@ precision highp int;
 #define JOB
 
 ARGUMENT_TYPES
-layout(std140, binding = 0) uniform block { copy_arguments job; tile_shape tile; };
+layout(std140, binding = 0) uniform block { ARGUMENTS };
 layout(std430, binding = 0) readonly buffer source_block { uint source[]; };
 layout(std430, binding = 1) buffer destination_block { uint destination[]; };
 layout(std430, binding = 2) writeonly buffer destination_vector_block { uvec4 destination_vectors[]; };

@@ -34,7 +34,7 @@ inline std::string source_of(const kernel_variant& variant, const kernel_limits&
   for (const auto& [name, type] : {std::pair{"I8", dtype::i8},
                                    {"I16", dtype::i16},
                                    {"I32", dtype::i32},
-                                   {"U32", dtype::u32},
+
                                    {"F16", dtype::f16},
                                    {"BF16", dtype::bf16},
                                    {"F32", dtype::f32},
@@ -45,13 +45,13 @@ inline std::string source_of(const kernel_variant& variant, const kernel_limits&
   constant_or_argument("SOURCE_TYPE", variant.source_type, "job.source_type");
   constant_or_argument("DESTINATION_TYPE", variant.destination_type, "job.destination_type");
   constant_or_argument("KIND", variant.kind, "job.kind");
-  constant_or_argument("IN_FLOATS", variant.in_floats, "job.in_floats");
   constant_or_argument("READS", variant.reads, "job.reads");
   number("LISTS", variant.lists);
   number("LANES", variant.lanes);
   number("ROUNDS", variant.rounds);
   number("LARGEST_GROUP", limits.group_size);
-  number("LOCAL_WORDS", is_tiled ? limits.local_bytes / 4 : 4);
+  number("LOCAL_WORDS", variant.local_bytes / 4);
+  flag("IN_FLOATS", variant.in_floats);
   flag("HAS_TABLE", variant.has_table());
   flag("CHANNEL_VARIES", variant.channel_varies);
   flag("IEEE_FLOATS", limits.floats == float_quality::ieee);
@@ -59,8 +59,8 @@ inline std::string source_of(const kernel_variant& variant, const kernel_limits&
   flag("EXACT_HALVES", limits.exact_halves);
   flag("BLOCKS_FIT", limits.blocks_fit);
   flag("OPTIMISES", limits.optimises);
-  define("ARGUMENT_TYPES",
-         join(loop_argument::text, copy_arguments::text, tile_loop::text, tile_shape::text, kernel_arguments::text));
+  define("ARGUMENT_TYPES", join(loop_argument::text, copy_arguments::text, tile_loop::text, tile_shape::text));
+  define("ARGUMENTS", is_tiled ? "copy_arguments job; tile_shape tile;" : "copy_arguments job;");
 
   const bool converts = is_universal || variant.kind != conversion_kind::move;
   text += join(prelude, place_source, converts ? number_source : "", converts ? convert_source : move_source);

@@ -212,14 +212,14 @@ inline uint best_skew(const tile_shape& tile, uint lanes, uint word) noexcept {
   return best;
 }
 
-/// The largest tile of up to about `elements` that fits in `local_bytes`, if any does. The job's first loop is
+/// The largest tile of up to about `elements` that fits in local memory, if any does. The job's first loop is
 /// contiguous in the destination. The plan has its types and lanes, and no loops yet.
 inline std::optional<kernel_plan> plan_tiles(const copy_loops& job, kernel_plan plan, std::int64_t elements,
-                                             std::size_t local_bytes) noexcept {
+                                             const kernel_limits& limits) noexcept {
   const std::int64_t lanes = plan.variant.lanes;
   if (is_ragged(job)) elements = elements * 3 / 2;
   const bool wraps =
-      should_wrap(job, lanes, std::min(elements * job.source.element, static_cast<std::int64_t>(local_bytes)));
+      should_wrap(job, lanes, std::min(elements * job.source.element, static_cast<std::int64_t>(limits.local_bytes)));
   const tile_axes axes = choose_axes(job, lanes, wraps);
   const std::int64_t row = axes.of[c].extent * axes.of[x].extent;
   plan.variant.family = kernel_family::tiles;
@@ -237,9 +237,12 @@ inline std::optional<kernel_plan> plan_tiles(const copy_loops& job, kernel_plan 
     std::optional<kernel_plan> found = lay_out(job, axes, extents, plan);
     if (!found) found = lay_out(job, axes, {extents[c], extents[x], extents[y], 1}, plan);
     if (!found) break;
-    if (padded(found->local_bytes, least_skew) > local_bytes) continue;
+    if (padded(found->local_bytes, least_skew) > limits.local_bytes) continue;
     found->block.tile.skew = best_skew(found->block.tile, plan.variant.lanes, word);
     found->local_bytes = padded(found->local_bytes, found->block.tile.skew);
+    if (const std::size_t step = limits.local_step; step != 0) {
+      found->variant.local_bytes = std::min((found->local_bytes + step - 1) / step * step, limits.local_bytes);
+    }
     return found;
   }
   return std::nullopt;

@@ -35,8 +35,8 @@ class programs final : public gpu::kernel_driver {
     const GLint group = std::min({256, width, integer(GL_MAX_COMPUTE_WORK_GROUP_INVOCATIONS)});
     gpu::kernel_limits found;
     found.group_size = static_cast<std::size_t>(group);
-    // A shader takes its shared memory whether it uses it or not. This holds the largest tile that is worth having.
-    found.local_bytes = static_cast<std::size_t>(std::min(104 * group, integer(GL_MAX_COMPUTE_SHARED_MEMORY_SIZE)));
+    found.local_bytes = static_cast<std::size_t>(integer(GL_MAX_COMPUTE_SHARED_MEMORY_SIZE));
+    found.local_step = 24 * found.group_size;  // more than a tile needs leaves room for fewer groups at a time
     found.word = 4;
     found.base_alignment = std::lcm(gpu::vector_bytes, std::max(integer(GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT), 1));
     found.largest_range = std::min<std::int64_t>(block, found.largest_range);

@@ -20,7 +20,7 @@ inline cl_mem buffer_of(gpu::buffer_id id) noexcept { return std::bit_cast<cl_me
 
 inline result<gpu::kernel_limits> limits_of(const opencl::device_info& device) {
   constexpr std::size_t largest_useful_group = 256;
-  constexpr std::size_t most_argument_bytes = sizeof(gpu::kernel_arguments) + 4 * sizeof(cl_ulong);
+  constexpr std::size_t most_argument_bytes = sizeof(gpu::kernel_plan::block) + 4 * sizeof(cl_ulong);
   inquiry ask(clGetDeviceInfo, device.id);
   const auto item_sizes = ask.list<std::size_t>(CL_DEVICE_MAX_WORK_ITEM_SIZES);
   const auto floats = ask.value<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG);

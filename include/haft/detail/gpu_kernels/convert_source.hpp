@@ -12,7 +12,7 @@
 
 namespace haft::detail::gpu {
 
-/// Whether `convert_in_floats` may be used.
+/// Whether the kernels' `convert_in_floats` gives the host's results for a conversion that is not a move.
 inline bool converts_in_floats(const element_conversion& conversion, float_quality floats) noexcept {
   const auto is_usual = [](dtype type) {
     const bool is_short_integer = facts_of(type).is_integer() && size_of(type) <= 2;
@@ -72,7 +72,7 @@ FUNCTION uint to_half(float value) {
 }
 #endif
 
-// These four are for integers of up to 16 bits.
+// These are for bool and for integers of up to 16 bits. `extended` also takes an i32.
 #define is_short_integer(type) (class_of(type) != FLOATING && bytes_of(type) <= 2u)
 FUNCTION int highest(uint type) { return (1 << (8u * bytes_of(type) - uint(class_of(type) == SIGNED))) - 1; }
 FUNCTION int lowest(uint type) { return class_of(type) == SIGNED ? ~highest(type) : 0; }

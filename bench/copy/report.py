@@ -72,9 +72,9 @@ def sweep(rows):
     return summary + "\n\n" + columns(dict(ordered[:5]), ["haft", "memcpy GB/s"])
 
 
-def compile_seconds(compiler, source, element):
+def compile_seconds(compiler, element, source, *more):
     flags = subprocess.check_output(["pkg-config", "--cflags", "eigen3"], text=True).split()
-    flags += ["-std=c++20", "-O2", f"-I{HERE.parents[1] / 'include'}", f"-DELEMENT={element}"]
+    flags += ["-std=c++20", "-O2", f"-I{HERE.parents[1] / 'include'}", f"-DELEMENT={element}", *more]
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     subprocess.check_call([compiler, *flags, "-c", HERE / "compile_time" / source, "-o", "/dev/null"])
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -86,10 +86,11 @@ def compile_times():
     rows = {}
     for compiler in filter(None, ["g++", next(filter(shutil.which, ["clang++-19", "clang++"]), None)]):
         for element in ["float", "std::uint8_t"]:
-            sources = ["with_haft.cpp", "with_eigen.cpp"]
-            turns = [[compile_seconds(compiler, source, element) for source in sources] for _ in range(3)]
-            haft, eigen = map(min, zip(*turns))
-            rows[f"{compiler}, {element}"] = {"haft, s": haft, "Eigen, s": eigen, "ratio": haft / eigen}
+            ways = [["with_eigen.cpp"], ["with_haft.cpp"], ["with_haft.cpp", "-DHAFT_SEPARATE_COMPILATION"]]
+            turns = [[compile_seconds(compiler, element, *way) for way in ways] for _ in range(3)]
+            eigen, haft, separate = map(min, zip(*turns))
+            rows[f"{compiler}, {element}"] = {"Eigen, s": eigen, "haft, s": haft, "ratio": haft / eigen,
+                                              "separate, s": separate, "separate, ratio": separate / eigen}
     return rows
 
 
@@ -122,6 +123,7 @@ def targets(groups):
         hold(f"Small {element} permute, ns", 300, of("small", "ns copy", lambda case: case.startswith(element)))
     hold("Indexing over a raw pointer", 1.03, of("indexing"))
     hold("Compile time over Eigen's", 1.5, of("compiling", "ratio"))
+    hold("The same with separate compilation", 0.75, of("compiling", "separate, ratio", lambda case: case.startswith("g++")))
     return table(["Target", "Worst case", "Verdict", "Limit", "Measured"], found, words=3)
 
 

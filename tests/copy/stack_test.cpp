@@ -49,6 +49,7 @@ TEST_CASE("no route of a copy takes more than 40 KiB of stack") {
   std::vector<std::uint8_t> bytes(std::size_t{1} << 20);
   std::vector<std::uint8_t> other(bytes.size());
   std::vector<float> floats(bytes.size());
+  std::vector<std::int16_t> shorts(bytes.size());
   const std::vector<float> scales(4, 2);
   const auto view = [](auto& memory, std::array<std::int64_t, 3> strides) {
     return borrow(memory, strided_nd<3>{{256, 512, 4}, strides}).value();
@@ -62,6 +63,7 @@ TEST_CASE("no route of a copy takes more than 40 KiB of stack") {
       for (const auto& to : layouts) {
         copy(view(bytes, from), view(other, to)).value();
         copy(view(bytes, from), view(floats, to), scaled).value();
+        copy(view(bytes, from), view(shorts, to), scaled).value();  // in several steps
       }
       copy(view(floats, from), view(floats, layouts[0]), scaled).value();
     }

@@ -1,6 +1,6 @@
 // The conformance suite with no test framework, no exceptions and no RTTI, on devices that each have one capability.
-#include "kits.hpp"
-#include "remote_device.hpp"
+#include "device/kits.hpp"
+#include "device/remote_device.hpp"
 
 #include <haft/testing/conformance.hpp>
 

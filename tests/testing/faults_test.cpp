@@ -1,6 +1,6 @@
 // The conformance suite finds what is wrong with a device, and says where.
+#include "device/kits.hpp"
 #include "faulty_device.hpp"
-#include "kits.hpp"
 #include "support/conformance.hpp"
 
 #include <algorithm>

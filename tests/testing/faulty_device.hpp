@@ -1,7 +1,7 @@
 // remote_device with a copy hook, and with one fault that is chosen at run time.
 #pragma once
 
-#include "remote_device.hpp"
+#include "device/remote_device.hpp"
 
 #include <haft/access/scope.hpp>
 #include <haft/copy/request.hpp>

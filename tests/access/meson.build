@@ -1,0 +1,1 @@
+host_runs += {'name': 'scopes', 'suite': 'access', 'files': files('scope_test.cpp')}

@@ -56,15 +56,15 @@ struct buffer_place {
   std::int64_t offset;
 };
 
-/// Copies between two buffers, of which `near` stands for the rectangle's host side.
-inline result<void> copy_rows(gpu::direction way, buffer_place near, buffer_place far, const rectangle& shape) {
+/// Copies between two buffers, of which `local` stands for the rectangle's host side.
+inline result<void> copy_rows(gpu::direction way, buffer_place local, buffer_place other, const rectangle& shape) {
   const bool uploads = way == gpu::direction::upload;
-  const bound_to_read source(uploads ? near.name : far.name);
-  const bound_to_write destination(uploads ? far.name : near.name);
+  const bound_to_read source(uploads ? local.name : other.name);
+  const bound_to_write destination(uploads ? other.name : local.name);
   follow_shaders();
   for_each_row(shape, [&](std::int64_t on_host, std::int64_t on_device, std::size_t bytes) {
-    const auto here = static_cast<GLintptr>(near.offset + on_host);
-    const auto there = static_cast<GLintptr>(far.offset + on_device);
+    const auto here = static_cast<GLintptr>(local.offset + on_host);
+    const auto there = static_cast<GLintptr>(other.offset + on_device);
     glCopyBufferSubData(GL_COPY_READ_BUFFER, GL_COPY_WRITE_BUFFER, uploads ? here : there, uploads ? there : here,
                         static_cast<GLsizeiptr>(bytes));
   });

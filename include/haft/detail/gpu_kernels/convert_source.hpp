@@ -20,7 +20,7 @@ inline bool converts_in_floats(const element_conversion& conversion, float_quali
   };
   const dtype from = conversion.source, to = conversion.destination;
   const conversion_kind kind = conversion.kind;
-  if (floats == float_quality::rough || !(is_usual(from) || from == dtype::boolean) || !is_usual(to)) return false;
+  if (floats == float_quality::rough || (!is_usual(from) && from != dtype::boolean) || !is_usual(to)) return false;
   if (kind == conversion_kind::cast) return from != dtype::i32 || to == dtype::f32;  // or else it would round twice
   if (kind == conversion_kind::quantize && to == dtype::i32) return false;
 

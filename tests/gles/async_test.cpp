@@ -120,6 +120,86 @@ TEST_CASE("an event's callback runs in a later call, and never makes that call w
   CHECK(runs == 2);
 }
 
+TEST_CASE("an event's callback has run once the event is seen complete, and may destroy it") {
+  const gles_fixture gl;
+  const auto line = gl.make<float>(row{});
+  gles::event done = gles::fill_async(line, 1).value();
+  gl.watch.is_slow = true;
+  CHECK(succeeds(done.on_complete([&] { done = {}; })));
+  SECTION("by wait") { CHECK(succeeds(done.wait())); }
+  SECTION("by is_complete") {
+    glFinish();
+    CHECK(done.is_complete().value());
+  }
+  SECTION("by a call that follows it") {
+    glFinish();
+    CHECK(succeeds(gles::fill_async(line, 2, done)));
+  }
+  CHECK_FALSE(done);
+}
+
+TEST_CASE("the end of a scope waits for a callback that owns the context") {
+  const strict_watch watch;
+  bool has_run = false;
+  {
+    const gles::context gpu = open_gles();
+    const auto current = gpu.make_current().value();
+    auto line = allocate<float, gles::buffer>(gpu, row{}).value();
+    watch.is_slow = true;
+    const gles::event done = gles::fill_async(line, 1).value();
+    CHECK(succeeds(done.on_complete([&has_run, kept = std::move(line)] { has_run = true; })));
+  }
+  CHECK(has_run);
+}
+
+TEST_CASE("a wait that returns an earlier error has still delivered the download") {
+  const gles_fixture gl;
+  const auto source = gl.make<float>(row{});
+  write_ramp(source, 1);
+  floats values(4);
+  gl.watch.is_slow = true;
+  const gles::event done = gles::copy_async(source, borrow(values, row{}).value()).value();
+  gl.watch.out_of_memory = true;
+  CHECK(fails(GENERATE(false, true) ? done.wait() : gl.context.finish(), errc::out_of_memory, {"before this one"}));
+  CHECK(values == floats{1, 2, 3, 4});
+}
+
+TEST_CASE("downloads into parts of one host tensor do not wait for each other") {
+  gles_fixture gl;
+  const auto source = gl.make<float>(dense<2, 2>{});
+  const auto whole = allocate<float>(dense<2, 4>{}).value();
+  write_ramp(source, 1);
+  gl.watch.take();
+  gl.watch.is_slow = true;
+  for (const std::int64_t first : {0, 2})
+    CHECK(succeeds(gles::copy_async(source, slice(whole, {0, first}, {2, 2}).value())));
+  CHECK(waits(gl.watch) == 0);
+  CHECK(succeeds(gl.context.finish()));
+  CHECK(values_of(whole) == floats{1, 2, 1, 2, 3, 4, 3, 4});
+}
+
+TEST_CASE("an upload of ordinary memory is read only after the events that are not haft's own") {
+  gles_fixture gl;
+  const auto line = gl.make<float>(row{});
+  const bool is_pinned = GENERATE(false, true);
+  const auto sent = allocate<float>(row{}, {.allocator = is_pinned ? gles::pinned(gl.context) : allocator{}}).value();
+  write_ramp(sent);
+  const gles::event theirs = gl.context.adopt(glFenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0));
+  CHECK(succeeds(gles::copy_async(sent, line, theirs)));
+  CHECK(waits(gl.watch) == (is_pinned ? 0 : 1));
+}
+
+TEST_CASE("a pending mapping outlasts a wait on a thread without the context") {
+  const gles_fixture gl;
+  const auto line = gl.make<float>(row{});
+  write_ramp(line);
+  auto pending = gles::map_async(line, access::read).value();
+  verdict refused{};
+  std::thread([&] { refused = fails(pending.wait(), errc::invalid_state, {"no EGL context"}); }).join();
+  CHECK(refused);
+  CHECK(pending.wait().value()(3) == 3);
+}
+
 TEST_CASE("a mapping begins and ends with events, and one that is dropped changes nothing") {
   gles_fixture gl;
   const auto line = gl.make<float>(row{});
@@ -147,11 +227,13 @@ TEST_CASE("pinned memory crosses the bus by one command, and outlives its contex
     kept = allocate<float>(row{}, {.allocator = gles::pinned(gpu)}).value();
     const auto line = allocate<float, gles::buffer>(gpu, row{}).value();
     write_ramp(sent, 1);
+    watch.take();
     CHECK(succeeds(copy(sent, line)));
     CHECK(succeeds(copy(line, kept)));
     CHECK((watch.take().maps == 0) != watch.has_no_extensions);  // without GL_EXT_buffer_storage it is ordinary memory
   }
   CHECK(values_of(kept) == floats{1, 2, 3, 4});
+  CHECK(watch.buffers.size() == (watch.has_no_extensions ? 0 : 1));
 }
 
 TEST_CASE("an asynchronous call says so if no shader of haft's can run") {

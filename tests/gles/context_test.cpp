@@ -378,6 +378,8 @@ TEST_CASE("another context cannot follow an event whose download has yet to be d
     CHECK(fails(gles::copy_async(carried, destination, fetched), errc::invalid_state, {"wait for the event"}));
     first.enter();
     CHECK(succeeds(fetched.wait()));
+    watch.is_slow = true;
+    CHECK(succeeds(gles::copy_async(source, allocate<float>(dense<2>{}).value())));  // a later one does not count
     second.enter();
     CHECK(succeeds(gles::copy_async(carried, destination, fetched)));
     CHECK(values_of(destination) == floats{1, 2});

@@ -99,7 +99,9 @@ class gles_fixture {
   const gles::context context = open_gles();
 
   explicit gles_fixture(GLint64 max_block_bytes = 0, GLint offset_alignment = 0)
-      : watch(max_block_bytes, offset_alignment) {}
+      : watch(max_block_bytes, offset_alignment) {
+    watch.take();  // a context tries out the GPU's rounding when it is made
+  }
   ~gles_fixture() {
     CHECK(succeeds(context.finish()));
     CHECK(glGetError() == GL_NO_ERROR);

@@ -294,7 +294,14 @@ decltype(glCreateShaderProgramv) __real_glCreateShaderProgramv;
 GLuint __wrap_glCreateShaderProgramv(GLenum type, GLsizei count, const GLchar* const* strings) {
   if (runs_out("glCreateShaderProgramv")) return 0;
   ++watch->other_objects;
-  return __real_glCreateShaderProgramv(type, count, strings);
+  require(count == 1, "a shader comes in several parts");
+  std::string source = strings[0];
+  for (const auto& [old, played] : watch->rewrites) {
+    if (const std::size_t place = source.find(old); place != std::string::npos)
+      source.replace(place, old.size(), played);
+  }
+  const char* const text = source.c_str();
+  return __real_glCreateShaderProgramv(type, 1, &text);
 }
 
 decltype(glDeleteProgram) __real_glDeleteProgram;

@@ -52,6 +52,8 @@ struct gl_watch {
   /// No fence counts as complete until the next call that blocks.
   mutable bool is_slow = false;
   bool has_no_extensions = false;
+  /// Shaders are built with this text of theirs replaced, to play a GPU that computes otherwise.
+  std::vector<std::pair<std::string, std::string>> rewrites;
 
   /// The display lists EGL_EXT_create_context_robustness, whatever the driver has. With `refused`, a context that asks
   /// for it cannot be made.

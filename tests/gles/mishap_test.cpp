@@ -111,5 +111,21 @@ TEST_CASE("a context opens on a driver that lists reset notification and then re
   CHECK(succeeds(gpu.finish()));
 }
 
+TEST_CASE("the GPU's floats convert only if they round to nearest") {
+  strict_watch watch;
+  const bool truncates = GENERATE(false, true);
+  // The first makes the probe's sum round down. The second does that to the kernels' floats, which shows if they are
+  // used.
+  if (truncates) watch.rewrites.emplace_back("1.0 + given.x", "1.0");
+  watch.rewrites.emplace_back("(invalid ? 0.0f : near)", "floor(near)");
+  const gles::context gpu = open_gles();
+  const auto current = gpu.make_current().value();
+  const auto wide = allocate<float, gles::buffer>(gpu, row{}).value();
+  const auto narrow = allocate<std::uint8_t, gles::buffer>(gpu, row{}).value();
+  REQUIRE(succeeds(fill(wide, 2.7F)));
+  REQUIRE(succeeds(copy(wide, narrow)));
+  CHECK(values_of(narrow).front() == (truncates ? 3 : 2));
+}
+
 }  // namespace
 }  // namespace haft::test::mishap_test

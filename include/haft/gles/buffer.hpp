@@ -43,7 +43,7 @@ struct owner : gpu::owner {
     if (callback) HAFT_TRY(end_as(gpu::ending::deferred));  // so that nothing can fail once the name is haft's
     driver& its = state_of(get()).gl;
     const gpu::buffer_id id = get().buffer.id;
-    keep(adopts ? its.adopt(buffer_of(id)) : *its.share(id));  // what was adopted once stays so
+    keep(adopts ? its.adopt(buffer_of(id)) : *its.share(id));  // even a borrowed name is held if haft has it already
     return gpu::owner::on_release(std::move(callback));
   }
 };
@@ -79,7 +79,7 @@ struct buffer : detail::gpu::basic_device<gles::context, detail::gl::reference> 
   static result<owner> allocate(const context& in, const allocation_request& request) {
     detail::gl::context_state& state = detail::gpu::contexts::state(in);
     HAFT_TRY(state.check_request(request));
-    HAFT_TRY(state.enter_under_lock());
+    HAFT_TRY(state.enter(detail::gpu::callbacks::keep));
     const std::size_t bytes = detail::align_up(request.bytes, 4);  // a shader reads narrow elements by whole words
     HAFT_TRY_ASSIGN(detail::gpu::buffer made, state.gl.allocate(bytes));
     const detail::gpu::block memory = detail::gl::describe(state, {made.get(), bytes}, request.bytes, sharing::none);
@@ -104,7 +104,7 @@ struct buffer : detail::gpu::basic_device<gles::context, detail::gl::reference> 
   static result<reference> borrow(const context& in, GLuint native) {
     detail::gl::context_state& state = detail::gpu::contexts::state(in);
     if (native == 0) return reference({.context = &state});
-    HAFT_TRY(state.enter_under_lock());
+    HAFT_TRY(state.enter(detail::gpu::callbacks::keep));
     return state.gl.guarded([&] { return inspect(state, native); });
   }
 

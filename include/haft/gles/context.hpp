@@ -101,7 +101,7 @@ class context {
 
   /// An event after all commands so far. It flushes them, so that another context of the share group can wait for it.
   result<event> mark() const {
-    HAFT_TRY(state_->enter());
+    HAFT_TRY(state_->enter(detail::gpu::callbacks::run));
     return state_->gl.mark().transform([this](detail::gpu::event made) { return event(state_, std::move(made)); });
   }
 
@@ -118,7 +118,7 @@ class context {
                             "the event's own context has a download to deliver; wait for the event there first");
       }
     }
-    for (GLsync one : after.handles()) HAFT_TRY(state_->gl.follow(detail::gl::id_of(one)));
+    for (GLsync one : after.handles()) HAFT_TRY(state_->gl.barrier(detail::gl::id_of(one)));
     return {};
   }
 

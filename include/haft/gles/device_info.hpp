@@ -42,16 +42,16 @@ inline result<gles::device_info> describe_current() {
   if (!found.version.starts_with("OpenGL ES ") || found.version < "OpenGL ES 3.1") {
     return fail(errc::unsupported, "haft needs OpenGL ES 3.1, and the context on ", found.name, " has ", found.version);
   }
-  return with_own_errors([&]() -> result<gles::device_info> {
-    GLint64 block = 0;
-    glGetInteger64v(GL_MAX_SHADER_STORAGE_BLOCK_SIZE, &block);
-    found.extensions = text(GL_EXTENSIONS);
-    found.offset_alignment = static_cast<std::size_t>(std::max(integer(GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT), 1));
-    found.max_block_bytes = static_cast<std::size_t>(std::min<GLint64>(block, PTRDIFF_MAX));
-    found.max_bindings = static_cast<std::size_t>(integer(GL_MAX_SHADER_STORAGE_BUFFER_BINDINGS));
-    HAFT_TRY(check("asking for the context's limits"));
-    return std::move(found);
-  });
+  const callers_flags callers;
+  HAFT_TRY(callers.check_settable());
+  GLint64 block = 0;
+  glGetInteger64v(GL_MAX_SHADER_STORAGE_BLOCK_SIZE, &block);
+  found.extensions = text(GL_EXTENSIONS);
+  found.offset_alignment = static_cast<std::size_t>(std::max(integer(GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT), 1));
+  found.max_block_bytes = static_cast<std::size_t>(std::min<GLint64>(block, PTRDIFF_MAX));
+  found.max_bindings = static_cast<std::size_t>(integer(GL_MAX_SHADER_STORAGE_BUFFER_BINDINGS));
+  HAFT_TRY(check("asking for the context's limits"));
+  return found;
 }
 
 }  // namespace haft::detail::gl

@@ -32,32 +32,31 @@ class event {
   /// Blocks until the commands before it have run, and their downloads have reached the host.
   result<void> wait() const {
     if (!held_) return {};
-    HAFT_TRY(state_->enter());
-    HAFT_TRY(state_->gl.await(held_));
-    state_->releases->run_due();
-    return {};
+    // An error that is left from an earlier call must not skip the wait, after which the caller may free memory.
+    const result<void> entered = state_->enter(detail::gpu::callbacks::keep);
+    return then_run_callbacks(detail::first_error(entered, state_->gl.await(held_)));
   }
 
   /// As `wait`, but it does not block.
   result<bool> is_complete() const {
     if (!held_) return true;
-    HAFT_TRY(state_->enter());
+    HAFT_TRY(state_->enter(detail::gpu::callbacks::keep));
     HAFT_TRY_ASSIGN(const detail::gpu::event_state state, state_->gl.state_of(held_.get()));
-    HAFT_TRY(state.outcome);
-    return state.has_ended;
+    return then_run_callbacks(state.outcome).transform([&] { return state.has_ended; });
   }
 
-  /// GL has no thread to call back from. So `callback` runs in the first of haft's calls with this context that finds
-  /// the event complete, and all that was queued before now. If this fails, the callback is left in its argument.
+  /// GL has no thread to call back from. So `callback` runs in a later call of haft's with this context, once the event
+  /// is complete, or at the latest when a `make_current` scope ends. If this fails, the callback is left in its
+  /// argument.
   result<void> on_complete(release_callback&& callback) const {
     if (!held_) {
       callback.run_once();
       return {};
     }
-    HAFT_TRY(state_->enter());
-    HAFT_TRY(state_->gl.follow(held_.get()));
+    HAFT_TRY(state_->enter(detail::gpu::callbacks::keep));
+    HAFT_TRY(state_->gl.follow(held_.get()));  // so that `finish` waits for it, whichever context it is of
     HAFT_TRY_ASSIGN(auto ticket, detail::gpu::release_queue::ticket::try_make());
-    state_->releases->submit(std::move(ticket), {.callback = std::move(callback)});
+    state_->releases->submit(std::move(ticket), {.callback = std::move(callback)}, *held_.share());
     return {};
   }
 
@@ -66,6 +65,13 @@ class event {
 
   event(std::shared_ptr<detail::gl::context_state> in, detail::gpu::event held) noexcept
       : state_(std::move(in)), held_(std::move(held)) {}
+
+  /// A callback may destroy this event, so they come last.
+  result<void> then_run_callbacks(result<void> outcome) const noexcept {
+    const std::shared_ptr<detail::gl::context_state> kept = state_;
+    kept->releases->run_due();
+    return outcome;
+  }
 
   std::shared_ptr<detail::gl::context_state> state_;
   detail::gpu::event held_;

@@ -33,8 +33,8 @@ struct operand {
 };
 
 /// It goes by buffer and not by handle, so the rules also hold between a root and a passthrough of one buffer, and
-/// between an arena and its pieces. It holds its lock while it waits only on a driver that one thread alone can reach.
-/// Its callers have steps to undo, so a lack of memory is always an error here.
+/// between an arena and its pieces. It does not wait for the device under its lock, unless only one thread can reach
+/// the driver anyway. Its callers have steps to undo, so a lack of memory is always an error here.
 class access_table {
  public:
   access_table(driver& of, release_queue& releases) : driver_(of), releases_(releases) {}
@@ -200,13 +200,14 @@ class access_table {
  private:
   static bool is_logged(const block& memory) noexcept { return memory.is_awaited || memory.file != nullptr; }
 
-  /// The end of the binding might wait for these commands, which the driver's last thread would then wait for in vain.
+  /// A callback on the driver's last free thread may queue no command that the end of a binding could wait for. No
+  /// thread would be left to run it.
   static result<void> check_may_queue(const block& memory) {
     return is_logged(memory) && this_thread().is_last_thread ? cannot_wait_in_callback() : result<void>{};
   }
 
-  /// After commands on the memory have been queued, for those who wait for them from outside this table. On the
-  /// driver's last thread only a scope that a callback owns gets here, whose work came before that callback.
+  /// After commands on the memory have been queued, for those who wait for them from outside this table. On that
+  /// last thread only a scope that the callback owns gets here, and its work came before the callback.
   void note(const block& memory, access_mode mode) noexcept {
     if (!is_logged(memory) || (this_thread().is_last_thread && !memory.is_external())) return;
     releases_.log.note(memory.info.where, memory.held_as(mode), memory.is_awaited);

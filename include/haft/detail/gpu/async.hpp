@@ -1,4 +1,4 @@
-// Copies and fills that wait for events and give one, and never wait for the device.
+// Copies and fills that are queued behind events, and give the event of their end.
 #pragma once
 
 #include <haft/copy/copy.hpp>
@@ -40,7 +40,7 @@ result<event_for<Tensor>> between_events(const Tensor& on, const wait_list_for<T
   const auto context = on.context();
   HAFT_TRY(context);
   const typename Tensor::device_type::plain_context& gpu = *context;
-  HAFT_TRY(contexts::state(gpu).enter());
+  HAFT_TRY(contexts::state(gpu).enter(callbacks::keep));
   prelude first([&] { return gpu.barrier(after); });
   HAFT_TRY(work(&first));
   HAFT_TRY(prelude::run(&first));
@@ -102,7 +102,8 @@ class host_memory_in_flight {
     }
     memory_ = memory;
     releases_ = context.releases;
-    // Such an import may end on a thread that cannot wait for this driver, so the copy has to be over before then.
+    // An import with no callback may end on a thread that cannot wait for this driver, so the copy has to be over
+    // first.
     if (ticket_ && kept_ == nullptr && context.traits.threads == 0) {
       ticket_ = {};
       if (is_written || context.pinned->find(static_cast<std::uintptr_t>(memory.start)) != nullptr)

@@ -40,6 +40,7 @@ class [[nodiscard]] pending_mapping {
 
   /// Blocks until then, and for a dma-buf's fences, and hands the mapping over. It can be called once.
   result<mapping<T, Layout, Device>> wait() {
+    if (lease_) HAFT_TRY(lease_->memory.context->enter(callbacks::keep));
     auto held = std::exchange(lease_, std::nullopt);
     if (!held) {
       if (!axes_of(layout_).view().empty()) {

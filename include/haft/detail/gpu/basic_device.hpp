@@ -47,14 +47,14 @@ inline result<std::byte*> finish_map(const block& memory, access_mode mode, mapp
 }
 
 inline result<std::byte*> map_block(const block& memory, const map_request& request) {
-  HAFT_TRY(memory.context->enter());
+  HAFT_TRY(memory.context->enter(callbacks::run));
   const mapping_key key = hash_of(request.elements);
   HAFT_TRY_ASSIGN(const host_access begun, begin_map(memory, request, key, nullptr));
   return finish_map(memory, request.mode, key, begun.address, memory.context->driver->await(begun.ready));
 }
 
 inline result<void> begin_use(const block& memory, access_mode mode) {
-  HAFT_TRY(memory.context->enter());
+  HAFT_TRY(memory.context->enter(callbacks::run));
   if (!memory.kernels.allow(mode)) {
     return fail(writes(mode) ? errc::read_only : errc::unsupported,
                 "the buffer was made with a flag, such as CL_MEM_READ_ONLY or CL_MEM_WRITE_ONLY, that forbids this "
@@ -100,22 +100,22 @@ struct basic_device : any_gpu_device {
   static result<void> begin_use(const reference& memory, access_mode mode) { return gpu::begin_use(memory, mode); }
 
   static result<bool> copy(const region<reference>& from, const region<reference>& to, const copy_request& request) {
-    HAFT_TRY(to.memory.context->enter());
+    HAFT_TRY(to.memory.context->enter(callbacks::run));
     HAFT_TRY(from.memory.context->releases->check_may_wait());
     return copy_on_device(as_block(from), as_block(to), request);
   }
   static result<bool> copy(const region<host::reference>& from, const region<reference>& to,
                            const copy_request& request) {
-    HAFT_TRY(to.memory.context->enter());
+    HAFT_TRY(to.memory.context->enter(callbacks::run));
     return transfer::run({direction::upload, from, as_block(to), request});
   }
   static result<bool> copy(const region<reference>& from, const region<host::reference>& to,
                            const copy_request& request) {
-    HAFT_TRY(from.memory.context->enter());
+    HAFT_TRY(from.memory.context->enter(callbacks::run));
     return transfer::run({direction::download, to, as_block(from), request});
   }
   static result<bool> fill(const region<reference>& to, std::span<const std::byte> pattern) {
-    HAFT_TRY(to.memory.context->enter());
+    HAFT_TRY(to.memory.context->enter(callbacks::run));
     return fill_on_device(as_block(to), pattern);
   }
 };

@@ -9,6 +9,10 @@
 
 namespace haft::detail::gpu {
 
+/// Whether a call may run the release callbacks that are due. It may not while it holds a root's lock or has borrowed
+/// events, since a callback might call that root or destroy those events.
+enum class callbacks { run, keep };
+
 /// Each API derives its own from this, whose destructor closes `table` and then `releases`.
 class context_state : public std::enable_shared_from_this<context_state> {
  public:
@@ -25,16 +29,19 @@ class context_state : public std::enable_shared_from_this<context_state> {
   const std::shared_ptr<release_queue> releases = std::make_shared<release_queue>(driver);
   access_table table{*driver, *releases};
 
-  /// Each of the user's calls that reaches the device starts with this. It may run release callbacks.
-  virtual result<void> enter() { return {}; }
+  /// Each of the user's calls that reaches the device starts with this.
+  virtual result<void> enter(callbacks /*waiting*/) { return {}; }
 
   /// Blocks until the queue is empty, and the release callbacks of bindings that have ended have run.
   result<void> finish() {
-    HAFT_TRY(enter());
+    // An error that is left from an earlier call must not skip the wait, after which the caller may free memory.
+    result<void> entered = enter(callbacks::run);
+    if (!driver->is_reachable()) return entered;
     HAFT_TRY(releases->check_may_wait());
     pinned->unpin_freed();
     const result<void> settled = table.settle_all();
-    return first_error(releases->finish(), settled);
+    const result<void> finished = releases->finish();
+    return first_error(entered, first_error(finished, settled));
   }
 
   /// After commands have been queued on this memory, outside the table's lock.

@@ -162,6 +162,13 @@ class driver {
   /// Has a thread of the driver deliver `call` after all that is in the queue now. Gives false if it will not.
   virtual bool call_back(postponed_call* /*call*/) noexcept { return false; }
 
+  /// `address` and `offset` are those of the element at (0, ..., 0).
+  result<void> move_all(const bus& on, const rectangles& all, std::byte* address, std::int64_t offset) {
+    return all.for_each([&](const rectangle& shape, std::int64_t on_host, std::int64_t on_device) {
+      return move(on, shape, address + on_host, offset + on_device);
+    });
+  }
+
   /// A marker that other queues and threads can wait for.
   result<event> mark() {
     auto made = marker();

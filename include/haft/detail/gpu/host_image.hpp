@@ -100,11 +100,8 @@ class host_image {
   result<void> send(const run_pattern& written) {
     const std::int64_t first = to_index(written.span().begin);
     event last;
-    result<void> queued =
-        rectangles(written.coarse(driver_.traits.gap_to_write))
-            .for_each([&](const rectangle& shape, std::int64_t offset, std::int64_t /*the same*/) {
-              return driver_.move({direction::upload, buffer_, &last}, shape, data() + first + offset, first + offset);
-            });
+    const rectangles all(written.coarse(driver_.traits.gap_to_write));
+    result<void> queued = driver_.move_all({direction::upload, buffer_, &last}, all, data() + first, first);
     if (last) sent_ = std::move(last);
     return queued;
   }

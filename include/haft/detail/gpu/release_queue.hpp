@@ -99,10 +99,12 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
 
   /// Lets go of `left` after all that is in the queue now. It never blocks. If the driver refuses a marker, the release
   /// goes with the next one, or with `finish`.
-  void submit(ticket room, remains left) noexcept {
+  /// A driver that has no threads can be given the event to go by.
+  void submit(ticket room, remains left, event after = {}) noexcept {
     item& next = room.item_.front();
     next.left = std::move(left);
-    if (driver_threads_ == 0 && !next.left.is_urgent) next.marker = driver_->mark().value_or({});
+    if (driver_threads_ == 0 && !next.left.is_urgent)
+      next.marker = after ? std::move(after) : driver_->mark().value_or({});
     {
       const std::lock_guard lock(mutex_);
       const auto outer = std::ranges::find(running_, std::this_thread::get_id(), &item::runner);
@@ -136,6 +138,11 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
     if (!is_ringing_) run_on_application(lock);
   }
 
+  std::ptrdiff_t waiting_callbacks() noexcept {
+    const std::lock_guard lock(mutex_);
+    return std::ranges::count_if(waiting_, [](const item& one) { return static_cast<bool>(one.left.callback); });
+  }
+
   /// Waits for the queue, for the releases that have been submitted, and for those that their callbacks submit.
   result<void> finish() noexcept {
     std::unique_lock lock(mutex_);
@@ -157,14 +164,14 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
   }
 
   /// For the end of the context. It sees out the releases, so that no callback outlives the program or a plug-in. A
-  /// callback cannot wait, so there the releases run when they are due. Gives how many callbacks cannot run at all.
-  std::ptrdiff_t close() noexcept {
+  /// callback cannot wait, so there the releases run when they are due.
+  void close() noexcept {
     const bool may_wait = !is_in_callback();
     std::unique_lock lock(mutex_);
     if (!may_wait) {
       is_orphan_ = true;
       while (first_due() != waiting_.end()) run(lock, first_due());
-      return 0;
+      return;
     }
     const bool is_idle = waiting_.empty() && running_.empty();
     lock.unlock();
@@ -173,7 +180,6 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
     lock.lock();
     changed_.wait_for(lock, std::chrono::seconds(1), [&] { return armed_ == 0 && rings_ == 0; });
     if (waiting_.empty() && rings_ == 0) driver_.reset();  // so that the driver's own thread is not left to destroy it
-    return std::ranges::count_if(waiting_, [](const item& one) { return static_cast<bool>(one.left.callback); });
   }
 
  private:
@@ -199,16 +205,18 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
     --armed_;
   }
 
-  /// For a driver that has no threads. A release that has no marker waits for the whole queue.
+  /// For a driver that has no threads. A release that has no marker waits for the whole queue. These calls fail only
+  /// once the device is lost, and then no command will run any more.
   void look_at_markers() noexcept {
     if (std::ranges::any_of(waiting_, [this](const item& one) { return one.number > passed_ && !one.marker; })) {
-      static_cast<void>(driver_->finish());  // it fails only once the device is lost, and then no command will run
+      static_cast<void>(driver_->finish());
       passed_ = submitted_;
     }
-    for (const item& one : waiting_) {
-      if (one.number > passed_ && !driver_->has_ended(one.marker)) break;
-      passed_ = std::max(passed_, one.number);
+    for (item& one : waiting_) {
+      if (one.number <= passed_) continue;
+      if (driver_->state_of(one.marker.get()).value_or(event_state{}).has_ended) one.number = 0;  // so it comes first
     }
+    waiting_.sort([](const item& a, const item& b) { return a.number < b.number; });
   }
 
   void run_on_application(std::unique_lock<std::mutex>& lock) noexcept {

@@ -8,14 +8,6 @@
 
 namespace haft::detail::gpu {
 
-/// `address` and `offset` are those of the element at (0, ..., 0).
-inline result<void> move_all(driver& by, const bus& on, const rectangles& all, std::byte* address,
-                             std::int64_t offset) {
-  return all.for_each([&](const rectangle& shape, std::int64_t on_host, std::int64_t on_device) {
-    return by.move(on, shape, address + on_host, offset + on_device);
-  });
-}
-
 class transfer {
  public:
   /// Gives false where the caller has to map instead. A task that blocks is done with the host's memory when it
@@ -48,7 +40,7 @@ class transfer {
     const rectangles all(task.on_host.layout, task.on_device.layout, task.on_host.element_bytes);
     return task.context().table.try_blocking({memory, task.mode()}, [&] {
       auto sent =
-          move_all(by, {task.way, memory.buffer, nullptr, plan.pinned}, all, task.host_first(), task.device_first());
+          by.move_all({task.way, memory.buffer, nullptr, plan.pinned}, all, task.host_first(), task.device_first());
       if (!sent) static_cast<void>(by.finish());
       return sent;
     });
@@ -169,7 +161,7 @@ class transfer {
     return run_on_device(operands, task_.first, [&]() -> result<void> {
       has_queued_ = true;
       if (kernel && !task_.uploads()) HAFT_TRY(kernel->enqueue());
-      HAFT_TRY(move_all(driver_, on, rectangles(here, there, plan_.element_bytes), address, offset));
+      HAFT_TRY(driver_.move_all(on, rectangles(here, there, plan_.element_bytes), address, offset));
       return kernel && task_.uploads() ? kernel->enqueue() : result<void>{};
     });
   }

@@ -4,14 +4,13 @@
 // and gives every unsigned literal its `u`. Its functions return only at their end, since NVIDIA's GLSL compiler keeps
 // all the code after a `return`, even one that is always taken. A prelude supplies the rest:
 //
-//   FUNCTION, STRUCT, MAKE, UNROLLED, ROLLED   how to declare things, and hints for loops
-//   job, tile, table                           the arguments, and a long list
-//   JOB_PARAMETERS, JOB                        how a function declares and passes those, where they cannot be globals
-//   load, store, load_local, store_local       1, 2, 4, 8 or 16 aligned bytes in a uvec4; `store` also takes 3 within a
-//   word
-//                                              (`more` is a constant to add to the offset, which costs nothing there)
-//   GROUP_SIZE, wait_for_group                 and an entry point that calls `run` with the group's and the item's
-//   number a few functions on numbers                 under OpenCL's names, where it has them
+// - FUNCTION, STRUCT and MAKE declare things, and UNROLLED and ROLLED are hints for loops.
+// - `job`, `tile` and `table` are the arguments and a long list. Where they cannot be globals, a function declares them
+//   with JOB_PARAMETERS and passes them on with JOB.
+// - `load`, `store`, `load_local` and `store_local` move 1, 2, 4, 8 or 16 aligned bytes in a uvec4, and `store` also 3
+//   within a word. Their `more` is a constant to add to the offset, which costs nothing there.
+// - GROUP_SIZE, `wait_for_group`, and an entry point that calls `run` with the group's number and the item's.
+// - A few functions on numbers, under OpenCL's names where it has them.
 #pragma once
 
 #include <string_view>

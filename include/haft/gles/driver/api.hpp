@@ -21,7 +21,7 @@
   X(glClientWaitSync) X(glDeleteSync) X(glDisable) X(glClear) X(glGenFramebuffers) X(glBindFramebuffer)                \
   X(glDeleteFramebuffers)                                                                                              \
   X(glCreateShaderProgramv) X(glGetProgramiv) X(glGetProgramInfoLog) X(glUseProgram) X(glDeleteProgram)                \
-  X(glUniform1i) X(glUniform3iv) X(glUniform4i) X(glUniform4uiv) X(glDispatchCompute)
+  X(glDispatchCompute)
 // clang-format on
 
 namespace haft::detail::gl {

@@ -7,7 +7,6 @@
 #include <array>
 #include <cstddef>
 #include <string_view>
-#include <type_traits>
 #include <utility>
 
 namespace haft::detail::gl {
@@ -177,13 +176,5 @@ class callers_flags {
  private:
   error_flags flags_ = take_errors();
 };
-
-/// Runs `work`, which returns a result, with no error flag set, unless one of the caller's would be lost.
-template <class Work>
-std::invoke_result_t<Work&> with_own_errors(Work&& work) {
-  const callers_flags callers;
-  HAFT_TRY(callers.check_settable());
-  return work();
-}
 
 }  // namespace haft::detail::gl

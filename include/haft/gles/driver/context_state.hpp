@@ -51,33 +51,34 @@ class context_state final : public gpu::context_state {
       while (*link != this) link = &(*link)->next_;
       *link = next_;
     }
-    const auto switched = gl.is_own() ? context_switch::to(gl.display, gl.native) : context_switch::none();
-    gl.closed = table.close();
-    gl.unrun_callbacks = releases->close();
-    if (gl.is_reachable()) gl.closed = first_error(gl.closed, gl.take_unreported());
+    const auto switched = gl.switch_to_own();
+    const result<void> written = table.close();
+    releases->close();
+    if (const result<void> done = first_error(written, gl.take_unreported()); !done) {
+      gl.report(fail(done.error().code(), "a gles::context ended with an error that no call has returned",
+                     written ? "" : ", and a mapping's writes are lost", ": ", done.error().message()));
+    }
+    if (const std::ptrdiff_t unrun = releases->waiting_callbacks(); unrun != 0) {
+      gl.report(fail(errc::invalid_state,
+                     "the last copy of a gles::context went while its EGL context was not current: ", unrun,
+                     " release callbacks did not run"));
+    }
+    gl.close();
   }
 
   detail::gl::driver& gl;
 
-  result<void> enter() override {
+  result<void> enter(gpu::callbacks waiting) override {
     HAFT_TRY(gl.check_current());
-    catch_up();
-    releases->run_due();
+    catch_up(waiting);
     return gl.take_trouble();  // it also fails if a callback has ended the scope that made the context current
-  }
-
-  /// As `enter`, for a call that holds a root's lock. It runs no release callback, since one might call that root.
-  result<void> enter_under_lock() {
-    HAFT_TRY(gl.check_current());
-    catch_up();
-    return gl.take_trouble();
   }
 
   /// Before the context stops being current, since haft may get no other call with it.
   void leave() noexcept {
     if (!gl.is_reachable()) return;
-    catch_up();
-    releases->run_due();
+    catch_up(gpu::callbacks::run);
+    if (releases->waiting_callbacks() != 0 && gl.is_reachable()) gl.report_later(releases->finish());
   }
 
   /// False if a `gles::binding` has the index already.
@@ -92,9 +93,10 @@ class context_state final : public gpu::context_state {
 
  private:
   /// Sends what mappings that ended on other threads have written, and deletes what those threads have let go of.
-  void catch_up() noexcept {
+  void catch_up(gpu::callbacks waiting) noexcept {
     gl.report_later(table.settle_all());
     gl.collect();
+    if (waiting == gpu::callbacks::run) releases->run_due();
   }
 
   state_list& list_ = all_states;

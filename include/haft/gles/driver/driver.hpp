@@ -3,6 +3,7 @@
 
 #include <haft/detail/base/alignment.hpp>
 #include <haft/gles/driver/queue.hpp>
+#include <haft/gles/driver/rounding.hpp>
 
 #include <cstdio>
 #include <functional>
@@ -20,28 +21,43 @@ inline gpu::driver_traits traits_of(const gles::device_info& device) {
           .long_pinned_row = bytes_a_call_costs};
 }
 
-/// A special buffer has immutable storage, which may forbid the host all access or be mapped for good.
+/// To this driver, a special buffer is one with immutable storage, which may forbid the host all access or be mapped
+/// for good.
 class driver final : public queue, gpu::kernel_driver {
  public:
+  /// The context is current.
   driver(EGLDisplay on, EGLContext context, own_context own, const gles::device_info& of)
       : queue(traits_of(of), on, context, std::move(own), of) {}
 
-  /// The caller's context is never made current here: its own thread might be about to do that, and would fail.
+  /// An EGL context that haft made takes its objects with it.
   ~driver() override {
-    const bool was_current = is_reachable();
-    {
-      const auto switched = is_own() ? context_switch::to(display, native) : context_switch::none();
-      if (is_reachable()) programs_.destroy();
-      report_leaks();
+    if (is_reachable()) collect();
+    const std::size_t others = syncs_left() + (programs_.has_objects() ? 1 : 0);
+    if (is_own()) {
+      if (is_reachable()) eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
+    } else if (buffers_left() + others != 0) {
+      report(fail(errc::invalid_state,
+                  "the last copy of a gles::context, or the last of its pinned memory, went while its EGL context was "
+                  "not current: ",
+                  buffers_left(), " buffers and ", others, " other objects stay until that is destroyed"));
     }
-    if (was_current && is_own()) eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
   }
 
   const bool has_buffer_storage = device.has_extension("GL_EXT_buffer_storage");
 
-  /// What the end of the context could not do.
-  std::ptrdiff_t unrun_callbacks = 0;
-  result<void> closed;
+  void close() noexcept {
+    if (is_reachable()) programs_.destroy();
+    queue::close();
+  }
+
+  /// For what no call is left to return.
+  void report(const error& what) const noexcept {
+    if (on_leak_) {
+      on_leak_(what);
+    } else {
+      std::fprintf(stderr, "haft: %s\n", what.message().c_str());
+    }
+  }
 
   void on_leak(std::function<void(const error&)> handler) {
     const std::lock_guard lock(handler_mutex_);
@@ -84,8 +100,10 @@ class driver final : public queue, gpu::kernel_driver {
         HAFT_TRY(copy_rows(on.way, {buffer_of(on.pinned->backing.get()), address - on.pinned->address}, far, shape));
         return conclude(on, marker());
       }
-      HAFT_TRY(await_downloads_into(host_bytes_of(shape, address)));
-      return on.way == gpu::direction::upload ? upload(on, far, shape, address) : download(on, far, shape, address);
+      const bool uploads = on.way == gpu::direction::upload;
+      if (uploads || on.last == nullptr) HAFT_TRY(await_downloads_into(host_bytes_of(shape, address)));
+      if (uploads && on.follows_writers) HAFT_TRY(await_others());
+      return uploads ? upload(on, far, shape, address) : download(on, far, shape, address);
     });
   }
 
@@ -103,7 +121,9 @@ class driver final : public queue, gpu::kernel_driver {
 
  private:
   result<gpu::kernel_limits> limits() override {
-    return guarded([&] { return programs_.limits(); });
+    auto found = guarded([&] { return programs_.limits(); });
+    if (found) found->floats = floats_;
+    return found;
   }
   result<std::unique_ptr<gpu::kernel_program>> build(const gpu::kernel_variant& variant,
                                                      const gpu::kernel_limits& within) override {
@@ -192,27 +212,20 @@ class driver final : public queue, gpu::kernel_driver {
         on, deliver_later(std::move(staged), keeps_gaps ? shape : packed(shape, &gpu::repeat::on_device), address));
   }
 
-  /// An EGL context that haft made takes its objects with it.
-  void report_leaks() noexcept {
-    const auto [buffers, syncs] = close();
-    const std::size_t others = syncs + (programs_.has_objects() ? 1 : 0);
-    if (!is_reachable() && ((!is_own() && buffers + others != 0) || unrun_callbacks != 0 || !closed)) {
-      closed = fail(errc::invalid_state,
-                    "the last copy of a gles::context went while its EGL context was not current: ", buffers,
-                    " buffers and ", others, " other objects stay until that is destroyed, and ", unrun_callbacks,
-                    " release callbacks did not run", closed ? "" : "; a mapping's writes are lost");
-    }
-    if (closed) return;
-    if (on_leak_) {
-      on_leak_(closed.error());
-    } else {
-      std::fprintf(stderr, "haft: %s\n", closed.error().message().c_str());
-    }
+  /// Where it cannot be found out, the kernels do without the GPU's floats.
+  gpu::float_quality probe_floats() {
+    const auto is_nearest = guarded([this]() -> result<bool> {
+      if (!programs::may_launch()) return false;
+      HAFT_TRY_ASSIGN(const gpu::buffer room, create(16, GL_STREAM_READ));
+      return rounds_to_nearest(buffer_of(room.get()));
+    });
+    return is_nearest.value_or(false) ? gpu::float_quality::nearest : gpu::float_quality::rough;
   }
 
   /// NVIDIA's glBufferSubData does not wait for the copies and shaders that are queued on a buffer, whatever the
   /// barrier.
   const bool uploads_overtake_ = device.vendor.starts_with("NVIDIA");
+  const gpu::float_quality floats_ = probe_floats();
   programs programs_;
   std::mutex handler_mutex_;
   std::function<void(const error&)> on_leak_;

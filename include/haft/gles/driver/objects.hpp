@@ -21,13 +21,14 @@ class object_list {
   struct record {
     std::size_t holds = 0;
     std::uint64_t serial = 0;  ///< Counts the objects in the order of their making.
-    result<void> outcome{};    ///< Of a sync object: the failure of a download that came before it.
+    bool is_callers = true;
+    result<void> outcome{};  ///< Of a sync object: the failure of a download that came before it.
   };
 
   /// The caller has the context current. If this throws, the name is not taken over.
-  std::uint64_t adopt(Name name) {
+  std::uint64_t adopt(Name name, bool is_callers) {
     const std::lock_guard lock(mutex_);
-    record& entry = records_.try_emplace(name, record{0, ++made_}).first->second;
+    record& entry = records_.try_emplace(name, record{0, ++made_, is_callers}).first->second;
     ++entry.holds;
     return entry.serial;
   }
@@ -67,15 +68,11 @@ class object_list {
     }
   }
 
-  result<void> outcome_of(Name name) const {
+  /// A name that is not on the list gives a record with the serial 0.
+  record operator[](Name name) const {
     const std::lock_guard lock(mutex_);
     const auto found = records_.find(name);
-    return found != records_.end() ? found->second.outcome : result<void>{};
-  }
-
-  bool contains(Name name) const {
-    const std::lock_guard lock(mutex_);
-    return records_.contains(name);
+    return found != records_.end() ? found->second : record{};
   }
 
   std::size_t size() const {

@@ -35,6 +35,11 @@ class queue : public gpu::driver {
   bool is_own() const noexcept { return own_ != nullptr; }
   bool is_reachable() const noexcept final { return eglGetCurrentContext() == native; }
 
+  /// The caller's context is never made current: its own thread might be about to do that, and would fail.
+  result<context_switch> switch_to_own() const {
+    return own_ ? context_switch::to(display, native) : context_switch::none();
+  }
+
   result<void> check_current() const {
     if (is_reachable()) return {};
     return fail(errc::invalid_state,
@@ -70,11 +75,11 @@ class queue : public gpu::driver {
   }
 
   gpu::buffer adopt(GLuint name) {
-    buffers_.adopt(name);
+    buffers_.adopt(name, false);
     return {*this, id_of(name)};
   }
   gpu::event adopt(GLsync sync) {
-    if (sync != nullptr) syncs_.adopt(sync);
+    if (sync != nullptr) syncs_.adopt(sync, true);
     return {*this, id_of(sync)};
   }
 
@@ -84,23 +89,24 @@ class queue : public gpu::driver {
   result<gpu::event> share(event_id id) final {
     return syncs_.hold(sync_of(id)) ? gpu::event(*this, id) : gpu::event{};
   }
-  void release(buffer_id id) noexcept final { buffers_.release(buffer_of(id), is_reachable()); }
-  void release(event_id id) noexcept final { syncs_.release(sync_of(id), is_reachable()); }
+  void release(buffer_id id) noexcept final { release_from(buffers_, buffer_of(id)); }
+  void release(event_id id) noexcept final { release_from(syncs_, sync_of(id)); }
 
   result<gpu::event> marker() final {
     return guarded([this]() -> result<gpu::event> {
       std::unique_ptr<std::remove_pointer_t<GLsync>, void (*)(GLsync)> sync(
           glFenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0), delete_object);
       HAFT_TRY(check("glFenceSync"));
-      last_marker_ = syncs_.adopt(sync.get());
+      last_marker_ = syncs_.adopt(sync.get(), false);
       return gpu::event(*this, id_of(sync.release()));
     });
   }
 
   result<gpu::event_state> state_of(event_id id) final {
     HAFT_TRY_ASSIGN(const bool has_passed, passes_within(id, 0));
-    if (has_passed) report_later(deliver_downloads());  // the event that stands for them may not have been made yet
-    return gpu::event_state{has_passed, syncs_.outcome_of(sync_of(id))};
+    // The core may drop this answer, and the caller's event for a failed download may be made only later.
+    if (has_passed) report_later(deliver_downloads());
+    return gpu::event_state{has_passed, syncs_[sync_of(id)].outcome};
   }
 
   result<void> wait(event_id id) final {
@@ -109,14 +115,23 @@ class queue : public gpu::driver {
       HAFT_TRY_ASSIGN(has_passed, passes_within(id, second));
     }
     const result<void> delivered = deliver_downloads();
-    return first_error(syncs_.outcome_of(sync_of(id)), delivered);
+    return first_error(syncs_[sync_of(id)].outcome, delivered);
   }
 
-  /// GL does not say whose a sync object is, and to wait for one of the same context costs nothing.
-  result<bool> is_pending_elsewhere(event_id /*id*/) final { return true; }
+  /// GL does not say in which context a sync object was made, so this holds for any that is not haft's own.
+  result<bool> is_pending_elsewhere(event_id id) final { return syncs_[sync_of(id)].is_callers; }
   result<void> follow(event_id id) final {
     return run("glWaitSync", [&] { glWaitSync(sync_of(id), 0, GL_TIMEOUT_IGNORED); });
   }
+
+  /// As `follow`, for an event that may also stand for writes to host memory. Uploads from there wait for it.
+  result<void> barrier(event_id id) {
+    if (!*is_pending_elsewhere(id)) return {};
+    HAFT_TRY(follow(id));
+    HAFT_TRY_ASSIGN(after_others_, marker());
+    return {};
+  }
+
   result<void> flush() final { return run("glFlush", glFlush); }
   result<void> finish() final {
     const result<void> finished = run("glFinish", glFinish).and_then([this] { return check_not_lost(); });
@@ -124,7 +139,7 @@ class queue : public gpu::driver {
   }
 
   /// Whether this is one of the context's fences, and a download may still have to be delivered. Any thread may ask.
-  bool has_download_before(GLsync sync) const { return downloads_due_ != 0 && syncs_.contains(sync); }
+  bool has_download_before(GLsync sync) const { return syncs_[sync].serial >= oldest_download_; }
 
  protected:
   result<void> run(std::string_view what, auto call) {
@@ -145,7 +160,7 @@ class queue : public gpu::driver {
     HAFT_TRY_ASSIGN(gpu::event done, marker());
     HAFT_TRY_ASSIGN(gpu::event kept, done.share());
     downloads_.push_back({std::move(staged), shape, address, std::move(kept), last_marker_});
-    ++downloads_due_;
+    oldest_download_ = downloads_.front().serial;
     return done;
   }
 
@@ -159,12 +174,23 @@ class queue : public gpu::driver {
     return wait(done.get());
   }
 
-  /// For the destructor. Gives how many buffers and how many sync objects are left.
-  std::pair<std::size_t, std::size_t> close() noexcept {
-    downloads_.clear();
-    if (is_reachable()) collect();
-    return {buffers_.size(), syncs_.size()};
+  /// Waits for the work of other contexts that the queue has been told to follow.
+  result<void> await_others() {
+    HAFT_TRY(await(after_others_));
+    after_others_ = {};
+    return {};
   }
+
+  /// For the end of the context. Only pinned memory can outlive that.
+  void close() noexcept {
+    downloads_.clear();
+    after_others_ = {};
+    if (is_reachable()) collect();
+    is_closed_ = true;
+  }
+
+  std::size_t buffers_left() const { return buffers_.size(); }
+  std::size_t syncs_left() const { return syncs_.size(); }
 
  private:
   struct download {
@@ -174,6 +200,13 @@ class queue : public gpu::driver {
     gpu::event done;
     std::uint64_t serial;
   };
+
+  template <class Name>
+  void release_from(object_list<Name>& list, Name name) noexcept {
+    if (!is_closed_) return list.release(name, is_reachable());
+    const auto switched = switch_to_own();  // no later call would collect it
+    list.release(name, is_reachable());
+  }
 
   result<bool> passes_within(event_id id, GLuint64 nanoseconds) {
     return guarded([&]() -> result<bool> {
@@ -194,7 +227,7 @@ class queue : public gpu::driver {
       if (!delivered) syncs_.fail_from(next.serial, delivered);
       outcome = first_error(outcome, delivered);
       downloads_.pop_front();
-      --downloads_due_;
+      oldest_download_ = downloads_.empty() ? UINT64_MAX : downloads_.front().serial;
     }
     return outcome;
   }
@@ -218,12 +251,14 @@ class queue : public gpu::driver {
   own_context own_;
   reset_query reset_status_ = find_reset_query();
   bool is_lost_ = false;
+  std::atomic<bool> is_closed_ = false;
   result<void> unreported_;
   object_list<GLuint> buffers_;
   object_list<GLsync> syncs_;
   std::uint64_t last_marker_ = 0;
   std::list<download> downloads_;  // oldest first
-  std::atomic<std::size_t> downloads_due_ = 0;
+  std::atomic<std::uint64_t> oldest_download_ = UINT64_MAX;
+  gpu::event after_others_;  // follows the last barrier
 };
 
 }  // namespace haft::detail::gl

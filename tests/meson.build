@@ -108,14 +108,15 @@ foreach program, runs : {
   if sources.length() == 0
     continue
   endif
-  # The engine's and the planner's own tests start no thread, and TSan would only slow them down.
+  # The engine's and the planner's own tests start no thread. TSan would only slow them down, so its build optimises them.
   is_optimised = program == 'optimised_tests'
+  skips_tsan = is_optimised and get_option('b_sanitize') == 'thread'
   built = executable(
     program,
     sources,
-    cpp_args: is_optimised and get_option('b_sanitize') == 'thread' ? '-fno-sanitize=thread' : [],
+    cpp_args: skips_tsan ? '-fno-sanitize=thread' : [],
     dependencies: needs,
-    override_options: is_optimised ? as_one_unit : unoptimised,
+    override_options: (is_optimised ? as_one_unit : unoptimised) + (skips_tsan ? ['optimization=2'] : []),
   )
   set_variable(program, built)
 

@@ -174,6 +174,19 @@ TEST_CASE("only the narrower type crosses the bus, in as many boxes as it takes"
   CHECK(back == sent);
 }
 
+TEST_CASE("a large transfer goes through pinned memory, and never maps the tensor's buffer") {
+  test::gles_fixture gl;
+  const dense<200, 100> shape;
+  const auto there = gl.make<float>(shape);
+  floats sent = test::ramp<float>(20'000);
+  floats back(sent.size());
+  CHECK(succeeds(copy(borrow(sent, shape).value(), there)));
+  CHECK(gl.watch.take().client_waits == 0);
+  CHECK(succeeds(copy(there, borrow(back, shape).value())));
+  CHECK(gl.watch.take().maps == 0);
+  CHECK(back == sent);
+}
+
 TEST_CASE("the bytes in the partial word that ends the caller's buffer are copied and filled too") {
   test::gles_fixture gl;
   const GLuint name = gl.buffer_of(bytes{1, 2, 3, 4, 5, 6, 7});

@@ -88,6 +88,9 @@ struct driver_traits {
   std::size_t gap_to_write = 0;  ///< It sends these back too. This is at most `gap_to_read`.
   std::int64_t long_row = 1;     ///< Rows of this many bytes cross the bus faster as they lie than packed.
   std::int64_t long_pinned_row = 1;
+  /// From this many bytes on, memory that is not pinned crosses faster through haft's staging than through the
+  /// driver's.
+  std::int64_t stage_from = INT64_MAX;
 };
 
 /// No call waits for the device unless it says so. Those with a body are optional.

@@ -106,8 +106,10 @@ inline transfer_plan plan_transfer(const transfer_task& task) {
   const bool device_has_work =
       converts == converter::device || (once.any() && task.uploads()) || task.on_device.memory.direct;
   // A driver stages memory that is not pinned on one thread. Several do it faster.
-  const bool is_worth_threads = pinned == nullptr && task.request.threads.threads() > 1 && whole.count >= most / 4;
-  if (!task.blocks() || (!host_has_work && !is_worth_threads &&
+  const bool is_worth_threads = task.request.threads.threads() > 1 && whole.count >= most / 4;
+  const bool is_worth_staging =
+      pinned == nullptr && (is_worth_threads || whole.count >= context.traits.stage_from / to_index(size));
+  if (!task.blocks() || (!host_has_work && !is_worth_staging &&
                          bus_follows(host_layout.strides, whole.list(whole.strides), pinned != nullptr))) {
     const bool is_direct =
         !device_has_work && bus_follows(host_layout.strides, device_layout.strides, pinned != nullptr);

@@ -18,7 +18,8 @@ inline gpu::driver_traits traits_of(const gles::device_info& device) {
           .max_allocation = PTRDIFF_MAX / 4 * 4,
           .gap_to_read = bytes_a_call_costs,
           .long_row = bytes_a_call_costs,
-          .long_pinned_row = bytes_a_call_costs};
+          .long_pinned_row = bytes_a_call_costs,
+          .stage_from = device.has_extension("GL_EXT_buffer_storage") ? 65536 : INT64_MAX};
 }
 
 /// To this driver, a special buffer is one with immutable storage, which may forbid the host all access or be mapped
@@ -189,8 +190,9 @@ class driver final : public queue, gpu::kernel_driver {
     const bool is_plain = shape.runs() == 1 && on.last == nullptr && !on.on_device.is_special && !uploads_overtake_;
     if (is_plain || (keeps_gaps && can_map(on, span))) return write_rows(far.name, far.offset, shape, address);
 
+    const GLenum usage = shape.runs() == 1 ? GL_STREAM_COPY : GL_STREAM_DRAW;  // only the second is mapped
     HAFT_TRY_ASSIGN(const gpu::buffer staged,
-                    create(keeps_gaps ? span : static_cast<std::size_t>(shape.bytes()), GL_STREAM_DRAW));
+                    create(keeps_gaps ? span : static_cast<std::size_t>(shape.bytes()), usage));
     const buffer_place near{buffer_of(staged.get()), 0};
     const rectangle moved = keeps_gaps ? rectangle{to_index(span)} : packed(shape, &gpu::repeat::on_host);
     if (keeps_gaps) HAFT_TRY(copy_rows(gpu::direction::download, near, far, moved));

@@ -93,18 +93,19 @@ class driver final : public queue, gpu::kernel_driver {
 
   result<void> move(const gpu::bus& on, const rectangle& shape, std::byte* address, std::int64_t offset) override {
     return guarded([&]() -> result<void> {
-      const buffer_place far{buffer_of(on.on_device.id), offset};
-      if (glIsBuffer(far.name) != GL_TRUE) {  // binding the name would make a new buffer
-        return fail(errc::invalid_state, "buffer ", far.name, " was deleted before haft was done with it");
+      const buffer_place in_buffer{buffer_of(on.on_device.id), offset};
+      if (glIsBuffer(in_buffer.name) != GL_TRUE) {  // binding the name would make a new buffer
+        return fail(errc::invalid_state, "buffer ", in_buffer.name, " was deleted before haft was done with it");
       }
       if (on.pinned != nullptr) {
-        HAFT_TRY(copy_rows(on.way, {buffer_of(on.pinned->backing.get()), address - on.pinned->address}, far, shape));
+        HAFT_TRY(
+            copy_rows(on.way, {buffer_of(on.pinned->backing.get()), address - on.pinned->address}, in_buffer, shape));
         return conclude(on, marker());
       }
       const bool uploads = on.way == gpu::direction::upload;
       if (uploads || on.last == nullptr) HAFT_TRY(await_downloads_into(host_bytes_of(shape, address)));
       if (uploads && on.follows_writers) HAFT_TRY(await_others());
-      return uploads ? upload(on, far, shape, address) : download(on, far, shape, address);
+      return uploads ? upload(on, in_buffer, shape, address) : download(on, in_buffer, shape, address);
     });
   }
 
@@ -184,32 +185,33 @@ class driver final : public queue, gpu::kernel_driver {
   }
 
   /// It is done with the host's bytes when it returns. Through a new buffer it need not wait for the device either.
-  result<void> upload(const gpu::bus& on, buffer_place far, const rectangle& shape, std::byte* address) {
+  result<void> upload(const gpu::bus& on, buffer_place in_buffer, const rectangle& shape, std::byte* address) {
     const std::size_t span = span_of(shape, &gpu::repeat::on_device);
     const bool keeps_gaps = is_fine_grained(shape);
     const bool is_plain = shape.runs() == 1 && on.last == nullptr && !on.on_device.is_special && !uploads_overtake_;
-    if (is_plain || (keeps_gaps && can_map(on, span))) return write_rows(far.name, far.offset, shape, address);
+    if (is_plain || (keeps_gaps && can_map(on, span)))
+      return write_rows(in_buffer.name, in_buffer.offset, shape, address);
 
     const GLenum usage = shape.runs() == 1 ? GL_STREAM_COPY : GL_STREAM_DRAW;  // only the second is mapped
     HAFT_TRY_ASSIGN(const gpu::buffer staged,
                     create(keeps_gaps ? span : static_cast<std::size_t>(shape.bytes()), usage));
-    const buffer_place near{buffer_of(staged.get()), 0};
+    const buffer_place in_stage{buffer_of(staged.get()), 0};
     const rectangle moved = keeps_gaps ? rectangle{to_index(span)} : packed(shape, &gpu::repeat::on_host);
-    if (keeps_gaps) HAFT_TRY(copy_rows(gpu::direction::download, near, far, moved));
-    HAFT_TRY(write_rows(near.name, 0, keeps_gaps ? shape : packed(shape, &gpu::repeat::on_device), address));
-    return copy_rows(gpu::direction::upload, near, far, moved);
+    if (keeps_gaps) HAFT_TRY(copy_rows(gpu::direction::download, in_stage, in_buffer, moved));
+    HAFT_TRY(write_rows(in_stage.name, 0, keeps_gaps ? shape : packed(shape, &gpu::repeat::on_device), address));
+    return copy_rows(gpu::direction::upload, in_stage, in_buffer, moved);
   }
 
-  result<void> download(const gpu::bus& on, buffer_place far, const rectangle& shape, std::byte* address) {
+  result<void> download(const gpu::bus& on, buffer_place in_buffer, const rectangle& shape, std::byte* address) {
     const std::size_t span = span_of(shape, &gpu::repeat::on_device);
     const bool keeps_gaps = is_fine_grained(shape) || std::cmp_less_equal(span / 2, shape.bytes());
     if (on.last == nullptr && keeps_gaps && can_map(on, span)) {
-      return read_rows(far.name, far.offset, shape, address).and_then([this] { return check_not_lost(); });
+      return read_rows(in_buffer.name, in_buffer.offset, shape, address).and_then([this] { return check_not_lost(); });
     }
     HAFT_TRY_ASSIGN(gpu::buffer staged,
                     create(keeps_gaps ? span : static_cast<std::size_t>(shape.bytes()), GL_STREAM_READ));
     const rectangle moved = keeps_gaps ? rectangle{to_index(span)} : packed(shape, &gpu::repeat::on_host);
-    HAFT_TRY(copy_rows(gpu::direction::download, {buffer_of(staged.get()), 0}, far, moved));
+    HAFT_TRY(copy_rows(gpu::direction::download, {buffer_of(staged.get()), 0}, in_buffer, moved));
     return conclude(
         on, deliver_later(std::move(staged), keeps_gaps ? shape : packed(shape, &gpu::repeat::on_device), address));
   }

@@ -109,7 +109,7 @@ class host_image {
   /// After the last mapping. The memory lives on for the commands that are queued.
   void close(spare_room& spare, release_queue& releases) noexcept {
     event last = std::move(newest());
-    if (!driver_.has_ended(last)) releases.submit(std::move(until_moved_), {.memory = room_});
+    if (last) releases.submit(std::move(until_moved_), {.memory = room_});
     spare.keep(std::move(room_), std::move(last));
   }
 

@@ -12,8 +12,8 @@ void sweep_heap(const std::function<void(trial&)>& scenario) {
 TEST_CASE("dma-buf tensors survive each failure", "[host]") {
   using dma_buf::memory;
   const auto heap = dma_buf::heap::memfd();
-  sweep_heap([&](trial& t) { roots<memory>(t, heap); });
-  sweep_heap([&](trial& t) { groups<memory>(t, heap); });
+  sweep_heap([&](trial& t) { roots<any>(t, erased<memory>(t, heap)); });
+  sweep_heap([&](trial& t) { groups<any>(t, erased<memory>(t, heap)); });
   sweep_heap([&](trial& t) { dma_buf_imports<memory>(t, heap); });
   sweep_heap([&](trial& t) { frame_crop<memory, host>(t, heap, {}); });
 }

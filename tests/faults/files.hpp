@@ -36,7 +36,7 @@ void dma_buf_imports(trial& t, const typename Device::context& in) {
   };
   const dma_buf::buffer original = new_buffer();
   const std::array both{new_buffer(), t.step([&] { return dma_buf::buffer::share(original.fd()); })};
-  imports<Device>(t, in, [&](std::size_t nth) { return both[nth]; });
+  imports<any>(t, erased<Device>(t, in), [&](std::size_t nth) { return calls_of<Device>::erase_source(both[nth]); });
 }
 
 /// An NV12 frame is imported, and a crop of it is copied to a frame that is allocated on `To`.

@@ -73,28 +73,30 @@ void sweep_gl(std::initializer_list<fault*> kinds, const std::function<void(tria
 
 TEST_CASE("OpenGL ES tensors survive each failure", "[gles]") {
   sweep_gl({&heap_fault(), &gl_calls}, [](trial& t, const gles::context& gpu) {
-    roots<gles::buffer>(t, gpu);
-    groups<gles::buffer>(t, gpu);
+    roots<any>(t, erased<gles::buffer>(t, gpu));
+    groups<any>(t, erased<gles::buffer>(t, gpu));
   });
 }
 
 TEST_CASE("OpenGL ES copies survive each failure", "[gles]") {
   sweep_gl({&heap_fault(), &gl_calls}, [](trial& t, const gles::context& gpu) {
-    copies_in_place<gles::buffer>(t, gpu);
-    round_trip<gles::buffer>(t, gpu, {1, 0, 4, 8});
-    round_trip<gles::buffer>(t, gpu, {1, 2, 4, 8}, host_order::transposed);
-    conversion<gles::buffer>(t, gpu);
+    copies_in_place<any>(t, erased<gles::buffer>(t, gpu));
+    round_trip<any>(t, erased<gles::buffer>(t, gpu), {1, 0, 4, 8});
+    round_trip<any>(t, erased<gles::buffer>(t, gpu), {1, 2, 4, 8}, host_order::transposed);
+    conversion<any>(t, erased<gles::buffer>(t, gpu));
   });
 }
 
 // What GL refuses of a mapping's writes is lost, and only `end` tells, so this fails no GL call.
 TEST_CASE("OpenGL ES mappings that end in destructors survive each failure", "[gles]") {
-  sweep_gl({&heap_fault()}, [](trial& t, const gles::context& gpu) { nested_mappings<gles::buffer>(t, gpu); });
+  sweep_gl({&heap_fault()},
+           [](trial& t, const gles::context& gpu) { nested_mappings<any>(t, erased<gles::buffer>(t, gpu)); });
 }
 
 TEST_CASE("a port that copies back in its destructor survives each failure", "[gles]") {
   host_frame frame{};
-  sweep_gl({&heap_fault(), &gl_calls}, [&](trial& t, const gles::context& gpu) { ports<gles::buffer>(t, gpu, frame); });
+  sweep_gl({&heap_fault(), &gl_calls},
+           [&](trial& t, const gles::context& gpu) { ports<any>(t, erased<gles::buffer>(t, gpu), frame); });
 }
 
 TEST_CASE("an adopted buffer name survives each failure", "[gles]") {

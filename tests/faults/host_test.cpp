@@ -33,8 +33,9 @@ TEST_CASE("a transpose in place, which needs a temporary, survives each failure"
 
 TEST_CASE("host imports survive each failure", "[host]") {
   std::array<host_frame, 2> frames{};
-  sweep(heap_fault(),
-        [&](trial& t) { imports<host>(t, {}, [&](std::size_t nth) { return std::span<float>(frames[nth]); }); });
+  sweep(heap_fault(), [&](trial& t) {
+    imports<host, std::span<float>>(t, {}, [&](std::size_t nth) { return std::span<float>(frames[nth]); });
+  });
 }
 
 TEST_CASE("a vector that fails to be adopted is still the caller's", "[host]") {

@@ -16,7 +16,7 @@ using opencl::imported_host;
 TEST_CASE_METHOD(opencl_sweeps, "imported host memory survives each failure", "[shared-host]") {
   std::array<host_frame, 2> frames{};
   cold([&](trial& t, const context& gpu) {
-    imports<imported_host>(t, gpu, [&](std::size_t nth) { return std::span<float>(frames[nth]); });
+    imports<imported_host, std::span<float>>(t, gpu, [&](std::size_t nth) { return std::span<float>(frames[nth]); });
   });
 }
 
@@ -29,9 +29,9 @@ void allocation(trial& t, const typename Device::context& in, const allocator& f
 }
 
 TEST_CASE_METHOD(opencl_sweeps, "host memory that is made for import survives each failure", "[shared-host]") {
-  cold([](trial& t, const context& gpu) { allocation<imported_host>(t, gpu); });
+  cold([](trial& t, const context& gpu) { allocation<any>(t, erased<imported_host>(t, gpu)); });
   const in_context with_allocator = [](trial& t, const context& gpu) {
-    allocation<imported_host>(t, gpu, tensor_memory());
+    allocation<any>(t, erased<imported_host>(t, gpu), tensor_memory());
   };
   cold(with_allocator);
   cold(allocator_fault(), with_allocator);
@@ -40,7 +40,9 @@ TEST_CASE_METHOD(opencl_sweeps, "host memory that is made for import survives ea
 TEST_CASE_METHOD(opencl_sweeps, "imported dma-bufs survive each failure", "[shared-fd]") {
   also = require_no_memfd;
   cold([](trial& t, const context& gpu) { dma_buf_imports<imported_dma_buf>(t, gpu); });
-  cold([](trial& t, const context& gpu) { allocation<imported_dma_buf>(t, {gpu, dma_buf::heap::memfd()}); });
+  cold([](trial& t, const context& gpu) {
+    allocation<any>(t, erased<imported_dma_buf>(t, {gpu, dma_buf::heap::memfd()}));
+  });
 }
 
 TEST_CASE_METHOD(opencl_sweeps, "an imported frame survives each failure", "[shared-fd]") {
@@ -65,7 +67,7 @@ TEST_CASE_METHOD(opencl_sweeps, "protected dma-bufs survive each failure", "[pro
 TEST_CASE_METHOD(opencl_sweeps, "a command on memory that has to be acquired survives each failure", "[acquired]") {
   also = require_no_memfd;
   warm([](trial& t, const context& gpu) {
-    const auto all = new_matrix<imported_dma_buf>(t, {gpu, dma_buf::heap::memfd()}, 4, 8, counting);
+    const auto all = new_matrix<any>(t, erased<imported_dma_buf>(t, {gpu, dma_buf::heap::memfd()}), 4, 8, counting);
     overwrite(t, all, counting, [&] { return fill(all, 7); });
     expect_values(t, all, slope{7});
   });
@@ -100,7 +102,7 @@ TEST_CASE_METHOD(opencl_sweeps, "an edge that exports to OpenCL survives each fa
 
 TEST_CASE_METHOD(opencl_sweeps, "a port survives each failure, whether it shares or copies", "[buffer]") {
   host_frame frame{};
-  cold([&](trial& t, const context& gpu) { ports<opencl::buffer>(t, gpu, frame); });
+  cold([&](trial& t, const context& gpu) { ports<any>(t, erased<opencl::buffer>(t, gpu), frame); });
   if (layer.mode() == "strict") cold([&](trial& t, const context& gpu) { ports<imported_host>(t, gpu, frame); });
 }
 

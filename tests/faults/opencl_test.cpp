@@ -22,18 +22,19 @@ TEST_CASE_METHOD(opencl_sweeps, "opening and closing a context survives each fai
 }
 
 TEST_CASE_METHOD(opencl_sweeps, "OpenCL buffers and their mappings survive each failure", "[buffer]") {
-  cold([](trial& t, const context& gpu) { roots<buffer>(t, gpu); });
-  cold([](trial& t, const context& gpu) { nested_mappings<buffer>(t, gpu); });
+  cold([](trial& t, const context& gpu) { roots<any>(t, erased<buffer>(t, gpu)); });
+  cold([](trial& t, const context& gpu) { nested_mappings<any>(t, erased<buffer>(t, gpu)); });
 }
 
 TEST_CASE_METHOD(opencl_sweeps, "OpenCL groups survive each failure", "[buffer]") {
-  cold([](trial& t, const context& gpu) { groups<buffer>(t, gpu); });
+  cold([](trial& t, const context& gpu) { groups<any>(t, erased<buffer>(t, gpu)); });
 }
 
 TEST_CASE_METHOD(opencl_sweeps, "the caller's cl_mem survives each failure", "[buffer]") {
   cold([](trial& t, const context& gpu) {
     const std::array frames{new_cl_mem(t, gpu), new_cl_mem(t, gpu)};
-    imports<buffer>(t, gpu, [&](std::size_t nth) { return frames[nth].get(); });
+    imports<any>(t, erased<buffer>(t, gpu),
+                 [&](std::size_t nth) { return calls_of<buffer>::erase_source(frames[nth].get()); });
   });
 }
 
@@ -55,15 +56,17 @@ TEST_CASE_METHOD(opencl_sweeps, "a sub-buffer for the caller's kernel survives e
 }
 
 TEST_CASE_METHOD(opencl_sweeps, "contiguous and rectangular transfers survive each failure", "[buffer]") {
-  cold([](trial& t, const context& gpu) { round_trip<buffer>(t, gpu, {1, 0, 4, 8}); });
-  cold([](trial& t, const context& gpu) { round_trip<buffer>(t, gpu, {1, 8, 2, 256}); });
+  cold([](trial& t, const context& gpu) { round_trip<any>(t, erased<buffer>(t, gpu), {1, 0, 4, 8}); });
+  cold([](trial& t, const context& gpu) { round_trip<any>(t, erased<buffer>(t, gpu), {1, 8, 2, 256}); });
   CHECK(layer.calls("clEnqueueWriteBuffer") > 0);
   CHECK((layer.calls("clEnqueueWriteBufferRect") > 0) == (layer.mode() == "discrete"));
 }
 
 TEST_CASE_METHOD(opencl_sweeps, "staged transfers survive each failure", "[bus]") {
   chunk_bytes = GENERATE(1024U, 256U);
-  cold([](trial& t, const context& gpu) { round_trip<buffer>(t, gpu, {1, 0, 12, 16}, host_order::every_other); });
+  cold([](trial& t, const context& gpu) {
+    round_trip<any>(t, erased<buffer>(t, gpu), {1, 0, 12, 16}, host_order::every_other);
+  });
   CHECK(std::ranges::any_of(layer.log(), [](const layer::call& one) {
     return one.function == "clCreateBuffer" && (one.flags & CL_MEM_ALLOC_HOST_PTR) != 0;
   }));
@@ -71,25 +74,27 @@ TEST_CASE_METHOD(opencl_sweeps, "staged transfers survive each failure", "[bus]"
 
 TEST_CASE_METHOD(opencl_sweeps, "transfers that a kernel reorders survive each failure", "[bus]") {
   chunk_bytes = 256;
-  warm([](trial& t, const context& gpu) { round_trip<buffer>(t, gpu, {1, 0, 12, 16}, host_order::transposed); });
+  warm([](trial& t, const context& gpu) {
+    round_trip<any>(t, erased<buffer>(t, gpu), {1, 0, 12, 16}, host_order::transposed);
+  });
   CHECK(layer.calls("clEnqueueNDRangeKernel") > 0);
 }
 
 TEST_CASE_METHOD(opencl_sweeps, "copies and fills by kernels survive each failure", "[bus]") {
-  warm([](trial& t, const context& gpu) { copies_in_place<buffer>(t, gpu); });
+  warm([](trial& t, const context& gpu) { copies_in_place<any>(t, erased<buffer>(t, gpu)); });
   CHECK(layer.calls("clEnqueueNDRangeKernel") > 0);
 }
 
 TEST_CASE_METHOD(opencl_sweeps, "the first build of a kernel survives each failure", "[bus]") {
   only_once = true;  // each trial builds
-  cold([](trial& t, const context& gpu) { conversion<buffer>(t, gpu); });
+  cold([](trial& t, const context& gpu) { conversion<any>(t, erased<buffer>(t, gpu)); });
   CHECK(layer.calls("clBuildProgram") > 0);
 }
 
 TEST_CASE_METHOD(opencl_sweeps, "a native kernel's copy survives each failure", "[cpu]") {
   cold([](trial& t, const context& gpu) {
-    const auto from = new_matrix<buffer>(t, gpu, 128, 128, counting);
-    const auto to = new_matrix<buffer>(t, gpu, 128, 128, other);
+    const auto from = new_matrix<any>(t, erased<buffer>(t, gpu), 128, 128, counting);
+    const auto to = new_matrix<any>(t, erased<buffer>(t, gpu), 128, 128, other);
     overwrite(t, to, other, [&] { return copy(whole(permute<1, 0>(from)), to); });
     expect_values(t, to, counting.transposed());
   });
@@ -100,7 +105,7 @@ TEST_CASE_METHOD(opencl_sweeps, "mappings of a small part of a buffer survive ea
   cold([](trial& t, const context& gpu) {
     constexpr box read{1, 2, 4, 8};
     constexpr box written{3, 6, 4, 8};
-    const auto all = new_matrix<buffer>(t, gpu, 64, 64, counting);
+    const auto all = new_matrix<any>(t, erased<buffer>(t, gpu), 64, 64, counting);
     {
       const auto reader = t.step([&] { return map(cut(all, read), access::read); });
       t.expect(shows(reader, counting.from(read)));
@@ -118,7 +123,7 @@ TEST_CASE_METHOD(opencl_sweeps, "mappings of a small part of a buffer survive ea
 TEST_CASE_METHOD(opencl_sweeps, "pinned memory survives each failure", "[bus]") {
   calls.is_behind_allocator = true;
   cold([](trial& t, const context& gpu) {
-    round_trip<buffer>(t, gpu, {1, 0, 4, 8}, host_order::dense, opencl::pinned(gpu));
+    round_trip<any>(t, erased<buffer>(t, gpu), {1, 0, 4, 8}, host_order::dense, opencl::pinned(gpu));
   });
 }
 

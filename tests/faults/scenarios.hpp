@@ -1,6 +1,7 @@
 // The scenarios that suit any device.
 #pragma once
 
+#include "support/erased_device.hpp"
 #include "values.hpp"
 
 #include <haft/memory/group.hpp>
@@ -12,6 +13,14 @@ namespace haft::test::faults {
 
 inline constexpr slope counting{0, 10, 1};
 inline constexpr slope other{1000, 20, 2};
+
+/// Any device but the host runs a scenario as this one, so that the scenario is compiled once for them all.
+using any = erased_device<true>;
+
+template <class Device>
+any::context erased(trial& t, const typename Device::context& in) {
+  return t.step([&] { return result<any::context>(calls_of<Device>::erase(in)); });
+}
 
 /// A root is allocated, mapped, used, cloned, freed and allocated again under a view.
 template <class Device>
@@ -146,8 +155,9 @@ void groups(trial& t, const typename Device::context& in, const group_options& o
 inline constexpr std::int64_t frame_side = 32;
 
 /// A tensor is bound to one frame, to another, and to the first again. `frame(0)` and `frame(1)` give their sources.
-template <class Device, class Frames>
-void imports(trial& t, const typename Device::context& in, Frames frame) {
+template <class Device, class Source = any::source>
+void imports(trial& t, const typename Device::context& in,
+             const std::type_identity_t<std::function<Source(std::size_t)>>& frame) {
   const dense_nd<2> shape{frame_side, frame_side};
   auto root = t.step([&] { return import_memory<float, Device>(in, frame(0), shape, {.on_release = t.callback(0)}); },
                      [&] { t.expect(t.runs_of(0) == 0); });

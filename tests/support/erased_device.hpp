@@ -80,6 +80,8 @@ class device_calls : public erased_types {
   using elements = region<reference>;
   using host_elements = region<host::reference>;
 
+  /// The same for devices that have one type of reference, and so can copy to each other by their hooks.
+  virtual const void* family() const = 0;
   virtual bool equal(const context& a, const context& b) const = 0;
   virtual bool equal(const reference& a, const reference& b) const = 0;
   virtual result<owner> allocate(const context& in, const allocation_request& request) const = 0;
@@ -147,7 +149,7 @@ struct erased_device : erased_types {
     return to.memory.calls->fill(to, pattern);
   }
   static result<bool> copy(const region<reference>& from, const region<reference>& to, const copy_request& request) {
-    return to.memory.calls->copy(from, to, request);
+    return from.memory.calls->family() == to.memory.calls->family() ? to.memory.calls->copy(from, to, request) : false;
   }
   static result<bool> copy(const region<host::reference>& from, const region<reference>& to,
                            const copy_request& request) {
@@ -163,7 +165,10 @@ template <class Device>
 concept erasable = Device::capabilities.allocates && Device::capabilities.maps && Device::capabilities.imports &&
                    !std::same_as<typename Device::source, host_bytes>;
 
-template <erasable Device>
+template <class Reference>
+inline constexpr char family_of = 0;
+
+template <class Device>
 class calls_of final : public device_calls {
   using real_context = typename Device::context;
   using real_reference = typename Device::reference;
@@ -173,6 +178,11 @@ class calls_of final : public device_calls {
   using real_native = decltype(real_reference{}.native());
 
   static context erase(const real_context& in) { return {&instance(), std::make_shared<real_context>(in)}; }
+  static source erase_source(const typename Device::source& from) {
+    return {std::make_shared<typename Device::source>(from)};
+  }
+
+  const void* family() const override { return &family_of<real_reference>; }
 
   bool equal([[maybe_unused]] const context& a, [[maybe_unused]] const context& b) const override {
     if constexpr (std::equality_comparable<real_context>) return typed(a) == typed(b);

@@ -59,7 +59,7 @@ class kit_of final : public any_kit {
   result<erased_types::source> foreign(std::int64_t bytes) override {
     const auto memory = detail::suite::foreign<std::uint8_t>(kit_, bytes);
     HAFT_TRY(memory);
-    return erased_types::source{std::make_shared<typename device::source>(*memory)};
+    return calls_of<device>::erase_source(*memory);
   }
 
   result<erased_types::native_handle> borrowable([[maybe_unused]] std::int64_t bytes) override {

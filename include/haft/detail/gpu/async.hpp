@@ -86,7 +86,7 @@ inline result<void> enqueue_copy(const region<block>& source, const region<host:
                       access_mode::read, request.conversion);
 }
 
-inline const region<host::reference>& as_block(const region<host::reference>& elements) noexcept { return elements; }
+inline region<host::reference> as_block(const region<host::reference>& elements) noexcept { return elements; }
 
 /// Keeps the memory of a copy's host tensor until the commands have run. A buffer needs no such thing, since the driver
 /// keeps it. Whatever can fail here comes before the first command.

@@ -69,8 +69,8 @@ inline result<void> begin_use(const block& memory, access_mode mode) {
 inline result<void> end_use(const block& memory, access_mode mode, event_id done) {
   result<void> ended = memory.context->table.end_use(memory, mode, done);
   memory.context->after_commands_on(memory);
-  return memory.hooks != nullptr ? first_error(ended, memory.hooks->end_device(memory, device_access::use, mode))
-                                 : ended;
+  if (memory.hooks == nullptr) return ended;
+  return first_error(ended, memory.hooks->end_device(memory, device_access::use, mode));
 }
 
 /// The same elements, in the core's own terms.

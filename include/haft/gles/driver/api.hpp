@@ -30,7 +30,7 @@ namespace haft::detail::gl {
 inline constexpr std::array egl_names{"libEGL.so.1", "libEGL.so"};
 inline constexpr std::array gles_names{"libGLESv2.so.2", "libGLESv3.so", "libGLESv2.so"};
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declared
+// NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming): the API's own names are declared
 struct function_table {
 #define HAFT_DETAIL_MEMBER(name) decltype(&::name) name = nullptr;
   HAFT_DETAIL_GLES_FUNCTIONS(HAFT_DETAIL_MEMBER)
@@ -62,6 +62,6 @@ struct function_table {
   inline constexpr auto& name = gpu::table_entry<functions, &function_table::name, 0>::call;
 HAFT_DETAIL_GLES_FUNCTIONS(HAFT_DETAIL_ENTRY)
 #undef HAFT_DETAIL_ENTRY
-// NOLINTEND(bugprone-macro-parentheses)
+// NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)
 
 }  // namespace haft::detail::gl

@@ -46,7 +46,7 @@ inline constexpr std::array library_names{
     "/System/Library/Frameworks/OpenCL.framework/OpenCL",
 };
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declared
+// NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming): the API's own names are declared
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // the successor of clCreateCommandQueue needs OpenCL 2.0
 struct function_table {
@@ -91,6 +91,6 @@ struct function_table {
   inline constexpr auto& name = gpu::table_entry<functions, &function_table::name, platform_not_found>::call;
 HAFT_DETAIL_OPENCL_FUNCTIONS(HAFT_DETAIL_ENTRY)
 #undef HAFT_DETAIL_ENTRY
-// NOLINTEND(bugprone-macro-parentheses)
+// NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)
 
 }  // namespace haft::detail::cl

@@ -90,7 +90,8 @@ class driver final : public gpu::driver {
   }
   result<void> unmap(buffer_id id, std::byte* address) override {
     result<void> queued = enqueue_unmap(queue(), buffer_of(id), address);
-    return queued || queued.error().driver_code() != CL_INVALID_VALUE ? queued : result<void>{};  // the map had failed
+    if (!queued && queued.error().driver_code() == CL_INVALID_VALUE) return {};  // the map had failed
+    return queued;
   }
 
   result<void> acquire_external(buffer_id id) override {

@@ -20,7 +20,7 @@ inline GLuint buffer_of(gpu::buffer_id id) noexcept { return static_cast<GLuint>
 class programs final : public gpu::kernel_driver {
  public:
   /// False where the caller's program could not be put back: during transform feedback, or if it works only while it is
-  /// current, since it has been deleted or has failed to link again. Nothing may be launched then.
+  /// current, since it has been deleted or has failed to link again. A launch then fails as `unsupported`.
   static bool may_launch() noexcept {
     if (integer(GL_TRANSFORM_FEEDBACK_ACTIVE) != 0 && integer(GL_TRANSFORM_FEEDBACK_PAUSED) == 0) return false;
     const auto current = static_cast<GLuint>(integer(GL_CURRENT_PROGRAM));
@@ -68,6 +68,7 @@ class programs final : public gpu::kernel_driver {
 
   result<void> launch(const gpu::kernel_program& program, const gpu::kernel_plan& plan,
                       const gpu::kernel_buffers& buffers) override {
+    if (!may_launch()) return fail(errc::unsupported, "the current program could not be put back after a copy kernel");
     HAFT_TRY(upload(arguments_, plan.arguments(), GL_STREAM_DRAW));
     const auto callers_program = static_cast<GLuint>(integer(GL_CURRENT_PROGRAM));
     const uniform_binding callers_uniforms = uniform_binding::at(0);

@@ -147,7 +147,7 @@ TEST_CASE("the end of a scope waits for a callback that owns the context") {
     auto line = allocate<float, gles::buffer>(gpu, row{}).value();
     watch.is_slow = true;
     const gles::event done = gles::fill_async(line, 1).value();
-    CHECK(succeeds(done.on_complete([&has_run, kept = std::move(line)] { has_run = true; })));
+    done.on_complete([&has_run, kept = std::move(line)] { has_run = true; }).value();
   }
   CHECK(has_run);
 }

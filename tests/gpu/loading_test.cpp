@@ -1,16 +1,23 @@
 // A program that links no driver's library, on a machine that has them, lacks them, or has them under a phone's names.
-// The linker sends dlopen and dlsym through this file, and the argument says which machine they play.
-#include <haft/gles/gles.hpp>
-#include <haft/opencl/imported_dma_buf.hpp>
+// haft's calls of dlopen and dlsym go through this file, and the argument says which machine they play. The linker's
+// --wrap would also catch those of a sanitizer.
+#include <dlfcn.h>
 
 #include <array>
 #include <cstdio>
 #include <string_view>
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's names
-extern "C" decltype(dlopen) __real_dlopen;
-extern "C" decltype(dlsym) __real_dlsym;
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+namespace {
+void* played_dlopen(const char* library, int flags);
+void* played_dlsym(void* library, const char* function);
+}  // namespace
+
+#define dlopen played_dlopen
+#define dlsym played_dlsym
+#include <haft/gles/gles.hpp>
+#include <haft/opencl/imported_dma_buf.hpp>
+#undef dlopen
+#undef dlsym
 
 namespace {
 
@@ -28,7 +35,7 @@ void expect(bool holds, const char* what) {
 
 void switch_on() { is_switched_on = true; }
 void* hand_out(const char* function) {
-  return is_switched_on ? __real_dlsym(__real_dlopen("libOpenCL.so.1", RTLD_NOW), function) : nullptr;
+  return is_switched_on ? dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), function) : nullptr;
 }
 
 bool says_to_install(const auto& outcome, std::string_view part) {
@@ -62,32 +69,30 @@ bool transposes(const typename Device::context& in) {
   return values == std::array{1.F, 3.F, 2.F, 4.F};
 }
 
-}  // namespace
-
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming, misc-use-internal-linkage)
-extern "C" void* __wrap_dlopen(const char* library, int flags) {
+void* played_dlopen(const char* library, int flags) {
   const std::string_view name = library;
-  if (machine == "desktop" || machine == "old") return __real_dlopen(library, flags);
+  if (machine == "desktop" || machine == "old") return dlopen(library, flags);
   if (machine == "bare") return nullptr;
-  if (name == "libEGL.so") return __real_dlopen("libEGL.so.1", flags);
-  if (name == "libGLESv3.so") return __real_dlopen("libGLESv2.so.2", flags);
-  return name == (machine == "mali" ? "libGLES_mali.so" : "libOpenCL-pixel.so") ? __real_dlopen("libOpenCL.so.1", flags)
+  if (name == "libEGL.so") return dlopen("libEGL.so.1", flags);
+  if (name == "libGLESv3.so") return dlopen("libGLESv2.so.2", flags);
+  return name == (machine == "mali" ? "libGLES_mali.so" : "libOpenCL-pixel.so") ? dlopen("libOpenCL.so.1", flags)
                                                                                 : nullptr;
 }
 
-extern "C" void* __wrap_dlsym(void* library, const char* function) {
+void* played_dlsym(void* library, const char* function) {
   const std::string_view name = function;
   if (machine == "old" && (name == "clEnqueueFillBuffer" || name == "glDispatchCompute")) return nullptr;
-  if (machine != "pixel" || library == RTLD_DEFAULT) return __real_dlsym(library, function);
+  if (machine != "pixel" || library == RTLD_DEFAULT) return dlsym(library, function);
   if (name == "enableOpenCL") return reinterpret_cast<void*>(switch_on);
   if (name == "loadOpenCLPointer") return reinterpret_cast<void*>(hand_out);
-  return name.starts_with("cl") ? nullptr : __real_dlsym(library, function);
+  return name.starts_with("cl") ? nullptr : dlsym(library, function);
 }
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming, misc-use-internal-linkage)
+
+}  // namespace
 
 int main(int /*count*/, char** arguments) {  // NOLINT(bugprone-exception-escape): that fails the test too
   machine = arguments[1];
-  expect(__real_dlsym(RTLD_DEFAULT, "clFinish") == nullptr && __real_dlsym(RTLD_DEFAULT, "glFinish") == nullptr,
+  expect(dlsym(RTLD_DEFAULT, "clFinish") == nullptr && dlsym(RTLD_DEFAULT, "glFinish") == nullptr,
          "no driver is linked");
   expect(transposes<host>({}), "the host works");
   const auto on_opencl = opencl::context::open();

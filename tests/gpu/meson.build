@@ -7,7 +7,6 @@ loading_test = executable(
   'loading_test',
   'loading_test.cpp',
   dependencies: [haft_separate_dep, dl_dep, threads_dep, headers_only],
-  link_args: '-Wl,--wrap=dlopen,--wrap=dlsym',
   override_options: unoptimised,
 )
 foreach machine : ['bare', 'old', 'desktop', 'mali', 'pixel']

@@ -1,12 +1,14 @@
 // check-type-order compiles this with the names of `dtype` reversed. Any header that ranks two types fails to compile.
 #include <haft/core/dtype.hpp>
 
+// NOLINTBEGIN(misc-use-internal-linkage): the headers have to find them
 namespace haft {
 bool operator<(dtype, dtype) = delete;
 bool operator>(dtype, dtype) = delete;
 bool operator<=(dtype, dtype) = delete;
 bool operator>=(dtype, dtype) = delete;
 }  // namespace haft
+// NOLINTEND(misc-use-internal-linkage)
 
 #include <haft/detail/gpu_kernels/kernel_cache.hpp>
 #include <haft/detail/gpu_kernels/program_text.hpp>
@@ -14,10 +16,12 @@ bool operator>=(dtype, dtype) = delete;
 
 namespace haft {
 
+#ifdef HAFT_TEST_REVERSED
 static_assert(static_cast<int>(dtype::boolean) > static_cast<int>(dtype::f32), "the names were not reversed");
+#endif
 
 template <class T>
-constexpr bool is(dtype type, std::string_view name, std::uint32_t code) {
+static constexpr bool is(dtype type, std::string_view name, std::uint32_t code) {
   return dtype_of<T> == type && size_of(type) == sizeof(T) && name_of(type) == name &&
          detail::gpu::type_code(detail::facts_of(type)) == code;
 }

@@ -15,13 +15,14 @@ bool operator>=(dtype, dtype) = delete;
 #include <haft/runtime/quantization.hpp>
 
 namespace haft {
+namespace {
 
 #ifdef HAFT_TEST_REVERSED
 static_assert(static_cast<int>(dtype::boolean) > static_cast<int>(dtype::f32), "the names were not reversed");
 #endif
 
 template <class T>
-static constexpr bool is(dtype type, std::string_view name, std::uint32_t code) {
+constexpr bool is(dtype type, std::string_view name, std::uint32_t code) {
   return dtype_of<T> == type && size_of(type) == sizeof(T) && name_of(type) == name &&
          detail::gpu::type_code(detail::facts_of(type)) == code;
 }
@@ -38,4 +39,5 @@ static_assert(detail::is_real(dtype::bf16) && detail::is_real(dtype::long_double
 static_assert(detail::is_quantizable(dtype::u32) && !detail::is_quantizable(dtype::boolean) &&
               !detail::is_quantizable(dtype::i64));
 
+}  // namespace
 }  // namespace haft

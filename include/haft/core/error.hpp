@@ -57,12 +57,14 @@ class error {
   constexpr error(errc code, std::string message, std::int64_t driver_code = 0) noexcept
       : message_(std::move(message)), driver_code_(driver_code), code_(code) {}
 
+  // These are calls, since inlined they would be most of the code of every function that passes an error on.
   [[gnu::cold, gnu::noinline]] error(const error& other) noexcept
       : error(other.code_, detail::message_from([&] { return other.message_; }), other.driver_code_) {}
-  error(error&&) = default;
+  [[gnu::cold, gnu::noinline]] error(error&&) = default;
+  [[gnu::cold, gnu::noinline]] ~error() = default;
+
   error& operator=(const error& other) noexcept { return *this = error(other); }
   error& operator=(error&&) = default;
-  ~error() = default;
 
   errc code() const noexcept { return code_; }
   /// The `cl_int` or `errno` behind the error, or 0 where no driver was involved.
@@ -81,21 +83,32 @@ namespace detail {
 /// One part of a message: words, an integer or a list of integers. It borrows the words and the list.
 class message_part {
  public:
-  explicit message_part(const char* words) noexcept : message_part(std::string_view(words)) {}
-  explicit message_part(std::string_view words) noexcept : kind_(kind::words), words_(words) {}
-  explicit message_part(std::int64_t number) noexcept
-      : kind_(kind::signed_number), number_(static_cast<std::uint64_t>(number)) {}
-  explicit message_part(std::uint64_t number) noexcept : kind_(kind::unsigned_number), number_(number) {}
-  explicit message_part(std::span<const std::int64_t> list) noexcept : kind_(kind::list), list_(list) {}
+  explicit message_part(const char* words) noexcept : data_(words), number_(__builtin_strlen(words)) {}
+
+  template <class Part>
+    requires(!std::is_array_v<Part>)
+  explicit message_part(const Part& part) noexcept {
+    if constexpr (std::integral<Part>) {
+      kind_ = std::is_signed_v<Part> ? kind::signed_number : kind::unsigned_number;
+      number_ = static_cast<std::uint64_t>(part);
+    } else {
+      constexpr bool is_text = std::convertible_to<const Part&, std::string_view>;
+      const std::conditional_t<is_text, std::string_view, std::span<const std::int64_t>> all(part);
+      kind_ = is_text ? kind::words : kind::list;
+      data_ = all.data();
+      number_ = all.size();
+    }
+  }
 
   /// Gives its length in characters, and writes them unless `to` is null.
   [[gnu::cold]] std::size_t write(char* to) const noexcept {
-    if (kind_ == kind::words) return write_words(to, 0, words_);
+    const auto count = static_cast<std::size_t>(number_);
+    if (kind_ == kind::words) return write_words(to, 0, {static_cast<const char*>(data_), count});
     if (kind_ != kind::list) return write_number(to, 0, number_, kind_ == kind::signed_number);
     std::size_t length = write_words(to, 0, "[");
-    for (std::size_t i = 0; i < list_.size(); ++i) {
+    for (std::size_t i = 0; i < count; ++i) {
       if (i != 0) length = write_words(to, length, ", ");
-      length = write_number(to, length, static_cast<std::uint64_t>(list_[i]), true);
+      length = write_number(to, length, static_cast<std::uint64_t>(static_cast<const std::int64_t*>(data_)[i]), true);
     }
     return write_words(to, length, "]");
   }
@@ -121,10 +134,9 @@ class message_part {
     return end;
   }
 
-  kind kind_;
-  std::string_view words_;
-  std::uint64_t number_ = 0;
-  std::span<const std::int64_t> list_;
+  kind kind_ = kind::words;
+  const void* data_ = nullptr;  // the words or the list
+  std::uint64_t number_ = 0;    // the integer, or else the length of those
 };
 
 /// It measures first, because appending to a string is code that every file would have to compile.
@@ -141,37 +153,17 @@ class message_part {
   return {code, message_from([&] { return concatenate(parts); })};
 }
 
-/// How a part of a message is passed on: by value and in one of few types, so that few functions are instantiated and
-/// the caller's variables can stay in registers.
-template <class Part>
-constexpr auto as_part(const Part& part) noexcept {
-  if constexpr (std::integral<Part>) {
-    return std::conditional_t<std::is_signed_v<Part>, std::int64_t, std::uint64_t>{part};
-  } else if constexpr (std::is_array_v<Part> || std::is_pointer_v<Part>) {
-    return static_cast<const char*>(part);
-  } else if constexpr (std::convertible_to<const Part&, std::string_view>) {
-    return std::string_view(part);
-  } else {
-    return std::span<const std::int64_t>(part);
-  }
-}
-
-template <class... Parts>
-[[gnu::cold, gnu::noinline]] error make_error(errc code, Parts... parts) noexcept {
-  return error_from(code, {message_part(parts)...});
-}
-
 /// Joins strings, integers and lists of `std::int64_t` (written "[2, 3]").
 template <class... Parts>
 std::string join(const Parts&... parts) {
-  return concatenate({message_part(as_part(parts))...});
+  return concatenate({message_part(parts)...});
 }
 
 /// Makes an error whose message is `join(parts...)`. It is not constexpr, so an error that a constant expression
 /// reaches is a compile error, and the compiler shows the line that has the message.
 template <class... Parts>
 [[gnu::always_inline]] inline error fail(errc code, const Parts&... parts) {
-  return make_error(code, as_part(parts)...);
+  return error_from(code, {message_part(parts)...});
 }
 
 }  // namespace detail

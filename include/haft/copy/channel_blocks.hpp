@@ -116,13 +116,13 @@ result<void> copy_blocks_safely(const leased_region<From>& source, const leased_
                                 std::size_t axis, const copy_request& request) {
   if (!may_share_bytes(source.elements(), destination.elements()))
     return copy_blocks(source, destination, axis, request);
-  const auto aside = engine::make_temporary(static_cast<std::ptrdiff_t>(source.layout.count()), sizeof(S));
-  HAFT_TRY(aside);
+  engine::temporary aside;
+  HAFT_TRY(aside.allocate(static_cast<std::ptrdiff_t>(source.layout.count()), sizeof(S)));
   std::array<std::int64_t, max_rank> strides{};
   std::int64_t step = 1;
   for (std::size_t k = source.layout.rank(); k-- > 0; step *= source.layout.extents[k]) strides[k] = step;
   const leased_region<host> kept =
-      host_region(aside->get(), {source.layout.extents, {strides.data(), source.layout.rank()}}, sizeof(S));
+      host_region(aside.data(), {source.layout.extents, {strides.data(), source.layout.rank()}}, sizeof(S));
   HAFT_TRY(route_copy(source.part(0, source.layout), kept.part(0, kept.layout), make_request<S, S>(cast{})));
   return copy_blocks(kept, destination, axis, request);
 }

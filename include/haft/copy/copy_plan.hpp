@@ -3,10 +3,10 @@
 
 #include <haft/copy/copy.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -19,10 +19,10 @@ class kept_copy {
   template <std::size_t Rank>
   kept_copy(const axes<Rank>& from, const axes<Rank>& to, const element_conversion& conversion,
             const host_kernels& kernels)
-      : extents_(to.extents.begin(), to.extents.end()),
-        source_strides_(from.strides.begin(), from.strides.end()),
-        destination_strides_(to.strides.begin(), to.strides.end()),
-        request_{conversion, {}, kernels} {
+      : rank_(Rank), request_{conversion, {}, kernels} {
+    std::copy(to.extents.begin(), to.extents.end(), extents_.begin());
+    std::copy(from.strides.begin(), from.strides.end(), source_strides_.begin());
+    std::copy(to.strides.begin(), to.strides.end(), destination_strides_.begin());
     keep(request_.conversion.scale, scales_);
     keep(request_.conversion.bias, biases_);
     keep(request_.conversion.zero_point, zero_points_);
@@ -51,19 +51,21 @@ class kept_copy {
   }
 
   /// A stride that is never stepped along may differ.
-  result<void> check_side(const char* side, geometry given, std::span<const std::int64_t> strides) const {
-    bool same = same_extents({extents_, strides}, given);
-    for (std::size_t axis = 0; same && job_ && axis < extents_.size(); ++axis) {
+  result<void> check_side(const char* side, geometry given, const values<max_rank>& strides) const {
+    const geometry planned{{extents_.data(), rank_}, {strides.data(), rank_}};
+    bool same = same_extents(planned, given);
+    for (std::size_t axis = 0; same && job_ && axis < rank_; ++axis) {
       same = extents_[axis] == 1 || given.strides[axis] == strides[axis];
     }
     if (same) return {};
-    return fail(errc::shape_mismatch, "the copy was planned for a ", side, " of extents ", std::span{extents_},
-                " and strides ", strides, ", got extents ", given.extents, " and strides ", given.strides);
+    return fail(errc::shape_mismatch, "the copy was planned for a ", side, " of extents ", planned.extents,
+                " and strides ", planned.strides, ", got extents ", given.extents, " and strides ", given.strides);
   }
 
-  std::vector<std::int64_t> extents_;
-  std::vector<std::int64_t> source_strides_;
-  std::vector<std::int64_t> destination_strides_;
+  std::size_t rank_;
+  values<max_rank> extents_{};
+  values<max_rank> source_strides_{};
+  values<max_rank> destination_strides_{};
   std::vector<float> scales_;
   std::vector<float> biases_;
   std::vector<std::int32_t> zero_points_;

@@ -128,7 +128,8 @@ inline host_kernels kernels_for(const conversion_step& whole) noexcept {
   const conversion_kernels in_steps{convert_in_steps, convert_in_steps, &routes[index_of(whole)]};
   return {{moves, own != nullptr ? own(level) : in_steps},
           walk_converting,
-          read <= written ? moves : moves_for(written, level)};
+          read <= written ? moves : moves_for(written, level),
+          check_conversion};
 }
 
 }  // namespace haft::detail::engine::kernel_table

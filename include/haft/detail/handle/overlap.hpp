@@ -33,7 +33,7 @@ class step_sums {
     std::uint64_t divisor = 0;  ///< Of this step and all shorter ones.
   };
 
-  void add_axes(const element_set& of) noexcept {
+  [[gnu::noinline]] void add_axes(const element_set& of) noexcept {
     for (std::size_t axis = 0; axis < of.layout.rank(); ++axis) {
       const std::int64_t stride = of.layout.strides[axis];
       if (of.layout.extents[axis] == 1 || stride == 0) continue;
@@ -68,7 +68,7 @@ class step_sums {
   /// Tries each number of the longest step that leaves a rest which the others can reach. For views of one tensor there
   /// are at most two such numbers.
   // NOLINTNEXTLINE(misc-no-recursion): one level for each term
-  bool search(std::size_t count, std::uint64_t sum) noexcept {
+  [[gnu::noinline]] bool search(std::size_t count, std::uint64_t sum) noexcept {
     if (count == 0) return sum <= slack_;
     const term& longest = terms_[count - 1];
     if (sum % longest.divisor > slack_) return false;

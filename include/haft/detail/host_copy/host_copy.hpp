@@ -26,7 +26,9 @@ host_kernels host_kernels_at(vector_level level) noexcept {
   if constexpr (is_plain_move<S, D, Conversion>) {
     return {{&kernels_at<sizeof(S)>(level)}};
   } else {
-    return {{&kernels_at<sizeof(S)>(level), conversion_kernels_at<S, D, Conversion>(level)}, walk_converting};
+    host_kernels made{{&kernels_at<sizeof(S)>(level), conversion_kernels_at<S, D, Conversion>(level)}, walk_converting};
+    if constexpr (!std::same_as<Conversion, cast>) made.check_arguments = check_conversion;
+    return made;
   }
 }
 
@@ -72,7 +74,8 @@ inline result<void> run_copy(const std::byte* source, geometry from, std::byte* 
 inline result<void> copy_pointers(const std::byte* source, geometry from, std::byte* destination, geometry to,
                                   const element_conversion& conversion, const host_kernels& kernels,
                                   const executor& threads) {
-  HAFT_TRY(check_copy(from, to, conversion));
+  HAFT_TRY(check_geometries(from, to));
+  if (kernels.check_arguments != nullptr) HAFT_TRY(kernels.check_arguments(conversion, from.extents));
   if (to.empty()) return {};
   return run_copy(source, from, destination, to, conversion, kernels, threads, 1);
 }
@@ -81,7 +84,8 @@ inline result<void> copy_pointers(const std::byte* source, geometry from, std::b
 inline result<void> copy_handles(const copy_end<host>& source, const copy_end<host>& destination,
                                  const element_conversion& conversion, const host_kernels& kernels,
                                  const executor& threads) {
-  HAFT_TRY(check_copy(source.layout, destination.layout, conversion));
+  HAFT_TRY(check_geometries(source.layout, destination.layout));
+  if (kernels.check_arguments != nullptr) HAFT_TRY(kernels.check_arguments(conversion, source.layout.extents));
   if (destination.layout.empty()) return {};
   const auto in = source.lease(access_mode::read);
   HAFT_TRY(in);
@@ -97,10 +101,11 @@ struct planned_job {
   schedule plan;
 };
 
-/// As `make_job`, with a schedule for one thread.
-inline std::shared_ptr<const planned_job> plan_job(geometry from, geometry to, const element_conversion& conversion,
-                                                   const host_kernels& kernels) {
-  return std::make_shared<const planned_job>(make_job(from, to, conversion, kernels));
+/// As `make_job`, with a schedule for one thread. It is a template so that only a file with a plan compiles it.
+template <class Planned = planned_job>
+std::shared_ptr<const Planned> plan_job(geometry from, geometry to, const element_conversion& conversion,
+                                        const host_kernels& kernels) {
+  return std::make_shared<const Planned>(make_job(from, to, conversion, kernels));
 }
 
 inline result<void> run_planned(const planned_job& planned, const std::byte* source, std::byte* destination,

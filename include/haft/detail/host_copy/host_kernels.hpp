@@ -1,6 +1,8 @@
 // The kernels of a copy as plain pointers, which a file can pass on without the engine's headers.
 #pragma once
 
+#include <haft/copy/conversion.hpp>
+
 #include <cstddef>
 
 namespace haft::detail {
@@ -38,6 +40,8 @@ struct host_kernels {
   copy_kernels converting{};
   engine::converting_walk walk = nullptr;            ///< Null in a plain move.
   const engine::kernel_set* narrow_moves = nullptr;  ///< For the narrower of the two types. Only a device needs them.
+  /// Null for a move or a cast, which has no arguments, so that it does not compile their checks.
+  decltype(check_conversion)* check_arguments = nullptr;
 };
 
 }  // namespace haft::detail

@@ -10,8 +10,8 @@
 #include <haft/detail/host_copy/walk.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
-#include <utility>
 
 namespace haft::detail::engine {
 
@@ -23,6 +23,29 @@ struct copy_job {
   converting_walk convert;
 };
 
+/// Converts a run whose cells have gaps between them in the destination, through a second buffer.
+[[gnu::noinline]] inline void write_apart(const schedule& plan, converter& state, const element_run& run,
+                                          std::ptrdiff_t index) noexcept {
+  constexpr std::ptrdiff_t bytes = 2048;  // a staged cell has fewer than 64 elements
+  alignas(cache_line) std::array<std::byte, bytes> buffer;
+  const std::ptrdiff_t cell = plan.destination_cell;
+  const std::ptrdiff_t step = plan.to.rows.step;
+  const std::ptrdiff_t cells = run.count / plan.cell_elements;
+  const std::ptrdiff_t room = bytes / cell;
+  const tile_kernel scatter = cell < cache_line ? small_cell_kernel<1>(cell) : plan.kernels->large_cells;
+  for (std::ptrdiff_t done = 0; done < cells; done += room) {
+    const std::ptrdiff_t now = std::min(room, cells - done);
+    state.write({run.source + (done * plan.cell), buffer.data(), now * plan.cell_elements, 0, 0},
+                index + (done * plan.cell_elements));
+    scatter({buffer.data(),
+             run.destination + (done * step),
+             {now, 0, cell, nullptr, 0, 0},
+             {1, step, 0, nullptr, 0, 0},
+             cell,
+             1});
+  }
+}
+
 inline void walk_converting(const schedule& plan, const copy_job& job, const std::byte* source,
                             std::byte* destination) noexcept {
   const bool apart = plan.path == route::staged && plan.to.rows.step != plan.destination_cell;
@@ -33,10 +56,12 @@ inline void walk_converting(const schedule& plan, const copy_job& job, const std
                   job.traits.destination_size,
                   job.traits.streams && !apart,
                   room};
-  const auto write = [](void* self, const element_run& run, std::ptrdiff_t index) noexcept {
-    static_cast<converter*>(self)->write(run, index);
+  const auto together = [](void* self, const schedule& /*plan*/, const element_run& run,
+                           std::ptrdiff_t index) noexcept { static_cast<converter*>(self)->write(run, index); };
+  const auto with_gaps = [](void* self, const schedule& of, const element_run& run, std::ptrdiff_t index) noexcept {
+    write_apart(of, *static_cast<converter*>(self), run, index);
   };
-  in_default_float_mode([&] { walk(plan, source, destination, {write, &state}, room); });
+  in_default_float_mode([&] { walk(plan, source, destination, {apart ? +with_gaps : +together, &state}, room); });
 }
 
 /// Runs a job by a schedule that was made for it. The two tensors do not overlap.
@@ -46,7 +71,8 @@ inline void run_schedule(const schedule& plan, const copy_job& job, const std::b
     job.convert(plan, job, source, destination);
   } else {
     copy_traits traits = job.traits;
-    const auto write = [](void* state, const element_run& run, std::ptrdiff_t /*index*/) noexcept {
+    const auto write = [](void* state, const schedule& /*plan*/, const element_run& run,
+                          std::ptrdiff_t /*index*/) noexcept {
       const auto& known = *static_cast<const copy_traits*>(state);
       known.kernels->stream(
           {run.source, run.destination, run.count * known.source_size, run.source_ahead, run.destination_ahead});
@@ -74,21 +100,22 @@ inline std::ptrdiff_t task_count(const copy_job& job, const executor& threads) n
   return static_cast<std::ptrdiff_t>(std::clamp<std::size_t>(static_cast<std::size_t>(worth), 1, threads.threads()));
 }
 
-/// Cuts one loop into pieces, each of which is a copy of its own.
-inline void run_spread(const copy_job& job, const std::byte* source, std::byte* destination, const executor& threads) {
-  std::ptrdiff_t tasks = task_count(job, threads);
-  if (tasks == 1) {
-    run_alone(job, source, destination);
-    return;
-  }
+/// Cuts one loop into at most so many pieces, each of which is a copy of its own. They are large, so this is cold.
+[[gnu::cold, gnu::noinline]] inline void run_tasks(const copy_job& job, const std::byte* source, std::byte* destination,
+                                                   const executor& threads, std::ptrdiff_t tasks) {
   // The best loop has steps enough to share out evenly, and leaves the longest stretches of memory to each task.
-  const auto merit = [tasks](const loop& one) {
-    const std::ptrdiff_t step = one.step.source == 0 ? one.step.destination : magnitude(one.step.source);
-    return std::pair{std::min(one.extent, 8 * tasks), (one.extent - 1) * std::min(step, one.step.destination)};
-  };
   std::size_t best = 0;
-  for (std::size_t k = 1; k < job.nest.rank; ++k) {
-    if (merit(job.nest.loops[k]) > merit(job.nest.loops[best])) best = k;
+  std::ptrdiff_t most_steps = 0;
+  std::ptrdiff_t longest = 0;
+  for (std::size_t k = 0; k < job.nest.rank; ++k) {
+    const auto& [all_steps, step] = job.nest.loops[k];
+    const std::ptrdiff_t steps = std::min(all_steps, 8 * tasks);
+    const std::ptrdiff_t stretch =
+        (all_steps - 1) * (step.source == 0 ? step.destination : std::min(magnitude(step.source), step.destination));
+    if (steps < most_steps || (steps == most_steps && stretch <= longest)) continue;
+    best = k;
+    most_steps = steps;
+    longest = stretch;
   }
   const std::ptrdiff_t extent = job.nest.loops[best].extent;
   // A piece spans more than a lane of the source, or a row could be mistaken for a pixel and its padding be read.
@@ -104,6 +131,11 @@ inline void run_spread(const copy_job& job, const std::byte* source, std::byte* 
     piece.nest = job.nest.part(best, bound(task), bound(task + 1));
     run_alone(piece, source, destination);
   });
+}
+
+inline void run_spread(const copy_job& job, const std::byte* source, std::byte* destination, const executor& threads) {
+  const std::ptrdiff_t tasks = task_count(job, threads);
+  tasks == 1 ? run_alone(job, source, destination) : run_tasks(job, source, destination, threads, tasks);
 }
 
 }  // namespace haft::detail::engine

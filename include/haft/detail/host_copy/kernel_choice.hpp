@@ -72,11 +72,11 @@ inline tile_method choose_tile(const cell_copy& copy, tile_loops& loops, positio
             .repeats = true};
   }
 
-  if (const auto found = choose_pattern(copy, shuffles)) {
-    loops.take_in_order(found->repeater);
+  if (const pattern_choice found = choose_pattern(copy, shuffles); found.kernel != nullptr) {
+    loops.take_in_order(found.repeater);
     return {.path = plain.path,
-            .kernel = found->kernel,
-            .cell_elements = loops[found->repeater].step.index,
+            .kernel = found.kernel,
+            .cell_elements = loops[found.repeater].step.index,
             .source_rows = {.least = shuffles.rows}};
   }
 

@@ -69,7 +69,7 @@ struct loop_nest {
   }
 
   /// Joins the loops that can be one, after their steps were changed.
-  void merge() noexcept {
+  [[gnu::noinline]] void merge() noexcept {
     const auto paired = [](const loop& one) {
       return paired_loop{one.extent, one.step.source, one.step.destination, 0};
     };
@@ -84,25 +84,12 @@ struct loop_nest {
   }
 
   /// The part in which one loop runs over [begin, end) only, which is at least two steps.
-  loop_nest part(std::size_t which, std::ptrdiff_t begin, std::ptrdiff_t end) const noexcept {
+  [[gnu::noinline]] loop_nest part(std::size_t which, std::ptrdiff_t begin, std::ptrdiff_t end) const noexcept {
     loop_nest piece = *this;
     piece.origin = origin + loops[which].step * begin;
     piece.count = count / loops[which].extent * (end - begin);
     piece.loops[which].extent = end - begin;
     return piece;
-  }
-
-  /// Calls `visit` with parts of at most `most` elements that together are the whole. `most` is at least the count or
-  /// 3^max_rank, so that a part which is too large has a loop that can be halved.
-  template <class Visit>
-  // NOLINTNEXTLINE(misc-no-recursion): each level halves the count
-  void for_each_part(std::ptrdiff_t most, const Visit& visit) const {
-    if (count <= most) return visit(*this);
-    std::size_t outer = rank - 1;
-    while (loops[outer].extent < 4) --outer;
-    const std::ptrdiff_t half = loops[outer].extent / 2;
-    part(outer, 0, half).for_each_part(most, visit);
-    part(outer, half, loops[outer].extent).for_each_part(most, visit);
   }
 
  private:

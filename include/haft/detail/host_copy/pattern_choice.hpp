@@ -7,14 +7,12 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <optional>
-#include <span>
 
 namespace haft::detail::engine {
 
 struct pattern_choice {
-  tile_kernel kernel;
-  std::size_t repeater;  ///< The loop that repeats the pattern. Those inside it become the cell.
+  tile_kernel kernel = nullptr;  ///< Null where there is no pattern.
+  std::size_t repeater = 0;      ///< The loop that repeats the pattern. Those inside it become the cell.
 };
 
 /// Compiles the loops inside `repeater`, and some of its steps, for vectors of `width` bytes. `may_span` is whether a
@@ -38,26 +36,26 @@ struct pattern_choice {
     std::array<std::ptrdiff_t, pattern::max_bytes> cells;
     group.tabulate(cells.data(), group.count, &position::source);
     into.rows = rows;
-    if (into.compile({cells.data(), static_cast<std::size_t>(group.count)}, copy.cell, width)) return true;
+    if (into.compile(cells.data(), group.count, copy.cell, width)) return true;
   }
   return false;
 }
 
 /// Takes as many of the innermost loops as will go into a pattern, and the widest kernel that can follow it. The
 /// pattern itself is too large to return, so it is left in `into`.
-inline std::optional<pattern_choice> choose_pattern(const cell_copy& copy, pattern& into) noexcept {
+inline pattern_choice choose_pattern(const cell_copy& copy, pattern& into) noexcept {
   const tile_loops& loops = copy.loops;
-  if (copy.cell >= lane_bytes || !copy.is_worth_effort()) return std::nullopt;
+  if (copy.cell >= lane_bytes || !copy.is_worth_effort()) return {};
   std::size_t most = 0;
   while (most + 1 < loops.rank() && loops[most + 1].step.index <= pattern::max_bytes / copy.traits.source_size &&
          loops[most + 1].step.destination == loops[most].step.destination * loops[most].extent) {
     ++most;
   }
   const std::size_t finest = loops.finest_in_source();
-  if (finest > most) return std::nullopt;
+  if (finest > most) return {};
   // A matrix of this size would take a window for every few cells.
   const bool is_matrix = finest > 0 && 8 % copy.cell == 0 && loops[finest].step.source == copy.cell;
-  if (is_matrix && loops[0].extent > 8 && loops[finest].extent >= 8) return std::nullopt;
+  if (is_matrix && loops[0].extent > 8 && loops[finest].extent >= 8) return {};
   // A window reads whatever lies between the cells of a period, so a period keeps to one row of the source.
   const std::ptrdiff_t longest = loops.longest_step_in_row(copy.cell);
   std::size_t in_row = 0;
@@ -65,11 +63,11 @@ inline std::optional<pattern_choice> choose_pattern(const cell_copy& copy, patte
   for (std::size_t repeater = std::min(most, in_row) + 1; repeater-- > finest;) {
     for (const kernel_set* set = copy.traits.kernels; set != nullptr; set = set->narrower) {
       if (set->follow != nullptr && compile_pattern(copy, repeater, set->width, repeater < in_row, into)) {
-        return pattern_choice{set->follow, repeater};
+        return {set->follow, repeater};
       }
     }
   }
-  return std::nullopt;
+  return {};
 }
 
 }  // namespace haft::detail::engine

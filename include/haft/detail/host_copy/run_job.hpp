@@ -73,6 +73,24 @@ inline void run_through(std::byte* temporary, const copy_job& job, const std::by
   run_spread(out, temporary, destination, threads);
 }
 
+/// The same with a temporary of `room` elements. That is at least the job's count or 3^max_rank, so a job which is too
+/// large has a loop that can be halved.
+// NOLINTNEXTLINE(misc-no-recursion): each level halves the count
+[[gnu::cold, gnu::noinline]] inline void run_in_parts(std::byte* temporary, std::ptrdiff_t room, const copy_job& job,
+                                                      const std::byte* source, std::byte* destination,
+                                                      const executor& threads) {
+  const loop_nest& nest = job.nest;
+  if (nest.count <= room) return run_through(temporary, job, source, destination, threads);
+  std::size_t outer = nest.rank - 1;
+  while (nest.loops[outer].extent < 4) --outer;
+  const std::ptrdiff_t extent = nest.loops[outer].extent;
+  copy_job half = job;
+  half.nest = nest.part(outer, 0, extent / 2);
+  run_in_parts(temporary, room, half, source, destination, threads);
+  half.nest = nest.part(outer, extent / 2, extent);
+  run_in_parts(temporary, room, half, source, destination, threads);
+}
+
 /// Whether each element is written where it was read, so that no part of the job changes another part's source.
 inline bool is_in_place(const copy_job& job, const std::byte* source, const std::byte* destination) noexcept {
   const std::ptrdiff_t size = job.traits.source_size;
@@ -96,14 +114,11 @@ inline bool is_in_place(const copy_job& job, const std::byte* source, const std:
   }
   const std::ptrdiff_t room =
       in_place ? std::min(nest.count, 2 * task_count(job, threads) * (task_bytes / size)) : nest.count;
-  const auto temporary = make_temporary(room, size);
-  HAFT_TRY(temporary);
-  copy_job piece = job;
-  piece.traits.streams &= !in_place;  // the destination has just been read, so it is in the cache
-  nest.for_each_part(room, [&](const loop_nest& part) {
-    piece.nest = part;
-    run_through(temporary->get(), piece, source, destination, threads);
-  });
+  temporary aside;
+  HAFT_TRY(aside.allocate(room, size));
+  copy_job whole = job;
+  whole.traits.streams &= !in_place;  // the destination has just been read, so it is in the cache
+  run_in_parts(aside.data(), room, whole, source, destination, threads);
   return {};
 }
 

@@ -11,6 +11,7 @@
 #include <cassert>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <utility>
 
 namespace haft::detail::engine {
@@ -71,7 +72,7 @@ inline void list_rows(schedule& made, const tile_loops& loops) noexcept {
     const std::ptrdiff_t count = made.to.rows.count;
     made.to.rows.pitch = 0;
     loops.across.tabulate(made.destination_offsets.data(), count, &position::destination);
-    std::fill_n(made.destination_offsets.data() + count, schedule::table_slack, 0);
+    std::memset(made.destination_offsets.data() + count, 0, schedule::table_slack * sizeof(std::ptrdiff_t));
     if (made.path != route::direct) loops.across.tabulate(made.index_offsets.data(), count, &position::index);
   }
 }
@@ -97,7 +98,7 @@ inline void lay_out_buffer(schedule& made, const tile_loops& loops) noexcept {
 
 /// Puts first the loops that move least on either side, so that the next tile shares lines and pages with this one.
 /// Reading on is worth more than writing on, since loads are what the processor waits for.
-inline void order_loops(schedule& made, bool transposes) noexcept {
+[[gnu::noinline]] inline void order_loops(schedule& made, bool transposes) noexcept {
   const auto distance = [](const tile_loop& one) {
     if (one.chunk >= one.extent) return PTRDIFF_MAX;
     const std::ptrdiff_t written = magnitude(one.step.destination);

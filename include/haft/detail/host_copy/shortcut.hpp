@@ -37,7 +37,7 @@ inline bool take_shortcut(const loop_nest& nest, std::ptrdiff_t size, const kern
   if (layers.step.source == cell) std::swap(across, layers);
 
   tile_kernel kernel = cell >= 8 || nest.count <= 64 || together ? kernels.for_cells(cell) : nullptr;
-  if (cell == cache_line) kernel = small_cell_kernel(cell);  // which does not prefetch
+  if (cell == cache_line) kernel = kernels.small_cells(cell);  // which does not prefetch
   if (!together && size <= 8 && down.step.destination == size && across.step.source == size) {
     const std::ptrdiff_t shorter = std::min(down.extent, across.extent) * size;
     const auto shift = static_cast<std::size_t>(std::countr_zero(static_cast<unsigned>(size)));

@@ -5,20 +5,30 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <new>
 
 namespace haft::detail::engine {
 
-// NOLINTNEXTLINE(modernize-avoid-c-arrays): the one form of allocation that neither throws nor fills
-using temporary_bytes = std::unique_ptr<std::byte[]>;
+/// Owns uninitialised bytes. It is no `std::unique_ptr` in a result, which every file would pay to instantiate.
+class temporary {
+ public:
+  temporary() = default;
+  temporary(const temporary&) = delete;
+  temporary& operator=(const temporary&) = delete;
+  ~temporary() { delete[] bytes_; }
 
-inline result<temporary_bytes> make_temporary(std::ptrdiff_t count, std::ptrdiff_t size) {
-  const bool fits = count <= PTRDIFF_MAX / size;
-  temporary_bytes memory{fits ? new (std::nothrow) std::byte[static_cast<std::size_t>(count * size)] : nullptr};
-  if (memory) return memory;
-  return fail(errc::out_of_memory, "source and destination overlap, and there is no memory for a temporary of ", count,
-              " elements of ", size, " bytes");
-}
+  /// Call it once.
+  result<void> allocate(std::ptrdiff_t count, std::ptrdiff_t size) {
+    if (count <= PTRDIFF_MAX / size) bytes_ = new (std::nothrow) std::byte[static_cast<std::size_t>(count * size)];
+    if (bytes_ != nullptr) return {};
+    return fail(errc::out_of_memory, "source and destination overlap, and there is no memory for a temporary of ",
+                count, " elements of ", size, " bytes");
+  }
+
+  std::byte* data() const noexcept { return bytes_; }
+
+ private:
+  std::byte* bytes_ = nullptr;
+};
 
 }  // namespace haft::detail::engine

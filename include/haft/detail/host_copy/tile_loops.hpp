@@ -8,7 +8,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 
 namespace haft::detail::engine {
 
@@ -33,7 +32,8 @@ struct loop_group {
                                   std::ptrdiff_t position::* coordinate) const noexcept {
     table[0] = 0;
     std::ptrdiff_t done = 1;
-    for (const loop* member : std::span{members}.first(size)) {
+    for (std::size_t nth = 0; nth < size; ++nth) {
+      const loop* const member = members[nth];
       const std::ptrdiff_t back = done;
       const std::ptrdiff_t step = member->step.*coordinate;
       const std::ptrdiff_t end = std::min(done * member->extent, rows);

@@ -1,4 +1,4 @@
-// Picks the kernel for a tile whose two sides run different ways. Each function returns a method, and changes nothing.
+// Picks the kernel for a tile whose two sides run different ways.
 #pragma once
 
 #include <haft/detail/host_copy/kernels/kernel_set.hpp>
@@ -7,33 +7,30 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <optional>
 
 namespace haft::detail::engine {
 
-/// `method` with a kernel of this family, if the tile is large enough for one.
-[[gnu::noinline]] inline std::optional<tile_method> with_family(const tile_method& method, const tile_loops& loops,
-                                                                const kernel_family& family, std::ptrdiff_t width,
-                                                                const windowed_side& side, window_use use) noexcept {
+/// Gives `method` a kernel of this family, if the tile is large enough for one. Else it returns false and leaves it.
+[[gnu::noinline]] inline bool take_family(tile_method& method, const tile_loops& loops, const kernel_family& family,
+                                          std::ptrdiff_t width, const windowed_side& side, window_use use) noexcept {
   const bool writes = use == window_use::write;
   const loop_group& windowed = writes ? loops.across : loops.down;
   const loop_group& whole = writes ? loops.down : loops.across;
-  if (windowed.count * side.cell < width) return std::nullopt;
+  if (windowed.count * side.cell < width) return false;
   const window_fit fit = fit_windows(side, use);
   const row_needs rows{(fit.ways * fit.layout.rows * (width / lane_bytes)) + fit.spare_rows, fit.spare_rows};
   const row_needs cells{fit.layout.cells + fit.spare_cells, fit.spare_cells};
-  if (fit.choose(family) == nullptr || windowed.count < rows.least || whole.count < cells.least) return std::nullopt;
-  if (rows.least + windowed.inner > schedule::max_table_rows) return std::nullopt;
-  tile_method made = method;
-  made.kernel = fit.choose(family);
-  made.lanes = fit.layout;
-  made.source_rows = writes ? cells : rows;
-  made.destination_rows = writes ? rows : cells;
-  return made;
+  if (fit.choose(family) == nullptr || windowed.count < rows.least || whole.count < cells.least) return false;
+  if (rows.least + windowed.inner > schedule::max_table_rows) return false;
+  method.kernel = fit.choose(family);
+  method.lanes = fit.layout;
+  method.source_rows = writes ? cells : rows;
+  method.destination_rows = writes ? rows : cells;
+  return true;
 }
 
-/// `method` with the widest vector kernel that the tile is large enough for, if there is one.
-inline std::optional<tile_method> with_vectors(const tile_method& method, const cell_copy& copy) noexcept {
+/// The same with the widest vector kernel that the tile is large enough for.
+inline bool take_vectors(tile_method& method, const cell_copy& copy) noexcept {
   const std::ptrdiff_t cell = copy.cell;
   const loop_group& down = copy.loops.down;
   const loop_group& across = copy.loops.across;
@@ -51,13 +48,13 @@ inline std::optional<tile_method> with_vectors(const tile_method& method, const 
   const bool merges = source.step == cell && (is_buffered(method.path) || across.size == 1);
   for (const kernel_set* set = copy.traits.kernels; set != nullptr; set = set->narrower) {
     const auto take = [&](const kernel_family& family, const windowed_side& side, window_use use) {
-      return with_family(method, copy.loops, family, set->width, side, use);
+      return take_family(method, copy.loops, family, set->width, side, use);
     };
-    if (auto found = splits ? take(set->split, source, window_use::read) : std::nullopt) return found;
-    if (auto found = take(set->transpose, source, window_use::read_unshuffled)) return found;
-    if (auto found = merges ? take(set->merge, destination, window_use::write) : std::nullopt) return found;
+    if (splits && take(set->split, source, window_use::read)) return true;
+    if (take(set->transpose, source, window_use::read_unshuffled)) return true;
+    if (merges && take(set->merge, destination, window_use::write)) return true;
   }
-  return std::nullopt;
+  return false;
 }
 
 /// For cells of 3, 5, 6 or 7 bytes. One wider move takes a cell, and spills into the next.
@@ -68,7 +65,7 @@ inline tile_method for_odd_cells(const tile_method& plain, const cell_copy& copy
     return plain.with(narrowest->triples,
                       {transpose_triples::ways + transpose_triples::spare, transpose_triples::spare});
   }
-  return plain.with(small_cell_kernel(copy.cell < 4 ? 4 : 8), {.least = 2, .spare = 1});
+  return plain.with(narrowest->small_cells(copy.cell < 4 ? 4 : 8), {.least = 2, .spare = 1});
 }
 
 /// Whether a band of source rows is more than a set of the nearest cache holds, as happens at powers of two.
@@ -104,7 +101,7 @@ inline tile_method choose_transposition(tile_method plain, const cell_copy& copy
 
   tile_method in_place = plain;
   in_place.gathers = dense && !plain.streams && source_rows_collide(copy);
-  if (const auto found = with_vectors(in_place, copy)) return *found;
+  if (take_vectors(in_place, copy)) return in_place;
   if (dense && cell <= 2 && shorter * cell >= half_lane) {
     return in_place.with(copy.traits.kernels->halves[cell == 1 ? 0 : 1], {.least = half_lane / cell});
   }
@@ -114,7 +111,7 @@ inline tile_method choose_transposition(tile_method plain, const cell_copy& copy
   tile_method buffered = plain;
   buffered.gathers = dense && is_short(loops.across);
   if (plain.path == route::direct && is_short(loops.down)) buffered.path = route::scattered;
-  return with_vectors(buffered, copy).value_or(plain);
+  return take_vectors(buffered, copy) ? buffered : plain;
 }
 
 }  // namespace haft::detail::engine

@@ -65,8 +65,9 @@ class tile_cursor {
 };
 
 /// The last step of a copy that converts or streams. `index` is the `position::index` of the run's first element.
+/// Only a conversion gets runs whose cells have gaps between them in the destination.
 struct run_writer {
-  void (*write)(void* state, const element_run& run, std::ptrdiff_t index) noexcept;
+  void (*write)(void* state, const schedule& plan, const element_run& run, std::ptrdiff_t index) noexcept;
   void* state;
 };
 
@@ -131,31 +132,8 @@ inline void write_cells(const schedule& plan, const tile& work, std::ptrdiff_t i
       const element_run run{work.source + work.from[i] + (j * work.from.step),
                             work.destination + work.to[j] + (i * work.to.step), plan.cell_elements, source_ahead,
                             destination_ahead};
-      writer.write(writer.state, run, index + row_index(plan, j) + (i * plan.cell_elements));
+      writer.write(writer.state, plan, run, index + row_index(plan, j) + (i * plan.cell_elements));
     }
-  }
-}
-
-/// Writes a run whose cells have gaps between them in the destination, through a second buffer.
-[[gnu::noinline]] inline void write_apart(const schedule& plan, const element_run& run, std::ptrdiff_t index,
-                                          run_writer writer) noexcept {
-  constexpr std::ptrdiff_t bytes = 2048;  // a staged cell has fewer than 64 elements
-  alignas(cache_line) std::array<std::byte, bytes> buffer;
-  const std::ptrdiff_t cell = plan.destination_cell;
-  const std::ptrdiff_t step = plan.to.rows.step;
-  const std::ptrdiff_t cells = run.count / plan.cell_elements;
-  const std::ptrdiff_t room = bytes / cell;
-  for (std::ptrdiff_t done = 0; done < cells; done += room) {
-    const std::ptrdiff_t now = std::min(room, cells - done);
-    writer.write(writer.state, {run.source + (done * plan.cell), buffer.data(), now * plan.cell_elements, 0, 0},
-                 index + (done * plan.cell_elements));
-    const tile apart{buffer.data(),
-                     run.destination + (done * step),
-                     {now, 0, cell, nullptr, 0, 0},
-                     {1, step, 0, nullptr, 0, 0},
-                     cell,
-                     1};
-    plan.kernels->for_cells(cell)(apart);
   }
 }
 
@@ -184,11 +162,7 @@ inline void write_cells(const schedule& plan, const tile& work, std::ptrdiff_t i
       const element_run run{staged.destination + (layer * staged.to.layer) + staged.to[j],
                             work.destination + (layer * work.to.layer) + work.to[j], count, 0, work.to.ahead};
       const std::ptrdiff_t first = index + (layer * plan.loops[plan.layer_loop].step.index) + row_index(plan, j);
-      if (work.to.step == plan.destination_cell) {
-        writer.write(writer.state, run, first);
-      } else {
-        write_apart(plan, run, first, writer);
-      }
+      writer.write(writer.state, plan, run, first);
     }
   }
 }

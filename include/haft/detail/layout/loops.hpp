@@ -7,7 +7,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
 
 namespace haft::detail {
 
@@ -77,22 +76,5 @@ paired_origin for_each_loop(geometry from, geometry to, std::optional<std::int64
   if (moving > 0) visit(open);
   return origin;
 }
-
-/// The same loops, kept in a list.
-class paired_loops {
- public:
-  paired_origin origin;
-
-  paired_loops(geometry from, geometry to, std::optional<std::int64_t> channel_axis = std::nullopt) noexcept {
-    origin = for_each_loop(from, to, channel_axis, [this](const paired_loop& next) { loops_[size_++] = next; });
-  }
-
-  /// Empty for a single element.
-  std::span<const paired_loop> all() const noexcept { return {loops_.data(), size_}; }
-
- private:
-  std::array<paired_loop, max_rank> loops_{};
-  std::size_t size_ = 0;
-};
 
 }  // namespace haft::detail

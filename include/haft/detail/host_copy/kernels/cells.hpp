@@ -99,15 +99,23 @@ void move_small_cells(const tile& work) noexcept {
   move_planes(work, move_plane<Move, Exact>);
 }
 
-/// The kernel for cells of up to a cache line.
-[[gnu::noinline]] inline tile_kernel small_cell_kernel(std::ptrdiff_t cell) noexcept {
-  if (cell > 32) return move_small_cells<32, false>;
-  if (cell > 16) return move_small_cells<16, false>;
-  if (cell > 8) return move_small_cells<8, false>;
+/// The kernel for cells of up to a cache line. It instantiates none for cells that elements of `Size` bytes cannot
+/// make.
+template <std::size_t Size>
+tile_kernel small_cell_kernel(std::ptrdiff_t cell) noexcept {
+  if constexpr (Size == 1) {
+    if (cell == 1) return move_small_cells<1, true>;
+  }
+  if constexpr (Size <= 2) {
+    if (cell < 4) return move_small_cells<2, false>;
+    if (cell > 4 && cell < 8) return move_small_cells<4, false>;
+  }
+  if constexpr (Size <= 4) {
+    if (cell == 4) return move_small_cells<4, true>;
+  }
   if (cell == 8) return move_small_cells<8, true>;
-  if (cell > 4) return move_small_cells<4, false>;
-  if (cell == 4) return move_small_cells<4, true>;
-  return cell == 1 ? move_small_cells<1, true> : move_small_cells<2, false>;
+  if (cell <= 16) return move_small_cells<8, false>;
+  return cell <= 32 ? move_small_cells<16, false> : move_small_cells<32, false>;
 }
 
 template <class Isa>

@@ -28,12 +28,13 @@ struct kernel_set {
   std::array<tile_kernel, 2> halves;  ///< For cells of 1 and 2 bytes.
   tile_kernel triples;
   tile_kernel follow;
+  tile_kernel (*small_cells)(std::ptrdiff_t cell) noexcept;
   tile_kernel large_cells;
   void (*stream)(const element_run&) noexcept;
 
   /// The kernel that moves cells of this size one at a time.
   tile_kernel for_cells(std::ptrdiff_t bytes) const noexcept {
-    return bytes < cache_line ? small_cell_kernel(bytes) : large_cells;
+    return bytes < cache_line ? small_cells(bytes) : large_cells;
   }
 };
 
@@ -72,6 +73,7 @@ constexpr kernel_set make_kernel_set(const kernel_set* narrower) noexcept {
            entry_if<baseline_isa, transpose_halves<2>, Size <= 2>()},
           entry_if<Isa, each_layer<transpose_triples>, (Isa::shuffles && Isa::width == lane_bytes && Size == 1)>(),
           entry_if<Isa, each_layer<follow_pattern>, (Isa::shuffles && !is_widest)>(),
+          small_cell_kernel<Size>,
           entry_if<Plain, each_layer<move_large_cells>>(),
           entry_if<Plain, stream_bytes, Isa::streams, element_run>()};
 }

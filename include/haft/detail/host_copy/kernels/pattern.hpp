@@ -11,7 +11,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 
 namespace haft::detail::engine {
 
@@ -33,22 +32,27 @@ struct pattern {
 
   /// Compiles a period, given where each of its cells is in the source, for vectors of `width` bytes. Fails if the
   /// period is too short on either side or too intricate. No window reaches beyond the lowest or the highest cell.
-  [[gnu::cold]] bool compile(std::span<const std::ptrdiff_t> cells, std::ptrdiff_t cell,
+  [[gnu::cold]] bool compile(const std::ptrdiff_t* cells, std::ptrdiff_t cell_count, std::ptrdiff_t cell,
                              std::ptrdiff_t width) noexcept {
-    const auto [lowest, highest] = std::minmax_element(cells.begin(), cells.end());
-    const std::ptrdiff_t last_window = *highest + cell - lane_bytes;
-    bytes = std::ssize(cells) * cell;
-    if (bytes < width || last_window < *lowest) return false;
+    std::ptrdiff_t lowest = cells[0];
+    std::ptrdiff_t highest = cells[0];
+    for (std::ptrdiff_t k = 1; k < cell_count; ++k) {
+      lowest = std::min(lowest, cells[k]);
+      highest = std::max(highest, cells[k]);
+    }
+    const std::ptrdiff_t last_window = highest + cell - lane_bytes;
+    bytes = cell_count * cell;
+    if (bytes < width || last_window < lowest) return false;
 
     std::size_t used = 0;
     std::uint8_t* count = terms_in_vector.data();
     for (std::ptrdiff_t at = 0; at < bytes; at = next_block(at, width, bytes), ++count) {
       std::array<lane_sources, max_lanes> wanted{};
       const auto lanes = static_cast<std::size_t>(width / lane_bytes);
-      const std::ptrdiff_t* from = cells.data() + (at / cell);
+      const std::ptrdiff_t* from = cells + (at / cell);
       std::ptrdiff_t within = at % cell;
-      for (lane_sources& sources : std::span{wanted}.first(lanes)) {
-        for (std::ptrdiff_t& byte : sources) {
+      for (std::size_t k = 0; k < lanes; ++k) {
+        for (std::ptrdiff_t& byte : wanted[k]) {
           byte = *from + within;
           if (++within == cell) within = 0, ++from;
         }
@@ -70,7 +74,8 @@ struct pattern {
 
   /// Opens a window at the lowest byte that is still wanted. Returns whether any are wanted after that.
   static bool take_window(term& next, std::size_t which, lane_sources& wanted, std::ptrdiff_t last_window) noexcept {
-    const std::ptrdiff_t window = std::min(*std::min_element(wanted.begin(), wanted.end()), last_window);
+    std::ptrdiff_t window = last_window;
+    for (const std::ptrdiff_t byte : wanted) window = std::min(window, byte);
     next.windows[which] = window;
     bool more = false;
     for (std::size_t k = 0; k < wanted.size(); ++k) {

@@ -11,7 +11,7 @@ if opencl_dep.found()
   opencl_runs += [
     on_opencl + {'name': 'kernels', 'tags': ['[device]']},
     on_opencl + {'name': 'kernels-strict', 'tags': ['[layer]'], 'mode': 'strict'},
-    on_opencl + {'name': 'kernels-embedded', 'tags': ['[embedded]'], 'mode': 'embedded-int64'},
+    on_opencl + {'name': 'kernels-embedded', 'tags': ['[embedded]'], 'mode': 'embedded'},
   ]
   oclgrind = find_program('oclgrind', required: wanted)
   under_oclgrind = find_program('under-oclgrind')

@@ -1,4 +1,4 @@
-// The kernels on a device of the embedded profile that has 64-bit integers. The test layer plays it.
+// The kernels on a device of the embedded profile. The test layer plays it.
 #include "opencl_device.hpp"
 #include "rig.hpp"
 
@@ -28,6 +28,20 @@ TEST_CASE_METHOD(opencl_kernels, "every kernel runs within 256 bytes of argument
   by_value.blocks_fit = true;
   CHECK_FALSE(rig(*this, by_value).copies(transposed, move));
   CHECK(layer->take_violations().size() == 1);
+}
+
+TEST_CASE_METHOD(opencl_kernels, "the kernels need no 64-bit integers", "[.embedded]") {
+  // Rows that start within a word, and arithmetic in integers, both shift bits from one word into the next.
+  const copy_case odd_rows{{40, 200}, {{201, 1}}, {{200, 1}}};
+  const element_conversion move = element_conversion::move_of(dtype::u8);
+  rig device(*this, specialised(*this));
+  CHECK(device.copies(odd_rows, move));
+  CHECK(device.plan.variant.reads == kernels::source_kind::shifted);
+  CHECK(device.copies(odd_rows, {dtype::i64, dtype::f64, conversion_kind::affine, {}, 0.3F}));
+
+  kernels::kernel_limits changed = specialised(*this);
+  changed.wide_integers = true;
+  CHECK_FALSE(rig(*this, changed).copies(odd_rows, move));
 }
 
 TEST_CASE_METHOD(opencl_kernels, "f16 denormals survive loads and stores that flush them", "[.embedded]") {

@@ -21,6 +21,14 @@ inline std::string flushing_halves(std::string source) {
   return prelude + source;
 }
 
+/// Makes it a compile error to use a 64-bit integer, or `upsample`, which makes one of two 32-bit integers.
+inline std::string without_wide_integers(std::string source) {
+  for (const char* name : {"long", "long2", "long4", "ulong", "ulong2", "ulong4", "as_long", "as_ulong", "upsample"}) {
+    source = text("#undef ", name, "\n#define ", name, " @ the device has no 64-bit integers\n", source);
+  }
+  return source;
+}
+
 inline cl_program create_program(cl_context context, cl_uint count, const char** parts, const std::size_t* lengths,
                                  cl_int* error) {
   if (!played().is_embedded) return driver.clCreateProgramWithSource(context, count, parts, lengths, error);
@@ -29,6 +37,7 @@ inline cl_program create_program(cl_context context, cl_uint count, const char**
     source.append(parts[i], lengths != nullptr && lengths[i] != 0 ? lengths[i] : std::strlen(parts[i]));
   }
   source = flushing_halves(source);
+  if (played().has_compiler) source = without_wide_integers(source);
   const char* whole = source.c_str();
   return driver.clCreateProgramWithSource(context, 1, &whole, nullptr, error);
 }

@@ -27,6 +27,7 @@ struct mode {
   std::vector<std::string_view> extensions{};
   cl_version extension_version = CL_MAKE_VERSION(1, 0, 0);
   bool is_embedded = false;  ///< It has the embedded profile's least arguments and local memory, and flushes f16.
+  bool has_compiler = true;  ///< As it is reported. An embedded device's compiler lacks 64-bit integers.
   cl_device_fp_config embedded_floats = CL_FP_ROUND_TO_ZERO;
   std::size_t page_size = 4096;
 
@@ -68,7 +69,7 @@ inline mode adreno(std::string_view name, std::vector<std::string_view> extensio
           .extensions = std::move(extensions)};
 }
 
-inline mode embedded(std::string_view name, std::vector<std::string_view> extensions, cl_device_fp_config floats) {
+inline mode embedded(std::string_view name, bool has_compiler, cl_device_fp_config floats) {
   return {.name = name,
           .platform = "Embedded Platform",
           .vendor = "Test vendor",
@@ -76,8 +77,8 @@ inline mode embedded(std::string_view name, std::vector<std::string_view> extens
           .device = "Embedded GPU (test layer)",
           .unified_memory = false,
           .maps_move = true,
-          .extensions = std::move(extensions),
           .is_embedded = true,
+          .has_compiler = has_compiler,
           .embedded_floats = floats};
 }
 
@@ -113,8 +114,8 @@ inline mode mode_named(std::string_view name) {
        .extensions = {"cl_khr_external_memory", "cl_khr_external_memory_dma_buf"}},
       adreno("qcom", {"cl_qcom_ext_host_ptr", "cl_qcom_ext_host_ptr_iocoherent", "cl_qcom_dmabuf_host_ptr"}),
       adreno("qcom-ion", {"cl_qcom_ion_host_ptr"}),
-      embedded("embedded", {}, CL_FP_ROUND_TO_ZERO),
-      embedded("embedded-int64", {"cles_khr_int64"}, CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN),
+      embedded("embedded", true, CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN),
+      embedded("embedded-no-compiler", false, CL_FP_ROUND_TO_ZERO),
   };
   for (const mode& candidate : modes) {
     if (candidate.name == name) return candidate;
@@ -194,6 +195,7 @@ inline cl_int get_device_info(cl_device_id device, cl_device_info name, std::siz
   if (played().is_embedded && name == CL_DEVICE_PROFILE) return out.string("EMBEDDED_PROFILE");
   if (played().is_embedded && name == CL_DEVICE_SINGLE_FP_CONFIG) return out.value(played().embedded_floats);
   if (played().is_embedded && name == CL_DEVICE_LOCAL_MEM_SIZE) return out.value<cl_ulong>(1024);
+  if (!played().has_compiler && name == CL_DEVICE_COMPILER_AVAILABLE) return out.value<cl_bool>(CL_FALSE);
   switch (name) {
     case CL_DEVICE_MAX_PARAMETER_SIZE:
       return out.value(played().argument_bytes());

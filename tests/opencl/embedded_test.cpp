@@ -1,4 +1,4 @@
-// A device of the embedded profile, on which haft can run no kernel. These run under the test layer.
+// A device of the embedded profile that has no compiler, so haft can run no kernel. The test layer plays it.
 #include "support/opencl.hpp"
 #include "support/values.hpp"
 
@@ -30,7 +30,7 @@ floats corner_of(const auto& matrix) { return values_of(slice(matrix, {0, 0}, {2
 
 }  // namespace
 
-TEST_CASE_METHOD(fixture, "without 64-bit integers the host does the work of kernels", "[layer]") {
+TEST_CASE_METHOD(fixture, "without a compiler the host does the work of kernels", "[layer]") {
   CHECK(succeeds(copy(permute<1, 0>(tall), wide)));
   CHECK(corner_of(wide) == floats{0, 2, 1, 3});
   CHECK(succeeds(copy(flip<0>(wide), wide)));
@@ -44,8 +44,8 @@ TEST_CASE_METHOD(fixture, "without 64-bit integers the host does the work of ker
   CHECK(layer->calls("clBuildProgram") == 0);
 }
 
-TEST_CASE_METHOD(fixture, "without 64-bit integers an asynchronous call that needs a kernel says so", "[layer]") {
-  const auto is_refused = [](const auto& queued) { return fails(queued, errc::unsupported, {"64-bit", "blocking"}); };
+TEST_CASE_METHOD(fixture, "without a compiler an asynchronous call that needs a kernel says so", "[layer]") {
+  const auto is_refused = [](const auto& queued) { return fails(queued, errc::unsupported, {"compiler", "blocking"}); };
   CHECK(is_refused(opencl::copy_async(permute<1, 0>(tall), wide)));
   CHECK(is_refused(opencl::copy_async(here, tall, affine{.scale = 2.F})));
   CHECK(is_refused(opencl::copy_async(permute<1, 0>(wide), here)));

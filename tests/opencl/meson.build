@@ -26,7 +26,7 @@ endforeach
 
 opencl_runs += opencl_run + {
   'name': 'opencl-embedded',
-  'mode': 'embedded',
+  'mode': 'embedded-no-compiler',
   'files': files('conformance_test.cpp', 'embedded_test.cpp'),
 }
 

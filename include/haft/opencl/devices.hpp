@@ -73,7 +73,7 @@ inline result<opencl::device_info> describe(cl_device_id id) {
 /// Which of haft's code a device can run.
 struct runnable {
   bool host_code = false;  ///< It is the CPU itself, and takes native kernels.
-  bool kernels = false;    ///< It has a compiler and 64-bit integers, which the embedded profile makes optional.
+  bool kernels = false;    ///< It has a compiler, which the embedded profile makes optional.
   std::size_t units = 1;   ///< Its compute units. A CPU's driver has a thread for each.
 };
 
@@ -82,12 +82,9 @@ inline result<runnable> runnable_on(const opencl::device_info& device) {
   const auto runs = ask.value<cl_device_exec_capabilities>(CL_DEVICE_EXECUTION_CAPABILITIES);
   const bool has_compiler = ask.value<cl_bool>(CL_DEVICE_COMPILER_AVAILABLE) != CL_FALSE;
   const auto units = ask.value<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS);
-  const bool is_embedded = ask.text(CL_DEVICE_PROFILE) == "EMBEDDED_PROFILE";
   HAFT_TRY(ask.outcome("clGetDeviceInfo"));
   const bool is_cpu = (device.type & ~cl_device_type{CL_DEVICE_TYPE_DEFAULT}) == CL_DEVICE_TYPE_CPU;
-  return runnable{.host_code = is_cpu && (runs & CL_EXEC_NATIVE_KERNEL) != 0,
-                  .kernels = has_compiler && (!is_embedded || device.has_extension("cles_khr_int64")),
-                  .units = units};
+  return runnable{.host_code = is_cpu && (runs & CL_EXEC_NATIVE_KERNEL) != 0, .kernels = has_compiler, .units = units};
 }
 
 /// Calls `clGetPlatformIDs` or `clGetDeviceIDs` for the count, then for the list. `none` is its status for no entries.

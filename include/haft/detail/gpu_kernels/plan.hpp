@@ -27,6 +27,7 @@ struct kernel_limits {
   std::size_t local_step = 0;  ///< Where a program has to fix its local memory, it takes a multiple of this.
   float_quality floats = float_quality::nearest;
   bool doubles = false;       ///< It has them, and its floats are `ieee`.
+  bool wide_integers = true;  ///< It has 64-bit integers. OpenCL's embedded profile makes them optional.
   bool exact_halves = false;  ///< It converts f16 itself, to nearest and with denormals.
   bool blocks_fit = true;     ///< A plan fits in a kernel's arguments. OpenCL may allow only 256 bytes.
   bool optimises = true;      ///< Oclgrind cannot run all that its own optimiser emits.

@@ -72,7 +72,12 @@ FUNCTION uvec4 load_local(JOB_PARAMETERS uint at, uint bytes) { READ(local, stag
 FUNCTION void store_local(JOB_PARAMETERS uint at, uint bytes, uvec4 value) { WRITE(local, staged + at); }
 
 #define top_bit(x) (31 - (int)clz(x))
+#if WIDE_INTEGERS
 #define funnel(low, high, by) ((uint)(upsample(high, low) >> ((by) & 31)))
+#else
+#define funnel(low, high, by) ((low) >> (by) | (high) << 1 << (31u - (by)))
+#endif
+#define address(high, low) ((size_t)(high) << 16 << 16 | (low))  // a size_t may have only 32 bits
 #define is_nan(x) isnan(x)
 #define unfused(x) (x)
 #if EXACT_HALVES
@@ -102,7 +107,7 @@ kernel void copy(global const uchar* source, global uchar* destination, global c
   const kernel_arguments arguments = *in_buffer;
 #endif
   const kernel_arguments* launch = &arguments;
-  run(launch, source + upsample(job.bases.y, job.bases.x), destination + upsample(job.bases.w, job.bases.z), table,
+  run(launch, source + address(job.bases.y, job.bases.x), destination + address(job.bases.w, job.bases.z), table,
       (local uchar*)memory, (uint)get_group_id(0), (uint)get_local_id(0));
 }
 )";

@@ -34,7 +34,6 @@ inline std::string source_of(const kernel_variant& variant, const kernel_limits&
   for (const auto& [name, type] : {std::pair{"I8", dtype::i8},
                                    {"I16", dtype::i16},
                                    {"I32", dtype::i32},
-
                                    {"F16", dtype::f16},
                                    {"BF16", dtype::bf16},
                                    {"F32", dtype::f32},
@@ -56,6 +55,7 @@ inline std::string source_of(const kernel_variant& variant, const kernel_limits&
   flag("CHANNEL_VARIES", variant.channel_varies);
   flag("IEEE_FLOATS", limits.floats == float_quality::ieee);
   flag("DOUBLES", limits.doubles);
+  flag("WIDE_INTEGERS", limits.wide_integers);
   flag("EXACT_HALVES", limits.exact_halves);
   flag("BLOCKS_FIT", limits.blocks_fit);
   flag("OPTIMISES", limits.optimises);

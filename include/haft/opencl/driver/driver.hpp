@@ -124,7 +124,7 @@ class driver final : public gpu::driver {
 
   gpu::kernel_driver& kernels() noexcept override { return programs_; }
   std::string_view lack_of_kernels() const override {
-    return runs.kernels ? "" : "lacks the compiler or the 64-bit integers that haft's kernels need";
+    return runs.kernels ? "" : "has no compiler for haft's kernels";
   }
   bool prefers_host_engine(const gpu::kernel_operand& destination, const copy_request& request) const override {
     return runs.host_code && native_copies::pay(destination, request);

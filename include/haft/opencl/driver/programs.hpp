@@ -32,7 +32,9 @@ inline result<gpu::kernel_limits> limits_of(const opencl::device_info& device) {
   if (has(CL_FP_DENORM | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)) found.floats = gpu::float_quality::ieee;
   if (!has(CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN)) found.floats = gpu::float_quality::rough;
   found.doubles = found.floats == gpu::float_quality::ieee && device.has_extension("cl_khr_fp64");
-  found.exact_halves = ask.text(CL_DEVICE_PROFILE) != "EMBEDDED_PROFILE";
+  const bool is_full_profile = ask.text(CL_DEVICE_PROFILE) != "EMBEDDED_PROFILE";
+  found.exact_halves = is_full_profile;
+  found.wide_integers = is_full_profile || device.has_extension("cles_khr_int64");
   found.blocks_fit = ask.value<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE) >= most_argument_bytes;
   found.optimises = device.platform_name != "Oclgrind";
   HAFT_TRY(ask.outcome("clGetDeviceInfo"));

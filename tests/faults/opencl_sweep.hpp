@@ -120,7 +120,7 @@ class opencl_sweeps {
 
   opencl::context open() const {
     const opencl::context gpu = open_device();
-    if (chunk_bytes) detail::gpu::contexts::state(gpu).stages.chunk_bytes = *chunk_bytes;
+    if (chunk_bytes) shared_state(gpu).stages.chunk_bytes = *chunk_bytes;
     return gpu;
   }
 

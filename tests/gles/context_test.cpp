@@ -294,7 +294,7 @@ TEST_CASE("a borrowed context that goes while it is not current reports what it 
   CHECK(watch.violations.empty());
   CHECK(watch.buffers.size() == (is_current ? 0 : 3));  // one has a kernel's arguments
   REQUIRE(reports.size() == (is_current ? 0 : 1));
-  if (!is_current) CHECK(reports[0].find("2 buffers and 1 other") != std::string::npos);
+  if (!is_current) CHECK(reports[0].find("3 buffers and 1 other") != std::string::npos);
 }
 
 TEST_CASE("an import adopts a name only when it succeeds, and deletes it with the last binding that has it") {

@@ -162,7 +162,7 @@ TEST_CASE("a conversion between buffers is one dispatch, and the host sees no by
 
 TEST_CASE("only the narrower type crosses the bus, in as many boxes as it takes") {
   test::gles_fixture gl;
-  detail::gpu::contexts::state(gl.context).stages.chunk_bytes = 256;
+  shared_state(gl.context).stages.chunk_bytes = 256;
   const dense<20, 30> shape;
   const auto wide = gl.make<float>(shape);
   bytes sent = test::ramp<std::uint8_t>(600);

@@ -2,7 +2,6 @@
 #include "rig.hpp"
 
 #include <haft/gles/context.hpp>
-#include <haft/gles/driver/programs.hpp>
 
 namespace haft::test::gles_kernels_test {
 namespace {
@@ -65,18 +64,15 @@ class gles_kernels : public kernel_device {
     };
   }
   ~gles_kernels() override {
-    programs.destroy();
     gl::functions() = before_;
     CHECK(seen.past_the_end == 0);
     CHECK(gl::glGetError() == GL_NO_ERROR);
   }
 
-  kernels::kernel_driver& driver() override { return programs; }
+  kernels::kernel_driver& driver() override { return shared_state(context_).driver->kernels(); }
   std::unique_ptr<raw_buffer> make_buffer(const raw_bytes& contents, std::size_t /*alignment*/) override {
     return std::make_unique<raw_gles_buffer>(contents);
   }
-
-  gl::programs programs;
 
  private:
   static gles::context open() {
@@ -131,7 +127,7 @@ TEST_CASE_METHOD(gles_kernels, "a launch leaves the caller's program and binding
 }
 
 TEST_CASE_METHOD(gles_kernels, "the partial word at the end of a buffer is left to the host", "[.gles]") {
-  kernels::kernel_cache cache(programs);
+  kernels::kernel_cache cache(driver());
   const raw_gles_buffer odd(raw_bytes(7));
   const numbers one{1};
   const auto first = [&](const numbers& count) { return kernels::kernel_operand{{0, {count, one}, 1}, odd.id, 7, 16}; };
@@ -160,17 +156,15 @@ TEST_CASE_METHOD(gles_kernels, "a launch of more than 65,535 groups is folded", 
   CHECK(seen.widest_dispatch == 32'769);
 }
 
-TEST_CASE_METHOD(gles_kernels, "buffers for lists are reused, and all is deleted in the end", "[.gles]") {
-  const gl::programs untouched;
-  CHECK_FALSE(untouched.has_objects());
-  const kernels::constant_buffer kept = programs.make_constants(raw_bytes(8)).value();
-  const kernels::buffer_id dropped = *programs.make_constants(raw_bytes(8)).value();
-  CHECK(dropped != *kept);
-  CHECK(*programs.make_constants(raw_bytes(16)).value() == dropped);
-  CHECK(programs.has_objects());
-  programs.destroy();
-  CHECK_FALSE(programs.has_objects());
-  CHECK(gl::glIsBuffer(gl::buffer_of(dropped)) == GL_FALSE);
+TEST_CASE_METHOD(gles_kernels, "a buffer for lists is deleted with its last owner", "[.gles]") {
+  kernels::constant_buffer first = driver().make_constants(raw_bytes(8)).value();
+  kernels::constant_buffer second = first;
+  const GLuint name = gl::buffer_of(*first);
+  CHECK(*driver().make_constants(raw_bytes(8)).value() != *first);
+  first.reset();
+  CHECK(gl::glIsBuffer(name) == GL_TRUE);
+  second.reset();
+  CHECK(gl::glIsBuffer(name) == GL_FALSE);
 }
 
 }  // namespace

@@ -68,7 +68,7 @@ class opencl_fixture : public layer_watch {
   }
 
   /// Makes transfers go in boxes of so many bytes, so that small tensors take several.
-  void set_chunk_bytes(std::size_t most) const { detail::gpu::contexts::state(gpu).stages.chunk_bytes = most; }
+  void set_chunk_bytes(std::size_t most) const { shared_state(gpu).stages.chunk_bytes = most; }
 };
 
 /// Runs `scenario` again and again, failing its first OpenCL call, then its second, and so on, and `afterwards` after

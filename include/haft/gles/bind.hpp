@@ -15,8 +15,8 @@ class bound_range {
 
   /// Binds the span, and as much of `wanted` around it as the block has. Both count bytes from the element at (0, ...,
   /// 0).
-  static result<bound_range> open(GLuint index, const region<reference>& elements, reach wanted) {
-    const reference& block = elements.memory;
+  static result<bound_range> open(GLuint index, const region<gles::buffer::reference>& elements, reach wanted) {
+    const auto& block = elements.memory;
     context_state& state = state_of(block);
     const gles::device_info& device = state.gl.device;
     if (index >= device.max_bindings) {

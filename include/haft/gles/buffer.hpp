@@ -8,14 +8,6 @@
 
 namespace haft::detail::gl {
 
-struct reference : gpu::block {
-  reference() = default;
-  reference(const gpu::block& of) noexcept : gpu::block(of) {}
-
-  GLuint native() const noexcept { return buffer_of(buffer.id); }
-  std::size_t native_offset() const noexcept { return start; }
-};
-
 inline context_state& state_of(const gpu::block& memory) noexcept {
   return static_cast<context_state&>(*memory.context);
 }
@@ -33,6 +25,25 @@ inline gpu::block describe(context_state& context, gpu::native_buffer buffer, st
   return {.context = &context, .buffer = buffer, .info = info, .guard = info.where};
 }
 
+/// Describes a buffer of the caller's.
+inline result<gpu::block> inspect(context_state& state, GLuint native) {
+  if (glIsBuffer(native) != GL_TRUE) {
+    return fail(errc::invalid_argument, native, " is not the name of a buffer in this EGL context");
+  }
+  const bound_to_read bound(native);
+  const auto ask = [](GLenum what) {
+    GLint64 value = 0;
+    glGetBufferParameteri64v(GL_COPY_READ_BUFFER, what, &value);
+    return value;
+  };
+  const gpu::native_buffer found{id_of(native), static_cast<std::size_t>(ask(GL_BUFFER_SIZE)),
+                                 state.gl.has_buffer_storage && ask(buffer_immutable_storage) != 0};
+  const bool is_taken = ask(GL_BUFFER_MAPPED) != 0 && (ask(GL_BUFFER_ACCESS_FLAGS) & map_persistent_bit) == 0;
+  HAFT_TRY(check("glGetBufferParameteri64v"));
+  if (is_taken) return fail(errc::busy, "buffer ", native, " is mapped; call glUnmapBuffer first");
+  return describe(state, found, found.bytes, sharing::shared);
+}
+
 /// A name is taken over only once its import has been accepted.
 struct owner : gpu::owner {
   using gpu::owner::owner;
@@ -43,7 +54,7 @@ struct owner : gpu::owner {
     if (callback) HAFT_TRY(end_as(gpu::ending::deferred));  // so that nothing can fail once the name is haft's
     driver& its = state_of(get()).gl;
     const gpu::buffer_id id = get().buffer.id;
-    keep(adopts ? its.adopt(buffer_of(id)) : *its.share(id));  // even a borrowed name is held if haft has it already
+    keep(adopts ? its.adopt(id) : *its.share(id));  // even a borrowed name is held if haft has it already
     return gpu::owner::on_release(std::move(callback));
   }
 };
@@ -59,13 +70,9 @@ struct borrowed {
 };
 
 /// `allocate` makes a buffer object, `import_memory` adopts the caller's, and `borrow` only points at it.
-struct buffer : detail::gpu::basic_device<gles::context, detail::gl::reference> {
+struct buffer : detail::gpu::basic_device<gles::context, detail::gl::buffer_of, detail::gl::owner> {
   static constexpr std::string_view name = "gles::buffer";
   static constexpr device_capabilities capabilities{.allocates = true, .borrows = true, .imports = true, .maps = true};
-
-  using event = gles::event;
-  using wait_list = gles::wait_list;
-  using owner = detail::gl::owner;
 
   /// A plain name is adopted, once the import has succeeded: haft deletes it when the binding ends.
   struct source {
@@ -77,7 +84,7 @@ struct buffer : detail::gpu::basic_device<gles::context, detail::gl::reference> 
   };
 
   static result<owner> allocate(const context& in, const allocation_request& request) {
-    detail::gl::context_state& state = detail::gpu::contexts::state(in);
+    detail::gl::context_state& state = shared_state(in);
     HAFT_TRY(state.check_request(request));
     HAFT_TRY(state.enter(detail::gpu::callbacks::keep));
     const std::size_t bytes = detail::align_up(request.bytes, 4);  // a shader reads narrow elements by whole words
@@ -86,26 +93,13 @@ struct buffer : detail::gpu::basic_device<gles::context, detail::gl::reference> 
     return owner(memory, detail::gpu::ending::driver_memory, {std::move(made)});
   }
 
-  static result<owner> carve(const reference& arena, std::size_t offset, std::size_t bytes) {
-    detail::gpu::block piece = arena;
-    piece.start += offset;
-    piece.info = arena.info.piece(offset, bytes);
-    piece.guard = piece.info.where;
-    return owner(piece, detail::gpu::ending::others_bytes, {});
-  }
-
-  /// A piece starts where a binding can, so a shader finds a pooled tensor at offset 0.
-  static arena_limits limits(const context& of) noexcept {
-    return {.piece_alignment = std::bit_ceil(std::max<std::size_t>(of.device().offset_alignment, 4)),
-            .max_bytes = detail::gpu::contexts::state(of).traits.max_allocation};
-  }
-
   /// The name 0 is an empty block.
   static result<reference> borrow(const context& in, GLuint native) {
-    detail::gl::context_state& state = detail::gpu::contexts::state(in);
+    detail::gl::context_state& state = shared_state(in);
     if (native == 0) return reference({.context = &state});
     HAFT_TRY(state.enter(detail::gpu::callbacks::keep));
-    return state.gl.guarded([&] { return inspect(state, native); });
+    HAFT_TRY_ASSIGN(const reference found, state.gl.guarded([&] { return detail::gl::inspect(state, native); }));
+    return found;
   }
 
   static result<owner> import_from(const context& in, source from, const import_request& /*request*/) {
@@ -131,9 +125,11 @@ struct buffer : detail::gpu::basic_device<gles::context, detail::gl::reference> 
     return {};
   }
 
+  /// The queue is made to wait for `done` at once, since that does not block.
   static result<void> end_use(const reference& memory, access_mode mode, const event& done) {
-    const result<void> ordered = done ? memory.context->driver->follow(detail::gl::id_of(done.get())) : result<void>{};
-    return detail::first_error(ordered, detail::gpu::end_use(memory, mode, detail::gpu::event_id::none));
+    const std::array after{detail::gpu::id_of(done.get())};
+    const result<void> ordered = done ? memory.context->driver->follow(after) : result<void>{};
+    return detail::first_error(ordered, basic_device::end_use(memory, mode, {}));
   }
 
   using basic_device::copy;
@@ -145,27 +141,6 @@ struct buffer : detail::gpu::basic_device<gles::context, detail::gl::reference> 
     }
     return detail::fail(errc::invalid_state,
                         "the tensors are of two EGL contexts, and only one can be current; copy through the host");
-  }
-
- private:
-  static result<reference> inspect(detail::gl::context_state& state, GLuint native) {
-    if (detail::gl::glIsBuffer(native) != GL_TRUE) {
-      return detail::fail(errc::invalid_argument, native, " is not the name of a buffer in this EGL context");
-    }
-    const detail::gl::bound_to_read bound(native);
-    const auto ask = [](GLenum what) {
-      GLint64 value = 0;
-      detail::gl::glGetBufferParameteri64v(GL_COPY_READ_BUFFER, what, &value);
-      return value;
-    };
-    const detail::gpu::native_buffer found{
-        detail::gl::id_of(native), static_cast<std::size_t>(ask(GL_BUFFER_SIZE)),
-        state.gl.has_buffer_storage && ask(detail::gl::buffer_immutable_storage) != 0};
-    const bool is_taken =
-        ask(GL_BUFFER_MAPPED) != 0 && (ask(GL_BUFFER_ACCESS_FLAGS) & detail::gl::map_persistent_bit) == 0;
-    HAFT_TRY(detail::gl::check("glGetBufferParameteri64v"));
-    if (is_taken) return detail::fail(errc::busy, "buffer ", native, " is mapped; call glUnmapBuffer first");
-    return reference(detail::gl::describe(state, found, found.bytes, sharing::shared));
   }
 };
 

@@ -19,8 +19,8 @@ struct deleter_after_queue {
 
   explicit deleter_after_queue(const opencl::context& in) : context(in) {}
   ~deleter_after_queue() {
-    if (deleter && waits && cl::state_of(context).releases->is_in_callback()) {
-      cl::state_of(context).releases->submit(std::move(ticket), {.callback = std::move(deleter), .may_block = true});
+    if (deleter && waits && shared_state(context).releases->is_in_callback()) {
+      shared_state(context).releases->submit(std::move(ticket), {.callback = std::move(deleter), .may_block = true});
     } else if (deleter && waits) {
       cl::clFinish(context.queue());
     }

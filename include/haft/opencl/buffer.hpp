@@ -16,13 +16,13 @@ struct buffer : detail::cl::device_base {
   using source = cl_mem;
 
   static result<owner> allocate(const context& in, const allocation_request& request) {
-    HAFT_TRY(detail::cl::state_of(in).check_request(request));
-    return detail::cl::create_buffer(detail::cl::state_of(in), request.bytes, sharing::none, nullptr);
+    HAFT_TRY(shared_state(in).check_request(request));
+    return detail::cl::create_buffer(shared_state(in), request.bytes, sharing::none, nullptr);
   }
 
   /// A null buffer is an empty one.
   static result<reference> borrow(const context& in, cl_mem native) {
-    detail::cl::context_state& state = detail::cl::state_of(in);
+    detail::cl::context_state& state = shared_state(in);
     if (native == nullptr) return reference({.context = &state});
     detail::cl::inquiry ask(detail::cl::clGetMemObjectInfo, native);
     const auto type = ask.value<cl_mem_object_type>(CL_MEM_TYPE);
@@ -46,7 +46,7 @@ struct buffer : detail::cl::device_base {
       info.where = host::describe({address, bytes}, 1, sharing::shared).info.where;
       info.alignment = std::min(info.alignment, detail::alignment_of(address));
     }
-    reference described = detail::cl::describe(state, native, flags, info);
+    reference described = detail::cl::describe(state, detail::cl::id_of(native), flags, info);
     described.buffer.is_special = parent != nullptr && state.cl.runs.host_code;
     return described;
   }

@@ -26,9 +26,7 @@ struct device_info {
 
   bool is_gpu() const noexcept { return (type & CL_DEVICE_TYPE_GPU) != 0; }
 
-  bool has_extension(std::string_view extension) const {
-    return (' ' + extensions + ' ').find(detail::join(" ", extension, " ")) != std::string::npos;
-  }
+  bool has_extension(std::string_view extension) const { return detail::gpu::lists(extensions.c_str(), extension); }
 };
 
 }  // namespace haft::opencl
@@ -107,10 +105,8 @@ inline result<void> list_devices(cl_platform_id platform, std::vector<opencl::de
     const auto is_available = ask.value<cl_bool>(CL_DEVICE_AVAILABLE);
     HAFT_TRY(ask.outcome("clGetDeviceInfo"));
     if (is_available == CL_FALSE) continue;
-    auto found = describe(id);
-    HAFT_TRY(found);
-    const auto after_gpus = std::find_if(into.begin(), into.end(), [](const auto& other) { return !other.is_gpu(); });
-    into.insert(found->is_gpu() ? after_gpus : into.end(), std::move(*found));
+    HAFT_TRY_ASSIGN(opencl::device_info found, describe(id));
+    into.push_back(std::move(found));
   }
   return {};
 }
@@ -137,6 +133,7 @@ inline result<std::vector<device_info>> devices() {
                         " was found; install your GPU's OpenCL driver, or PoCL to run on the CPU "
                         "(on Debian and Ubuntu: apt install pocl-opencl-icd)");
   }
+  std::stable_partition(found.begin(), found.end(), [](const device_info& one) { return one.is_gpu(); });
   return found;
 }
 

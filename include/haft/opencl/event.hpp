@@ -3,8 +3,7 @@
 
 #include <haft/core/release_callback.hpp>
 #include <haft/detail/base/out_of_memory.hpp>
-#include <haft/detail/gpu/callback_scope.hpp>
-#include <haft/detail/gpu/wait_list.hpp>
+#include <haft/detail/gpu/basic_context.hpp>
 #include <haft/opencl/object.hpp>
 
 #include <memory>
@@ -12,19 +11,19 @@
 
 namespace haft::detail::cl {
 
-/// `CL_COMPLETE`, which a null event is too, more while the command has yet to end, or less if it failed.
-inline result<cl_int> status_of(cl_event command) {
-  if (command == nullptr) return CL_COMPLETE;
+inline cl_event event_of(gpu::event_id id) noexcept { return std::bit_cast<cl_event>(id); }
+
+inline result<gpu::event_state> state_of(cl_event command) {
+  if (command == nullptr) return gpu::event_state{};
   inquiry ask(clGetEventInfo, command);
-  const auto status = ask.value<cl_int>(CL_EVENT_COMMAND_EXECUTION_STATUS);
+  const auto status = ask.value<cl_int>(CL_EVENT_COMMAND_EXECUTION_STATUS);  // negative if the command failed
   HAFT_TRY(ask.outcome("clGetEventInfo"));
-  return status;
+  return gpu::event_state{status <= CL_COMPLETE, check(std::min(status, CL_COMPLETE), "a queued command")};
 }
 
 inline result<bool> is_complete(cl_event command) {
-  HAFT_TRY_ASSIGN(const cl_int status, status_of(command));
-  if (status < 0) HAFT_TRY(check(status, "a queued command"));
-  return status == CL_COMPLETE;
+  HAFT_TRY_ASSIGN(const gpu::event_state state, state_of(command));
+  return state.outcome.transform([&] { return state.has_ended; });
 }
 
 inline result<void> wait_for(cl_event command) {
@@ -86,7 +85,12 @@ class event {
   }
 
  private:
+  template <class State, class Event>
+  friend class detail::gpu::basic_context;
+
   explicit event(object<cl_event> held) noexcept : held_(std::move(held)) {}
+  event(const std::shared_ptr<detail::gpu::context_state>& /*in*/, detail::gpu::event made) noexcept
+      : event(adopt(detail::cl::event_of(made.release()))) {}
 
   struct completion : detail::gpu::postponed_call {
     release_callback callback;
@@ -100,6 +104,6 @@ class event {
   object<cl_event> held_;
 };
 
-using wait_list = detail::gpu::basic_wait_list<event, cl_event>;
+using wait_list = detail::gpu::basic_wait_list<event>;
 
 }  // namespace haft::opencl

@@ -27,12 +27,10 @@ struct imported_dma_buf : detail::cl::device_base {
 
   static result<owner> allocate(const context& in, const allocation_request& request) {
     HAFT_TRY(detail::check_dma_buf_request(request));
-    const auto route = in.route(memory_source::dma_buf);
-    HAFT_TRY(route);
-    HAFT_TRY(detail::cl::state_of(in).check_size(request.bytes));
-    const auto made = in.heap.allocate(request.bytes + route->end_padding);
-    HAFT_TRY(made);
-    auto shared = detail::cl::share_dma_buf(in, *made, memory_source::dma_buf,
+    HAFT_TRY_ASSIGN(const import_route route, in.route(memory_source::dma_buf));
+    HAFT_TRY(shared_state(in).check_size(request.bytes));
+    HAFT_TRY_ASSIGN(const dma_buf::buffer made, in.heap.allocate(request.bytes + route.end_padding));
+    auto shared = detail::cl::share_dma_buf(in, made, memory_source::dma_buf,
                                             {.bytes = request.bytes, .writable = true}, sharing::none, request.bytes);
     if (shared) HAFT_TRY(shared->end_as(detail::gpu::ending::deferred));
     return shared;
@@ -45,10 +43,9 @@ struct imported_dma_buf : detail::cl::device_base {
     if (!request.allow_snapshot) return detail::cl::not_shared(shared.error());
 
     detail::dma_buf_file& file = *detail::dma_bufs::file(from);
-    const auto address = file.begin_host(access_mode::read);
-    HAFT_TRY(address);
-    auto snapshot = detail::cl::create_buffer(detail::cl::state_of(in), request.bytes, sharing::copied,
-                                              request.trial ? nullptr : *address);
+    HAFT_TRY_ASSIGN(const std::byte* const address, file.begin_host(access_mode::read));
+    auto snapshot =
+        detail::cl::create_buffer(shared_state(in), request.bytes, sharing::copied, request.trial ? nullptr : address);
     HAFT_TRY(file.end_host(access_mode::read));
     return snapshot;
   }

@@ -50,7 +50,7 @@ inline result<gpu::owner> share_host(const opencl::context& in, host_bytes bytes
   }
   const std::size_t usable = std::min(bytes.size(), in.device().max_allocation);
   const std::size_t size = usable - (usable % route->size_multiple);
-  context_state& context = state_of(in);
+  context_state& context = shared_state(in);
   HAFT_TRY(context.check_size(request.bytes));
   if (size < request.bytes) {
     return fail(errc::misaligned, in.device().name, " shares host memory only in multiples of ", route->size_multiple,
@@ -68,10 +68,9 @@ inline result<gpu::owner> share_host(const opencl::context& in, host_bytes bytes
   }
   const cl_mem_flags access = request.writable ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY;
   const std::array<std::intptr_t, 3> properties{arm_import_type, arm_import_host, 0};
-  auto buffer = arm ? opencl::object<cl_mem>::create("clImportMemoryARM", context.cl.extensions.import_arm, in.native(),
-                                                     access, properties.data(), bytes.data(), size)
-                    : opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, in.native(),
-                                                     access | CL_MEM_USE_HOST_PTR, size, bytes.data());
+  auto buffer = arm ? context.cl.create_by("clImportMemoryARM", context.cl.extensions.import_arm, access,
+                                           properties.data(), bytes.data(), size)
+                    : context.cl.create(access | CL_MEM_USE_HOST_PTR, size, bytes.data());
   if (!buffer && arm && buffer.error().driver_code() == CL_INVALID_OPERATION &&
       (info.where.start % page_size() != 0 || size % page_size() != 0)) {
     return error(
@@ -83,7 +82,7 @@ inline result<gpu::owner> share_host(const opencl::context& in, host_bytes bytes
   HAFT_TRY(buffer);
   gpu::block described = describe(context, buffer->get(), access, info);
   described.direct = arm;
-  return gpu::owner(described, gpu::ending::others_bytes, {context.cl.adopt(std::move(*buffer)), std::move(memory)});
+  return gpu::owner(described, gpu::ending::others_bytes, {std::move(*buffer), std::move(memory)});
 }
 
 }  // namespace haft::detail::cl
@@ -105,7 +104,7 @@ struct imported_host : detail::cl::device_base {
     const std::size_t page = detail::cl::page_size();
     const auto route = in.route(memory_source::host);
     if (!route) return error(route.error().code(), route.error().message() + "; allocate or clone on opencl::buffer");
-    HAFT_TRY(detail::cl::state_of(in).check_size(request.bytes));
+    HAFT_TRY(shared_state(in).check_size(request.bytes));
     auto pages = host::allocate(
         {}, {detail::align_up(request.bytes, page), std::max(request.alignment, page), request.allocator});
     HAFT_TRY(pages);
@@ -126,7 +125,7 @@ struct imported_host : detail::cl::device_base {
       if (shared) return shared;
       if (!request.allow_snapshot) return detail::cl::not_shared(shared.error());
     }
-    return detail::cl::create_buffer(detail::cl::state_of(in), request.bytes, sharing::copied,
+    return detail::cl::create_buffer(shared_state(in), request.bytes, sharing::copied,
                                      request.trial ? nullptr : bytes.data());
   }
 };

@@ -24,8 +24,6 @@ struct release {
   void operator()(cl_kernel handle) const noexcept { clReleaseKernel(handle); }
 };
 
-struct objects;
-
 }  // namespace haft::detail::cl
 
 namespace haft::opencl {
@@ -60,8 +58,6 @@ class object {
   explicit operator bool() const noexcept { return handle_ != nullptr; }
 
  private:
-  friend detail::cl::objects;
-
   explicit object(Handle handle) noexcept : handle_(handle) {}
 
   std::unique_ptr<std::remove_pointer_t<Handle>, detail::cl::release> handle_;
@@ -70,13 +66,6 @@ class object {
 }  // namespace haft::opencl
 
 namespace haft::detail::cl {
-
-struct objects {
-  template <class Handle>
-  static Handle release(opencl::object<Handle>& held) noexcept {
-    return held.handle_.release();
-  }
-};
 
 inline result<opencl::object<cl_command_queue>> create_queue(cl_context context, cl_device_id device) {
   return opencl::object<cl_command_queue>::create("clCreateCommandQueue", clCreateCommandQueue, context, device,

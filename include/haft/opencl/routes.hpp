@@ -44,10 +44,8 @@ struct extension_functions {
                                                cl_int*);
   using handover_function = cl_int(CL_API_CALL*)(cl_command_queue, cl_uint, const cl_mem*, cl_uint, const cl_event*,
                                                  cl_event*);
-  using create_function = cl_mem(CL_API_CALL*)(cl_context, const cl_ulong*, cl_mem_flags, std::size_t, void*, cl_int*);
 
   import_function import_arm = nullptr;
-  create_function create_with_properties = functions().clCreateBufferWithProperties;
   handover_function acquire_khr = nullptr;
   handover_function release_khr = nullptr;
 
@@ -106,7 +104,7 @@ inline result<opencl::import_route> host_route(const opencl::device_info& device
 /// Intel's driver takes dma-bufs without listing cl_khr_external_memory_dma_buf, so the device is asked as well.
 inline result<bool> takes_khr_dma_buf(const opencl::device_info& device, const extension_functions& functions) {
   if (functions.acquire_khr == nullptr || functions.release_khr == nullptr) return false;
-  if (functions.create_with_properties == nullptr) return false;
+  if (cl::functions().clCreateBufferWithProperties == nullptr) return false;
   if (device.has_extension("cl_khr_external_memory_dma_buf")) return true;
   inquiry ask(clGetDeviceInfo, device.id);
   const auto types = ask.list<cl_uint>(khr_importable_handle_types);
@@ -122,9 +120,8 @@ inline result<opencl::import_route> dma_buf_route(const opencl::device_info& dev
   if (const auto name = arm_route_name(device, functions, "cl_arm_import_memory_dma_buf"); !name.empty()) {
     return route{opencl::import_mechanism::arm_import, name};
   }
-  const auto khr = takes_khr_dma_buf(device, functions);
-  HAFT_TRY(khr);
-  if (*khr) return route{opencl::import_mechanism::khr_external, "cl_khr_external_memory_dma_buf"};
+  HAFT_TRY_ASSIGN(const bool is_khr, takes_khr_dma_buf(device, functions));
+  if (is_khr) return route{opencl::import_mechanism::khr_external, "cl_khr_external_memory_dma_buf"};
   for (const std::string_view name : {qcom_dma_buf_extension, qcom_ion_extension}) {
     if (!device.has_extension(name)) continue;
     inquiry ask(clGetDeviceInfo, device.id);

@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <memory>
+#include <tuple>
 
 namespace haft::detail::gpu {
 
@@ -37,10 +38,8 @@ using wait_list_for = typename api_for<First, Second>::wait_list;
 template <on_gpu Tensor, class Work>
 result<event_for<Tensor>> between_events(const Tensor& on, const wait_list_for<Tensor>& after, Work work) {
   if (on.empty() && after.handles().empty()) return event_for<Tensor>{};
-  const auto context = on.context();
-  HAFT_TRY(context);
-  const typename Tensor::device_type::plain_context& gpu = *context;
-  HAFT_TRY(contexts::state(gpu).enter(callbacks::keep));
+  HAFT_TRY_ASSIGN(const auto gpu, on.context());
+  HAFT_TRY(shared_state(gpu).enter(callbacks::keep));
   prelude first([&] { return gpu.barrier(after); });
   HAFT_TRY(work(&first));
   HAFT_TRY(prelude::run(&first));
@@ -179,13 +178,8 @@ auto copy_async(const Source& source, const Destination& destination, const Conv
       return first->has_run() ? first_error(queued, host_memory.follow()) : queued;
     });
   };
-  auto done = [&] {
-    if constexpr (on_gpu<Destination>) {
-      return between_events(destination, after, work);
-    } else {
-      return between_events(source, after, work);
-    }
-  }();
+  const auto& on_device = std::get<on_gpu<Destination> ? 1 : 0>(std::tie(source, destination));
+  auto done = between_events(on_device, after, work);
   if (!done) host_memory.wait_after_failure();
   return done;
 }

@@ -102,7 +102,7 @@ result<typename Device::event> unmap_async(const Context& in, mapping<T, Layout,
                                            const typename api_of<Device>::wait_list& after = {}) {
   static_assert(std::derived_from<Device, any_gpu_device>,
                 "haft: unmap_async takes the mapping of a tensor on a GPU; for others call end()");
-  if (mapped.data() != nullptr && mappings::scope(mapped).memory().context != &contexts::state(in)) {
+  if (mapped.data() != nullptr && mappings::scope(mapped).memory().context != &shared_state(in)) {
     return fail(errc::invalid_argument, "the mapping belongs to another context");
   }
   HAFT_TRY(in.barrier(after));

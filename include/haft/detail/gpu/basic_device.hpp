@@ -1,6 +1,7 @@
 // What all GPU devices have in common: everything but where their memory comes from.
 #pragma once
 
+#include <haft/detail/gpu/basic_context.hpp>
 #include <haft/detail/gpu/owner.hpp>
 #include <haft/detail/gpu/transfer.hpp>
 
@@ -81,15 +82,34 @@ region<block> as_block(const region<Reference>& elements) noexcept {
 
 struct any_gpu_device {};
 
-/// `Reference` is a `block` with the API's `native()`. A device adds `end_use`, and the ways in which it gets memory.
-template <class Context, class Reference>
+/// A block as the handles see it. `NativeOf` turns a `buffer_id` into the API's own handle.
+template <auto NativeOf>
+struct basic_reference : block {
+  basic_reference() = default;
+  basic_reference(const block& of) noexcept : block(of) {}
+
+  auto native() const noexcept { return NativeOf(buffer.id); }
+  std::size_t native_offset() const noexcept { return start; }
+};
+
+/// A device adds the ways in which it gets memory: `allocate`, `borrow` and `import_from`.
+template <class Context, auto NativeOf, class Owner = gpu::owner>
 struct basic_device : any_gpu_device {
   using context = Context;
-  using plain_context = Context;  ///< For a device that has a context with more in it.
-  using reference = Reference;
-  using owner = gpu::owner;
+  using reference = basic_reference<NativeOf>;
+  using owner = Owner;
+  using event = typename Context::event_type;
+  using wait_list = basic_wait_list<event>;
 
-  static Context context_of(const reference& memory) { return contexts::holding<Context>(*memory.context); }
+  static Context context_of(const reference& memory) { return Context(*memory.context); }
+
+  /// A piece of an arena is a range of the arena's buffer.
+  static result<owner> carve(const reference& arena, std::size_t offset, std::size_t bytes) {
+    return owner(arena.piece(offset, bytes), ending::others_bytes, {});
+  }
+  static arena_limits limits(const Context& of) noexcept {
+    return {shared_state(of).traits.piece_alignment, shared_state(of).traits.max_allocation};
+  }
 
   static result<std::byte*> map(const reference& memory, const map_request& request) {
     return map_block(memory, request);
@@ -98,6 +118,9 @@ struct basic_device : any_gpu_device {
     return end_map(memory, mode, key, true);
   }
   static result<void> begin_use(const reference& memory, access_mode mode) { return gpu::begin_use(memory, mode); }
+  static result<void> end_use(const reference& memory, access_mode mode, const event& done) {
+    return gpu::end_use(memory, mode, id_of(done.get()));
+  }
 
   static result<bool> copy(const region<reference>& from, const region<reference>& to, const copy_request& request) {
     HAFT_TRY(to.memory.context->enter(callbacks::run));

@@ -66,6 +66,14 @@ struct block {
   byte_range bytes() const noexcept { return {start, start + info.where.bytes}; }
   bool is_external() const noexcept { return external != buffer_id::none; }
 
+  block piece(std::size_t offset, std::size_t length) const noexcept {
+    block part = *this;
+    part.start += offset;
+    part.info = info.piece(offset, length);
+    if (!direct) part.guard = part.info.where;
+    return part;
+  }
+
   /// Whether the bytes are the host's or a dma-buf's, and so can be reached in other ways than through this buffer.
   bool is_foreign_memory() const noexcept { return file != nullptr || info.where.space == 0; }
 

@@ -27,15 +27,6 @@ struct byte_range {
 /// In rising order. No two touch. Their number grows with a tensor's size, so to lack memory for them is an error.
 class byte_ranges {
  public:
-  byte_ranges() = default;
-  byte_ranges(byte_ranges&& other) noexcept : ranges_(std::move(other.ranges_)), size_(std::exchange(other.size_, 0)) {}
-  byte_ranges& operator=(byte_ranges&& other) noexcept {
-    ranges_ = std::move(other.ranges_);
-    size_ = std::exchange(other.size_, 0);
-    return *this;
-  }
-  ~byte_ranges() = default;
-
   /// The bytes of the ranges that `list(add)` adds: at most `most`, in any order.
   template <class List>
   static result<byte_ranges> of(std::size_t most, List list) {

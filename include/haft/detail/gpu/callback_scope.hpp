@@ -29,9 +29,8 @@ inline thread_state& this_thread() noexcept {
 /// Lasts for as long as a callback runs.
 class callback_scope {
  public:
-  explicit callback_scope(bool is_last_thread = false) noexcept
-      : was_in_callback_(std::exchange(this_thread().in_callback, true)),
-        was_last_thread_(this_thread().is_last_thread) {
+  explicit callback_scope(bool is_last_thread = false) noexcept {
+    this_thread().in_callback = true;
     this_thread().is_last_thread = was_last_thread_ || is_last_thread;
   }
   callback_scope(const callback_scope&) = delete;
@@ -42,8 +41,8 @@ class callback_scope {
   }
 
  private:
-  bool was_in_callback_;
-  bool was_last_thread_;
+  bool was_in_callback_ = this_thread().in_callback;
+  bool was_last_thread_ = this_thread().is_last_thread;
 };
 
 [[gnu::cold]] inline error cannot_wait_in_callback() {

@@ -13,7 +13,7 @@ namespace haft::detail::gpu {
 /// events, since a callback might call that root or destroy those events.
 enum class callbacks { run, keep };
 
-/// Each API derives its own from this, whose destructor closes `table` and then `releases`.
+/// Each API derives its own from this, and calls `close` in its destructor.
 class context_state : public std::enable_shared_from_this<context_state> {
  public:
   explicit context_state(std::shared_ptr<gpu::driver> of) : driver(std::move(of)) {}
@@ -31,6 +31,9 @@ class context_state : public std::enable_shared_from_this<context_state> {
 
   /// Each of the user's calls that reaches the device starts with this.
   virtual result<void> enter(callbacks /*waiting*/) { return {}; }
+
+  /// Makes the commands that follow wait for events of other queues, which may also stand for writes to host memory.
+  virtual result<void> barrier(std::span<const event_id> events) { return driver->follow(events); }
 
   /// Blocks until the queue is empty, and the release callbacks of bindings that have ended have run.
   result<void> finish() {
@@ -70,27 +73,14 @@ class context_state : public std::enable_shared_from_this<context_state> {
     }
     return check_size(request.bytes);
   }
-};
 
-/// Between a public context and its state.
-struct contexts {
-  template <class Context>
-  static auto& state(const Context& of) noexcept {
-    return *of.state_;
-  }
-
-  template <class Context>
-  static Context holding(context_state& of) {
-    return Context(std::static_pointer_cast<typename decltype(Context::state_)::element_type>(of.shared_from_this()));
+ protected:
+  /// Sends what mappings have written and runs the last releases. Fails if those writes are lost.
+  result<void> close() {
+    result<void> written = table.close();
+    releases->close();
+    return written;
   }
 };
-
-/// Gives host memory that the context's driver has pinned: `allocate<float>(layout, {.allocator = pinned(gpu)})` is an
-/// ordinary host tensor, and a memory group takes it too. It may outlive the context. Pinning is slow, and the system
-/// cannot page such memory out, so allocate it once and in moderation.
-template <class Context>
-allocator pinned(const Context& in) noexcept {
-  return {contexts::state(in).pinned};
-}
 
 }  // namespace haft::detail::gpu

@@ -6,6 +6,7 @@
 #include <haft/detail/gpu/rectangles.hpp>
 #include <haft/detail/gpu_kernels/kernel_driver.hpp>
 
+#include <bit>
 #include <string>
 #include <utility>
 
@@ -13,6 +14,8 @@ namespace haft::detail::gpu {
 
 /// A `cl_event`, or whatever stands for a point in the queue. `none` counts as complete.
 enum class event_id : std::uintptr_t { none };
+
+inline event_id id_of(const void* event) noexcept { return std::bit_cast<event_id>(event); }
 
 class driver;
 
@@ -78,6 +81,7 @@ struct bus {
 struct driver_traits {
   std::string name;  ///< Of the device, for messages.
   std::size_t buffer_alignment = 1;
+  std::size_t piece_alignment = 1;  ///< Of the pieces of an arena.
   std::size_t max_allocation = PTRDIFF_MAX;
   bool unified_memory = false;
   bool maps_buffers = false;  ///< A buffer can stay mapped while kernels read it. Otherwise mappings are host images.
@@ -112,9 +116,10 @@ class driver {
   /// Gives a null one for a buffer that only the caller can keep alive.
   virtual result<buffer> share(buffer_id id) = 0;
   virtual void release(buffer_id id) noexcept = 0;
-  /// `pin` may wait, though not for the queue.
+  /// It may wait, though not for the queue. It gives a null address if the driver cannot pin memory.
   virtual result<pinned_memory> pin(std::size_t bytes) = 0;
-  virtual result<void> unpin(const pinned_memory& memory) = 0;
+  /// Comes before the release of the memory's buffer.
+  virtual result<void> unpin(const pinned_memory& /*memory*/) { return {}; }
 
   /// Maps a whole buffer. These two are only for a driver that has `maps_buffers`.
   virtual result<host_access> map(const block& /*memory*/, const map_request& /*request*/) { return host_access{}; }
@@ -156,8 +161,8 @@ class driver {
   virtual result<event_state> state_of(event_id id) = 0;
   /// Checks an event of the caller's, and gives whether the queue has to wait for it.
   virtual result<bool> is_pending_elsewhere(event_id id) = 0;
-  /// Makes the commands that follow wait for such an event.
-  virtual result<void> follow(event_id id) = 0;
+  /// Makes the commands that follow wait for such events.
+  virtual result<void> follow(std::span<const event_id> events) = 0;
   virtual result<void> flush() = 0;
   /// These two block.
   virtual result<void> wait(event_id id) = 0;

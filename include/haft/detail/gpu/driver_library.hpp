@@ -1,9 +1,12 @@
 // Finds a driver's functions at run time, so that a program starts on a machine that lacks the driver.
 #pragma once
 
+#include <haft/core/result.hpp>
+
 #include <dlfcn.h>
 
 #include <span>
+#include <string_view>
 #include <type_traits>
 
 namespace haft::detail::gpu {
@@ -35,6 +38,17 @@ class driver_library {
   void* handle_ = nullptr;
 };
 
+/// The base of an API's table of functions.
+struct basic_function_table {
+  const char* missing = nullptr;  ///< The first function that was not found.
+
+  template <class Function>
+  void set(Function& entry, const char* name, void* found) noexcept {
+    entry = reinterpret_cast<Function>(found);
+    if (found == nullptr && missing == nullptr) missing = name;
+  }
+};
+
 /// `call` has the signature of a member of a table of functions, and calls it. Where the table lacks the function, an
 /// integer result is `Absent` and any other is null.
 template <auto& Table, auto Member, int Absent, class = std::remove_cvref_t<decltype(Table().*Member)>>
@@ -52,4 +66,18 @@ struct table_entry<Table, Member, Absent, Result (*)(Arguments...)> {
   }
 };
 
+/// Whether a list of extensions, which has spaces between its names and may be null, has this one.
+inline bool lists(const char* names, std::string_view name) {
+  return names != nullptr && join(" ", names, " ").find(join(" ", name, " ")) != std::string::npos;
+}
+
 }  // namespace haft::detail::gpu
+
+// An API applies each of these to its list of functions. The first declares a member of its `function_table`, and the
+// second sets that from `find(name)`. The third makes a function's own name stand for its entry in `functions()`.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declared
+#define HAFT_DETAIL_TABLE_MEMBER(name) decltype(&::name) name = nullptr;
+#define HAFT_DETAIL_TABLE_FIND(name) set(name, #name, find(#name));
+#define HAFT_DETAIL_TABLE_ENTRY(name) \
+  inline constexpr auto& name = gpu::table_entry<functions, &function_table::name, status_if_absent>::call;
+// NOLINTEND(bugprone-macro-parentheses)

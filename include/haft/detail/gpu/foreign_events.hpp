@@ -36,7 +36,7 @@ class foreign_events {
       if (!entry.memory.overlaps(memory)) return false;
       const result<void> handled = driver_.state_of(entry.done.get()).and_then([&](const event_state& state) {
         if (!state.outcome) trouble = first_error(trouble, failed_elsewhere(state.outcome.error()));
-        return state.has_ended ? result<void>{} : driver_.follow(entry.done.get());
+        return state.has_ended ? result<void>{} : driver_.follow(std::array{entry.done.get()});
       });
       trouble = first_error(trouble, handled);
       return handled.has_value();

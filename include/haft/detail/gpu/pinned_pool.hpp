@@ -12,7 +12,8 @@
 
 namespace haft::detail::gpu {
 
-/// A memory resource. It keeps the driver alive, so its memory may outlive the context.
+/// A memory resource. It keeps the driver alive, so its memory may outlive the context. Where the driver cannot pin
+/// memory, it gives ordinary memory.
 class pinned_pool {
  public:
   explicit pinned_pool(std::shared_ptr<driver> of) noexcept : driver_(std::move(of)) {}
@@ -30,8 +31,10 @@ class pinned_pool {
     const std::size_t padded = bytes + alignment - 1;
     if (padded < bytes) return fail(errc::overflow, bytes, " bytes are more than can be addressed");
     HAFT_TRY_ASSIGN(pinned_memory pinned, driver_->pin(padded));
-    std::byte* const mapped = pinned.address;
-    std::byte* const aligned = mapped + (align_up(address_of(mapped), alignment) - address_of(mapped));
+    if (!pinned.backing) pinned.address = static_cast<std::byte*>(::operator new(padded, std::nothrow));
+    if (pinned.address == nullptr) return fail(errc::out_of_memory, "the host has no ", padded, " bytes to spare");
+    const std::uintptr_t start = address_of(pinned.address);
+    std::byte* const aligned = pinned.address + (align_up(start, alignment) - start);
     record->key() = address_of(aligned) + bytes;
     record->mapped() = std::move(pinned);
     const std::lock_guard lock(mutex_);  // not before: `pin` may need a driver's thread that is in `deallocate`
@@ -58,7 +61,10 @@ class pinned_pool {
     taken.swap(freed_);
     lock.unlock();
     if (taken.empty()) return;
-    std::erase_if(taken, [this](const auto& one) { return driver_->unpin(one.second).has_value(); });
+    std::erase_if(taken, [this](const auto& one) {
+      if (!one.second.backing) ::operator delete(one.second.address);
+      return !one.second.backing || driver_->unpin(one.second).has_value();
+    });
     lock.lock();
     freed_.merge(taken);
   }

@@ -29,6 +29,35 @@ struct rectangle {
 
   std::int64_t runs() const noexcept { return rows.count * slices.count; }
   std::int64_t bytes() const noexcept { return width * runs(); }
+
+  /// The bytes from its first to the end of its last, on one side.
+  std::size_t span(std::int64_t repeat::* side) const noexcept {
+    return static_cast<std::size_t>(((slices.count - 1) * (slices.*side)) + ((rows.count - 1) * (rows.*side)) + width);
+  }
+
+  /// The same rows, with no gaps on one side.
+  rectangle packed(std::int64_t repeat::* side) const noexcept {
+    rectangle shape = *this;
+    shape.rows.*side = width;
+    shape.slices.*side = width * rows.count;
+    return shape;
+  }
+
+  /// Calls `visit(host_offset, device_offset, bytes)` for each row. Rows that touch on both sides count as one.
+  template <class Visit>
+  void for_each_row(Visit visit) const {
+    rectangle shape = *this;
+    for (repeat* const level : {&shape.rows, &shape.slices}) {
+      if (level->on_host != shape.width || level->on_device != shape.width) break;
+      shape.width *= std::exchange(*level, {}).count;
+    }
+    for (std::int64_t slice = 0; slice < shape.slices.count; ++slice) {
+      for (std::int64_t row = 0; row < shape.rows.count; ++row) {
+        visit((slice * slices.on_host) + (row * rows.on_host), (slice * slices.on_device) + (row * rows.on_device),
+              static_cast<std::size_t>(shape.width));
+      }
+    }
+  }
 };
 
 /// The rectangles that have each element of two layouts of equal extents, and no other byte.

@@ -19,6 +19,13 @@ struct kernel_program {
 /// A buffer that kernels only read. The last owner releases it, and launches that are still queued are not harmed.
 using constant_buffer = std::shared_ptr<const buffer_id>;
 
+/// `owner` holds the buffer `id`.
+template <class Owner>
+constant_buffer share_constants(buffer_id id, Owner&& owner) {
+  const auto both = std::make_shared<std::pair<buffer_id, Owner>>(id, std::forward<Owner>(owner));
+  return {both, &both->first};
+}
+
 struct kernel_buffers {
   buffer_id source = buffer_id::none;  ///< None for a fill.
   buffer_id destination = buffer_id::none;

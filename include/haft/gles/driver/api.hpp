@@ -26,28 +26,23 @@
 
 namespace haft::detail::gl {
 
+inline constexpr int status_if_absent = 0;
+
 /// Android's libraries have no version in their names.
 inline constexpr std::array egl_names{"libEGL.so.1", "libEGL.so"};
 inline constexpr std::array gles_names{"libGLESv2.so.2", "libGLESv3.so", "libGLESv2.so"};
 
-// NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming): the API's own names are declared
-struct function_table {
-#define HAFT_DETAIL_MEMBER(name) decltype(&::name) name = nullptr;
-  HAFT_DETAIL_GLES_FUNCTIONS(HAFT_DETAIL_MEMBER)
-#undef HAFT_DETAIL_MEMBER
-
-  const char* missing = nullptr;  ///< The first function that was not found.
+// NOLINTBEGIN(readability-identifier-naming): the API's own names are declared
+struct function_table : gpu::basic_function_table {
+  HAFT_DETAIL_GLES_FUNCTIONS(HAFT_DETAIL_TABLE_MEMBER)
 
   function_table() noexcept {
     gpu::driver_library egl(egl_names);
     gpu::driver_library gles(gles_names);
-    const auto find = [&]<class Function>(Function& function, const char* name) {
-      function = reinterpret_cast<Function>((std::string_view(name).starts_with("egl") ? egl : gles).find(name));
-      if (function == nullptr && missing == nullptr) missing = name;
+    const auto find = [&](const char* name) {
+      return (std::string_view(name).starts_with("egl") ? egl : gles).find(name);
     };
-#define HAFT_DETAIL_FIND(name) find(name, #name);
-    HAFT_DETAIL_GLES_FUNCTIONS(HAFT_DETAIL_FIND)
-#undef HAFT_DETAIL_FIND
+    HAFT_DETAIL_GLES_FUNCTIONS(HAFT_DETAIL_TABLE_FIND)
   }
 };
 
@@ -58,10 +53,7 @@ struct function_table {
 }
 
 // In this namespace, each function's own name stands for its entry in the table.
-#define HAFT_DETAIL_ENTRY(name) \
-  inline constexpr auto& name = gpu::table_entry<functions, &function_table::name, 0>::call;
-HAFT_DETAIL_GLES_FUNCTIONS(HAFT_DETAIL_ENTRY)
-#undef HAFT_DETAIL_ENTRY
-// NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)
+HAFT_DETAIL_GLES_FUNCTIONS(HAFT_DETAIL_TABLE_ENTRY)
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace haft::detail::gl

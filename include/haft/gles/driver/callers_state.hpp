@@ -11,9 +11,9 @@
 
 namespace haft::detail::gl {
 
+using gpu::lists;
+
 // Values from the OpenGL ES registry that gl31.h lacks.
-inline constexpr GLenum stack_overflow = 0x0503;
-inline constexpr GLenum stack_underflow = 0x0504;
 inline constexpr GLenum context_lost = 0x0507;
 inline constexpr GLenum buffer_immutable_storage = 0x821F;
 inline constexpr GLbitfield map_persistent_bit = 0x0040;
@@ -26,30 +26,16 @@ inline GLint integer(GLenum name) noexcept {
   return value;
 }
 
-/// Whether a list of names with spaces between, which may be null, has this one.
-inline bool lists(const char* names, std::string_view name) {
-  return names != nullptr && join(" ", names, " ").find(join(" ", name, " ")) != std::string::npos;
-}
-
 constexpr std::string_view error_name(GLenum code) noexcept {
-  switch (code) {
-    case GL_INVALID_ENUM:
-      return "GL_INVALID_ENUM";
-    case GL_INVALID_VALUE:
-      return "GL_INVALID_VALUE";
-    case GL_INVALID_OPERATION:
-      return "GL_INVALID_OPERATION";
-    case GL_OUT_OF_MEMORY:
-      return "GL_OUT_OF_MEMORY";
-    case stack_overflow:
-      return "GL_STACK_OVERFLOW";
-    case stack_underflow:
-      return "GL_STACK_UNDERFLOW";
-    case context_lost:
-      return "GL_CONTEXT_LOST";
-    default:
-      return "an error";
-  }
+  constexpr std::array names{"GL_INVALID_ENUM",
+                             "GL_INVALID_VALUE",
+                             "GL_INVALID_OPERATION",
+                             "GL_STACK_OVERFLOW",
+                             "GL_STACK_UNDERFLOW",
+                             "GL_OUT_OF_MEMORY",
+                             "GL_INVALID_FRAMEBUFFER_OPERATION",
+                             "GL_CONTEXT_LOST"};
+  return code >= GL_INVALID_ENUM && code <= context_lost ? names[code - GL_INVALID_ENUM] : "an error";
 }
 
 [[gnu::cold]] inline error gl_error(GLenum code, std::string_view what) {

@@ -24,10 +24,11 @@ struct state_list {
 
 class context_state final : public gpu::context_state {
  public:
-  /// `own` is the same context if haft made it, and else null.
-  static std::shared_ptr<context_state> make(EGLDisplay on, EGLContext context, own_context own,
-                                             const gles::device_info& of) {
-    auto made = std::make_shared<context_state>(std::make_shared<detail::gl::driver>(on, context, std::move(own), of));
+  /// For the context that is current. `own` is the same context if haft made it, and else null.
+  static result<std::shared_ptr<context_state>> make(EGLDisplay on, EGLContext context, own_context&& own) {
+    HAFT_TRY_ASSIGN(const gles::device_info device, describe_current());
+    auto made =
+        std::make_shared<context_state>(std::make_shared<detail::gl::driver>(on, context, std::move(own), device));
     const std::lock_guard lock(all_states.mutex);
     made->next_ = std::exchange(all_states.first, made.get());
     return made;
@@ -52,8 +53,7 @@ class context_state final : public gpu::context_state {
       *link = next_;
     }
     const auto switched = gl.switch_to_own();
-    const result<void> written = table.close();
-    releases->close();
+    const result<void> written = close();
     if (const result<void> done = first_error(written, gl.take_unreported()); !done) {
       gl.report(fail(done.error().code(), "a gles::context ended with an error that no call has returned",
                      written ? "" : ", and a mapping's writes are lost", ": ", done.error().message()));
@@ -72,6 +72,16 @@ class context_state final : public gpu::context_state {
     HAFT_TRY(gl.check_current());
     catch_up(waiting);
     return gl.take_trouble();  // it also fails if a callback has ended the scope that made the context current
+  }
+
+  result<void> barrier(std::span<const event_id> events) override {
+    for (const event_id one : events) {
+      if (find([&](const detail::gl::driver& other) { return &other != &gl && other.has_download_before(one); })) {
+        return fail(errc::invalid_state,
+                    "the event's own context has a download to deliver; wait for the event there first");
+      }
+    }
+    return gl.barrier(events);
   }
 
   /// Before the context stops being current, since haft may get no other call with it.

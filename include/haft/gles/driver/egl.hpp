@@ -99,41 +99,27 @@ inline result<own_context> create_context(EGLDisplay display) {
   return made;
 }
 
-/// Makes a context current, and at its end puts back the thread's earlier context and surfaces.
-class context_switch {
- public:
-  /// If it is current already, nothing changes, so it keeps its surfaces.
-  static result<context_switch> to(EGLDisplay display, EGLContext context) {
-    context_switch made;
-    if (made.context_ == context) return made;
-    if (eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, context) != EGL_TRUE)
-      return egl_error("eglMakeCurrent");
-    made.switched_on_ = display;
-    return made;
+/// Puts back a thread's context and surfaces. If it had none, or that fails, the thread is left with no context.
+struct restore_context {
+  EGLDisplay display = EGL_NO_DISPLAY;
+  EGLSurface draw = EGL_NO_SURFACE;
+  EGLSurface read = EGL_NO_SURFACE;
+  EGLContext context = EGL_NO_CONTEXT;
+
+  void operator()(EGLDisplay switched_on) const noexcept {
+    if (context != EGL_NO_CONTEXT && eglMakeCurrent(display, draw, read, context) == EGL_TRUE) return;
+    eglMakeCurrent(switched_on, EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
   }
-
-  static result<context_switch> none() noexcept { return context_switch(); }
-
-  context_switch(context_switch&& other) noexcept
-      : display_(other.display_),
-        draw_(other.draw_),
-        read_(other.read_),
-        context_(other.context_),
-        switched_on_(std::exchange(other.switched_on_, EGL_NO_DISPLAY)) {}
-  ~context_switch() {
-    if (switched_on_ == EGL_NO_DISPLAY) return;
-    if (context_ != EGL_NO_CONTEXT && eglMakeCurrent(display_, draw_, read_, context_) == EGL_TRUE) return;
-    eglMakeCurrent(switched_on_, EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
-  }
-
- private:
-  context_switch() = default;
-
-  EGLDisplay display_ = eglGetCurrentDisplay();
-  EGLSurface draw_ = eglGetCurrentSurface(EGL_DRAW);
-  EGLSurface read_ = eglGetCurrentSurface(EGL_READ);
-  EGLContext context_ = eglGetCurrentContext();
-  EGLDisplay switched_on_ = EGL_NO_DISPLAY;
 };
+using context_switch = std::unique_ptr<void, restore_context>;
+
+/// Makes a context current until the result goes. If it is current already nothing changes, so it keeps its surfaces.
+inline result<context_switch> switch_to(EGLDisplay display, EGLContext context) {
+  const restore_context before{eglGetCurrentDisplay(), eglGetCurrentSurface(EGL_DRAW), eglGetCurrentSurface(EGL_READ),
+                               eglGetCurrentContext()};
+  if (before.context == context) return context_switch(nullptr, before);
+  if (eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, context) != EGL_TRUE) return egl_error("eglMakeCurrent");
+  return context_switch(display, before);
+}
 
 }  // namespace haft::detail::gl

@@ -1,21 +1,34 @@
-// Counts the holds on a context's buffers and sync objects. GL ignores a deletion on a thread without the context, so
-// one whose last hold ends there stays on the list until `collect`.
+// Counts the references to a context's buffers, sync objects and programs. GL ignores a deletion on a thread without
+// the context, so an object whose last reference goes there stays on the list until `collect`.
 #pragma once
 
-#include <haft/core/result.hpp>
+#include <haft/detail/gpu/driver.hpp>
 #include <haft/gles/driver/api.hpp>
 
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <variant>
 
 namespace haft::detail::gl {
 
-inline void delete_object(GLuint buffer) noexcept { glDeleteBuffers(1, &buffer); }
-inline void delete_object(GLsync sync) noexcept { glDeleteSync(sync); }
+using gpu::buffer_id;
+using gpu::event_id;
+enum class program_id : GLuint { none };
 
-/// Any thread may call it. To end a hold needs no memory.
-template <class Name>
+inline buffer_id id_of(GLuint buffer) noexcept { return static_cast<buffer_id>(buffer); }
+inline GLuint buffer_of(buffer_id id) noexcept { return static_cast<GLuint>(id); }
+inline GLsync sync_of(event_id id) noexcept { return std::bit_cast<GLsync>(id); }
+
+using object_id = std::variant<buffer_id, event_id, program_id>;
+
+inline void delete_object(const object_id* id) noexcept {
+  if (const auto* const buffer = std::get_if<buffer_id>(id)) glDeleteBuffers(1, std::array{buffer_of(*buffer)}.data());
+  if (const auto* const sync = std::get_if<event_id>(id)) glDeleteSync(sync_of(*sync));
+  if (const auto* const program = std::get_if<program_id>(id)) glDeleteProgram(static_cast<GLuint>(*program));
+}
+
+/// Any thread may call it. Releasing a reference needs no memory.
 class object_list {
  public:
   struct record {
@@ -26,28 +39,26 @@ class object_list {
   };
 
   /// The caller has the context current. If this throws, the name is not taken over.
-  std::uint64_t adopt(Name name, bool is_callers) {
+  void adopt(object_id name, bool is_callers) {
     const std::lock_guard lock(mutex_);
-    record& entry = records_.try_emplace(name, record{0, ++made_, is_callers}).first->second;
-    ++entry.holds;
-    return entry.serial;
+    ++records_.try_emplace(name, record{0, ++made_, is_callers}).first->second.holds;
   }
 
   /// Gives false for a name that is not on the list.
-  bool hold(Name name) noexcept {
+  bool hold(object_id name) noexcept {
     const std::lock_guard lock(mutex_);
     const auto found = records_.find(name);
     if (found != records_.end()) ++found->second.holds;
     return found != records_.end();
   }
 
-  void release(Name name, bool is_current) noexcept {
+  void release(object_id name, bool is_current) noexcept {
     const std::lock_guard lock(mutex_);
     const auto found = records_.find(name);
     if (--found->second.holds != 0) return;
     has_unheld_ = has_unheld_ || !is_current;
     if (!is_current) return;
-    delete_object(name);
+    delete_object(&name);
     records_.erase(found);
   }
 
@@ -56,11 +67,12 @@ class object_list {
     const std::lock_guard lock(mutex_);
     if (!std::exchange(has_unheld_, false)) return;
     std::erase_if(records_, [](const auto& one) {
-      if (one.second.holds == 0) delete_object(one.first);
+      if (one.second.holds == 0) delete_object(&one.first);
       return one.second.holds == 0;
     });
   }
 
+  /// Gives an error to the objects from this one on, unless they have one.
   void fail_from(std::uint64_t serial, const result<void>& outcome) noexcept {
     const std::lock_guard lock(mutex_);
     for (auto& [name, entry] : records_) {
@@ -69,20 +81,23 @@ class object_list {
   }
 
   /// A name that is not on the list gives a record with the serial 0.
-  record operator[](Name name) const {
+  record operator[](object_id name) const {
     const std::lock_guard lock(mutex_);
     const auto found = records_.find(name);
     return found != records_.end() ? found->second : record{};
   }
 
-  std::size_t size() const {
+  /// How many buffers there are, and how many other objects.
+  std::pair<std::size_t, std::size_t> count() const {
     const std::lock_guard lock(mutex_);
-    return records_.size();
+    const auto buffers =
+        static_cast<std::size_t>(std::distance(records_.begin(), records_.lower_bound(event_id::none)));
+    return {buffers, records_.size() - buffers};
   }
 
  private:
   mutable std::mutex mutex_;
-  std::map<Name, record> records_;
+  std::map<object_id, record> records_;
   std::uint64_t made_ = 0;
   bool has_unheld_ = false;
 };

@@ -3,22 +3,20 @@
 
 #include <haft/detail/gpu_kernels/kernel_driver.hpp>
 #include <haft/detail/gpu_kernels/program_text.hpp>
-#include <haft/gles/driver/callers_state.hpp>
+#include <haft/gles/driver/queue.hpp>
 
 #include <algorithm>
 #include <memory>
 #include <numeric>
-#include <vector>
 
 namespace haft::detail::gl {
 
-inline gpu::buffer_id id_of(GLuint buffer) noexcept { return static_cast<gpu::buffer_id>(buffer); }
-inline GLuint buffer_of(gpu::buffer_id id) noexcept { return static_cast<GLuint>(id); }
-
-/// Every call needs the context to be current and no error flag to be set. The destructor makes no GL call, so the
-/// owner calls `destroy`. Barriers before and after a launch are the caller's too.
 class programs final : public gpu::kernel_driver {
  public:
+  /// The context is current. This runs a small shader, and waits for it.
+  explicit programs(queue& of)
+      : queue_(of), rounds_to_nearest_(of.guarded([this] { return try_rounding(); }).value_or(false)) {}
+
   /// False where the caller's program could not be put back: during transform feedback, or if it works only while it is
   /// current, since it has been deleted or has failed to link again. A launch then fails as `unsupported`.
   static bool may_launch() noexcept {
@@ -28,82 +26,77 @@ class programs final : public gpu::kernel_driver {
   }
 
   result<gpu::kernel_limits> limits() override {
-    GLint64 block = 0;
-    GLint width = 0;
-    glGetInteger64v(GL_MAX_SHADER_STORAGE_BLOCK_SIZE, &block);
-    glGetIntegeri_v(GL_MAX_COMPUTE_WORK_GROUP_SIZE, 0, &width);
-    const GLint group = std::min({256, width, integer(GL_MAX_COMPUTE_WORK_GROUP_INVOCATIONS)});
-    gpu::kernel_limits found;
-    found.group_size = static_cast<std::size_t>(group);
-    found.local_bytes = static_cast<std::size_t>(integer(GL_MAX_COMPUTE_SHARED_MEMORY_SIZE));
-    found.local_step = 24 * found.group_size;  // more than a tile needs leaves room for fewer groups at a time
-    found.word = 4;
-    found.base_alignment = std::lcm(gpu::vector_bytes, std::max(integer(GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT), 1));
-    found.largest_range = std::min<std::int64_t>(block, found.largest_range);
-    HAFT_TRY(check("asking for the limits of compute shaders"));
-    return found;
+    return queue_.guarded([this]() -> result<gpu::kernel_limits> {
+      GLint64 block = 0;
+      GLint width = 0;
+      glGetInteger64v(GL_MAX_SHADER_STORAGE_BLOCK_SIZE, &block);
+      glGetIntegeri_v(GL_MAX_COMPUTE_WORK_GROUP_SIZE, 0, &width);
+      const GLint group = std::min({256, width, integer(GL_MAX_COMPUTE_WORK_GROUP_INVOCATIONS)});
+      gpu::kernel_limits found;
+      found.group_size = static_cast<std::size_t>(group);
+      found.local_bytes = static_cast<std::size_t>(integer(GL_MAX_COMPUTE_SHARED_MEMORY_SIZE));
+      found.local_step = 24 * found.group_size;  // more than a tile needs leaves room for fewer groups at a time
+      found.floats = rounds_to_nearest_ ? gpu::float_quality::nearest : gpu::float_quality::rough;
+      found.word = 4;
+      found.base_alignment =
+          std::lcm(gpu::vector_bytes, std::max(integer(GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT), 1));
+      found.largest_range = std::min<std::int64_t>(block, found.largest_range);
+      HAFT_TRY(check("asking for the limits of compute shaders"));
+      return found;
+    });
   }
 
   result<std::unique_ptr<gpu::kernel_program>> build(const gpu::kernel_variant& variant,
                                                      const gpu::kernel_limits& limits) override {
-    const std::string source = join("#version 310 es\n", gpu::source_of(variant, limits, gpu::glsl_prelude));
-    const char* const text = source.c_str();
-    auto made = std::make_unique<built_shader>();
-    built_.reserve(built_.size() + 1);
-    const GLuint name = made->name = glCreateShaderProgramv(GL_COMPUTE_SHADER, 1, &text);
-    made->group_size = limits.group_size;
-    const bool is_linked = name != 0 && has(name, GL_LINK_STATUS);
-    const result<void> created = check("glCreateShaderProgramv");
-    if (created && is_linked) {
-      built_.push_back(name);
+    return queue_.guarded([&]() -> result<std::unique_ptr<gpu::kernel_program>> {
+      const std::string source = join("#version 310 es\n", gpu::source_of(variant, limits, gpu::glsl_prelude));
+      auto made = std::make_unique<built_shader>();
+      made->group_size = limits.group_size;
+      HAFT_TRY_ASSIGN(made->linked, link(source.c_str()));
       return std::unique_ptr<gpu::kernel_program>(std::move(made));
-    }
-    std::array<char, 1024> log{};
-    if (name != 0) glGetProgramInfoLog(name, static_cast<GLsizei>(log.size()), nullptr, log.data());
-    std::replace(log.begin(), log.end(), '\n', ' ');
-    if (name != 0) glDeleteProgram(name);
-    HAFT_TRY(created);
-    return fail(errc::driver, "the driver could not build a copy kernel: ", log.data());
+    });
   }
 
+  /// The caller may read a copy's result in any way, as it may that of glCopyBufferSubData.
   result<void> launch(const gpu::kernel_program& program, const gpu::kernel_plan& plan,
                       const gpu::kernel_buffers& buffers) override {
-    if (!may_launch()) return fail(errc::unsupported, "the current program could not be put back after a copy kernel");
-    HAFT_TRY(upload(arguments_, plan.arguments(), GL_STREAM_DRAW));
-    const auto callers_program = static_cast<GLuint>(integer(GL_CURRENT_PROGRAM));
-    const uniform_binding callers_uniforms = uniform_binding::at(0);
-    const std::array callers_storage{storage_binding::at(0), storage_binding::at(1), storage_binding::at(2),
-                                     storage_binding::at(3)};
-    glUseProgram(static_cast<const built_shader&>(program).name);
-    const result<void> outcome = dispatch(plan, buffers, plan.groups(program.group_size));
-    for (const storage_binding& each : callers_storage) each.restore();
-    callers_uniforms.restore();
-    glUseProgram(callers_program);
-    return first_error(outcome, check("restoring the bindings"));
+    return queue_.guarded([&]() -> result<void> {
+      if (!may_launch()) return fail(errc::unsupported, "the current program could not be put back after a kernel");
+      glMemoryBarrier(GL_SHADER_STORAGE_BARRIER_BIT);
+      if (!arguments_) arguments_ = queue_.new_buffer_name();
+      const std::span<const std::byte> values = plan.arguments();
+      HAFT_TRY(set_storage(buffer_of(arguments_.get()), values.size(), GL_STREAM_DRAW, values.data()));
+      const auto callers_program = static_cast<GLuint>(integer(GL_CURRENT_PROGRAM));
+      const uniform_binding callers_uniforms = uniform_binding::at(0);
+      const std::array callers_storage{storage_binding::at(0), storage_binding::at(1), storage_binding::at(2),
+                                       storage_binding::at(3)};
+      glUseProgram(static_cast<GLuint>(static_cast<const built_shader&>(program).linked.get()));
+      const result<void> outcome = dispatch(plan, buffers, plan.groups(program.group_size));
+      for (const storage_binding& each : callers_storage) each.restore();
+      callers_uniforms.restore();
+      glUseProgram(callers_program);
+      const result<void> restored = check("restoring the bindings");
+      glMemoryBarrier(GL_ALL_BARRIER_BITS);
+      return first_error(outcome, restored);
+    });
   }
 
-  /// A buffer that nobody else owns any more is given new storage, which leaves queued launches their old one.
   result<gpu::constant_buffer> make_constants(std::span<const std::byte> contents) override {
-    auto spare =
-        std::find_if(constants_.begin(), constants_.end(), [](const auto& one) { return one.use_count() == 1; });
-    if (spare == constants_.end()) spare = constants_.insert(spare, std::make_shared<gpu::buffer_id>());
-    HAFT_TRY(upload(**spare, contents, GL_STATIC_DRAW));
-    return gpu::constant_buffer(*spare);
+    return queue_.guarded([&]() -> result<gpu::constant_buffer> {
+      HAFT_TRY_ASSIGN(gpu::buffer made, queue_.new_buffer(contents.size(), GL_STATIC_DRAW, contents.data()));
+      const buffer_id id = made.get();
+      return gpu::share_constants(id, std::move(made));
+    });
   }
 
-  /// Whether `destroy` has anything to delete.
-  bool has_objects() const noexcept { return !built_.empty() || !constants_.empty(); }
-
-  /// No cache that has used this driver may be used afterwards.
-  void destroy() noexcept {
-    for (const GLuint name : std::exchange(built_, {})) glDeleteProgram(name);
-    for (const auto& one : std::exchange(constants_, {})) delete_buffer(*one);
-    delete_buffer(std::exchange(arguments_, {}));
-  }
+  /// For the end of the context.
+  void close() noexcept { arguments_ = {}; }
 
  private:
+  using held_program = gpu::held<program_id, queue>;
+
   struct built_shader : gpu::kernel_program {
-    GLuint name = 0;
+    held_program linked;
   };
 
   static bool has(GLuint program, GLenum status) noexcept {
@@ -112,17 +105,46 @@ class programs final : public gpu::kernel_driver {
     return value == GL_TRUE;
   }
 
-  static void delete_buffer(gpu::buffer_id id) noexcept {
-    if (const GLuint name = buffer_of(id); name != 0) glDeleteBuffers(1, &name);
+  result<held_program> link(const char* source) {
+    const GLuint name = glCreateShaderProgramv(GL_COMPUTE_SHADER, 1, &source);
+    held_program made = queue_.own<program_id, queue>(program_id{name});
+    const bool is_linked = name != 0 && has(name, GL_LINK_STATUS);
+    HAFT_TRY(check("glCreateShaderProgramv"));
+    if (is_linked) return made;
+    std::array<char, 1024> log{};
+    if (name != 0) glGetProgramInfoLog(name, static_cast<GLsizei>(log.size()), nullptr, log.data());
+    std::replace(log.begin(), log.end(), '\n', ' ');
+    return fail(errc::driver, "the driver could not build a copy kernel: ", log.data());
   }
 
-  static result<void> upload(gpu::buffer_id& id, std::span<const std::byte> contents, GLenum usage) {
-    GLuint name = buffer_of(id);
-    if (name == 0) glGenBuffers(1, &name);
-    id = id_of(name);
-    const bound_to_write bound(name);
-    glBufferData(GL_COPY_WRITE_BUFFER, static_cast<GLsizeiptr>(contents.size()), contents.data(), usage);
-    return check("glBufferData");
+  /// Whether floats round to nearest. GLSL ES leaves that to the GPU, and GL cannot be asked, so a shader tries it out.
+  result<bool> try_rounding() {
+    // Each result lies between two floats: a sum nearer the upper one, a sum halfway, a product and an integer halfway.
+    constexpr const char* source = R"(#version 310 es
+      layout(local_size_x = 1) in;
+      layout(std430, binding = 0) buffer block { uvec4 bits; };
+      void main() {
+        vec4 given = uintBitsToFloat(bits);
+        bits = floatBitsToUint(vec4(1.0 + given.x, 1.0 + given.y, 1.75 * given.z, float(int(bits.w))));
+      })";
+    std::array<std::uint32_t, 4> bits{0x33c00000, 0x33800000, 0x3f800001, (1U << 24) + 3};
+    constexpr std::array<std::uint32_t, 4> nearest{0x3f800001, 0x3f800000, 0x3fe00002, 0x4b800002};
+
+    if (!may_launch()) return false;
+    HAFT_TRY_ASSIGN(const gpu::buffer room, queue_.new_buffer(sizeof bits, GL_STREAM_READ));
+    auto* const address = reinterpret_cast<std::byte*>(bits.data());
+    HAFT_TRY(write_rows({buffer_of(room.get())}, {sizeof bits}, address));
+    HAFT_TRY_ASSIGN(const held_program probe, link(source));
+    const auto callers_program = static_cast<GLuint>(integer(GL_CURRENT_PROGRAM));
+    const storage_binding callers_storage = storage_binding::at(0);
+    glUseProgram(static_cast<GLuint>(probe.get()));
+    storage_binding{0, buffer_of(room.get())}.apply();
+    if (check("glUseProgram")) glDispatchCompute(1, 1, 1);  // or else the caller's own shader would run
+    callers_storage.restore();
+    glUseProgram(callers_program);
+    HAFT_TRY(check("glDispatchCompute"));
+    HAFT_TRY(read_rows({buffer_of(room.get())}, {sizeof bits}, address));
+    return bits == nearest;
   }
 
   /// The bindings are those of `glsl_prelude`. Every block needs a buffer, even one that is never read.
@@ -131,9 +153,9 @@ class programs final : public gpu::kernel_driver {
       storage_binding{index, buffer_of(buffer), range.begin, gpu::bytes_in(range)}.apply();
     };
     const bool is_fill = buffers.source == gpu::buffer_id::none;
-    const gpu::buffer_id source = is_fill ? arguments_ : buffers.source;
+    const gpu::buffer_id source = is_fill ? arguments_.get() : buffers.source;
     const reach read = is_fill ? reach{} : plan.source_range;
-    uniform_binding{0, buffer_of(arguments_)}.apply();
+    uniform_binding{0, buffer_of(arguments_.get())}.apply();
     bind(0, source, read);
     bind(1, buffers.destination, plan.destination_range);
     bind(2, buffers.destination, plan.destination_range);
@@ -145,9 +167,9 @@ class programs final : public gpu::kernel_driver {
     return check("glDispatchCompute");
   }
 
-  std::vector<GLuint> built_;
-  std::vector<std::shared_ptr<gpu::buffer_id>> constants_;
-  gpu::buffer_id arguments_ = gpu::buffer_id::none;
+  queue& queue_;
+  gpu::buffer arguments_;
+  bool rounds_to_nearest_;
 };
 
 }  // namespace haft::detail::gl

@@ -9,24 +9,17 @@
 #include <haft/gles/driver/objects.hpp>
 
 #include <atomic>
-#include <bit>
 #include <list>
 
 namespace haft::detail::gl {
-
-using gpu::buffer_id;
-using gpu::event_id;
-
-inline event_id id_of(GLsync sync) noexcept { return std::bit_cast<event_id>(sync); }
-inline GLsync sync_of(event_id id) noexcept { return std::bit_cast<GLsync>(id); }
 
 /// GL cannot write to ordinary host memory in its own time. So a download goes to a temporary buffer, and is delivered
 /// from there by the call that first finds its fence, or a later one, complete.
 class queue : public gpu::driver {
  public:
-  /// `own` is the same context if haft made it, and else null.
-  queue(gpu::driver_traits given, EGLDisplay on, EGLContext context, own_context own, gles::device_info of)
-      : gpu::driver(std::move(given)), display(on), native(context), device(std::move(of)), own_(std::move(own)) {}
+  /// `owned` is the same context if haft made it, and else null.
+  queue(gpu::driver_traits given, EGLDisplay on, EGLContext context, own_context owned, gles::device_info of)
+      : gpu::driver(std::move(given)), display(on), native(context), device(std::move(of)), own_(std::move(owned)) {}
 
   EGLDisplay display;
   EGLContext native;
@@ -37,7 +30,7 @@ class queue : public gpu::driver {
 
   /// The caller's context is never made current: its own thread might be about to do that, and would fail.
   result<context_switch> switch_to_own() const {
-    return own_ ? context_switch::to(display, native) : context_switch::none();
+    return own_ ? switch_to(display, native) : context_switch(nullptr, {});
   }
 
   result<void> check_current() const {
@@ -69,36 +62,54 @@ class queue : public gpu::driver {
   }
 
   /// With the context current, deletes the objects that other threads have let go of.
-  void collect() noexcept {
-    buffers_.collect();
-    syncs_.collect();
+  void collect() noexcept { objects_.collect(); }
+
+  /// Takes over an object of the caller's.
+  template <class Id>
+  gpu::held<Id> adopt(Id id) {
+    if (id != Id::none) objects_.adopt(id, true);
+    return {*this, id};
   }
 
-  gpu::buffer adopt(GLuint name) {
-    buffers_.adopt(name, false);
-    return {*this, id_of(name)};
-  }
-  gpu::event adopt(GLsync sync) {
-    if (sync != nullptr) syncs_.adopt(sync, true);
-    return {*this, id_of(sync)};
+  /// Takes over an object that haft has just made. If this throws, the object is deleted.
+  template <class Id, class Releaser = gpu::driver>
+  gpu::held<Id, Releaser> own(Id id) {
+    if (id == Id::none) return {};
+    const object_id made = id;
+    std::unique_ptr<const object_id, void (*)(const object_id*)> until_listed(&made, delete_object);
+    objects_.adopt(made, false);
+    std::ignore = until_listed.release();
+    return {*this, id};
   }
 
-  result<gpu::buffer> share(buffer_id id) final {
-    return buffers_.hold(buffer_of(id)) ? gpu::buffer(*this, id) : gpu::buffer{};
+  result<gpu::buffer> share(buffer_id id) final { return objects_.hold(id) ? gpu::buffer(*this, id) : gpu::buffer{}; }
+  result<gpu::event> share(event_id id) final { return objects_.hold(id) ? gpu::event(*this, id) : gpu::event{}; }
+  void release(buffer_id id) noexcept final { release(object_id(id)); }
+  void release(event_id id) noexcept final { release(object_id(id)); }
+  void release(object_id id) noexcept {
+    // After the context's end, no later call would collect the object.
+    const auto switched = is_closed_ ? switch_to_own() : context_switch(nullptr, {});
+    objects_.release(id, is_reachable());
   }
-  result<gpu::event> share(event_id id) final {
-    return syncs_.hold(sync_of(id)) ? gpu::event(*this, id) : gpu::event{};
+
+  // These two are for use inside `guarded`.
+
+  gpu::buffer new_buffer_name() {
+    GLuint name = 0;
+    glGenBuffers(1, &name);
+    return own(id_of(name));
   }
-  void release(buffer_id id) noexcept final { release_from(buffers_, buffer_of(id)); }
-  void release(event_id id) noexcept final { release_from(syncs_, sync_of(id)); }
+  result<gpu::buffer> new_buffer(std::size_t bytes, GLenum usage, const void* contents = nullptr) {
+    gpu::buffer made = new_buffer_name();
+    HAFT_TRY(set_storage(buffer_of(made.get()), bytes, usage, contents));
+    return made;
+  }
 
   result<gpu::event> marker() final {
     return guarded([this]() -> result<gpu::event> {
-      std::unique_ptr<std::remove_pointer_t<GLsync>, void (*)(GLsync)> sync(
-          glFenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0), delete_object);
+      gpu::event made = own(gpu::id_of(glFenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0)));
       HAFT_TRY(check("glFenceSync"));
-      last_marker_ = syncs_.adopt(sync.get(), false);
-      return gpu::event(*this, id_of(sync.release()));
+      return made;
     });
   }
 
@@ -106,7 +117,7 @@ class queue : public gpu::driver {
     HAFT_TRY_ASSIGN(const bool has_passed, passes_within(id, 0));
     // The core may drop this answer, and the caller's event for a failed download may be made only later.
     if (has_passed) report_later(deliver_downloads());
-    return gpu::event_state{has_passed, syncs_[sync_of(id)].outcome};
+    return gpu::event_state{has_passed, objects_[id].outcome};
   }
 
   result<void> wait(event_id id) final {
@@ -115,19 +126,20 @@ class queue : public gpu::driver {
       HAFT_TRY_ASSIGN(has_passed, passes_within(id, second));
     }
     const result<void> delivered = deliver_downloads();
-    return first_error(syncs_[sync_of(id)].outcome, delivered);
+    return first_error(objects_[id].outcome, delivered);
   }
 
   /// GL does not say in which context a sync object was made, so this holds for any that is not haft's own.
-  result<bool> is_pending_elsewhere(event_id id) final { return syncs_[sync_of(id)].is_callers; }
-  result<void> follow(event_id id) final {
-    return run("glWaitSync", [&] { glWaitSync(sync_of(id), 0, GL_TIMEOUT_IGNORED); });
+  result<bool> is_pending_elsewhere(event_id id) final { return objects_[id].is_callers; }
+  result<void> follow(std::span<const event_id> events) final {
+    return run("glWaitSync", [&] {
+      for (const event_id one : events) glWaitSync(sync_of(one), 0, GL_TIMEOUT_IGNORED);
+    });
   }
 
-  /// As `follow`, for an event that may also stand for writes to host memory. Uploads from there wait for it.
-  result<void> barrier(event_id id) {
-    if (!*is_pending_elsewhere(id)) return {};
-    HAFT_TRY(follow(id));
+  /// As `follow`, for events that may also stand for writes to host memory. Uploads from there wait for them.
+  result<void> barrier(std::span<const event_id> events) {
+    HAFT_TRY(follow(events));
     HAFT_TRY_ASSIGN(after_others_, marker());
     return {};
   }
@@ -139,7 +151,7 @@ class queue : public gpu::driver {
   }
 
   /// Whether this is one of the context's fences, and a download may still have to be delivered. Any thread may ask.
-  bool has_download_before(GLsync sync) const { return syncs_[sync].serial >= oldest_download_; }
+  bool has_download_before(event_id id) const { return objects_[id].serial >= oldest_download_; }
 
  protected:
   result<void> run(std::string_view what, auto call) {
@@ -159,15 +171,15 @@ class queue : public gpu::driver {
   result<gpu::event> deliver_later(gpu::buffer staged, const rectangle& shape, std::byte* address) {
     HAFT_TRY_ASSIGN(gpu::event done, marker());
     HAFT_TRY_ASSIGN(gpu::event kept, done.share());
-    downloads_.push_back({std::move(staged), shape, address, std::move(kept), last_marker_});
-    oldest_download_ = downloads_.front().serial;
+    downloads_.push_back({std::move(staged), shape, address, std::move(kept)});
+    note_oldest_download();
     return done;
   }
 
-  /// Waits for the downloads that have yet to write these bytes of the host's.
-  result<void> await_downloads_into(const placement& bytes) {
+  /// Waits for the downloads that have yet to write the host's side of this rectangle.
+  result<void> await_downloads_into(const rectangle& shape, const std::byte* address) {
     const auto last = std::find_if(downloads_.rbegin(), downloads_.rend(), [&](const download& one) {
-      return host_bytes_of(one.shape, one.address).overlaps(bytes);
+      return host_bytes_of(one.shape, one.address).overlaps(host_bytes_of(shape, address));
     });
     if (last == downloads_.rend()) return {};
     HAFT_TRY_ASSIGN(const gpu::event done, last->done.share());
@@ -189,8 +201,7 @@ class queue : public gpu::driver {
     is_closed_ = true;
   }
 
-  std::size_t buffers_left() const { return buffers_.size(); }
-  std::size_t syncs_left() const { return syncs_.size(); }
+  object_list objects_;
 
  private:
   struct download {
@@ -198,14 +209,14 @@ class queue : public gpu::driver {
     rectangle shape;
     std::byte* address;
     gpu::event done;
-    std::uint64_t serial;
   };
 
-  template <class Name>
-  void release_from(object_list<Name>& list, Name name) noexcept {
-    if (!is_closed_) return list.release(name, is_reachable());
-    const auto switched = switch_to_own();  // no later call would collect it
-    list.release(name, is_reachable());
+  static placement host_bytes_of(const rectangle& shape, const std::byte* address) noexcept {
+    return {0, reinterpret_cast<std::uintptr_t>(address), shape.span(&gpu::repeat::on_host)};
+  }
+
+  void note_oldest_download() {
+    oldest_download_ = downloads_.empty() ? UINT64_MAX : objects_[downloads_.front().done.get()].serial;
   }
 
   result<bool> passes_within(event_id id, GLuint64 nanoseconds) {
@@ -223,11 +234,11 @@ class queue : public gpu::driver {
     while (!downloads_.empty() && (have_all_run || passes_within(downloads_.front().done.get(), 0).value_or(true))) {
       const download& next = downloads_.front();
       const result<void> delivered =
-          guarded([&] { return read_rows(buffer_of(next.staged.get()), 0, next.shape, next.address); });
-      if (!delivered) syncs_.fail_from(next.serial, delivered);
+          guarded([&] { return read_rows({buffer_of(next.staged.get())}, next.shape, next.address); });
+      if (!delivered) objects_.fail_from(oldest_download_, delivered);
       outcome = first_error(outcome, delivered);
       downloads_.pop_front();
-      oldest_download_ = downloads_.empty() ? UINT64_MAX : downloads_.front().serial;
+      note_oldest_download();
     }
     return outcome;
   }
@@ -253,12 +264,9 @@ class queue : public gpu::driver {
   bool is_lost_ = false;
   std::atomic<bool> is_closed_ = false;
   result<void> unreported_;
-  object_list<GLuint> buffers_;
-  object_list<GLsync> syncs_;
-  std::uint64_t last_marker_ = 0;
-  std::list<download> downloads_;  // oldest first
-  std::atomic<std::uint64_t> oldest_download_ = UINT64_MAX;
-  gpu::event after_others_;  // follows the last barrier
+  std::list<download> downloads_;                            // oldest first
+  std::atomic<std::uint64_t> oldest_download_ = UINT64_MAX;  // the serial of its fence, for other threads to read
+  gpu::event after_others_;                                  // follows the last barrier
 };
 
 }  // namespace haft::detail::gl

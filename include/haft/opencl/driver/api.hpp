@@ -31,6 +31,7 @@ namespace haft::detail::cl {
 
 /// The ICD loader's status where no driver is installed. Every function gives it where there is no loader either.
 inline constexpr cl_int platform_not_found = -1001;
+inline constexpr int status_if_absent = platform_not_found;
 
 /// The ICD loader on a desktop, and then what phones and boards have in its place.
 inline constexpr std::array library_names{
@@ -46,18 +47,15 @@ inline constexpr std::array library_names{
     "/System/Library/Frameworks/OpenCL.framework/OpenCL",
 };
 
-// NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming): the API's own names are declared
+// NOLINTBEGIN(readability-identifier-naming): the API's own names are declared
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // the successor of clCreateCommandQueue needs OpenCL 2.0
-struct function_table {
-#define HAFT_DETAIL_MEMBER(name) decltype(&::name) name = nullptr;
-  HAFT_DETAIL_OPENCL_FUNCTIONS(HAFT_DETAIL_MEMBER)
-#undef HAFT_DETAIL_MEMBER
+struct function_table : gpu::basic_function_table {
+  HAFT_DETAIL_OPENCL_FUNCTIONS(HAFT_DETAIL_TABLE_MEMBER)
 
   /// Of OpenCL 3.0, so most phones and boards lack it.
   cl_mem (*clCreateBufferWithProperties)(cl_context, const cl_ulong*, cl_mem_flags, std::size_t, void*,
                                          cl_int*) = nullptr;
-  const char* missing = nullptr;  ///< The first of the others that was not found.
 
   function_table() noexcept {
     gpu::driver_library library(library_names);
@@ -67,15 +65,10 @@ struct function_table {
     const auto hand_out =
         is_linked ? nullptr : reinterpret_cast<void* (*)(const char*)>(library.find("loadOpenCLPointer"));
     if (enable != nullptr) enable();
-    const auto find = [&]<class Function>(Function& function, const char* name) {
-      function = reinterpret_cast<Function>(hand_out != nullptr ? hand_out(name) : library.find(name));
-      if (function == nullptr && missing == nullptr) missing = name;
-    };
-    find(clCreateBufferWithProperties, "clCreateBufferWithProperties");
-    missing = nullptr;
-#define HAFT_DETAIL_FIND(name) find(name, #name);
-    HAFT_DETAIL_OPENCL_FUNCTIONS(HAFT_DETAIL_FIND)
-#undef HAFT_DETAIL_FIND
+    const auto find = [&](const char* name) { return hand_out != nullptr ? hand_out(name) : library.find(name); };
+    HAFT_DETAIL_TABLE_FIND(clCreateBufferWithProperties)
+    missing = nullptr;  // that one is optional
+    HAFT_DETAIL_OPENCL_FUNCTIONS(HAFT_DETAIL_TABLE_FIND)
   }
 };
 #pragma GCC diagnostic pop
@@ -87,10 +80,7 @@ struct function_table {
 }
 
 // In this namespace, each function's own name stands for its entry in the table.
-#define HAFT_DETAIL_ENTRY(name) \
-  inline constexpr auto& name = gpu::table_entry<functions, &function_table::name, platform_not_found>::call;
-HAFT_DETAIL_OPENCL_FUNCTIONS(HAFT_DETAIL_ENTRY)
-#undef HAFT_DETAIL_ENTRY
-// NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)
+HAFT_DETAIL_OPENCL_FUNCTIONS(HAFT_DETAIL_TABLE_ENTRY)
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace haft::detail::cl

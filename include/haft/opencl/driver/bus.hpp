@@ -14,9 +14,6 @@ namespace haft::detail::cl {
 using gpu::rectangle;
 using gpu::repeat;
 
-inline gpu::event_id id_of(cl_event event) noexcept { return std::bit_cast<gpu::event_id>(event); }
-inline cl_event event_of(gpu::event_id id) noexcept { return std::bit_cast<cl_event>(id); }
-
 /// Queues the commands for rectangles that have one direction and one buffer.
 struct bus : gpu::bus {
   gpu::driver& driver;
@@ -85,7 +82,7 @@ struct bus : gpu::bus {
     HAFT_TRY(check(function(queue, buffer_of(on_device.id), blocks ? CL_TRUE : CL_FALSE, arguments..., 0U, nullptr,
                             blocks ? nullptr : &done),
                    what));
-    if (!blocks) *last = {driver, id_of(done)};
+    if (!blocks) *last = {driver, gpu::id_of(done)};
     return {};
   }
 };

@@ -6,19 +6,11 @@
 
 namespace haft::detail::cl {
 
-struct reference : gpu::block {
-  reference() = default;
-  reference(const gpu::block& of) noexcept : gpu::block(of) {}
-
-  cl_mem native() const noexcept { return buffer_of(buffer.id); }
-};
-
-inline context_state& state_of(const opencl::context& in) noexcept { return gpu::contexts::state(in); }
-
-inline gpu::block describe(context_state& context, cl_mem buffer, cl_mem_flags flags, const block_info& info) noexcept {
+inline gpu::block describe(context_state& context, gpu::buffer_id id, cl_mem_flags flags,
+                           const block_info& info) noexcept {
   const auto lacks = [flags](cl_mem_flags any) { return (flags & any) == 0; };
   return {.context = &context,
-          .buffer = {id_of(buffer), info.where.bytes},
+          .buffer = {id, info.where.bytes},
           .info = info,
           .guard = info.where,
           .host = {lacks(CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY),
@@ -39,7 +31,7 @@ inline result<gpu::owner> create_buffer(context_state& context, std::size_t byte
   const cl_mem_flags access = snapshot ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
   const cl_mem_flags flags = contents == nullptr ? access : access | CL_MEM_COPY_HOST_PTR;
   HAFT_TRY_ASSIGN(gpu::buffer made, context.cl.create(flags, bytes, const_cast<void*>(contents)));
-  const gpu::block described = describe(context, buffer_of(made.get()), flags,
+  const gpu::block described = describe(context, made.get(), flags,
                                         {.where = placement_of(buffer_of(made.get()), 0, bytes),
                                          .alignment = context.traits.buffer_alignment,
                                          .writable = !snapshot,
@@ -48,10 +40,7 @@ inline result<gpu::owner> create_buffer(context_state& context, std::size_t byte
   return gpu::owner(described, gpu::ending::driver_memory, {std::move(made)});
 }
 
-struct device_base : gpu::basic_device<opencl::context, reference> {
-  using event = opencl::event;
-  using wait_list = opencl::wait_list;
-
+struct device_base : gpu::basic_device<opencl::context, buffer_of> {
   /// A piece of an arena is a sub-buffer, so the host may map one while a kernel uses another.
   static result<owner> carve(const reference& arena, std::size_t offset, std::size_t bytes) {
     auto& context = static_cast<context_state&>(*arena.context);
@@ -63,21 +52,11 @@ struct device_base : gpu::basic_device<opencl::context, reference> {
       HAFT_TRY(
           context.table.try_enqueue(whole, nullptr, [&] { return make_resident(context.cl.queue(), where.parent); }));
     }
-    const auto taken = std::make_shared<piece_stack::loan>();
-    HAFT_TRY(context.pieces.take(where, *taken));
-    gpu::block piece = arena;
-    piece.buffer = {id_of(taken->buffer), bytes, context.cl.runs.host_code};
-    piece.info = arena.info.piece(offset, bytes);
-    if (!arena.direct) piece.guard = piece.info.where;
-    return owner(piece, gpu::ending::others_bytes, {.memory = taken});
-  }
-
-  static arena_limits limits(const context& of) noexcept {
-    return {.piece_alignment = of.device().buffer_alignment, .max_bytes = of.device().max_allocation};
-  }
-
-  static result<void> end_use(const reference& memory, access_mode mode, const event& done) {
-    return gpu::end_use(memory, mode, id_of(done.get()));
+    HAFT_TRY_ASSIGN(std::shared_ptr<void> lent, context.pieces.lend(where));
+    gpu::block piece = arena.piece(offset, bytes);
+    piece.buffer = {id_of(static_cast<cl_mem>(lent.get())), bytes, context.cl.runs.host_code};
+    piece.start = 0;
+    return owner(piece, gpu::ending::others_bytes, {.memory = std::move(lent)});
   }
 };
 

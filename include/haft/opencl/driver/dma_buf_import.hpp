@@ -8,29 +8,24 @@
 
 namespace haft::detail::cl {
 
-using mem = opencl::object<cl_mem>;
-
-inline result<mem> import_by_arm(const context_state& context, int fd, cl_mem_flags flags, std::size_t bytes,
-                                 bool is_protected) {
+inline result<gpu::buffer> import_by_arm(driver& on, int fd, cl_mem_flags flags, std::size_t bytes, bool is_protected) {
   // The data-consistency property is left out: older drivers refuse it, and each mapping does the sync ioctl itself.
   std::array<std::intptr_t, 5> properties{arm_import_type, arm_import_dma_buf, 0, CL_TRUE, 0};
   if (is_protected) properties[2] = arm_import_protected;
-  return mem::create("clImportMemoryARM", context.cl.extensions.import_arm, context.cl.context(), flags,
-                     properties.data(), &fd, bytes);
+  return on.create_by("clImportMemoryARM", on.extensions.import_arm, flags, properties.data(), &fd, bytes);
 }
 
-inline result<mem> import_by_khr(const context_state& context, int fd, cl_mem_flags flags, std::size_t bytes) {
-  auto given = sys::unique_fd::duplicate(fd);
-  HAFT_TRY(given);
-  const std::array<cl_ulong, 3> properties{khr_dma_buf_handle, static_cast<cl_ulong>(given->get()), 0};
-  auto made = mem::create("clCreateBufferWithProperties", context.cl.extensions.create_with_properties,
-                          context.cl.context(), properties.data(), flags, bytes, nullptr);
-  if (made) given->release();  // a successful import takes the fd
+inline result<gpu::buffer> import_by_khr(driver& on, int fd, cl_mem_flags flags, std::size_t bytes) {
+  HAFT_TRY_ASSIGN(sys::unique_fd given, sys::unique_fd::duplicate(fd));
+  const std::array<cl_ulong, 3> properties{khr_dma_buf_handle, static_cast<cl_ulong>(given.get()), 0};
+  auto made = on.create_by("clCreateBufferWithProperties", functions().clCreateBufferWithProperties, properties.data(),
+                           flags, bytes, nullptr);
+  if (made) given.release();  // a successful import takes the fd
   return made;
 }
 
-inline result<mem> import_by_qcom(const opencl::import_route& route, const context_state& context,
-                                  const dma_buf_file& file, std::byte* address, cl_mem_flags flags, std::size_t bytes) {
+inline result<gpu::buffer> import_by_qcom(const opencl::import_route& route, driver& on, const dma_buf_file& file,
+                                          std::byte* address, cl_mem_flags flags, std::size_t bytes) {
   constexpr cl_mem_flags ext_host_ptr = 1U << 29;
   constexpr cl_uint dma_buf_type = 0x411D;  // from third-party code: the extension is not in the registry
   constexpr cl_uint ion_type = 0x40A8;
@@ -43,23 +38,21 @@ inline result<mem> import_by_qcom(const opencl::import_route& route, const conte
     void* address;
   } described{route.name == qcom_ion_extension ? ion_type : dma_buf_type,
               file.caching == dma_buf::caching::uncached ? uncached : write_back, file.fd(), address};
-  return mem::create("clCreateBuffer", clCreateBuffer, context.cl.context(), flags | ext_host_ptr, bytes, &described);
+  return on.create(flags | ext_host_ptr, bytes, &described);
 }
 
-inline result<mem> import_by(const opencl::import_route& route, const context_state& context, dma_buf_file& file,
-                             cl_mem_flags flags, std::size_t bytes, bool is_protected) {
-  if (route.by == opencl::import_mechanism::arm_import)
-    return import_by_arm(context, file.fd(), flags, bytes, is_protected);
-  if (route.by == opencl::import_mechanism::khr_external) return import_by_khr(context, file.fd(), flags, bytes);
-  const auto address = file.address();
-  HAFT_TRY(address);
-  if (alignment_of(*address) < route.alignment) {
-    return fail(errc::misaligned, context.traits.name, " needs the dma-buf mapped at an alignment of ", route.alignment,
-                " bytes, got ", alignment_of(*address));
+inline result<gpu::buffer> import_by(const opencl::import_route& route, driver& on, dma_buf_file& file,
+                                     cl_mem_flags flags, std::size_t bytes, bool is_protected) {
+  if (route.by == opencl::import_mechanism::arm_import) return import_by_arm(on, file.fd(), flags, bytes, is_protected);
+  if (route.by == opencl::import_mechanism::khr_external) return import_by_khr(on, file.fd(), flags, bytes);
+  HAFT_TRY_ASSIGN(std::byte* const address, file.address());
+  if (alignment_of(address) < route.alignment) {
+    return fail(errc::misaligned, on.traits.name, " needs the dma-buf mapped at an alignment of ", route.alignment,
+                " bytes, got ", alignment_of(address));
   }
   if (route.by == opencl::import_mechanism::qcom_host_ptr)
-    return import_by_qcom(route, context, file, *address, flags, bytes);
-  return mem::create("clCreateBuffer", clCreateBuffer, context.cl.context(), flags, bytes, *address);
+    return import_by_qcom(route, on, file, address, flags, bytes);
+  return on.create(flags, bytes, address);
 }
 
 /// Shares at most `limit` bytes from the start of the buffer, or says why not.
@@ -67,7 +60,7 @@ inline result<gpu::owner> share_dma_buf(const opencl::context& in, const dma_buf
                                         const import_request& request, sharing kind, std::size_t limit = SIZE_MAX) {
   const auto route = in.route(as);
   HAFT_TRY(route);
-  context_state& context = state_of(in);
+  context_state& context = shared_state(in);
   HAFT_TRY(context.check_size(request.bytes));
   if (source.size() - request.bytes < route->end_padding) {
     return fail(errc::too_small, context.traits.name, " needs ", route->end_padding, " bytes after the tensor's ",
@@ -82,7 +75,7 @@ inline result<gpu::owner> share_dma_buf(const opencl::context& in, const dma_buf
   if (by_address) flags |= CL_MEM_USE_HOST_PTR;
   if (is_protected) flags |= CL_MEM_HOST_NO_ACCESS;
   file->add_queue(context.log());
-  auto buffer = import_by(*route, context, *file, flags, bytes, is_protected);
+  auto buffer = import_by(*route, context.cl, *file, flags, bytes, is_protected);
   if (!buffer && !source.is_dma_buf() && route->by != opencl::import_mechanism::use_host_ptr) {
     const error& cause = buffer.error();
     return error(cause.code(), cause.message() + ", given a memfd or file in place of a dma-buf", cause.driver_code());
@@ -101,7 +94,7 @@ inline result<gpu::owner> share_dma_buf(const opencl::context& in, const dma_buf
   described.runs_on_cpu = route->by == opencl::import_mechanism::use_host_ptr;
   if (route->by == opencl::import_mechanism::khr_external) described.external = described.buffer.id;
   // The driver may need the fd and the mapping for as long as the buffer object exists.
-  return gpu::owner(described, gpu::ending::others_bytes, {context.cl.adopt(std::move(*buffer)), file});
+  return gpu::owner(described, gpu::ending::others_bytes, {std::move(*buffer), file});
 }
 
 }  // namespace haft::detail::cl

@@ -17,6 +17,7 @@ using gpu::event_id;
 inline gpu::driver_traits traits_of(const opencl::device_info& device, const runnable& runs) {
   return {.name = device.name,
           .buffer_alignment = device.buffer_alignment,
+          .piece_alignment = device.buffer_alignment,
           .max_allocation = device.max_allocation,
           .unified_memory = device.unified_memory,
           .maps_buffers = true,
@@ -50,17 +51,21 @@ class driver final : public gpu::driver {
   cl_context context() const noexcept { return context_.get(); }
   cl_command_queue queue() const noexcept { return queue_.get(); }
 
-  gpu::buffer adopt(opencl::object<cl_mem> made) noexcept { return {*this, id_of(objects::release(made))}; }
-
+  /// Calls a function that takes the context first and a status last, and makes a buffer.
+  template <class Function, class... Arguments>
+  result<gpu::buffer> create_by(std::string_view what, Function function, Arguments... arguments) {
+    cl_int status = CL_SUCCESS;
+    gpu::buffer made(*this, id_of(function(context(), arguments..., &status)));
+    HAFT_TRY(check(status, what));
+    return made;
+  }
   result<gpu::buffer> create(cl_mem_flags flags, std::size_t bytes, void* address = nullptr) {
-    HAFT_TRY_ASSIGN(auto made,
-                    opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, context(), flags, bytes, address));
-    return adopt(std::move(made));
+    return create_by("clCreateBuffer", clCreateBuffer, flags, bytes, address);
   }
 
   result<gpu::buffer> allocate(std::size_t bytes) override { return create(CL_MEM_READ_WRITE, bytes); }
   result<gpu::buffer> share(buffer_id id) override {
-    return opencl::object<cl_mem>::share(buffer_of(id)).transform([this](auto made) { return adopt(std::move(made)); });
+    return check(retain(buffer_of(id)), "clRetainMemObject").transform([&] { return gpu::buffer(*this, id); });
   }
   void release(buffer_id id) noexcept override { cl::release{}(buffer_of(id)); }
 
@@ -86,7 +91,7 @@ class driver final : public gpu::driver {
     cl_event ready = nullptr;
     HAFT_TRY_ASSIGN(std::byte* const address,
                     enqueue_map(queue(), buffer_of(memory.buffer.id), memory.bytes(), flags, &ready));
-    return gpu::host_access{address, {*this, id_of(ready)}};
+    return gpu::host_access{address, {*this, gpu::id_of(ready)}};
   }
   result<void> unmap(buffer_id id, std::byte* address) override {
     result<void> queued = enqueue_unmap(queue(), buffer_of(id), address);
@@ -123,9 +128,7 @@ class driver final : public gpu::driver {
   }
 
   gpu::kernel_driver& kernels() noexcept override { return programs_; }
-  std::string_view lack_of_kernels() const override {
-    return runs.kernels ? "" : "has no compiler for haft's kernels";
-  }
+  std::string_view lack_of_kernels() const override { return runs.kernels ? "" : "has no compiler for haft's kernels"; }
   bool prefers_host_engine(const gpu::kernel_operand& destination, const copy_request& request) const override {
     return runs.host_code && native_copies::pay(destination, request);
   }
@@ -137,15 +140,11 @@ class driver final : public gpu::driver {
 
   result<gpu::event> marker() override { return marker_in(queue()); }
   result<gpu::event> share(event_id id) override {
-    HAFT_TRY(check(retain(event_of(id)), "clRetainEvent"));
-    return gpu::event(*this, id);
+    return check(retain(event_of(id)), "clRetainEvent").transform([&] { return gpu::event(*this, id); });
   }
   void release(event_id id) noexcept override { cl::release{}(event_of(id)); }
 
-  result<gpu::event_state> state_of(event_id id) override {
-    HAFT_TRY_ASSIGN(const cl_int status, status_of(event_of(id)));
-    return gpu::event_state{status <= CL_COMPLETE, check(std::min(status, CL_COMPLETE), "a queued command")};
-  }
+  result<gpu::event_state> state_of(event_id id) override { return cl::state_of(event_of(id)); }
 
   result<bool> is_pending_elsewhere(event_id id) override {
     inquiry ask(clGetEventInfo, event_of(id));
@@ -161,11 +160,11 @@ class driver final : public gpu::driver {
     return true;
   }
 
-  result<void> follow(std::span<const cl_event> events) const {
-    return check(clEnqueueBarrierWithWaitList(queue(), static_cast<cl_uint>(events.size()), events.data(), nullptr),
+  result<void> follow(std::span<const event_id> events) override {
+    const auto* const handles = reinterpret_cast<const cl_event*>(events.data());  // an id has the bits of its handle
+    return check(clEnqueueBarrierWithWaitList(queue(), static_cast<cl_uint>(events.size()), handles, nullptr),
                  "clEnqueueBarrierWithWaitList");
   }
-  result<void> follow(event_id id) override { return follow(std::array{event_of(id)}); }
   result<void> flush() override { return check(clFlush(queue()), "clFlush"); }
   result<void> wait(event_id id) override { return wait_for(event_of(id)); }
   result<void> finish() override { return check(clFinish(queue()), "clFinish"); }
@@ -187,7 +186,7 @@ class driver final : public gpu::driver {
     HAFT_TRY(
         check(clEnqueueMarkerWithWaitList(in, after != nullptr ? 1 : 0, after != nullptr ? &after : nullptr, &made),
               "clEnqueueMarkerWithWaitList"));
-    return gpu::event(*this, id_of(made));
+    return gpu::event(*this, gpu::id_of(made));
   }
 
   result<void> make_pinning_queue() {

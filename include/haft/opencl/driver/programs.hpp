@@ -107,17 +107,12 @@ class programs final : public gpu::kernel_driver {
   }
 
   result<gpu::constant_buffer> make_constants(std::span<const std::byte> contents) override {
-    struct held {
-      opencl::object<cl_mem> buffer;
-      gpu::buffer_id id{};
-    };
-    const auto made = std::make_shared<held>();
-    HAFT_TRY_ASSIGN(made->buffer,
+    HAFT_TRY_ASSIGN(auto made,
                     opencl::object<cl_mem>::create("clCreateBuffer", clCreateBuffer, context_,
                                                    cl_mem_flags{CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR},
                                                    contents.size(), const_cast<std::byte*>(contents.data())));
-    made->id = id_of(made->buffer.get());
-    return gpu::constant_buffer(made, &made->id);
+    const gpu::buffer_id id = id_of(made.get());
+    return gpu::share_constants(id, std::move(made));
   }
 
  private:

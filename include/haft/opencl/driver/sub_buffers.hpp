@@ -1,15 +1,13 @@
 // Makes sub-buffers, and releases those of an arena in an order that drivers survive.
 #pragma once
 
-#include <haft/detail/base/out_of_memory.hpp>
 #include <haft/opencl/object.hpp>
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
-#include <optional>
 #include <tuple>
-#include <vector>
 
 namespace haft::detail::cl {
 
@@ -57,101 +55,63 @@ inline result<void> make_resident(cl_command_queue queue, cl_mem parent) {
 /// parent have been, and meanwhile serves anyone who asks for the same bytes.
 class piece_stack {
  public:
-  /// The sub-buffer stays the stack's, and is the holder's to use for as long as this lives.
-  struct loan {
-    piece_stack* from = nullptr;
-    cl_mem buffer = nullptr;
-    cl_mem parent = nullptr;
-    std::size_t place = 0;
-
-    loan() = default;
-    loan(const loan&) = delete;
-    loan& operator=(const loan&) = delete;
-    ~loan() {
-      if (from != nullptr) from->give_back(*this);
-    }
-  };
-
-  result<void> take(const cut& where, loan& into) {
-    const std::lock_guard lock(mutex_);
-    auto taken = or_out_of_memory([&]() -> result<void> {
-      family& its = families_[where.parent];
-      HAFT_TRY_ASSIGN(into.place, its.take(where));
-      into.from = this;
-      into.buffer = its.pieces[into.place].buffer.get();
-      into.parent = where.parent;
-      return {};
-    });
-    if (!taken) std::erase_if(families_, [](const auto& one) { return one.second.pieces.empty(); });
-    return taken;
+  /// Gives the `cl_mem`, which stays the stack's. It is given back when the last copy of the pointer goes.
+  result<std::shared_ptr<void>> lend(const cut& where) {
+    HAFT_TRY_ASSIGN(const piece_map::iterator taken, take(where));
+    return std::shared_ptr<void>(taken->second.buffer.get(), [this, taken](void* /*buffer*/) { give_back(taken); });
   }
 
   bool has_pieces_of(cl_mem parent) {
     const std::lock_guard lock(mutex_);
-    return families_.contains(parent);
+    return newest_of(reinterpret_cast<std::uintptr_t>(parent)) != pieces_.end();
   }
 
  private:
-  void give_back(const loan& taken) noexcept {
+  using piece_key = std::pair<std::uintptr_t, std::uint64_t>;  // the parent, and a number that rises with each piece
+  using free_map = std::multimap<cut, piece_key>;
+
+  struct piece {
+    opencl::object<cl_mem> buffer;
+    /// While the piece is lent, its entry of `free_` waits here, so that giving it back needs no memory.
+    free_map::node_type unlisted;
+    free_map::iterator listed{};
+  };
+  using piece_map = std::map<piece_key, piece, std::greater<>>;
+
+  result<piece_map::iterator> take(const cut& where) {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = free_.find(where); found != free_.end()) {
+      const auto reused = pieces_.find(found->second);
+      reused->second.unlisted = free_.extract(found);
+      return reused;
+    }
+    const piece_key key{reinterpret_cast<std::uintptr_t>(where.parent), ++made_};
+    HAFT_TRY_ASSIGN(opencl::object<cl_mem> made, create_sub_buffer(where));
+    return pieces_.emplace(key, piece{std::move(made), free_.extract(free_.emplace(where, key))}).first;
+  }
+
+  void give_back(piece_map::iterator lent) noexcept {
+    const std::uintptr_t parent = lent->first.first;
     std::unique_lock lock(mutex_);
-    family& its = families_.find(taken.parent)->second;
-    its.pieces[taken.place].is_taken = false;
-    its.has_unlisted = true;
-    while (opencl::object<cl_mem> newest = pop_free(taken.parent)) {
-      lock.unlock();  // a destructor callback that the caller has set on the parent may run with the last
-      newest = {};
+    lent->second.listed = free_.insert(std::move(lent->second.unlisted));
+    for (auto last = newest_of(parent); last != pieces_.end() && !last->second.unlisted; last = newest_of(parent)) {
+      free_.erase(last->second.listed);
+      piece_map::node_type gone = pieces_.extract(last);
+      lock.unlock();  // releasing the last piece may run a destructor callback that the caller has set on the parent
+      gone = {};
       lock.lock();
     }
   }
 
-  using free_list = std::multimap<cut, std::size_t>;
-
-  struct piece {
-    cut where;
-    opencl::object<cl_mem> buffer;
-    bool is_taken = true;
-    std::optional<free_list::iterator> listed{};
-  };
-
-  /// Free pieces are listed only once someone looks for one, so to give a piece back needs no memory.
-  struct family {
-    std::vector<piece> pieces;  // oldest first
-    free_list free;
-    bool has_unlisted = false;
-
-    /// Gives the place of the piece.
-    result<std::size_t> take(const cut& where) {
-      for (std::size_t place = 0; has_unlisted && place < pieces.size(); ++place) {
-        piece& one = pieces[place];
-        if (!one.is_taken && !one.listed) one.listed = free.emplace(one.where, place);
-      }
-      has_unlisted = false;
-      if (const auto found = free.find(where); found != free.end()) {
-        const std::size_t place = free.extract(found).mapped();
-        pieces[place].is_taken = true;
-        pieces[place].listed.reset();
-        return place;
-      }
-      HAFT_TRY(make_room(pieces));
-      HAFT_TRY_ASSIGN(opencl::object<cl_mem> made, create_sub_buffer(where));
-      pieces.push_back({where, std::move(made)});
-      return pieces.size() - 1;
-    }
-  };
-
-  opencl::object<cl_mem> pop_free(cl_mem parent) noexcept {
-    const auto found = families_.find(parent);
-    if (found == families_.end() || found->second.pieces.back().is_taken) return {};
-    family& its = found->second;
-    piece newest = std::move(its.pieces.back());
-    its.pieces.pop_back();
-    if (newest.listed) its.free.erase(*newest.listed);
-    if (its.pieces.empty()) families_.erase(found);
-    return std::move(newest.buffer);
+  piece_map::iterator newest_of(std::uintptr_t parent) noexcept {
+    const auto found = pieces_.lower_bound(piece_key{parent, UINT64_MAX});
+    return found != pieces_.end() && found->first.first == parent ? found : pieces_.end();
   }
 
   std::mutex mutex_;
-  std::map<cl_mem, family> families_;  // by parent
+  piece_map pieces_;  // each parent's are together, newest first
+  free_map free_;
+  std::uint64_t made_ = 0;
 };
 
 }  // namespace haft::detail::cl

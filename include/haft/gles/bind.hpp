@@ -116,18 +116,16 @@ auto bind(GLuint index, const tensor<T, Layout, Storage, Device>& of, access_tag
   static_assert(std::same_as<Device, buffer>,
                 "haft: a shader reaches only a gles::buffer; haft::copy the tensor to one");
   using bound = binding<std::conditional_t<writes(Mode), T, const T>, Layout>;
-  auto used = haft::use(of, mode);
-  HAFT_TRY(used);
-  if (of.empty()) return bound(std::move(*used), {});
+  HAFT_TRY_ASSIGN(auto used, haft::use(of, mode));
+  if (of.empty()) return bound(std::move(used), {});
   const auto layout = detail::axes_of(of.layout());
-  const auto region = detail::lease_region(of, layout.view(), Mode);
-  HAFT_TRY(region);
+  HAFT_TRY_ASSIGN(const auto region, detail::lease_region(of, layout.view(), Mode));
   const detail::footprint needs = *detail::measure<T>(of.layout());
-  const std::int64_t slack = Storage::is_root ? detail::to_index(region->held.tail_slack) : 0;
-  auto range = detail::gl::bound_range::open(index, region->elements(),
-                                             {-needs.origin, needs.allocation - needs.origin + slack});
+  const std::int64_t slack = Storage::is_root ? detail::to_index(region.held.tail_slack) : 0;
+  auto range =
+      detail::gl::bound_range::open(index, region.elements(), {-needs.origin, needs.allocation - needs.origin + slack});
   HAFT_TRY(range);
-  return bound(std::move(*used), std::move(*range));
+  return bound(std::move(used), std::move(*range));
 }
 
 }  // namespace haft::gles

@@ -54,10 +54,9 @@ struct buffer : detail::cl::device_base {
   static result<owner> import_from(const context& in, cl_mem native, const import_request& /*request*/) {
     HAFT_TRY(in.route(memory_source::native));
     if (native == nullptr) return detail::fail(errc::invalid_argument, "the cl_mem is null");
-    const auto described = borrow(in, native);
-    HAFT_TRY(described);
-    HAFT_TRY_ASSIGN(detail::gpu::buffer held, described->context->driver->share(described->buffer.id));
-    return owner(*described, detail::gpu::ending::callers_buffer, {std::move(held)});
+    HAFT_TRY_ASSIGN(const reference described, borrow(in, native));
+    HAFT_TRY_ASSIGN(detail::gpu::buffer held, described.context->driver->share(described.buffer.id));
+    return owner(described, detail::gpu::ending::callers_buffer, {std::move(held)});
   }
 };
 

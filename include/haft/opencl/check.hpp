@@ -6,7 +6,7 @@
 
 #include <string>
 #include <string_view>
-#include <type_traits>
+#include <tuple>
 #include <vector>
 
 namespace haft::detail::cl {
@@ -69,12 +69,11 @@ namespace haft::detail::cl {
 using opencl::check;
 
 /// Asks one of the `clGet...Info` functions several questions about one object, and remembers the first failure.
-template <class Handle>
+template <class Function, class... Handles>
 class inquiry {
  public:
-  using function = cl_int(CL_API_CALL*)(Handle, cl_uint, std::size_t, void*, std::size_t*);
-
-  inquiry(function get_info, Handle about) noexcept : get_info_(get_info), about_(about) {}
+  /// `about` are the function's arguments before the question.
+  inquiry(Function get_info, Handles... about) noexcept : get_info_(get_info), about_(about...) {}
 
   template <class T>
   T value(cl_uint question) noexcept {
@@ -102,11 +101,13 @@ class inquiry {
 
  private:
   void ask(cl_uint question, std::size_t bytes, void* answer, std::size_t* needed = nullptr) noexcept {
-    if (status_ == CL_SUCCESS) status_ = get_info_(about_, question, bytes, answer, needed);
+    if (status_ != CL_SUCCESS) return;
+    status_ =
+        std::apply([&](Handles... about) { return get_info_(about..., question, bytes, answer, needed); }, about_);
   }
 
-  function get_info_;
-  Handle about_;
+  Function get_info_;
+  std::tuple<Handles...> about_;
   cl_int status_ = CL_SUCCESS;
 };
 

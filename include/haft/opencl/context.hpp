@@ -72,16 +72,15 @@ class context : public detail::gpu::basic_context<detail::cl::context_state, eve
                           "the queue is out of order; give haft an in-order one, and end each use with the event of "
                           "the work that you queue elsewhere");
     }
-    auto device = detail::cl::describe(its_device);
-    HAFT_TRY(device);
-    if (device->version.starts_with("OpenCL 1.0") || device->version.starts_with("OpenCL 1.1")) {
-      return detail::fail(errc::unsupported, "haft needs OpenCL 1.2, and ", device->name, " has ", device->version);
+    HAFT_TRY_ASSIGN(device_info device, detail::cl::describe(its_device));
+    if (device.version.starts_with("OpenCL 1.0") || device.version.starts_with("OpenCL 1.1")) {
+      return detail::fail(errc::unsupported, "haft needs OpenCL 1.2, and ", device.name, " has ", device.version);
     }
-    HAFT_TRY_ASSIGN(const detail::cl::runnable runs, detail::cl::runnable_on(*device));
+    HAFT_TRY_ASSIGN(const detail::cl::runnable runs, detail::cl::runnable_on(device));
     HAFT_TRY_ASSIGN(auto held_context, object<cl_context>::share(native));
     HAFT_TRY_ASSIGN(auto held_queue, object<cl_command_queue>::share(queue));
     HAFT_TRY_ASSIGN(auto side, detail::cl::create_queue(native, its_device));
-    const auto driver = std::make_shared<detail::cl::driver>(std::move(*device), runs, std::move(held_context),
+    const auto driver = std::make_shared<detail::cl::driver>(std::move(device), runs, std::move(held_context),
                                                              std::move(held_queue), std::move(side));
     return context(*std::make_shared<detail::cl::context_state>(driver, (properties & CL_QUEUE_PROFILING_ENABLE) != 0));
   }

@@ -42,25 +42,24 @@ inline bool is_mapped_dma_buf(const placement& bytes) {
 /// Makes a buffer that is `bytes` themselves, or says why not. The owner keeps `memory`.
 inline result<gpu::owner> share_host(const opencl::context& in, host_bytes bytes, const import_request& request,
                                      sharing kind, std::shared_ptr<const void> memory = {}) {
-  const auto route = in.route(memory_source::host);
-  HAFT_TRY(route);
-  if (alignment_of(bytes.data()) < route->alignment) {
-    return fail(errc::misaligned, in.device().name, " shares host memory only at an alignment of ", route->alignment,
+  HAFT_TRY_ASSIGN(const opencl::import_route route, in.route(memory_source::host));
+  if (alignment_of(bytes.data()) < route.alignment) {
+    return fail(errc::misaligned, in.device().name, " shares host memory only at an alignment of ", route.alignment,
                 " bytes, got ", alignment_of(bytes.data()));
   }
   const std::size_t usable = std::min(bytes.size(), in.device().max_allocation);
-  const std::size_t size = usable - (usable % route->size_multiple);
+  const std::size_t size = usable - (usable % route.size_multiple);
   context_state& context = shared_state(in);
   HAFT_TRY(context.check_size(request.bytes));
   if (size < request.bytes) {
-    return fail(errc::misaligned, in.device().name, " shares host memory only in multiples of ", route->size_multiple,
+    return fail(errc::misaligned, in.device().name, " shares host memory only in multiples of ", route.size_multiple,
                 " bytes, got ", bytes.size());
   }
 
   block_info info = host::describe(bytes.first(size), alignment_of(bytes.data()), kind).info;
   info.writable = request.writable;
-  info.route = route->name;
-  const bool arm = route->by == opencl::import_mechanism::arm_import;
+  info.route = route.name;
+  const bool arm = route.by == opencl::import_mechanism::arm_import;
   if (arm && is_mapped_dma_buf(info.where)) {
     return fail(errc::invalid_argument,
                 "this memory is a mapping of a dma-buf, which cl_arm_import_memory does not take as host memory; "

@@ -12,12 +12,12 @@
 namespace haft::detail::gpu {
 
 /// What an asynchronous call queues ahead of its commands. It runs once, when nothing can refuse the call any more.
-class prelude {
+class preamble {
  public:
-  explicit prelude(std::function<result<void>()> work) : work_(std::move(work)) {}
+  explicit preamble(std::function<result<void>()> work) : work_(std::move(work)) {}
 
   /// A call that blocks has a null one.
-  static result<void> run(prelude* first) {
+  static result<void> run(preamble* first) {
     return first != nullptr && first->work_ ? or_out_of_memory(std::exchange(first->work_, {})) : result<void>{};
   }
 
@@ -46,8 +46,8 @@ class access_table {
     return settle(nullptr);
   }
 
-  /// Counts the host in. With a prelude it never blocks. Without, it waits out another thread's blocking transfer.
-  result<host_access> begin_host(const block& memory, const map_request& request, mapping_key key, prelude* first) {
+  /// Counts the host in. With a preamble it never blocks. Without, it waits out another thread's blocking transfer.
+  result<host_access> begin_host(const block& memory, const map_request& request, mapping_key key, preamble* first) {
     HAFT_TRY(first == nullptr ? releases_.check_may_wait() : check_may_queue(memory));
     driver_call_lock lock(mutex_);
     const auto is_clear = [&] {
@@ -63,7 +63,7 @@ class access_table {
     HAFT_TRY_ASSIGN(open_mappings::record record, mappings_.prepare(memory, request, key));
     HAFT_TRY(claims_.make_room_for(1));
     HAFT_TRY(foreign_.put_before(memory.guard));
-    HAFT_TRY(prelude::run(first));
+    HAFT_TRY(preamble::run(first));
     auto brought = claims_.bring_to_host(memory, request, record, first == nullptr && driver_.traits.threads == 0);
     if (brought) {
       claims_[memory].host.enter(request.mode);
@@ -119,14 +119,14 @@ class access_table {
   /// Calls `command()`, which enqueues without blocking and returns `result<void>`, unless the host has one of the
   /// operands. Gives whether it did.
   template <class Command>
-  result<bool> try_enqueue(std::span<const operand> operands, prelude* first, Command command) {
+  result<bool> try_enqueue(std::span<const operand> operands, preamble* first, Command command) {
     const driver_call_lock lock(mutex_);
     for (const operand& one : operands) {
       auto is_free = prepare(one);
       if (!is_free.value_or(false)) return is_free;
     }
     HAFT_TRY(claims_.make_room_for(operands.size()));
-    result<void> outcome = prelude::run(first);
+    result<void> outcome = preamble::run(first);
     for (const operand& one : operands) {
       if (outcome) outcome = claims_.bring_to_device(one.memory);
     }

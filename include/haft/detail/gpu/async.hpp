@@ -33,16 +33,16 @@ using event_for = typename api_for<First, Second>::event;
 template <class First, class Second = First>
 using wait_list_for = typename api_for<First, Second>::wait_list;
 
-/// Puts the commands of `work(prelude*)`, which returns `result<void>`, between a barrier and a marker. An empty tensor
-/// has no commands, and still passes on the events that it was given.
+/// Puts the commands of `work(preamble*)`, which returns `result<void>`, between a barrier and a marker. An empty
+/// tensor has no commands, and still passes on the events that it was given.
 template <on_gpu Tensor, class Work>
 result<event_for<Tensor>> between_events(const Tensor& on, const wait_list_for<Tensor>& after, Work work) {
   if (on.empty() && after.handles().empty()) return event_for<Tensor>{};
   HAFT_TRY_ASSIGN(const auto gpu, on.context());
   HAFT_TRY(shared_state(gpu).enter(callbacks::keep));
-  prelude first([&] { return gpu.barrier(after); });
+  preamble first([&] { return gpu.barrier(after); });
   HAFT_TRY(work(&first));
-  HAFT_TRY(prelude::run(&first));
+  HAFT_TRY(preamble::run(&first));
   return gpu.mark();
 }
 
@@ -64,7 +64,7 @@ inline result<void> or_explained(const result<bool>& taken, const block& memory,
 }
 
 inline result<void> enqueue_copy(const region<block>& source, const region<block>& destination,
-                                 const copy_request& request, prelude* first) {
+                                 const copy_request& request, preamble* first) {
   if (source.memory.context != destination.memory.context) {
     return fail(errc::unsupported, "an event cannot span two contexts; copy to a host tensor and from there");
   }
@@ -74,13 +74,13 @@ inline result<void> enqueue_copy(const region<block>& source, const region<block
 }
 
 inline result<void> enqueue_copy(const region<host::reference>& source, const region<block>& destination,
-                                 const copy_request& request, prelude* first) {
+                                 const copy_request& request, preamble* first) {
   return or_explained(transfer::run({direction::upload, source, destination, request, first}), destination.memory,
                       access_mode::write, request.conversion);
 }
 
 inline result<void> enqueue_copy(const region<block>& source, const region<host::reference>& destination,
-                                 const copy_request& request, prelude* first) {
+                                 const copy_request& request, preamble* first) {
   return or_explained(transfer::run({direction::download, destination, source, request, first}), source.memory,
                       access_mode::read, request.conversion);
 }
@@ -166,7 +166,7 @@ auto copy_async(const Source& source, const Destination& destination, const Conv
   const copy_request request = make_request<read, written>(conversion);
 
   host_memory_in_flight host_memory;
-  const auto work = [&](prelude* first) {
+  const auto work = [&](preamble* first) {
     return with_regions(source, destination, [&](const auto& in, const auto& out) -> result<void> {
       if constexpr (is_on_host<Source>) {
         HAFT_TRY(host_memory.prepare(source, in.memory().info.where, false, *out.memory().context));
@@ -201,13 +201,12 @@ auto fill_async(const Destination& destination, element auto given, const wait_l
                 "haft: protected memory cannot be filled; hand it to a kernel with haft::use");
   const auto to = axes_of(destination.layout());
   HAFT_TRY(check_geometries(to.view(), to.view()));
-  return between_events(destination, after, [&](prelude* first) -> result<void> {
+  return between_events(destination, after, [&](preamble* first) -> result<void> {
     if (destination.empty()) return {};
-    const auto out = lease_region(destination, to.view(), access_mode::write);
-    HAFT_TRY(out);
+    HAFT_TRY_ASSIGN(const auto out, lease_region(destination, to.view(), access_mode::write));
     const auto value = cast_in_any_mode<written>(given);
-    return or_explained(fill_on_device(as_block(out->elements()), std::as_bytes(std::span{&value, 1}), first),
-                        out->memory(), access_mode::write, element_conversion::move_of(dtype_of<written>));
+    return or_explained(fill_on_device(as_block(out.elements()), std::as_bytes(std::span{&value, 1}), first),
+                        out.memory(), access_mode::write, element_conversion::move_of(dtype_of<written>));
   });
 }
 

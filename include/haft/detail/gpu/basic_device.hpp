@@ -15,7 +15,8 @@ inline access_mode driver_mode(const block& memory, access_mode mode) noexcept {
 }
 
 /// The half of `map` that need not block. `finish_map` or `end_map` has to follow.
-inline result<host_access> begin_map(const block& memory, const map_request& request, mapping_key key, prelude* first) {
+inline result<host_access> begin_map(const block& memory, const map_request& request, mapping_key key,
+                                     preamble* first) {
   if (!memory.host.allow(request.mode)) {
     return fail(writes(request.mode) ? errc::read_only : errc::unsupported,
                 "the buffer was made with flags, such as CL_MEM_HOST_NO_ACCESS, that forbid this access by the host");

@@ -7,13 +7,6 @@
 
 namespace haft::detail::gpu {
 
-/// How one side has a block. The two sides can have it at once only if both read.
-enum class hold_state { absent, reading, writing };
-
-constexpr bool excludes(hold_state theirs, access_mode mine) noexcept {
-  return theirs == hold_state::writing || (theirs == hold_state::reading && writes(mine));
-}
-
 /// The driver's own mapping of a whole buffer. All mappings share one, since views that interleave overlap as ranges of
 /// bytes, and drivers allow no two maps of one range for writing.
 struct driver_mapping : host_access {
@@ -39,34 +32,29 @@ struct claim {
   release_queue::ticket ticket{};  ///< With `left`, the release of an owner that has gone meanwhile.
   release_queue::remains left{};
 
-  hold_state on_host() const noexcept {
-    if (host.writers != 0 || map.is_writable || !unsent.empty()) return hold_state::writing;
-    return host.any() || map.is_open() || image ? hold_state::reading : hold_state::absent;
+  /// The host's open scopes, and what it has yet to give back, counted as one more reader or writer.
+  users on_host() const noexcept {
+    return {.readers = host.readers + (map.is_open() || image ? 1 : 0),
+            .writers = host.writers + (map.is_writable || !unsent.empty() ? 1 : 0)};
   }
+  users on_device() const noexcept { return {device.readers, device.writers + (is_acquired ? 1 : 0)}; }
 
-  hold_state on_device() const noexcept {
-    if (device.writers != 0 || is_acquired) return hold_state::writing;
-    return device.any() ? hold_state::reading : hold_state::absent;
-  }
-
-  bool is_idle() const noexcept {
-    return on_host() == hold_state::absent && on_device() == hold_state::absent && !blocking.any();
-  }
+  bool is_idle() const noexcept { return !on_host().any() && !on_device().any() && !blocking.any(); }
 
   bool is_of(const block& other) const noexcept {
     return memory.buffer.id == other.buffer.id && memory.bytes() == other.bytes();
   }
 
   bool keeps_device_from(const block& other, access_mode mode) const noexcept {
-    return memory.guard.overlaps(other.guard) && excludes(on_host(), other.held_as(mode));
+    return memory.guard.overlaps(other.guard) && on_host().exclude(other.held_as(mode));
   }
 
   result<void> check_mapping(const block& other, access_mode mode) const {
-    if (memory.guard.overlaps(other.guard) && excludes(on_device(), mode)) {
+    if (memory.guard.overlaps(other.guard) && on_device().exclude(mode)) {
       return fail(errc::busy, "the host cannot ", writes(mode) ? "write" : "read",
                   " memory that the device is using; end the uses of the tensor and its views first");
     }
-    if (!memory.aliases(other) || !excludes(on_host(), mode)) return {};
+    if (!memory.aliases(other) || !on_host().exclude(mode)) return {};
     return fail(errc::busy,
                 "another buffer over the same bytes is mapped; end that mapping first, or for pooled tensors check "
                 "their lifetimes");

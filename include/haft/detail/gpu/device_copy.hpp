@@ -14,7 +14,7 @@ namespace haft::detail::gpu {
 /// Calls `command()`, which enqueues without blocking and returns `result<void>`, unless the host has one of the
 /// operands. Gives whether it did.
 template <class Command>
-result<bool> run_on_device(std::span<const operand> operands, prelude* first, Command command) {
+result<bool> run_on_device(std::span<const operand> operands, preamble* first, Command command) {
   const postponement until_files_are_left;
   result<bool> taken = true;
   std::size_t begun = 0;
@@ -42,14 +42,14 @@ inline bool has_kernels_for(const block& memory, access_mode mode) {
 }
 
 /// The answer where no kernel can do the work. If the device can run none, a call that may not map is told so.
-inline result<bool> left_to_host(const context_state& context, const prelude* first) {
+inline result<bool> left_to_host(const context_state& context, const preamble* first) {
   const std::string_view lack = first != nullptr ? context.driver->lack_of_kernels() : "";
   if (lack.empty()) return false;
   return fail(errc::unsupported, context.traits.name, " ", lack, "; use the blocking call");
 }
 
 /// The answer where a kernel could not be prepared. A blocking call maps what is beyond the kernels.
-inline result<bool> left_to_host(const error& cause, const prelude* first) {
+inline result<bool> left_to_host(const error& cause, const preamble* first) {
   return cause.code() == errc::unsupported && first == nullptr ? result<bool>(false) : cause;
 }
 
@@ -104,7 +104,7 @@ inline bool host_may_touch(const block& memory) noexcept { return memory.host.al
 /// The source is packed into a temporary, and copied from there.
 inline result<bool> copy_through_temporary(std::span<const operand> operands, const region<block>& source,
                                            const region<block>& destination, const copy_request& request,
-                                           prelude* first) {
+                                           preamble* first) {
   context_state& context = *source.memory.context;
   const packed_box box = packing(source.layout).box(0);
   if (std::cmp_greater(box.count, context.traits.max_allocation / source.element_bytes)) return false;
@@ -124,7 +124,7 @@ inline result<bool> copy_through_temporary(std::span<const operand> operands, co
 }
 
 inline result<bool> copy_on_device(const region<block>& source, const region<block>& destination,
-                                   const copy_request& request, prelude* first = nullptr) {
+                                   const copy_request& request, preamble* first = nullptr) {
   const block& in = source.memory;
   const block& out = destination.memory;
   if (in.context != out.context) return false;
@@ -151,7 +151,7 @@ inline result<bool> copy_on_device(const region<block>& source, const region<blo
 }
 
 inline result<bool> fill_on_device(const region<block>& destination, std::span<const std::byte> pattern,
-                                   prelude* first = nullptr) {
+                                   preamble* first = nullptr) {
   const block& out = destination.memory;
   context_state& context = *out.context;
   const std::array<operand, 1> operands{{{out, access_mode::write}}};

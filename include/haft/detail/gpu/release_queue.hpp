@@ -57,6 +57,7 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
 
   std::shared_ptr<driver> driver_;  // first, since all else holds its objects
   std::size_t driver_threads_;
+  bool is_polled_ = driver_threads_ == 0;
 
  public:
   work_log log;
@@ -89,7 +90,7 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
   /// Whether this thread is in a callback that may not wait. A plug-in has a `this_thread` of its own, so the releases
   /// that are running are asked too.
   bool is_in_callback() noexcept {
-    if (driver_threads_ == 0) return false;
+    if (is_polled_) return false;
     if (this_thread().in_callback) return true;
     const std::lock_guard lock(mutex_);
     return std::ranges::find(running_, std::this_thread::get_id(), &item::runner) != running_.end();
@@ -103,8 +104,7 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
   void submit(ticket room, remains left, event after = {}) noexcept {
     item& next = room.item_.front();
     next.left = std::move(left);
-    if (driver_threads_ == 0 && !next.left.is_urgent)
-      next.marker = after ? std::move(after) : driver_->mark().value_or({});
+    if (is_polled_ && !next.left.is_urgent) next.marker = after ? std::move(after) : driver_->mark().value_or({});
     {
       const std::lock_guard lock(mutex_);
       const auto outer = std::ranges::find(running_, std::this_thread::get_id(), &item::runner);
@@ -112,7 +112,7 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
       next.cause = outer != running_.end() ? outer->cause : next.number;
       waiting_.splice(waiting_.end(), room.item_);
     }
-    if (driver_threads_ != 0) set(std::move(room.alarm_));
+    if (!is_polled_) arm(std::move(room.alarm_));
   }
 
   /// For a thread that has queued commands on awaited memory, and still holds it. A callback that has started on the
@@ -134,7 +134,7 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
   void run_due() noexcept {
     if (is_in_callback() || !driver_->is_reachable()) return;
     std::unique_lock lock(mutex_);
-    if (driver_threads_ == 0) look_at_markers();
+    if (is_polled_) look_at_markers();
     if (!is_ringing_) run_on_application(lock);
   }
 
@@ -184,7 +184,7 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
 
  private:
   /// Asks the driver to call `ring` after all that is in the queue now.
-  void set(std::unique_ptr<alarm> next) noexcept {
+  void arm(std::unique_ptr<alarm> next) noexcept {
     const postponement until_flushed;
     {
       const std::lock_guard lock(mutex_);
@@ -221,7 +221,7 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
 
   void run_on_application(std::unique_lock<std::mutex>& lock) noexcept {
     std::optional<callback_scope> scope;
-    if (driver_threads_ != 0) scope.emplace();
+    if (!is_polled_) scope.emplace();
     while (first_due(true) != waiting_.end() && driver_->is_reachable()) run(lock, first_due(true));
   }
 
@@ -244,7 +244,7 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
       is_ringing_ = has_last_thread_ = false;
       if (is_held_back && armed_ == 0) {
         lock.unlock();
-        set(std::move(rung));
+        arm(std::move(rung));
         lock.lock();
       }
     }

@@ -11,7 +11,7 @@ struct transfer_task {
   const region<host::reference>& on_host;
   region<block> on_device;
   const copy_request& request;
-  prelude* first = nullptr;
+  preamble* first = nullptr;
 
   /// Whether the host may work on its memory during the call. Otherwise that memory is the queue's alone.
   bool blocks() const noexcept { return first == nullptr; }

@@ -39,9 +39,8 @@ class list_buffers {
     const std::lock_guard lock(mutex_);
     auto found = std::find_if(recent_.begin(), recent_.end(), [&](const entry& kept) { return kept.values == values; });
     if (found == recent_.end()) {
-      auto made = driver.make_constants(std::as_bytes(std::span{values}));
-      HAFT_TRY(made);
-      *--found = {std::move(values), std::move(*made)};
+      HAFT_TRY_ASSIGN(constant_buffer made, driver.make_constants(std::as_bytes(std::span{values})));
+      *--found = {std::move(values), std::move(made)};
     }
     std::rotate(recent_.begin(), found, found + 1);
     return recent_.front().buffer;

@@ -58,25 +58,24 @@ inline result<gpu::buffer> import_by(const opencl::import_route& route, driver& 
 /// Shares at most `limit` bytes from the start of the buffer, or says why not.
 inline result<gpu::owner> share_dma_buf(const opencl::context& in, const dma_buf::buffer& source, memory_source as,
                                         const import_request& request, sharing kind, std::size_t limit = SIZE_MAX) {
-  const auto route = in.route(as);
-  HAFT_TRY(route);
+  HAFT_TRY_ASSIGN(const opencl::import_route route, in.route(as));
   context_state& context = shared_state(in);
   HAFT_TRY(context.check_size(request.bytes));
-  if (source.size() - request.bytes < route->end_padding) {
-    return fail(errc::too_small, context.traits.name, " needs ", route->end_padding, " bytes after the tensor's ",
+  if (source.size() - request.bytes < route.end_padding) {
+    return fail(errc::too_small, context.traits.name, " needs ", route.end_padding, " bytes after the tensor's ",
                 request.bytes, ", and the dma-buf has ", source.size(), " in all");
   }
-  const std::size_t bytes = std::min({source.size() - route->end_padding, context.traits.max_allocation, limit});
+  const std::size_t bytes = std::min({source.size() - route.end_padding, context.traits.max_allocation, limit});
   const std::shared_ptr<dma_buf_file>& file = dma_bufs::file(source);
   const bool is_protected = as == memory_source::protected_dma_buf;
   const bool by_address =
-      route->by == opencl::import_mechanism::use_host_ptr || route->by == opencl::import_mechanism::qcom_host_ptr;
+      route.by == opencl::import_mechanism::use_host_ptr || route.by == opencl::import_mechanism::qcom_host_ptr;
   cl_mem_flags flags = request.writable ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY;
   if (by_address) flags |= CL_MEM_USE_HOST_PTR;
   if (is_protected) flags |= CL_MEM_HOST_NO_ACCESS;
   file->add_queue(context.log());
-  auto buffer = import_by(*route, context.cl, *file, flags, bytes, is_protected);
-  if (!buffer && !source.is_dma_buf() && route->by != opencl::import_mechanism::use_host_ptr) {
+  auto buffer = import_by(route, context.cl, *file, flags, bytes, is_protected);
+  if (!buffer && !source.is_dma_buf() && route.by != opencl::import_mechanism::use_host_ptr) {
     const error& cause = buffer.error();
     return error(cause.code(), cause.message() + ", given a memfd or file in place of a dma-buf", cause.driver_code());
   }
@@ -87,12 +86,12 @@ inline result<gpu::owner> share_dma_buf(const opencl::context& in, const dma_buf
                                    .alignment = dma_buf_alignment,
                                    .writable = request.writable,
                                    .sharing = kind,
-                                   .route = route->name});
+                                   .route = route.name});
   described.file = file.get();
   described.hooks = &gpu::dma_buf_hooks;
-  described.direct = route->by != opencl::import_mechanism::qcom_host_ptr;
-  described.runs_on_cpu = route->by == opencl::import_mechanism::use_host_ptr;
-  if (route->by == opencl::import_mechanism::khr_external) described.external = described.buffer.id;
+  described.direct = route.by != opencl::import_mechanism::qcom_host_ptr;
+  described.runs_on_cpu = route.by == opencl::import_mechanism::use_host_ptr;
+  if (route.by == opencl::import_mechanism::khr_external) described.external = described.buffer.id;
   // The driver may need the fd and the mapping for as long as the buffer object exists.
   return gpu::owner(described, gpu::ending::others_bytes, {std::move(*buffer), file});
 }

@@ -62,24 +62,18 @@ class programs final : public gpu::kernel_driver {
              limits.optimises ? "" : " -cl-opt-disable");
     const cl_int status = clBuildProgram(program->get(), 1, &device_->id, options.c_str(), nullptr, nullptr);
     if (status == CL_BUILD_PROGRAM_FAILURE) {
-      return error(errc::driver, join("the driver could not build a copy kernel: ", log_of(program->get())), status);
+      std::string log = inquiry(clGetProgramBuildInfo, program->get(), device_->id).text(CL_PROGRAM_BUILD_LOG);
+      std::replace(log.begin(), log.end(), '\n', ' ');
+      return error(errc::driver, join("the driver could not build a copy kernel: ", log), status);
     }
     HAFT_TRY(check(status, "clBuildProgram"));
-    auto kernel = opencl::object<cl_kernel>::create("clCreateKernel", clCreateKernel, program->get(), "copy");
-    HAFT_TRY(kernel);
-
-    const auto ask = [&](cl_kernel_work_group_info question, auto& answer) {
-      return check(clGetKernelWorkGroupInfo(kernel->get(), device_->id, question, sizeof answer, &answer, nullptr),
-                   "clGetKernelWorkGroupInfo");
-    };
-    std::size_t largest_group = 1;
-    cl_ulong own_local_bytes = 0;
-    HAFT_TRY(ask(CL_KERNEL_WORK_GROUP_SIZE, largest_group));
-    HAFT_TRY(ask(CL_KERNEL_LOCAL_MEM_SIZE, own_local_bytes));
     auto made = std::make_unique<built_kernel>();
-    made->group_size = std::min(largest_group, limits.group_size);
-    made->own_local_bytes = static_cast<std::size_t>(own_local_bytes);
-    made->kernel = std::move(*kernel);
+    HAFT_TRY_ASSIGN(made->kernel,
+                    opencl::object<cl_kernel>::create("clCreateKernel", clCreateKernel, program->get(), "copy"));
+    inquiry ask(clGetKernelWorkGroupInfo, made->kernel.get(), device_->id);
+    made->group_size = std::min(ask.value<std::size_t>(CL_KERNEL_WORK_GROUP_SIZE), limits.group_size);
+    made->own_local_bytes = static_cast<std::size_t>(ask.value<cl_ulong>(CL_KERNEL_LOCAL_MEM_SIZE));
+    HAFT_TRY(ask.outcome("clGetKernelWorkGroupInfo"));
     made->blocks_fit = limits.blocks_fit;
     return std::unique_ptr<gpu::kernel_program>(std::move(made));
   }
@@ -120,17 +114,6 @@ class programs final : public gpu::kernel_driver {
     opencl::object<cl_kernel> kernel;
     bool blocks_fit = true;
   };
-
-  /// On one line.
-  std::string log_of(cl_program program) const {
-    std::size_t length = 0;
-    clGetProgramBuildInfo(program, device_->id, CL_PROGRAM_BUILD_LOG, 0, nullptr, &length);
-    std::string log(length + 1, '\0');
-    clGetProgramBuildInfo(program, device_->id, CL_PROGRAM_BUILD_LOG, length, log.data(), nullptr);
-    log.resize(log.find('\0'));
-    std::replace(log.begin(), log.end(), '\n', ' ');
-    return log;
-  }
 
   cl_context context_;
   const opencl::device_info* device_;

@@ -82,8 +82,7 @@ inline bool is_pocl_cpu(const opencl::device_info& device) {
          device.platform_name == "Portable Computing Language";
 }
 
-/// Every driver accepts CL_MEM_USE_HOST_PTR, and many then work on a copy. So it counts only where it is known to
-/// share.
+/// Every driver accepts CL_MEM_USE_HOST_PTR and many then work on a copy, so it counts only where it is known to share.
 inline result<opencl::import_route> host_route(const opencl::device_info& device,
                                                const extension_functions& functions) {
   using route = opencl::import_route;

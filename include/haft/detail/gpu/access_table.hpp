@@ -1,4 +1,4 @@
-// Decides who may have which block of a context, and is the only way by which commands on a block reach the queue.
+// Keeps the host and the device from using the same memory at once. Every command on a block is queued through here.
 #pragma once
 
 #include <haft/detail/gpu/claim_list.hpp>
@@ -11,12 +11,13 @@
 
 namespace haft::detail::gpu {
 
-/// What an asynchronous call queues ahead of its commands. It runs once, when nothing can refuse the call any more.
+/// The barrier that an asynchronous call queues ahead of its commands. It runs once, after the last check that could
+/// refuse the call, so that a refused call queues nothing.
 class preamble {
  public:
   explicit preamble(std::function<result<void>()> work) : work_(std::move(work)) {}
 
-  /// A call that blocks has a null one.
+  /// `first` is null for a blocking call.
   static result<void> run(preamble* first) {
     return first != nullptr && first->work_ ? or_out_of_memory(std::exchange(first->work_, {})) : result<void>{};
   }
@@ -32,21 +33,21 @@ struct operand {
   access_mode mode;
 };
 
-/// It goes by buffer and not by handle, so the rules also hold between a root and a passthrough of one buffer, and
-/// between an arena and its pieces. It does not wait for the device under its lock, unless only one thread can reach
-/// the driver anyway. Its callers have steps to undo, so a lack of memory is always an error here.
+/// The table tracks buffers and not handles, so its rules also hold between a root and a passthrough of one buffer, and
+/// between an arena and its pieces. It never waits for the device under its lock, unless only one thread can reach the
+/// driver anyway. It reports a lack of memory as an error and never throws, because its callers have steps to undo.
 class access_table {
  public:
   access_table(driver& of, release_queue& releases) : driver_(of), releases_(releases) {}
 
-  /// Tries once more to give back whatever the driver refused, which else waits for the next access to that memory.
+  /// Retries every unmap, write-back and hand-over that the driver refused, without waiting for the next access.
   result<void> settle_all() {
     if (!may_owe_.exchange(false)) return {};
     const driver_call_lock lock(mutex_);
     return settle(nullptr);
   }
 
-  /// Counts the host in. With a preamble it never blocks. Without, it waits out another thread's blocking transfer.
+  /// Opens a mapping. A blocking call waits for another thread's blocking transfer; an asynchronous one fails as busy.
   result<host_access> begin_host(const block& memory, const map_request& request, mapping_key key, preamble* first) {
     HAFT_TRY(first == nullptr ? releases_.check_may_wait() : check_may_queue(memory));
     driver_call_lock lock(mutex_);
@@ -116,8 +117,8 @@ class access_table {
     return first_error(noted, settled);
   }
 
-  /// Calls `command()`, which enqueues without blocking and returns `result<void>`, unless the host has one of the
-  /// operands. Gives whether it did.
+  /// Calls `command()`, which enqueues without blocking and returns `result<void>`. Gives false, and does not call it,
+  /// if a mapping of an operand is in the way.
   template <class Command>
   result<bool> try_enqueue(std::span<const operand> operands, preamble* first, Command command) {
     const driver_call_lock lock(mutex_);
@@ -139,7 +140,7 @@ class access_table {
     return outcome.transform([] { return true; });
   }
 
-  /// As above, for a command that blocks, on memory that needs no acquiring. Meanwhile a mapping waits.
+  /// As above, for a command that blocks, on memory that is not external. It runs outside the lock, and mappings wait.
   template <class Command>
   result<bool> try_blocking(const operand& one, Command command) {
     driver_call_lock lock(mutex_);
@@ -158,13 +159,13 @@ class access_table {
 
   // The rest is for a block that is about to be released.
 
-  /// Tries once more to give it back. Gives whether that is done.
+  /// Retries what the driver refused on this block. Gives whether nothing is left to retry.
   bool tidy(const block& memory) {
     const driver_call_lock lock(mutex_);
     return settle(&memory).has_value();
   }
 
-  /// For a block that `tidy` could not give back. Those commands have to come before the release is submitted.
+  /// For a block that `tidy` failed on. Its release is submitted once the refused commands have been queued.
   void release_when_settled(const block& memory, release_queue::ticket ticket, release_queue::remains left) {
     const driver_call_lock lock(mutex_);
     const auto open = std::ranges::find_if(claims_, [&](const claim& one) { return one.is_of(memory); });
@@ -173,14 +174,14 @@ class access_table {
     open->left = std::move(left);
   }
 
-  /// For the end of the context. Releases go ahead though the driver still refuses the commands before them.
+  /// For the end of the context. It submits the waiting releases even if the driver still refuses their commands.
   result<void> close() {
     result<void> settled = settle_all();
     for (claim& one : claims_) claims_.submit_release_of(one);
     return settled;
   }
 
-  /// For memory that goes with the buffer, whose handle the driver may then give to another.
+  /// Drops the events of other queues on a buffer that is being freed, since the driver may reuse its handle.
   void forget_work_elsewhere(const block& memory) {
     const driver_call_lock lock(mutex_);
     while (foreign_.take(memory.guard)) continue;
@@ -200,20 +201,20 @@ class access_table {
  private:
   static bool is_logged(const block& memory) noexcept { return memory.is_awaited || memory.file != nullptr; }
 
-  /// A callback on the driver's last free thread may queue no command that the end of a binding could wait for. No
-  /// thread would be left to run it.
+  /// A callback that runs on the driver's last free thread must not queue commands on logged memory. If it then ended
+  /// that binding, it would wait for commands that no thread is left to run.
   static result<void> check_may_queue(const block& memory) {
     return is_logged(memory) && this_thread().is_last_thread ? cannot_wait_in_callback() : result<void>{};
   }
 
-  /// After commands on the memory have been queued, for those who wait for them from outside this table. On that
-  /// last thread only a scope that the callback owns gets here, and its work came before the callback.
+  /// Logs the commands that were just queued on the memory, for those who wait for them outside this table. On the
+  /// driver's last thread, only the end of a scope that the callback owns gets here, and that work has run already.
   void note(const block& memory, access_mode mode) noexcept {
     if (!is_logged(memory) || (this_thread().is_last_thread && !memory.is_external())) return;
     releases_.log.note(memory.info.where, memory.held_as(mode), memory.is_awaited);
   }
 
-  /// Gives whether the host leaves a command free to run, and if so puts work on other queues before it.
+  /// Gives false if a mapping is in the way. Otherwise it makes the queue wait for other queues' work on the memory.
   result<bool> prepare(const operand& one) {
     HAFT_TRY(check_may_queue(one.memory));
     HAFT_TRY(settle(&one.memory));

@@ -46,7 +46,7 @@ result<event_for<Tensor>> between_events(const Tensor& on, const wait_list_for<T
   return gpu.mark();
 }
 
-/// Says why the queue cannot do what a blocking call would do through a mapping.
+/// Where a blocking call would fall back on a mapping, an asynchronous one fails. This gives that error.
 inline result<void> or_explained(const result<bool>& taken, const block& memory, access_mode mode,
                                  const element_conversion& conversion) {
   HAFT_TRY(taken);
@@ -87,8 +87,8 @@ inline result<void> enqueue_copy(const region<block>& source, const region<host:
 
 inline region<host::reference> as_block(const region<host::reference>& elements) noexcept { return elements; }
 
-/// Keeps the memory of a copy's host tensor until the commands have run. A buffer needs no such thing, since the driver
-/// keeps it. Whatever can fail here comes before the first command.
+/// Keeps the memory of a copy's host tensor alive until the commands have run, as the driver does for a buffer. All
+/// that can fail is in `prepare`, which comes before the first command.
 class host_memory_in_flight {
  public:
   template <handle Host>
@@ -101,8 +101,7 @@ class host_memory_in_flight {
     }
     memory_ = memory;
     releases_ = context.releases;
-    // An import with no callback may end on a thread that cannot wait for this driver, so the copy has to be over
-    // first.
+    // An import with no callback may end on a thread that cannot wait for a polled driver, so wait during the call.
     if (ticket_ && kept_ == nullptr && context.traits.threads == 0) {
       ticket_ = {};
       if (is_written || context.pinned->find(static_cast<std::uintptr_t>(memory.start)) != nullptr)
@@ -111,7 +110,7 @@ class host_memory_in_flight {
     return {};
   }
 
-  /// Once commands have been queued, and while the tensor is still leased.
+  /// Call this after queueing commands, while the tensor is still leased.
   result<void> follow() noexcept {
     has_queued_ = true;
     if (waited_for_ != nullptr) return waited_for_->finish();
@@ -124,7 +123,8 @@ class host_memory_in_flight {
     return {};
   }
 
-  /// The caller gets no event. The wait has a limit, since the commands may wait for an event that only it can set.
+  /// A failed call gives no event, so it waits for the commands that it did queue. The wait has a time limit, since
+  /// they may be waiting for an event that only the caller can set.
   void wait_after_failure() noexcept {
     if (releases_ == nullptr || !has_queued_) return;
     releases_->log.note(memory_, access_mode::write, false);

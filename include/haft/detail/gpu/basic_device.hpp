@@ -7,8 +7,9 @@
 
 namespace haft::detail::gpu {
 
-/// A driver's mapping for reading cannot be made writable, so a later writer gets a host image. In memory that others
-/// can reach, they would not see that, and writing it back could undo their own writes. So it is mapped for both.
+/// The mode to ask the driver for. A writer that joins a driver's mapping for reading gets a host image. For shared
+/// memory that will not do: others would not see the image, and writing it back could undo their writes. So such memory
+/// is always mapped for both reading and writing.
 inline access_mode driver_mode(const block& memory, access_mode mode) noexcept {
   const bool may_be_written = memory.info.writable && host_may_touch(memory);
   return memory.is_foreign_memory() && may_be_written && !memory.direct ? access_mode::read_write : mode;
@@ -34,7 +35,7 @@ inline result<void> end_map(const block& memory, access_mode mode, mapping_key k
   return first_error(synced, ended);
 }
 
-/// After the wait for `begin_map`'s event. Gives the address of the block's first byte, or ends the mapping.
+/// Follows the wait for `begin_map`'s event. Gives the address of the block's first byte, or else ends the mapping.
 inline result<std::byte*> finish_map(const block& memory, access_mode mode, mapping_key key, std::byte* address,
                                      const result<void>& waited) {
   auto first = waited.and_then([&]() -> result<std::byte*> {

@@ -18,7 +18,7 @@ struct block;
 struct native_buffer {
   buffer_id id = buffer_id::none;
   std::size_t bytes = 0;
-  bool is_special = false;  ///< For its driver, which has to move bytes to and from it in another way than usual.
+  bool is_special = false;  ///< The driver must transfer it in an unusual way; see each driver.
 
   friend bool operator==(const native_buffer&, const native_buffer&) = default;
 };
@@ -31,7 +31,7 @@ struct permissions {
   friend bool operator==(const permissions&, const permissions&) = default;
 };
 
-/// What surrounds each access to a dma-buf. They are pointers so that only the dma-buf's header needs Linux.
+/// The calls before and after each access to a dma-buf. They are pointers so that the core needs no Linux header.
 struct file_hooks {
   result<void> (*begin_device)(const block&, device_access, access_mode);
   result<void> (*end_device)(const block&, device_access, access_mode);
@@ -51,8 +51,8 @@ struct block {
   permissions kernels{};
 
   bool lies_on_host = false;  ///< The driver keeps it in host memory, so a mapping moves nothing.
-  bool by_address = false;    ///< The driver was given its address, and cannot tell it from another buffer there.
-  /// The host reaches the memory itself, and only kernels are ever queued on it.
+  bool by_address = false;    ///< It was made from a host address, as another buffer may have been.
+  /// The host reaches the memory without the driver's map, and only kernels are ever queued on it.
   bool direct = false;
   bool is_awaited = false;   ///< The end of its binding waits for its commands.
   bool runs_on_cpu = false;  ///< Kernels reach its dma-buf through the host's mapping.
@@ -77,7 +77,7 @@ struct block {
   /// Whether the bytes are the host's or a dma-buf's, and so can be reached in other ways than through this buffer.
   bool is_foreign_memory() const noexcept { return file != nullptr || info.where.space == 0; }
 
-  /// How others have to regard the device's access. Memory that is acquired is the device's alone, even for reading.
+  /// The mode in which the device counts as holding it. Acquiring external memory excludes others even from reading.
   access_mode held_as(access_mode mode) const noexcept { return is_external() ? access_mode::read_write : mode; }
 
   /// Whether the two are different buffer objects over some of the same bytes.

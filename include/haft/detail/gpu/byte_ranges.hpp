@@ -24,7 +24,8 @@ struct byte_range {
   friend auto operator<=>(const byte_range&, const byte_range&) = default;
 };
 
-/// In rising order. No two touch. Their number grows with a tensor's size, so to lack memory for them is an error.
+/// A sorted set of ranges, of which no two touch. A large tensor can need many, so a failed allocation is an error even
+/// in a build without exceptions.
 class byte_ranges {
  public:
   /// The bytes of the ranges that `list(add)` adds: at most `most`, in any order.
@@ -54,7 +55,7 @@ class byte_ranges {
   std::size_t size_ = 0;
 };
 
-// These take sets, or lists that are as good as sets.
+// The arguments of these must be sorted, with no two ranges touching.
 
 inline result<byte_ranges> united(std::span<const byte_range> a, std::span<const byte_range> b) {
   return byte_ranges::of(a.size() + b.size(), [&](auto add) {
@@ -107,7 +108,7 @@ class run_pattern {
     join(0);
   }
 
-  /// With runs joined over gaps of up to so many bytes, which they then include.
+  /// The same pattern, with gaps of up to `gap` bytes taken into the runs.
   run_pattern coarse(std::size_t gap) const noexcept {
     run_pattern wider = *this;
     wider.join(gap);

@@ -16,7 +16,7 @@ struct postponed_call {
 
 struct thread_state {
   bool in_callback = false;     ///< It is running a callback that haft put off until some commands had run.
-  bool is_last_thread = false;  ///< It is the driver's, which may have no other to run commands meanwhile.
+  bool is_last_thread = false;  ///< It may be the driver's only free thread, so no command can run meanwhile.
   int postponements = 0;
   postponed_call* postponed = nullptr;
 };
@@ -54,7 +54,7 @@ class callback_scope {
 /// a program does not work with one frame and fail on a stream.
 inline result<void> check_may_wait() { return this_thread().in_callback ? cannot_wait_in_callback() : result<void>{}; }
 
-/// A callback that the driver delivers on this thread runs only when the last of these has ended.
+/// While any of these lives on a thread, callbacks that the driver delivers there are queued. The last one runs them.
 class postponement {
  public:
   postponement() noexcept { ++this_thread().postponements; }

@@ -1,4 +1,4 @@
-// A block that the host or the device has at present, and the rules between the two.
+// Who holds a block at present, the host or the device. Both may hold it at once only if both read.
 #pragma once
 
 #include <haft/detail/gpu/host_image.hpp>
@@ -15,8 +15,8 @@ struct driver_mapping : host_access {
   bool is_open() const noexcept { return address != nullptr; }
 };
 
-/// A side keeps its hold after its last scope has ended, until the driver has taken the commands that give the block
-/// back. Those fail on a thread that cannot reach the device, and are tried again at the next access.
+/// A side still holds the block after its last scope has ended, until the driver has accepted the unmap, write-back or
+/// hand-over. Those fail on a thread that cannot reach the device, and are tried again at the next access.
 struct claim {
   block memory;
   users host{};
@@ -29,7 +29,7 @@ struct claim {
   bool is_acquired = false;             ///< Its external memory is the device's.
 
   buffer kept{};                   ///< Keeps the buffer for the next try, once a try has failed.
-  release_queue::ticket ticket{};  ///< With `left`, the release of an owner that has gone meanwhile.
+  release_queue::ticket ticket{};  ///< With `left`, the release that waits for that next try.
   release_queue::remains left{};
 
   /// The host's open scopes, and what it has yet to give back, counted as one more reader or writer.

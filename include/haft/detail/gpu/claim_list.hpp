@@ -9,7 +9,7 @@
 
 namespace haft::detail::gpu {
 
-/// It has no lock, and checks no rule. The access table does both.
+/// It does no locking and checks no access rule, since the access table does both.
 class claim_list {
  public:
   claim_list(driver& of, release_queue& releases, foreign_events& foreign)
@@ -21,7 +21,7 @@ class claim_list {
   auto end() noexcept { return claims_.end(); }
   result<void> make_room_for(std::size_t more) { return make_room(claims_, more); }
 
-  /// There has to be room for a new one.
+  /// Finds the block's claim or adds one. Call `make_room_for` first.
   claim& operator[](const block& memory) {
     const auto found = std::ranges::find_if(claims_, [&](const claim& one) { return one.is_of(memory); });
     return found != claims_.end() ? *found : claims_.emplace_back(claim{memory});
@@ -51,7 +51,8 @@ class claim_list {
     return {};
   }
 
-  /// Gives back what nobody has any more of this memory, or of all memory. What fails is tried again the next time.
+  /// Unmaps, writes back and hands over the blocks whose last scope has ended: those that overlap `memory`, or all if
+  /// it is null. What fails is tried again the next time.
   result<void> settle(const block* memory) {
     result<void> outcome = driver_.settle();
     for (claim& one : claims_) {
@@ -79,7 +80,7 @@ class claim_list {
   }
 
  private:
-  /// The first mapping decides for those that join it, but a writer cannot join the driver's mapping for reading.
+  /// Later mappings follow the first one's choice, except that a writer cannot join the driver's mapping for reading.
   bool needs_image(const claim& mine, const map_request& request) const noexcept {
     if (mine.image || !driver_.traits.maps_buffers) return true;
     if (mine.map.is_open()) return writes(request.mode) && !mine.map.is_writable;

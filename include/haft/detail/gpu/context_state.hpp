@@ -9,8 +9,8 @@
 
 namespace haft::detail::gpu {
 
-/// Whether a call may run the release callbacks that are due. It may not while it holds a root's lock or has borrowed
-/// events, since a callback might call that root or destroy those events.
+/// Whether a call may run the release callbacks that are due. One that holds a root's lock or has borrowed events must
+/// keep them for later, since a callback might call that root or destroy those events.
 enum class callbacks { run, keep };
 
 /// Each API derives its own from this, and calls `close` in its destructor.

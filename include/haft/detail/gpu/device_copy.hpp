@@ -11,8 +11,7 @@
 
 namespace haft::detail::gpu {
 
-/// Calls `command()`, which enqueues without blocking and returns `result<void>`, unless the host has one of the
-/// operands. Gives whether it did.
+/// As `access_table::try_enqueue`, between the calls that a dma-buf needs around each access.
 template <class Command>
 result<bool> run_on_device(std::span<const operand> operands, preamble* first, Command command) {
   const postponement until_files_are_left;
@@ -41,14 +40,14 @@ inline bool has_kernels_for(const block& memory, access_mode mode) {
   return memory.kernels.allow(mode) && memory.context->driver->lack_of_kernels().empty();
 }
 
-/// The answer where no kernel can do the work. If the device can run none, a call that may not map is told so.
+/// For work that no kernel can do. Gives false, but tells an asynchronous call if the device can run no kernel at all.
 inline result<bool> left_to_host(const context_state& context, const preamble* first) {
   const std::string_view lack = first != nullptr ? context.driver->lack_of_kernels() : "";
   if (lack.empty()) return false;
   return fail(errc::unsupported, context.traits.name, " ", lack, "; use the blocking call");
 }
 
-/// The answer where a kernel could not be prepared. A blocking call maps what is beyond the kernels.
+/// For a kernel that could not be prepared. A blocking call falls back on a mapping if the cause is `unsupported`.
 inline result<bool> left_to_host(const error& cause, const preamble* first) {
   return cause.code() == errc::unsupported && first == nullptr ? result<bool>(false) : cause;
 }

@@ -71,8 +71,8 @@ enum class direction { upload, download };
 struct bus {
   direction way;
   native_buffer on_device;
-  /// Gets the event after which a command is done with the host's memory, unless it is done already. Null makes the
-  /// command block.
+  /// If this is null, the transfer blocks. Otherwise the driver stores here the event after which it is done with the
+  /// host's memory, or leaves it alone if it is done on return.
   event* last = nullptr;
   const pinned_memory* pinned = nullptr;  ///< What the host's bytes lie in, if they are pinned.
   bool follows_writers = false;           ///< Commands that are queued may have yet to write the host's bytes.
@@ -92,12 +92,11 @@ struct driver_traits {
   std::size_t gap_to_write = 0;  ///< It sends these back too. This is at most `gap_to_read`.
   std::int64_t long_row = 1;     ///< Rows of this many bytes cross the bus faster as they lie than packed.
   std::int64_t long_pinned_row = 1;
-  /// From this many bytes on, memory that is not pinned crosses faster through haft's staging than through the
-  /// driver's.
+  /// Unpinned memory of this many bytes or more goes through haft's staging, which is then faster than the driver's.
   std::int64_t stage_from = INT64_MAX;
 };
 
-/// No call waits for the device unless it says so. Those with a body are optional.
+/// No call waits for the device unless its comment says so. A driver need not override the calls that have a body.
 class driver {
  public:
   explicit driver(driver_traits given) noexcept : traits(std::move(given)) {}
@@ -113,7 +112,7 @@ class driver {
   // Memory. A buffer that is released lives on for the commands that are queued on it.
 
   virtual result<buffer> allocate(std::size_t bytes) = 0;
-  /// Gives a null one for a buffer that only the caller can keep alive.
+  /// Gives a null buffer for one that the caller has only lent, where the API does not count references.
   virtual result<buffer> share(buffer_id id) = 0;
   virtual void release(buffer_id id) noexcept = 0;
   /// It may wait, though not for the queue. It gives a null address if the driver cannot pin memory.
@@ -149,7 +148,7 @@ class driver {
                                          const copy_request& /*request*/) {
     return {};
   }
-  /// Tries again to queue what the driver refused earlier, and what has to come before any other command.
+  /// Retries commands of the driver's own that were refused earlier. The core queues nothing else until it succeeds.
   virtual result<void> settle() { return {}; }
 
   // Order.

@@ -9,8 +9,8 @@
 
 namespace haft::detail::gpu {
 
-/// The events that uses ended with, each beside the memory that its work touches. The queue waits for one only when
-/// that memory is next needed, so work on other memory goes on meanwhile.
+/// The events that the caller has passed to `use.end`, each with the memory that its work touches. The queue waits for
+/// one only when that memory is next needed, so work on other memory goes on meanwhile.
 class foreign_events {
  public:
   explicit foreign_events(driver& of) noexcept : driver_(of) {}

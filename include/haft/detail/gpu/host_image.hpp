@@ -20,7 +20,7 @@ class spare_room {
     return size_of(kept_) >= bytes && of.has_ended(in_use_until_) ? std::exchange(kept_, {}) : nullptr;
   }
 
-  /// It goes by the event, since a driver may run the callback that lets go of the room long after that.
+  /// `until` tells when the room is free. Its use count cannot, since a driver may run the release callback much later.
   void keep(room used, event until) noexcept {
     if (size_of(used) <= size_of(kept_)) return;
     kept_ = std::move(used);
@@ -38,7 +38,7 @@ class spare_room {
 /// their strides, and mappings that overlap see each other's writes.
 class host_image {
  public:
-  /// Whether it would move so much less than the driver's mapping of the whole buffer that it is the better way.
+  /// Whether an image would move at most half as many bytes as the driver's mapping of the whole buffer.
   static bool pays(const driver_traits& traits, const block& memory, const element_set& elements) noexcept {
     constexpr std::size_t small_buffer = std::size_t{16} * 1024;
     constexpr std::size_t bytes_a_run_costs = 128;
@@ -124,7 +124,7 @@ class host_image {
   /// The event of the last command on the image.
   event& newest() noexcept { return sent_ || fetches_.empty() ? sent_ : fetches_.back().done; }
 
-  /// Forgets the fetches that have ended. What a failed one was to bring is not there.
+  /// Forgets the fetches that have ended. The bytes of one that failed count as missing again.
   result<void> review() {
     while (!fetches_.empty()) {
       HAFT_TRY_ASSIGN(const event_state state, driver_.state_of(fetches_.front().done.get()));

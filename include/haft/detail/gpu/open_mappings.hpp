@@ -26,8 +26,8 @@ class open_mappings {
     std::size_t element_bytes;
     axes<max_rank> layout{};
     bool misses_writes = false;  ///< It reads through the driver's mapping, and writers get a host image.
-    written_runs::node_type
-        written{};  ///< Of a writer in an image. It is made beforehand, so that `unmap` needs no memory.
+    /// What a writer in a host image will have to send. It is made beforehand, so that `unmap` needs no memory.
+    written_runs::node_type written{};
   };
 
   open_mappings() { records_.reserve(32); }
@@ -45,8 +45,8 @@ class open_mappings {
 
   void add(record made) noexcept { records_.push_back(std::move(made)); }
 
-  /// Gives what the mapping has written, if that has to be sent. Of several mappings of the same elements, or with no
-  /// key, it is not known which has ended. The newest is the safe guess.
+  /// Removes a mapping's record, and gives the runs that it wrote if they have to be sent. If several records match, as
+  /// they do for the same elements or with no key, the newest is the safe one to remove.
   written_runs::node_type remove(const block& memory, access_mode mode, mapping_key key) noexcept {
     const auto found = std::find_if(records_.rbegin(), records_.rend(), [&](const record& one) {
       return one.buffer == memory.buffer.id && one.bytes == memory.bytes() && one.is_writer == writes(mode) &&

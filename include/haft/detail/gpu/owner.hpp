@@ -10,8 +10,8 @@ namespace haft::detail::gpu {
 
 /// What the end of a binding does.
 enum class ending {
-  driver_memory,   ///< Nothing is waited for, since the driver keeps its own memory for the commands that are queued.
-  others_bytes,    ///< They are an arena's, or not yet accepted for import. Work on other queues stays on record.
+  driver_memory,   ///< Nothing waits, since the driver keeps its own memory for queued commands.
+  others_bytes,    ///< A piece of an arena, or an import not yet accepted. Events of other queues stay on record.
   callers_buffer,  ///< The buffer lives on, so the queue is made to follow work on other queues first.
   deferred,        ///< The release queue lets go of the memory, and runs the callback, once the commands have run.
   awaited,         ///< The destructor waits for the commands, since nothing else tells the caller that they have run.
@@ -19,7 +19,7 @@ enum class ending {
 
 class owner {
  public:
-  /// Either part of `kept` may be null. An owner that is to be `deferred` or `awaited` gets there by `end_as`.
+  /// `kept` is released with the block, and may be empty. For `deferred` or `awaited`, call `end_as` afterwards.
   owner(const block& described, ending kind, release_queue::remains kept)
       : context_(described.context->shared_from_this()), block_(described), ending_(kind), kept_(std::move(kept)) {}
   owner(owner&&) = default;
@@ -46,7 +46,7 @@ class owner {
     return {};
   }
 
-  /// For the two endings that outlast the commands.
+  /// Switches to `deferred` or `awaited`, and reserves the memory that the release will need.
   result<void> end_as(ending kind) {
     if (!ticket_) {
       HAFT_TRY_ASSIGN(ticket_, release_queue::ticket::try_make());

@@ -35,8 +35,8 @@ struct packed_box {
 
 class packing {
  public:
-  /// The axes lie in the order and direction that they have `like` there, less its gaps. Along those that are packed
-  /// `once`, the elements are all the same. A box has at most `most` elements.
+  /// The packed form has the axis order and directions of `like`, without its gaps. Along the axes in `once` all
+  /// elements are equal, so only one is packed. A box has at most `most` elements.
   packing(geometry like, axis_mask once = {}, std::int64_t most = INT64_MAX) noexcept
       : like_(like), once_(once), order_(axes_by_stride(like)) {
     for (const std::size_t axis : moving_axes()) {

@@ -37,7 +37,7 @@ class pinned_pool {
     std::byte* const aligned = pinned.address + (align_up(start, alignment) - start);
     record->key() = address_of(aligned) + bytes;
     record->mapped() = std::move(pinned);
-    const std::lock_guard lock(mutex_);  // not before: `pin` may need a driver's thread that is in `deallocate`
+    const std::lock_guard lock(mutex_);  // not earlier: `pin` may need a driver's thread that is in `deallocate`
     blocks_.insert(std::move(*record));
     return static_cast<void*>(aligned);
   }

@@ -16,7 +16,7 @@ struct repeat {
   std::int64_t on_host = 0;
   std::int64_t on_device = 0;
 
-  /// Whether these can be the pitches of things that have such lengths. NVIDIA's driver keeps a pitch in 32 bits.
+  /// Whether the steps are valid pitches for rows or slices of these lengths. NVIDIA's driver keeps a pitch in 32 bits.
   bool can_pitch(std::int64_t host_bytes, std::int64_t device_bytes) const noexcept {
     return on_host >= host_bytes && on_device >= device_bytes && std::max(on_host, on_device) <= INT32_MAX;
   }
@@ -81,7 +81,7 @@ class rectangles {
 
   bool is_one_run() const noexcept { return rank_ == 0 && shape_.runs() == 1; }
 
-  /// Whether rows and commands are so long, or so few, that their number costs less than a pass to pack them.
+  /// Whether sending the rectangles as they lie beats packing them first: the rows are few, or long in long commands.
   bool is_efficient(std::int64_t long_row) const noexcept {
     constexpr std::int64_t few_rows = 8;
     constexpr std::int64_t long_command = std::int64_t{256} * 1024;
@@ -116,7 +116,7 @@ class rectangles {
     shape_ = {width, rows, slices};
   }
 
-  /// Removes and gives the longest loop that is fit, if any.
+  /// Removes and gives the loop with the highest count among those that `is_fit` accepts, or else a count of 1.
   template <class Fit>
   repeat take(Fit is_fit) noexcept {
     repeat best;

@@ -17,13 +17,15 @@
 
 namespace haft::detail::gpu {
 
-/// A marker in the queue tells when a release is due. The driver's thread runs it then, so that a producer gets its
-/// buffer back while the application makes no call. With a driver that has no threads, `run_due` looks at the markers,
-/// and callbacks may wait for the device, since they run on the application's own threads.
+/// Each release waits for a marker in the queue. There are two ways to learn that the queue has passed it.
 ///
-/// A callback may destroy an import whose end waits for commands, and a driver that runs commands on its own threads
-/// needs another one for those. So its last free thread starts no callback while there is such work. That release is
-/// left to a later marker, or to the next `run_due` or `finish`.
+/// A driver with threads calls `ring`, which runs the release there, so a producer gets its buffer back even if the
+/// application makes no call. The callback may destroy an import and so wait for commands, which a CPU's driver needs
+/// another thread to run. So the driver's last free thread starts no callback while such commands are queued, and
+/// leaves the release to a later marker, or to the next `run_due` or `finish`.
+///
+/// A driver without threads is *polled*: `run_due` asks about the markers. Its callbacks run on the application's own
+/// threads, so they may wait for the device.
 class release_queue : public std::enable_shared_from_this<release_queue> {
  public:
   /// What a release lets go of, in this order.
@@ -32,7 +34,7 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
     std::shared_ptr<const void> memory{};
     release_callback callback{};
     bool may_block = false;  ///< The callback is foreign code, which may call the driver and wait.
-    bool is_urgent = false;  ///< With a driver that has no threads, `run_due` waits for the queue in order to run it.
+    bool is_urgent = false;  ///< With a polled driver, `run_due` waits for the queue in order to run it.
 
     void let_go() noexcept {
       buffer = {};
@@ -47,7 +49,7 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
     std::uint64_t number = 0;
     std::uint64_t cause = 0;  ///< Its own number, or that of the release whose callback submitted it.
     std::thread::id runner{};
-    event marker{};  ///< Only with a driver that has no threads.
+    event marker{};  ///< Only with a polled driver.
   };
 
   struct alarm : postponed_call {
@@ -98,9 +100,8 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
 
   result<void> check_may_wait() { return is_in_callback() ? cannot_wait_in_callback() : result<void>{}; }
 
-  /// Lets go of `left` after all that is in the queue now. It never blocks. If the driver refuses a marker, the release
-  /// goes with the next one, or with `finish`.
-  /// A driver that has no threads can be given the event to go by.
+  /// Lets go of `left` after all that is in the queue now, or with a polled driver after the event `after` if there is
+  /// one. It never blocks. If the driver refuses a marker, the release goes with the next one, or with `finish`.
   void submit(ticket room, remains left, event after = {}) noexcept {
     item& next = room.item_.front();
     next.left = std::move(left);
@@ -115,9 +116,9 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
     if (!is_polled_) arm(std::move(room.alarm_));
   }
 
-  /// For a thread that has queued commands on awaited memory, and still holds it. A callback that has started on the
-  /// driver's last thread could be the next to let go of it. The wait has a limit, since the callback may be waiting
-  /// for this thread.
+  /// Call this after queueing commands on awaited memory, while still holding it. A callback that is already running on
+  /// the driver's last thread could be the one to end that binding, and would then wait for ever. So this waits until
+  /// the callback or the commands have ended, but only for a second, since the callback may be waiting for this thread.
   void let_callback_end(const placement& memory) noexcept {
     using clock = std::chrono::steady_clock;
     if (this_thread().in_callback) return;
@@ -163,8 +164,8 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
     return {};
   }
 
-  /// For the end of the context. It sees out the releases, so that no callback outlives the program or a plug-in. A
-  /// callback cannot wait, so there the releases run when they are due.
+  /// For the end of the context. It waits for all releases, so that no callback outlives the program or a plug-in. If
+  /// the context ends inside a callback it cannot wait, and the releases run as they fall due.
   void close() noexcept {
     const bool may_wait = !is_in_callback();
     std::unique_lock lock(mutex_);
@@ -205,8 +206,8 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
     --armed_;
   }
 
-  /// For a driver that has no threads. A release that has no marker waits for the whole queue. These calls fail only
-  /// once the device is lost, and then no command will run any more.
+  /// Finds out which releases of a polled driver are due. If one has no marker, it waits for the whole queue. The
+  /// driver's calls fail only once the device is lost, and then no command will run any more.
   void look_at_markers() noexcept {
     if (std::ranges::any_of(waiting_, [this](const item& one) { return one.number > passed_ && !one.marker; })) {
       static_cast<void>(driver_->finish());
@@ -214,8 +215,9 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
     }
     for (item& one : waiting_) {
       if (one.number <= passed_) continue;
-      if (driver_->state_of(one.marker.get()).value_or(event_state{}).has_ended) one.number = 0;  // so it comes first
+      if (driver_->state_of(one.marker.get()).value_or(event_state{}).has_ended) one.number = 0;
     }
+    // The number 0 counts as passed, and this brings it to the front.
     waiting_.sort([](const item& a, const item& b) { return a.number < b.number; });
   }
 
@@ -225,7 +227,7 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
     while (first_due(true) != waiting_.end() && driver_->is_reachable()) run(lock, first_due(true));
   }
 
-  /// Of all contexts.
+  /// How many of the drivers' threads are in callbacks, over all contexts.
   static std::atomic<std::size_t>& threads_in_callbacks() noexcept {
     static std::atomic<std::size_t> count;
     return count;
@@ -266,7 +268,8 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
     return true;
   }
 
-  /// Once the context has gone, no thread of the application is left to run a release that may block.
+  /// The oldest release that is due. A driver's thread skips those that may block, unless the context has gone and no
+  /// thread of the application is left to run them.
   std::list<item>::iterator first_due(bool may_block = false) noexcept {
     auto next = waiting_.begin();
     while (next != waiting_.end() && next->left.may_block && !may_block && !is_orphan_) ++next;

@@ -12,8 +12,8 @@
 
 namespace haft::detail::gpu {
 
-/// One transfer's: two pinned slots, of which the host works on one while the bus moves the other, and a buffer on the
-/// device. Each is made when it is first needed, and grows.
+/// The staging memory of one transfer: a buffer on the device, and two pinned slots, so that the host can work on one
+/// while the bus moves the other. Each is made when it is first needed, and grows.
 class stage {
  public:
   struct slot {
@@ -41,7 +41,7 @@ class stage {
     return {};
   }
 
-  /// Commands may still be using it: the queue is in order, and keeps a buffer that is replaced.
+  /// Earlier commands may still be using it. That is safe: the queue is in order, and keeps a buffer that is replaced.
   result<native_buffer> scratch(std::size_t bytes) {
     if (scratch_bytes_ < bytes) {
       HAFT_TRY_ASSIGN(scratch_, driver_.allocate(grown(bytes)));

@@ -25,7 +25,7 @@ class transfer {
 
   transfer(const transfer&) = delete;
   transfer& operator=(const transfer&) = delete;
-  /// Also when the caller's executor throws, no command is left on the host's memory or the stage's.
+  /// If a blocking transfer fails, or the caller's executor throws, this waits for the commands that it has queued.
   ~transfer() {
     if (is_complete_ || !task_.blocks() || !has_queued_) return;
     static_cast<void>(driver_.finish());
@@ -84,7 +84,7 @@ class transfer {
   /// The event after which the bus is done with the host's side of a box.
   event& moved(std::int64_t nth) noexcept { return plan_.has_host_stage() ? stage_->slot_for(nth).moved : moved_; }
 
-  /// The pass at the source's side makes each distinct element, and the other makes all.
+  /// The source's side packs each distinct element once, and the destination's side repeats the broadcast ones.
   static const axis_list& extents_for(const packed_box& box, bool at_source) noexcept {
     return at_source ? box.distinct : box.extents;
   }

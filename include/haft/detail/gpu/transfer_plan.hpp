@@ -45,7 +45,7 @@ struct transfer_plan {
   bool has_device_stage() const noexcept { return route == route::device_stage || route == route::both_stages; }
 };
 
-/// Whether a mapping is the only way, or with no bus to cross the better one.
+/// Whether the copy has to go through a mapping, or is faster that way because the device shares the host's memory.
 inline bool needs_mapping(const transfer_task& task) noexcept {
   const block& memory = task.on_device.memory;
   if (!memory.host.allow(task.mode()) || memory.info.where.overlaps(task.on_host.memory.info.where)) return true;
@@ -56,7 +56,7 @@ inline bool needs_mapping(const transfer_task& task) noexcept {
           !rectangles(task.on_host.layout, task.on_device.layout, task.on_host.element_bytes).is_one_run());
 }
 
-/// The side with the wider type, so that the narrower crosses the bus. An asynchronous copy cannot use the host.
+/// The side with the wider type converts, so the narrower crosses the bus. An asynchronous copy cannot use the host.
 inline converter choose_converter(const transfer_task& task, bool has_kernels) {
   if (task.request.conversion.kind == conversion_kind::move) return converter::nobody;
   if (task.blocks() && task.on_host.element_bytes > task.on_device.element_bytes) return converter::host;

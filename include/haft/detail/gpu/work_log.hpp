@@ -14,7 +14,7 @@
 
 namespace haft::detail::gpu {
 
-/// With it, whoever reaches such memory by another way waits for just those commands, and not for the whole queue.
+/// It lets the host, or another context, wait for just the commands on such memory and not for the whole queue.
 class work_log final : public device_queue {
  public:
   /// The driver has to live until `clear`.
@@ -126,7 +126,7 @@ class work_log final : public device_queue {
     std::erase_if(entries_, [this](const entry& one) { return driver_.has_ended(one.done); });
   }
 
-  /// It looks through the entries only when they are full, and then leaves room for as many again.
+  /// Sweeps only when the vector is full, and then leaves it half empty, so that the cost is constant on average.
   result<void> make_room_for_one() {
     if (entries_.size() < entries_.capacity()) return {};
     forget_ended();

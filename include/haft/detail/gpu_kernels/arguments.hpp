@@ -39,7 +39,7 @@ HAFT_KERNEL_STRUCT(copy_arguments,
   uint source_begin, source_span;  // what may be read
   uint rank, channel, last_channel;
   uint source_type, destination_type, kind, reads;
-  uint zero;  // which no compiler can know
+  uint zero;  // always 0, but a compiler cannot know that; see `unfused`
 );
 
 // A loop within a tile. mul_hi(2 * n, magic) is n / count, for both below 2^15.

@@ -7,8 +7,7 @@
 
 namespace haft::detail::gpu {
 
-/// Whether each row lies within one word of the destination, as three channels of four do, and so can be stored at
-/// once.
+/// Whether each row lies within one word of the destination, as RGB in RGBA does, and so can be stored at once.
 inline bool has_rows_within_words(const copy_loops& job) noexcept {
   const std::int64_t bytes = job.loops[0].extent * job.loops[0].to;
   const std::int64_t unit = bytes <= 2 ? 2 : 4;

@@ -33,8 +33,7 @@ struct kernel_limits {
   bool optimises = true;      ///< Oclgrind cannot run all that its own optimiser emits.
   std::int64_t word = 1;      ///< The fewest bytes that it loads or stores.
   std::int64_t base_alignment = vector_bytes;  ///< A launch's range of a buffer starts at a multiple of this.
-  /// It has at most so many bytes, and a larger copy is split. Kernels count in 31 bits, with a margin for the last
-  /// group.
+  /// A larger range is split over several launches. Kernels count in 31 bits, with a margin for the last group.
   std::int64_t largest_range = (std::int64_t{1} << 31) - (std::int64_t{1} << 16);
   /// A copy of fewer bytes takes about as long as its launch, so all such copies share one program.
   std::int64_t specialise_from = std::int64_t{1} << 17;

@@ -111,7 +111,7 @@ struct indexed_binding {
     }
   }
 
-  /// As `apply`, but to bind a name that has been deleted since would make a new buffer.
+  /// As `apply`, but a name that has been deleted meanwhile is replaced by 0, since binding it would make a new buffer.
   void restore() const noexcept { (glIsBuffer(buffer) == GL_TRUE ? *this : indexed_binding{index}).apply(); }
 };
 using storage_binding = indexed_binding<GL_SHADER_STORAGE_BUFFER, GL_SHADER_STORAGE_BUFFER_BINDING,
@@ -149,7 +149,7 @@ class callers_flags {
     for (const GLenum code : flags_) set_error(code);
   }
 
-  /// Fails with one that cannot be set again, such as GL_OUT_OF_MEMORY, which has to be returned or it is lost.
+  /// Fails if a flag cannot be set again, such as GL_OUT_OF_MEMORY. Unless haft returns it, the caller never sees it.
   result<void> check_settable() const {
     for (const GLenum code : flags_) {
       const bool can_be_set = code == GL_INVALID_ENUM || code == GL_INVALID_VALUE || code == GL_INVALID_OPERATION ||

@@ -12,8 +12,8 @@ namespace haft::detail::gl {
 
 class context_state;
 
-/// The states that live. An EGL context has only one, since two would miss each other's mappings. The list has nothing
-/// to destroy, so a context may outlive `main`.
+/// All the states that exist. An EGL context has only one, since two would miss each other's mappings. The list is
+/// linked through the states and has nothing to destroy, so a context may outlive `main`.
 struct state_list {
   std::mutex mutex;
   context_state* first = nullptr;

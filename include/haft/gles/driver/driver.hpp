@@ -10,8 +10,7 @@
 
 namespace haft::detail::gl {
 
-/// GL maps one range of a buffer at a time, and keeps shaders from all of the buffer meanwhile, so mappings are host
-/// images.
+/// Mappings are host images, since GL maps one range of a buffer at a time and keeps shaders off all of it meanwhile.
 inline gpu::driver_traits traits_of(const gles::device_info& device) {
   return {.name = device.name,
           .buffer_alignment = 256,  // a buffer has no address, and no driver may ask more of a binding's offset
@@ -24,8 +23,7 @@ inline gpu::driver_traits traits_of(const gles::device_info& device) {
           .stage_from = device.has_extension("GL_EXT_buffer_storage") ? 65536 : INT64_MAX};
 }
 
-/// To this driver, a special buffer is one with immutable storage, which may forbid the host all access or be mapped
-/// for good.
+/// Here `is_special` marks immutable storage, which may forbid the host all access or be mapped persistently.
 class driver final : public queue {
  public:
   /// The context is current.
@@ -53,7 +51,7 @@ class driver final : public queue {
     queue::close();
   }
 
-  /// For what no call is left to return.
+  /// Reports an error that no call is left to return.
   void report(const error& what) const noexcept {
     if (on_leak_) {
       on_leak_(what);
@@ -149,12 +147,12 @@ class driver final : public queue {
     return shape.runs() > few_rows && shape.rows.on_device <= bytes_a_call_costs && shape.rows.on_device != shape.width;
   }
 
-  /// A driver may move a whole buffer to map any part of it, as NVIDIA's does, so a lesser part is staged.
+  /// A driver may move a whole buffer to map any part of it, as NVIDIA's does. So less than half of one is staged.
   static bool can_map(const gpu::bus& on, const rectangle& shape) noexcept {
     return !on.on_device.is_special && shape.span(&gpu::repeat::on_device) > on.on_device.bytes / 2;
   }
 
-  /// It is done with the host's bytes when it returns. Through a new buffer it need not wait for the device either.
+  /// The host's bytes have been read when this returns. Going through a new buffer also avoids waiting for the device.
   result<void> upload(const gpu::bus& on, buffer_place in_buffer, const rectangle& shape, std::byte* address) {
     const bool keeps_gaps = is_fine_grained(shape);
     const bool is_plain = shape.runs() == 1 && on.last == nullptr && !on.on_device.is_special && !uploads_overtake_;

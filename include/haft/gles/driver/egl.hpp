@@ -63,8 +63,8 @@ struct destroy_context {
 };
 using own_context = std::unique_ptr<void, destroy_context>;
 
-/// The display stays initialised for good. The application may have the same one, and EGL does not count its users, so
-/// eglTerminate would take its contexts too.
+/// The display is never terminated. The application may have the same one, and EGL does not count its users, so
+/// eglTerminate would destroy the application's contexts too.
 inline result<own_context> create_context(EGLDisplay display) {
   if (eglInitialize(display, nullptr, nullptr) != EGL_TRUE) return egl_error("eglInitialize");
   const char* const extensions = eglQueryString(display, EGL_EXTENSIONS);

@@ -17,8 +17,8 @@ class programs final : public gpu::kernel_driver {
   explicit programs(queue& of)
       : queue_(of), rounds_to_nearest_(of.guarded([this] { return try_rounding(); }).value_or(false)) {}
 
-  /// False where the caller's program could not be put back: during transform feedback, or if it works only while it is
-  /// current, since it has been deleted or has failed to link again. A launch then fails as `unsupported`.
+  /// Whether the caller's program could be made current again after a launch. It could not during transform feedback,
+  /// or if it has been deleted or has failed to link again, since it then works only for as long as it stays current.
   static bool may_launch() noexcept {
     if (integer(GL_TRANSFORM_FEEDBACK_ACTIVE) != 0 && integer(GL_TRANSFORM_FEEDBACK_PAUSED) == 0) return false;
     const auto current = static_cast<GLuint>(integer(GL_CURRENT_PROGRAM));
@@ -35,7 +35,7 @@ class programs final : public gpu::kernel_driver {
       gpu::kernel_limits found;
       found.group_size = static_cast<std::size_t>(group);
       found.local_bytes = static_cast<std::size_t>(integer(GL_MAX_COMPUTE_SHARED_MEMORY_SIZE));
-      found.local_step = 24 * found.group_size;  // more than a tile needs leaves room for fewer groups at a time
+      found.local_step = 24 * found.group_size;  // a small step, since spare local memory means fewer groups at a time
       found.floats = rounds_to_nearest_ ? gpu::float_quality::nearest : gpu::float_quality::rough;
       found.word = 4;
       found.base_alignment =
@@ -57,7 +57,7 @@ class programs final : public gpu::kernel_driver {
     });
   }
 
-  /// The caller may read a copy's result in any way, as it may that of glCopyBufferSubData.
+  /// It ends with a full barrier, so the caller may read the result in any way, as after glCopyBufferSubData.
   result<void> launch(const gpu::kernel_program& program, const gpu::kernel_plan& plan,
                       const gpu::kernel_buffers& buffers) override {
     return queue_.guarded([&]() -> result<void> {

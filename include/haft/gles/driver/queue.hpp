@@ -41,8 +41,8 @@ class queue : public gpu::driver {
                 "; make this one current first, as with gles::context::make_current");
   }
 
-  /// The way to GL for all of haft. It runs `work`, which returns a result, with no error flag set, and then sets the
-  /// caller's again. One that cannot be set again is kept for `take_trouble`.
+  /// All of haft's GL work goes through this. It clears the caller's error flags, runs `work`, which returns a result,
+  /// and sets the flags again. A flag that cannot be set again is kept for `take_trouble`.
   template <class Work>
   std::invoke_result_t<Work&> guarded(Work work) {
     HAFT_TRY(check_current());
@@ -55,7 +55,7 @@ class queue : public gpu::driver {
 
   result<void> take_unreported() noexcept { return std::exchange(unreported_, {}); }
 
-  /// Gives what destructors and the caller's own calls have met since the last time, or a reset of the GPU.
+  /// Gives an error that a destructor or one of the caller's own GL calls has met since the last time, or a GPU reset.
   result<void> take_trouble() {
     HAFT_TRY(guarded([] { return result<void>{}; }));
     return first_error(take_unreported(), is_lost_ ? lost() : result<void>{});
@@ -115,7 +115,7 @@ class queue : public gpu::driver {
 
   result<gpu::event_state> state_of(event_id id) final {
     HAFT_TRY_ASSIGN(const bool has_passed, passes_within(id, 0));
-    // The core may drop this answer, and the caller's event for a failed download may be made only later.
+    // The core may drop this answer, so a failed download is also kept for the caller's next call.
     if (has_passed) report_later(deliver_downloads());
     return gpu::event_state{has_passed, objects_[id].outcome};
   }
@@ -129,7 +129,7 @@ class queue : public gpu::driver {
     return first_error(objects_[id].outcome, delivered);
   }
 
-  /// GL does not say in which context a sync object was made, so this holds for any that is not haft's own.
+  /// GL does not say which context made a sync object, so any that haft did not make here counts as another's.
   result<bool> is_pending_elsewhere(event_id id) final { return objects_[id].is_callers; }
   result<void> follow(std::span<const event_id> events) final {
     return run("glWaitSync", [&] {
@@ -245,7 +245,7 @@ class queue : public gpu::driver {
 
   using reset_query = GLenum(GL_APIENTRYP)();
 
-  /// A reset is told only for a while, so haft leaves it to the caller to ask about a context of theirs.
+  /// A driver reports a reset only for a while, so in a borrowed context haft leaves the asking to the caller.
   reset_query find_reset_query() const {
     if (!own_) return nullptr;
     if (device.version >= "OpenGL ES 3.2") return egl_function<reset_query>("glGetGraphicsResetStatus");

@@ -19,7 +19,8 @@ struct bus : gpu::bus {
   gpu::driver& driver;
   cl_command_queue queue;
 
-  /// NVIDIA's driver wants the buffer to have room for the padding after the last row and slice, so those go apart.
+  /// NVIDIA's driver refuses a rectangle unless the buffer has room for the padding after its last row and slice. Where
+  /// it has not, the last slice and row are sent separately.
   result<void> send_padded(rectangle shape, std::byte* address, std::int64_t offset) const {
     for (repeat* const outer : {&shape.slices, &shape.rows}) {
       if (outer->count == 1) continue;
@@ -35,8 +36,8 @@ struct bus : gpu::bus {
   }
 
  private:
-  /// NVIDIA's driver reads a small run of memory that is not pinned at once, before earlier commands have written it.
-  /// A rectangle of several rows it reads only in its turn.
+  /// NVIDIA's driver reads a small run of unpinned memory as soon as it is queued, before earlier commands have written
+  /// it. It reads a rectangle of several rows in queue order, so such a run is sent as one of those.
   result<void> send_in_turn(const rectangle& shape, std::byte* address, std::int64_t offset) const {
     constexpr std::int64_t small_run = 65536;
     const bool may_read_early =

@@ -48,7 +48,7 @@ struct device_base : gpu::basic_device<opencl::context, buffer_of> {
     if (!context.traits.unified_memory && !arena.direct && arena.file == nullptr && where.parent == arena.native() &&
         !context.pieces.has_pieces_of(where.parent)) {
       const std::array<gpu::operand, 1> whole{{{arena, access_mode::read}}};
-      // It is left out while the arena is mapped for writing, which takes a command on the buffer too.
+      // This is skipped while the arena is mapped for writing. That map has named the buffer in a command already.
       HAFT_TRY(
           context.table.try_enqueue(whole, nullptr, [&] { return make_resident(context.cl.queue(), where.parent); }));
     }

@@ -27,8 +27,7 @@ inline result<void> enqueue_unmap(cl_command_queue queue, cl_mem buffer, void* m
   return check(clEnqueueUnmapMemObject(queue, buffer, mapped, 0, nullptr, nullptr), "clEnqueueUnmapMemObject");
 }
 
-/// Kernels that are shaped for a GPU take tens of times as long there. The access table's lock is held around each
-/// call.
+/// Kernels that are shaped for a GPU take tens of times as long on a CPU. All calls come under the access table's lock.
 class native_copies {
  public:
   explicit native_copies(cl_command_queue queue) noexcept : queue_(queue) {}

@@ -106,7 +106,8 @@ inline result<void> list_devices(cl_platform_id platform, std::vector<opencl::de
     HAFT_TRY(ask.outcome("clGetDeviceInfo"));
     if (is_available == CL_FALSE) continue;
     HAFT_TRY_ASSIGN(opencl::device_info found, describe(id));
-    into.push_back(std::move(found));
+    const auto after_gpus = std::ranges::find_if_not(into, &opencl::device_info::is_gpu);
+    into.insert(found.is_gpu() ? after_gpus : into.end(), std::move(found));
   }
   return {};
 }
@@ -133,7 +134,6 @@ inline result<std::vector<device_info>> devices() {
                         " was found; install your GPU's OpenCL driver, or PoCL to run on the CPU "
                         "(on Debian and Ubuntu: apt install pocl-opencl-icd)");
   }
-  std::stable_partition(found.begin(), found.end(), [](const device_info& one) { return one.is_gpu(); });
   return found;
 }
 

@@ -57,7 +57,7 @@ class piece_stack {
  public:
   /// Gives the `cl_mem`, which stays the stack's. It is given back when the last copy of the pointer goes.
   result<std::shared_ptr<void>> lend(const cut& where) {
-    HAFT_TRY_ASSIGN(const piece_map::iterator taken, take(where));
+    HAFT_TRY_ASSIGN(const auto taken, take(where));
     return std::shared_ptr<void>(taken->second.buffer.get(), [this, taken](void* /*buffer*/) { give_back(taken); });
   }
 

@@ -189,6 +189,18 @@ TEST_CASE("an upload of ordinary memory is read only after the events that are n
   CHECK(waits(gl.watch) == (is_pinned ? 0 : 1));
 }
 
+TEST_CASE("a barrier makes the queue wait for each event that is not haft's own, and does not block") {
+  gles_fixture gl;
+  const gles::event first = gl.context.adopt(glFenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0));
+  const gles::event second = gl.context.adopt(glFenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0));
+  const gles::event own = gl.context.mark().value();
+  gl.watch.take();
+  CHECK(succeeds(gl.context.barrier({first, own, gles::event{}, second.get()})));
+  const auto counts = gl.watch.take();
+  CHECK(counts.server_waits == 2);
+  CHECK(counts.client_waits + counts.finishes == 0);
+}
+
 TEST_CASE("a pending mapping outlasts a wait on a thread without the context") {
   const gles_fixture gl;
   const auto line = gl.make<float>(row{});

@@ -26,7 +26,7 @@ inline gpu::block describe(context_state& context, gpu::native_buffer buffer, st
 }
 
 /// Describes a buffer of the caller's.
-inline result<gpu::block> inspect(context_state& state, GLuint native) {
+inline result<gpu::basic_reference<buffer_of>> inspect(context_state& state, GLuint native) {
   if (glIsBuffer(native) != GL_TRUE) {
     return fail(errc::invalid_argument, native, " is not the name of a buffer in this EGL context");
   }
@@ -41,7 +41,7 @@ inline result<gpu::block> inspect(context_state& state, GLuint native) {
   const bool is_taken = ask(GL_BUFFER_MAPPED) != 0 && (ask(GL_BUFFER_ACCESS_FLAGS) & map_persistent_bit) == 0;
   HAFT_TRY(check("glGetBufferParameteri64v"));
   if (is_taken) return fail(errc::busy, "buffer ", native, " is mapped; call glUnmapBuffer first");
-  return describe(state, found, found.bytes, sharing::shared);
+  return gpu::basic_reference<buffer_of>(describe(state, found, found.bytes, sharing::shared));
 }
 
 /// A name is taken over only once its import has been accepted.
@@ -98,8 +98,7 @@ struct buffer : detail::gpu::basic_device<gles::context, detail::gl::buffer_of, 
     detail::gl::context_state& state = shared_state(in);
     if (native == 0) return reference({.context = &state});
     HAFT_TRY(state.enter(detail::gpu::callbacks::keep));
-    HAFT_TRY_ASSIGN(const reference found, state.gl.guarded([&] { return detail::gl::inspect(state, native); }));
-    return found;
+    return state.gl.guarded([&] { return detail::gl::inspect(state, native); });
   }
 
   static result<owner> import_from(const context& in, source from, const import_request& /*request*/) {

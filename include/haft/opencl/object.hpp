@@ -15,7 +15,7 @@ inline cl_int retain(cl_command_queue handle) noexcept { return clRetainCommandQ
 inline cl_int retain(cl_program handle) noexcept { return clRetainProgram(handle); }
 inline cl_int retain(cl_kernel handle) noexcept { return clRetainKernel(handle); }
 
-struct release {
+struct releaser {
   void operator()(cl_mem handle) const noexcept { clReleaseMemObject(handle); }
   void operator()(cl_event handle) const noexcept { clReleaseEvent(handle); }
   void operator()(cl_context handle) const noexcept { clReleaseContext(handle); }
@@ -60,7 +60,7 @@ class object {
  private:
   explicit object(Handle handle) noexcept : handle_(handle) {}
 
-  std::unique_ptr<std::remove_pointer_t<Handle>, detail::cl::release> handle_;
+  std::unique_ptr<std::remove_pointer_t<Handle>, detail::cl::releaser> handle_;
 };
 
 }  // namespace haft::opencl

@@ -67,7 +67,7 @@ class driver final : public gpu::driver {
   result<gpu::buffer> share(buffer_id id) override {
     return check(retain(buffer_of(id)), "clRetainMemObject").transform([&] { return gpu::buffer(*this, id); });
   }
-  void release(buffer_id id) noexcept override { cl::release{}(buffer_of(id)); }
+  void release(buffer_id id) noexcept override { releaser{}(buffer_of(id)); }
 
   /// A buffer that stays mapped and that no command names. It maps on a queue of its own, so as to wait for no work.
   result<gpu::pinned_memory> pin(std::size_t bytes) override {
@@ -142,7 +142,7 @@ class driver final : public gpu::driver {
   result<gpu::event> share(event_id id) override {
     return check(retain(event_of(id)), "clRetainEvent").transform([&] { return gpu::event(*this, id); });
   }
-  void release(event_id id) noexcept override { cl::release{}(event_of(id)); }
+  void release(event_id id) noexcept override { releaser{}(event_of(id)); }
 
   result<gpu::event_state> state_of(event_id id) override { return cl::state_of(event_of(id)); }
 

@@ -40,9 +40,9 @@ struct watched : engine::portable<Width> {
   using base = engine::portable<Width>;
   static constexpr bool shuffles = true;
 
-  template <class Kernel, class Arguments>
-  static void enter(const Arguments& arguments) noexcept {
-    Kernel::template run<watched>(arguments);
+  template <class Kernel, class... Arguments>
+  static void enter(Arguments... arguments) noexcept {
+    Kernel::template run<watched>(arguments...);
   }
 
   [[gnu::noinline]] static void load_lanes(typename base::vector& all, const std::byte* from,

@@ -87,9 +87,9 @@ struct wide_emulation : engine::portable<64> {
   static constexpr bool shuffles = true;
   static constexpr bool streams = true;
 
-  template <class Kernel, class Arguments>
-  static void enter(const Arguments& arguments) noexcept {
-    Kernel::template run<wide_emulation>(arguments);
+  template <class Kernel, class... Arguments>
+  static void enter(Arguments... arguments) noexcept {
+    Kernel::template run<wide_emulation>(arguments...);
   }
 
   [[gnu::noinline]] static void shuffle(vector& bytes, const vector& picks) noexcept {

@@ -23,9 +23,14 @@ struct copy_job {
   converting_walk convert;
 };
 
-/// Converts a run whose cells have gaps between them in the destination, through a second buffer.
-[[gnu::noinline]] inline void write_apart(const schedule& plan, converter& state, const element_run& run,
-                                          std::ptrdiff_t index) noexcept {
+/// A `run_writer` whose state is a `converter`.
+[[gnu::noinline]] inline void write_converted(void* state, const schedule& /*plan*/, const element_run& run,
+                                              std::ptrdiff_t index) noexcept {
+  static_cast<converter*>(state)->write(run, index);
+}
+
+/// The same for a run whose cells have gaps between them in the destination. It goes through a second buffer.
+inline void write_apart(void* state, const schedule& plan, const element_run& run, std::ptrdiff_t index) noexcept {
   constexpr std::ptrdiff_t bytes = 2048;  // a staged cell has fewer than 64 elements
   alignas(cache_line) std::array<std::byte, bytes> buffer;
   const std::ptrdiff_t cell = plan.destination_cell;
@@ -35,8 +40,8 @@ struct copy_job {
   const tile_kernel scatter = cell < cache_line ? small_cell_kernel<1>(cell) : plan.kernels->large_cells;
   for (std::ptrdiff_t done = 0; done < cells; done += room) {
     const std::ptrdiff_t now = std::min(room, cells - done);
-    state.write({run.source + (done * plan.cell), buffer.data(), now * plan.cell_elements, 0, 0},
-                index + (done * plan.cell_elements));
+    write_converted(state, plan, {run.source + (done * plan.cell), buffer.data(), now * plan.cell_elements, 0, 0},
+                    index + (done * plan.cell_elements));
     scatter({buffer.data(),
              run.destination + (done * step),
              {now, 0, cell, nullptr, 0, 0},
@@ -56,12 +61,8 @@ inline void walk_converting(const schedule& plan, const copy_job& job, const std
                   job.traits.destination_size,
                   job.traits.streams && !apart,
                   room};
-  const auto together = [](void* self, const schedule& /*plan*/, const element_run& run,
-                           std::ptrdiff_t index) noexcept { static_cast<converter*>(self)->write(run, index); };
-  const auto with_gaps = [](void* self, const schedule& of, const element_run& run, std::ptrdiff_t index) noexcept {
-    write_apart(of, *static_cast<converter*>(self), run, index);
-  };
-  in_default_float_mode([&] { walk(plan, source, destination, {apart ? +with_gaps : +together, &state}, room); });
+  in_default_float_mode(
+      [&] { walk(plan, source, destination, {apart ? write_apart : write_converted, &state}, room); });
 }
 
 /// Runs a job by a schedule that was made for it. The two tensors do not overlap.

@@ -66,7 +66,7 @@ inline tile_method choose_tile(const cell_copy& copy, tile_loops& loops, positio
   if (loops[0].step.source == 0 && loops[0].extent >= least_repeats) {
     loops.take_in_order(0);
     return {.path = plain.path,
-            .kernel = baseline_isa::enter<each_layer<repeat_cells>, tile>,
+            .kernel = baseline_isa::enter<each_layer<repeat_cells>, const tile&>,
             .cell_elements = copy.cell_elements,
             .source_rows = {.least = least_repeats},
             .repeats = true};

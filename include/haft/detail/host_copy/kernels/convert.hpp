@@ -229,7 +229,7 @@ template <class Isa, class S, class D, class Conversion>
 constexpr conversion_kernels make_conversion_kernels() noexcept {
   if constexpr (converts_in_vectors<S, D, Conversion>()) {
     return {convert_singly<S, D, Conversion>,
-            Isa::template enter<convert_in_vectors<S, D, Conversion>, conversion_run>};
+            Isa::template enter<convert_in_vectors<S, D, Conversion>, const conversion_run&>};
   } else {
     return {convert_singly<S, D, Conversion>, convert_singly<S, D, Conversion>};
   }

@@ -40,17 +40,31 @@ struct kernel_set {
 
 template <class Isa, class Kernel, bool Wanted = true, class Arguments = tile>
 constexpr auto entry_if() noexcept -> void (*)(const Arguments&) noexcept {
-  if constexpr (Wanted) return Isa::template enter<Kernel, Arguments>;
+  if constexpr (Wanted) return Isa::template enter<Kernel, const Arguments&>;
   return nullptr;
 }
 
+enum class family { transpose, split, merge };
+
+template <family Of, class Isa, std::size_t Ways, std::size_t MostWays>
+constexpr tile_kernel member() noexcept {
+  if constexpr (Ways > MostWays) {
+    return nullptr;
+  } else if constexpr (Of == family::transpose) {
+    return entry_if<Isa, each_layer<transpose_rows<Ways>>>();
+  } else if constexpr (Of == family::split) {
+    return split_rows<Isa, Ways>;
+  } else {
+    return merge_rows<Isa, Ways>;
+  }
+}
+
 /// The kernel with the most ways comes from `Isa`, and those with fewer from `Lesser`.
-template <class Isa, template <std::size_t> class Kernel, std::size_t MostWays, class Lesser = Isa>
+template <family Of, class Isa, std::size_t MostWays, class Lesser = Isa>
 constexpr kernel_family make_family() noexcept {
-  return {entry_if<std::conditional_t<MostWays == 2, Isa, Lesser>, each_layer<Kernel<2>>, (MostWays >= 2)>(),
-          entry_if<std::conditional_t<MostWays == 4, Isa, Lesser>, each_layer<Kernel<4>>, (MostWays >= 4)>(),
-          entry_if<std::conditional_t<MostWays == 8, Isa, Lesser>, each_layer<Kernel<8>>, (MostWays >= 8)>(),
-          entry_if<Isa, each_layer<Kernel<16>>, (MostWays >= 16)>()};
+  return {member<Of, std::conditional_t<MostWays == 2, Isa, Lesser>, 2, MostWays>(),
+          member<Of, std::conditional_t<MostWays == 4, Isa, Lesser>, 4, MostWays>(),
+          member<Of, std::conditional_t<MostWays == 8, Isa, Lesser>, 8, MostWays>(), member<Of, Isa, 16, MostWays>()};
 }
 
 /// Instantiates only what elements of `Size` bytes can need. The kernels that shuffle no bytes come from `Plain`,
@@ -66,9 +80,9 @@ constexpr kernel_set make_kernel_set(const kernel_set* narrower) noexcept {
   constexpr bool is_widest = Isa::width > 2 * lane_bytes;
   return {Isa::width,
           narrower,
-          make_family<Plain, transpose_rows, ways, Rare>(),
-          make_family<Isa, split_rows, shuffled_ways>(),
-          make_family<Isa, merge_rows, is_widest ? 0 : shuffled_ways>(),
+          make_family<family::transpose, Plain, ways, Rare>(),
+          make_family<family::split, Isa, shuffled_ways>(),
+          make_family<family::merge, Isa, is_widest ? 0 : shuffled_ways>(),
           {entry_if<baseline_isa, transpose_halves<1>, Size == 1>(),
            entry_if<baseline_isa, transpose_halves<2>, Size <= 2>()},
           entry_if<Isa, each_layer<transpose_triples>, (Isa::shuffles && Isa::width == lane_bytes && Size == 1)>(),

@@ -15,9 +15,9 @@ namespace haft::detail::engine {
 struct neon : portable<16> {
   static constexpr bool shuffles = true;
 
-  template <class Kernel, class Arguments>
-  static void enter(const Arguments& arguments) noexcept {
-    Kernel::template run<neon>(arguments);
+  template <class Kernel, class... Arguments>
+  static void enter(Arguments... arguments) noexcept {
+    Kernel::template run<neon>(arguments...);
   }
 
   HAFT_DETAIL_INLINE static void shuffle(vector& bytes, const vector& picks) noexcept {

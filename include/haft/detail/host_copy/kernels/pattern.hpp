@@ -47,15 +47,18 @@ struct pattern {
     std::size_t used = 0;
     std::uint8_t* count = terms_in_vector.data();
     for (std::ptrdiff_t at = 0; at < bytes; at = next_block(at, width, bytes), ++count) {
-      std::array<lane_sources, max_lanes> wanted{};
+      std::array<lane_sources, max_lanes> wanted;
       const auto lanes = static_cast<std::size_t>(width / lane_bytes);
       const std::ptrdiff_t* from = cells + (at / cell);
       std::ptrdiff_t within = at % cell;
       for (std::size_t k = 0; k < lanes; ++k) {
-        for (std::ptrdiff_t& byte : wanted[k]) {
+        std::ptrdiff_t first = taken;
+        for (std::ptrdiff_t& byte : wanted[k].bytes) {
           byte = *from + within;
+          first = std::min(first, byte);
           if (++within == cell) within = 0, ++from;
         }
+        wanted[k].lowest = first;
       }
       *count = 0;
       for (bool more = true; more; ++*count, ++used) {
@@ -69,22 +72,29 @@ struct pattern {
 
  private:
   /// Where each byte of a lane comes from, until a window has it.
-  using lane_sources = std::array<std::ptrdiff_t, lane_bytes>;
+  struct lane_sources {
+    std::array<std::ptrdiff_t, lane_bytes> bytes;
+    std::ptrdiff_t lowest;
+  };
   static constexpr std::ptrdiff_t taken = PTRDIFF_MAX;
 
   /// Opens a window at the lowest byte that is still wanted. Returns whether any are wanted after that.
   static bool take_window(term& next, std::size_t which, lane_sources& wanted, std::ptrdiff_t last_window) noexcept {
-    std::ptrdiff_t window = last_window;
-    for (const std::ptrdiff_t byte : wanted) window = std::min(window, byte);
+    const std::ptrdiff_t window = std::min(wanted.lowest, last_window);
     next.windows[which] = window;
-    bool more = false;
-    for (std::size_t k = 0; k < wanted.size(); ++k) {
-      const bool inside = wanted[k] < window + lane_bytes;
-      next.picks[which][k] = static_cast<std::uint8_t>(inside ? wanted[k] - window : 128);
-      if (inside) wanted[k] = taken;
-      more = more || wanted[k] != taken;
+    std::uint8_t* pick = next.picks[which].data();
+    std::ptrdiff_t lowest = taken;
+    for (std::ptrdiff_t& byte : wanted.bytes) {
+      if (byte < window + lane_bytes) {
+        *pick++ = static_cast<std::uint8_t>(byte - window);
+        byte = taken;
+      } else {
+        *pick++ = 128;
+        lowest = std::min(lowest, byte);
+      }
     }
-    return more;
+    wanted.lowest = lowest;
+    return lowest != taken;
   }
 };
 

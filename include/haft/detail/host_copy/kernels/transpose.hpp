@@ -95,16 +95,12 @@ struct vector_block {
     if constexpr (Lane + 1 < lanes) store_windows<Lane + 1>(to, spacing);
   }
 
-  /// Loads `count` vectors, two or more. They are `pitch` apart, or where `listed` says if that is not null.
-  HAFT_DETAIL_INLINE void load_rows(const std::byte* from, std::ptrdiff_t pitch, const std::ptrdiff_t* listed,
-                                    std::ptrdiff_t count) noexcept {
-    vector value{};
+  /// Loads each vector from where `listed` says.
+  HAFT_DETAIL_INLINE void load_rows(const std::byte* from, const std::ptrdiff_t* listed) noexcept {
     HAFT_DETAIL_UNROLL(16)
-    for (std::ptrdiff_t k = 0; k < ways; ++k) {
-      if (k < 2 || k < count) {
-        step(from, k == 0 ? 0 : pitch);
-        load(value, listed != nullptr ? from + listed[k] : from);
-      }
+    for (std::size_t k = 0; k < Ways; ++k) {
+      vector value;
+      load(value, from + listed[k]);
       values[k] = value;
     }
   }
@@ -257,57 +253,103 @@ struct transpose_rows {
   }
 };
 
-/// Reads windows of evenly spaced rows and writes whole vectors. A destination row must fill a vector.
+/// Moves a strip: the cells that a window has of each row, in one layer. `listed` has the places of the rows on the
+/// side that is moved in whole vectors. The loops around it are plain functions, compiled once for all ways and levels.
+using strip_kernel = void (*)(const tile& work, const std::byte* from, std::byte* to,
+                              const std::ptrdiff_t* listed) noexcept;
+
+/// `listed` is null where the destination's rows are evenly spaced.
 template <std::size_t Ways>
-struct split_rows {
+struct split_strip {
   template <class Isa>
-  HAFT_DETAIL_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
+  HAFT_DETAIL_INLINE static void run(const tile& work, const std::byte* from, std::byte* to,
+                                     const std::ptrdiff_t* listed) noexcept {
     using block = vector_block<Isa, Ways>;
     const lane_layout layout = *work.lanes;
-    for (std::ptrdiff_t j = 0; j < work.to.count; j = next_block(j, layout.cells, work.to.count)) {
-      const std::byte* from = source + (j * work.from.step) + layout.start;
-      std::byte* to = destination + (j * work.to.pitch);
-      const std::ptrdiff_t* rows = work.to.offsets != nullptr ? work.to.offsets + j : nullptr;
-      for (block_steps down{work.from.count, layout.rows * block::windows};;) {
-        block vectors;
-        vectors.load_windows(from, layout.rows * work.from.pitch, nullptr);
-        vectors.shuffle(layout.picks);
-        vectors.transpose();
-        vectors.store_rows(to, work.to.pitch, rows, layout.cells);
-        const std::ptrdiff_t i = down.next();
-        if (i == 0) break;
-        from += i * work.from.pitch;
-        to += i * work.cell;
-      }
+    const std::ptrdiff_t from_pitch = work.from.pitch;
+    const std::ptrdiff_t to_pitch = work.to.pitch;
+    const std::ptrdiff_t cell = work.cell;
+    for (block_steps down{work.from.count, layout.rows * block::windows};;) {
+      block vectors;
+      vectors.load_windows(from, layout.rows * from_pitch, nullptr);
+      vectors.shuffle(layout.picks);
+      vectors.transpose();
+      vectors.store_rows(to, to_pitch, listed, layout.cells);
+      const std::ptrdiff_t i = down.next();
+      if (i == 0) return;
+      from += i * from_pitch;
+      to += i * cell;
     }
   }
 };
 
-/// Reads whole vectors and writes windows of evenly spaced rows. A source row must fill a vector.
-/// Windows are written in order, so one that is not full may spill into the rows that follow.
+[[gnu::noinline]] inline void split_in_strips(const tile& work, strip_kernel move) noexcept {
+  for (std::ptrdiff_t layer = 0; layer < work.layers; ++layer) {
+    for (std::ptrdiff_t j = 0; j < work.to.count; j = next_block(j, work.lanes->cells, work.to.count)) {
+      move(work, work.source + (layer * work.from.layer) + (j * work.from.step) + work.lanes->start,
+           work.destination + (layer * work.to.layer) + (j * work.to.pitch),
+           work.to.offsets != nullptr ? work.to.offsets + j : nullptr);
+    }
+  }
+}
+
+/// Reads windows of evenly spaced rows and writes whole vectors. A destination row must fill a vector.
+template <class Isa, std::size_t Ways>
+void split_rows(const tile& work) noexcept {
+  split_in_strips(work, Isa::template enter<split_strip<Ways>>);
+}
+
+/// `listed` has a source row for each of the ways.
 template <std::size_t Ways>
-struct merge_rows {
+struct merge_strip {
   template <class Isa>
-  HAFT_DETAIL_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
+  HAFT_DETAIL_INLINE static void run(const tile& work, const std::byte* from, std::byte* to,
+                                     const std::ptrdiff_t* listed) noexcept {
     using block = vector_block<Isa, Ways>;
     const lane_layout layout = *work.lanes;
-    for (std::ptrdiff_t i = 0; i < work.from.count; i = next_block(i, layout.cells, work.from.count)) {
-      const std::byte* from = source + (i * work.from.pitch);
-      std::byte* to = destination + (i * work.cell) + layout.start;
-      const std::ptrdiff_t* rows = work.from.offsets != nullptr ? work.from.offsets + i : nullptr;
-      for (block_steps across{work.to.count, layout.rows * block::windows};;) {
-        block vectors;
-        vectors.load_rows(from, work.from.pitch, rows, layout.cells);
-        vectors.transpose();
-        vectors.shuffle(layout.picks);
-        vectors.store_windows(to, layout.rows * work.to.pitch);
-        const std::ptrdiff_t j = across.next();
-        if (j == 0) break;
-        from += j * work.cell;
-        to += j * work.to.pitch;
-      }
+    const std::ptrdiff_t to_pitch = work.to.pitch;
+    const std::ptrdiff_t cell = work.cell;
+    [[maybe_unused]] std::ptrdiff_t in_registers[Ways];  // NOLINT(modernize-avoid-c-arrays): as in vector_block
+    if constexpr (Ways <= 4) {
+      load(in_registers, listed);
+      listed = in_registers;
+    }
+    for (block_steps across{work.to.count, layout.rows * block::windows};;) {
+      block vectors;
+      vectors.load_rows(from, listed);
+      vectors.transpose();
+      vectors.shuffle(layout.picks);
+      vectors.store_windows(to, layout.rows * to_pitch);
+      const std::ptrdiff_t j = across.next();
+      if (j == 0) return;
+      from += j * cell;
+      to += j * to_pitch;
     }
   }
 };
+
+[[gnu::noinline]] inline void merge_in_strips(const tile& work, strip_kernel move) noexcept {
+  // Ways that have no row of their own read the last again, which is faster than a branch. If there are several strips,
+  // every way has a row.
+  const std::ptrdiff_t cells = work.lanes->cells;
+  std::array<std::ptrdiff_t, lane_bytes> first_rows;
+  for (std::ptrdiff_t k = 0; k * work.cell < lane_bytes; ++k) {
+    first_rows[static_cast<std::size_t>(k)] = work.from[std::min(k, cells - 1)];
+  }
+  for (std::ptrdiff_t layer = 0; layer < work.layers; ++layer) {
+    for (std::ptrdiff_t i = 0; i < work.from.count; i = next_block(i, cells, work.from.count)) {
+      move(work, work.source + (layer * work.from.layer) + (i * work.from.pitch),
+           work.destination + (layer * work.to.layer) + (i * work.cell) + work.lanes->start,
+           work.from.offsets != nullptr && i != 0 ? work.from.offsets + i : first_rows.data());
+    }
+  }
+}
+
+/// Reads whole vectors and writes windows of evenly spaced rows. A source row must fill a vector.
+/// Windows are written in order, so one that is not full may spill into the rows that follow.
+template <class Isa, std::size_t Ways>
+void merge_rows(const tile& work) noexcept {
+  merge_in_strips(work, Isa::template enter<merge_strip<Ways>>);
+}
 
 }  // namespace haft::detail::engine

@@ -149,9 +149,9 @@ struct portable {
   using integers = vec<std::int32_t, Width / 4>;
 
   /// The entry point of a kernel.
-  template <class Kernel, class Arguments>
-  static void enter(const Arguments& arguments) noexcept {
-    Kernel::template run<portable>(arguments);
+  template <class Kernel, class... Arguments>
+  static void enter(Arguments... arguments) noexcept {
+    Kernel::template run<portable>(arguments...);
   }
 
   /// Loads lane k from `base + offsets[k * every]`.

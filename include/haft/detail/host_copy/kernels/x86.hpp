@@ -40,9 +40,9 @@ namespace haft::detail::engine {
 struct sse2 : portable<16> {
   static constexpr bool streams = true;
 
-  template <class Kernel, class Arguments>
-  static void enter(const Arguments& arguments) noexcept {
-    Kernel::template run<sse2>(arguments);
+  template <class Kernel, class... Arguments>
+  static void enter(Arguments... arguments) noexcept {
+    Kernel::template run<sse2>(arguments...);
   }
 
   HAFT_DETAIL_INLINE static void stream(std::byte* to, const vector& value) noexcept {
@@ -115,9 +115,9 @@ struct sse2 : portable<16> {
 struct ssse3 : sse2 {
   static constexpr bool shuffles = true;
 
-  template <class Kernel, class Arguments>
-  HAFT_SSSE3 static void enter(const Arguments& arguments) noexcept {
-    Kernel::template run<ssse3>(arguments);
+  template <class Kernel, class... Arguments>
+  HAFT_SSSE3 static void enter(Arguments... arguments) noexcept {
+    Kernel::template run<ssse3>(arguments...);
   }
 
   HAFT_SSSE3 static void shuffle(vector& bytes, const vector& picks) noexcept {
@@ -138,9 +138,9 @@ struct avx2 : portable<32> {
   static constexpr bool shuffles = true;
   static constexpr bool streams = true;
 
-  template <class Kernel, class Arguments>
-  HAFT_AVX2 static void enter(const Arguments& arguments) noexcept {
-    Kernel::template run<avx2>(arguments);
+  template <class Kernel, class... Arguments>
+  HAFT_AVX2 static void enter(Arguments... arguments) noexcept {
+    Kernel::template run<avx2>(arguments...);
   }
 
 #if !defined(__clang__)  // g++ would use a slower instruction that cannot take its half from memory
@@ -229,9 +229,9 @@ struct avx512 : portable<64> {
   static constexpr bool shuffles = true;
   static constexpr bool streams = true;
 
-  template <class Kernel, class Arguments>
-  HAFT_AVX512 static void enter(const Arguments& arguments) noexcept {
-    Kernel::template run<avx512>(arguments);
+  template <class Kernel, class... Arguments>
+  HAFT_AVX512 static void enter(Arguments... arguments) noexcept {
+    Kernel::template run<avx512>(arguments...);
   }
 
 #if !defined(__clang__)  // as for AVX2

@@ -36,7 +36,8 @@ constexpr conversion_step step_at(std::size_t index) noexcept {
           static_cast<conversion_kind>((index / type_count / type_count) + 1)};
 }
 
-using kernels_by_level = conversion_kernels (*)(vector_level) noexcept;
+/// The kernels of a step, with an entry for each `vector_level`.
+using kernels_by_level = const conversion_kernels*;
 
 template <std::size_t Index>
 constexpr kernels_by_level compile_step() noexcept {
@@ -45,8 +46,8 @@ constexpr kernels_by_level compile_step() noexcept {
     using read = type_of<step.source == dtype::boolean ? dtype::u8 : step.source>;  // a bool is a byte of 0 or 1
     using written = type_of<step.destination>;
     static_assert(dtype_of<written> == step.destination, "haft: `types` must be in the order of `dtype`");
-    return conversion_kernels_at<read, written,
-                                 std::tuple_element_t<static_cast<std::size_t>(step.kind) - 1, conversions>>;
+    return conversion_kernels_by_level<read, written,
+                                 std::tuple_element_t<static_cast<std::size_t>(step.kind) - 1, conversions>>.data();
   }
   return nullptr;
 }
@@ -71,7 +72,8 @@ inline void convert_in_steps(const conversion_run& whole) noexcept {
   alignas(cache_line) std::array<std::array<std::byte, block * sizeof(double)>, 2> buffers;
   const conversion_route& route = *whole.route;
   std::array<conversion_kernels, conversion_route{}.steps.size()> kernels{};
-  for (std::size_t k = 0; k < route.count; ++k) kernels[k] = own_kernels[index_of(route.steps[k])](best_vector_level());
+  const auto level = static_cast<std::size_t>(best_vector_level());
+  for (std::size_t k = 0; k < route.count; ++k) kernels[k] = own_kernels[index_of(route.steps[k])][level];
 
   const element_run& run = whole.elements;
   const auto source_size = static_cast<std::ptrdiff_t>(size_of(route.steps[0].source));
@@ -126,7 +128,7 @@ inline host_kernels kernels_for(const conversion_step& whole) noexcept {
 
   const kernels_by_level own = own_kernels[index_of(whole)];
   const conversion_kernels in_steps{convert_in_steps, convert_in_steps, &routes[index_of(whole)]};
-  return {{moves, own != nullptr ? own(level) : in_steps},
+  return {{moves, own != nullptr ? own[static_cast<std::size_t>(level)] : in_steps},
           walk_converting,
           read <= written ? moves : moves_for(written, level),
           check_conversion};

@@ -74,6 +74,42 @@ constexpr bool converts_in_vectors() noexcept {
   return !rounds_twice;
 }
 
+/// How many elements the vector kernels convert in one turn of their main loop.
+inline constexpr std::ptrdiff_t conversion_block = 32;
+
+/// Makes a parameter that does not vary look like one that does, so that one loop serves both.
+template <class Isa>
+class parameter_vectors {
+ public:
+  HAFT_DETAIL_INLINE explicit parameter_vectors(const parameter& given) noexcept
+      : words_(given.varies ? given.words : reinterpret_cast<const std::byte*>(same_.data())),
+        step_(given.varies ? 4 : 0) {
+    const auto word = given.at<std::int32_t>(0) - typename Isa::integers{};
+    HAFT_DETAIL_UNROLL(8)
+    for (std::size_t k = 0; k < same_.size(); k += Isa::width / 4) store(same_.data() + k, word);
+  }
+  HAFT_DETAIL_INLINE const std::byte* at(std::ptrdiff_t element) const noexcept { return words_ + (element * step_); }
+
+ private:
+  alignas(Isa::width) std::array<std::int32_t, conversion_block> same_;
+  const std::byte* words_;
+  std::ptrdiff_t step_;
+};
+
+/// Stands in for them in a cast.
+struct no_parameter {
+  HAFT_DETAIL_INLINE explicit no_parameter(const parameter& /*given*/) noexcept {}
+  HAFT_DETAIL_INLINE static const std::byte* at(std::ptrdiff_t /*element*/) noexcept { return nullptr; }
+};
+
+/// Asks for the block that is `ahead` bytes after the one at element `at`.
+template <std::ptrdiff_t Size>
+HAFT_DETAIL_INLINE void prefetch_block(const std::byte* base, std::ptrdiff_t ahead, std::ptrdiff_t at) noexcept {
+  HAFT_DETAIL_UNROLL(4)
+  for (std::ptrdiff_t line = 0; line < conversion_block * Size; line += cache_line)
+    prefetch(base + (at * Size), ahead, line);
+}
+
 /// Converts a run of at least one vector.
 template <class S, class D, class Conversion>
 struct convert_in_vectors {
@@ -90,8 +126,9 @@ struct convert_in_vectors {
       }
     }
     const bool streams = can_stream && shared.streams;
-    const parameter_vectors<Isa> scales{shared.scale};
-    const parameter_vectors<Isa> offsets{shared.offset};
+    using parameters = std::conditional_t<std::same_as<Conversion, cast>, no_parameter, parameter_vectors<Isa>>;
+    const parameters scales{shared.scale};
+    const parameters offsets{shared.offset};
 
     // Single vectors up to a line of the destination, whole blocks from there, and single vectors for the rest.
     const std::ptrdiff_t lead =
@@ -104,11 +141,11 @@ struct convert_in_vectors {
       }
       if (end == run.count) return;
       for (at = end; at + block <= run.count; at += block) {
-        prefetch_block<S>(run.source, run.source_ahead, at);
+        prefetch_block<sizeof(S)>(run.source, run.source_ahead, at);
         if (streams && run.count >= 4 * block) {
           if constexpr (can_stream) convert<Isa, true, block>(run, at, scales.at(at), offsets.at(at));
         } else {
-          prefetch_block<D>(run.destination, run.destination_ahead, at);
+          prefetch_block<size>(run.destination, run.destination_ahead, at);
           convert<Isa, false, block>(run, at, scales.at(at), offsets.at(at));
         }
       }
@@ -116,7 +153,7 @@ struct convert_in_vectors {
   }
 
  private:
-  static constexpr std::ptrdiff_t block = 32;
+  static constexpr std::ptrdiff_t block = conversion_block;
 
   /// Shifting by 128 between signed and unsigned bytes, as quantized models do, changes only the top bit.
   static constexpr bool may_flip_sign = std::same_as<Conversion, affine> && sizeof(S) == 1 && sizeof(D) == 1 &&
@@ -138,35 +175,6 @@ struct convert_in_vectors {
     }
   }
 
-  /// Makes a parameter that does not vary look like one that does, so that one loop serves both.
-  template <class Isa>
-  class parameter_vectors {
-   public:
-    HAFT_DETAIL_INLINE explicit parameter_vectors(const parameter& given) noexcept
-        : words_(given.varies ? given.words : reinterpret_cast<const std::byte*>(same_.data())),
-          step_(given.varies ? 4 : 0) {
-      if constexpr (!std::same_as<Conversion, cast>) {
-        const auto word = given.at<std::int32_t>(0) - typename Isa::integers{};
-        HAFT_DETAIL_UNROLL(8)
-        for (std::size_t k = 0; k < same_.size(); k += Isa::width / 4) store(same_.data() + k, word);
-      }
-    }
-    HAFT_DETAIL_INLINE const std::byte* at(std::ptrdiff_t element) const noexcept { return words_ + (element * step_); }
-
-   private:
-    alignas(Isa::width) std::array<std::int32_t, block> same_;
-    const std::byte* words_;
-    std::ptrdiff_t step_;
-  };
-
-  template <class T>
-  HAFT_DETAIL_INLINE static void prefetch_block(const std::byte* base, std::ptrdiff_t ahead,
-                                                std::ptrdiff_t at) noexcept {
-    constexpr std::ptrdiff_t size = sizeof(T);
-    HAFT_DETAIL_UNROLL(4)
-    for (std::ptrdiff_t line = 0; line < block * size; line += cache_line) prefetch(base + (at * size), ahead, line);
-  }
-
   template <class Isa, bool Streams, std::ptrdiff_t Count>
   HAFT_DETAIL_INLINE static void convert(const element_run& run, std::ptrdiff_t at, const std::byte* scales,
                                          const std::byte* offsets) noexcept {
@@ -178,17 +186,18 @@ struct convert_in_vectors {
     for (std::ptrdiff_t k = 0; k < Count; k += count) {
       const std::byte* from = run.source + ((at + k) * std::ptrdiff_t{sizeof(S)});
       if constexpr (packs) {
-        convert_vector<Isa, Streams>(&wide[k / count], from, scales + (4 * k), offsets + (4 * k));
+        convert_vector<Isa, Streams>(&wide[k / count], from, scales, offsets, k);
       } else {
-        convert_vector<Isa, Streams>(to + (k * std::ptrdiff_t{sizeof(D)}), from, scales + (4 * k), offsets + (4 * k));
+        convert_vector<Isa, Streams>(to + (k * std::ptrdiff_t{sizeof(D)}), from, scales, offsets, k);
       }
     }
     if constexpr (packs) Isa::template store_bytes<std::is_signed_v<D>>(to, wide);
   }
 
+  /// The vector's parameters are those from the `k`th on.
   template <class Isa, bool Streams>
   HAFT_DETAIL_INLINE static void convert_vector(auto* to, const std::byte* from, const std::byte* scales,
-                                                const std::byte* offsets) noexcept {
+                                                const std::byte* offsets, std::ptrdiff_t k) noexcept {
     using steps = conversion_steps<Isa>;
     using reals = std::conditional_t<(sizeof(S) > 4 || sizeof(D) > 4), typename steps::doubles, typename steps::floats>;
     if constexpr (std::same_as<Conversion, cast>) {
@@ -200,8 +209,8 @@ struct convert_in_vectors {
       reals scale;
       reals bias;
       steps::template read<S>(values, from);
-      steps::template read<float>(scale, scales);
-      steps::template read<float>(bias, offsets);
+      steps::template read<float>(scale, scales + (4 * k));
+      steps::template read<float>(bias, offsets + (4 * k));
       steps::multiply_add(values, scale, bias);
       steps::template write<D, Streams>(to, values);
     } else {
@@ -209,8 +218,8 @@ struct convert_in_vectors {
       reals scale;
       typename steps::integers whole;
       typename steps::integers zero_point;
-      load(scale, scales);
-      load(zero_point, offsets);
+      load(scale, scales + (4 * k));
+      load(zero_point, offsets + (4 * k));
       if constexpr (std::same_as<Conversion, quantize>) {
         steps::template read<S>(values, from);
         Isa::divide(values, scale);
@@ -235,13 +244,20 @@ constexpr conversion_kernels make_conversion_kernels() noexcept {
   }
 }
 
+/// One entry for each `vector_level`. It is data, so that a table of all conversions compiles no code to choose.
 template <class S, class D, class Conversion>
-conversion_kernels conversion_kernels_at([[maybe_unused]] vector_level level) noexcept {
+inline constexpr std::array conversion_kernels_by_level{
+    make_conversion_kernels<baseline_isa, S, D, Conversion>(),
 #if defined(HAFT_DETAIL_X86_64)
-  if (level == vector_level::avx512) return make_conversion_kernels<avx512, S, D, Conversion>();
-  if (level == vector_level::avx2) return make_conversion_kernels<avx2, S, D, Conversion>();
+    make_conversion_kernels<baseline_isa, S, D, Conversion>(),  // SSSE3 has nothing for conversions
+    make_conversion_kernels<avx2, S, D, Conversion>(),
+    make_conversion_kernels<avx512, S, D, Conversion>(),
 #endif
-  return make_conversion_kernels<baseline_isa, S, D, Conversion>();
+};
+
+template <class S, class D, class Conversion>
+conversion_kernels conversion_kernels_at(vector_level level) noexcept {
+  return conversion_kernels_by_level<S, D, Conversion>[static_cast<std::size_t>(level)];
 }
 
 }  // namespace haft::detail::engine

@@ -146,7 +146,7 @@ result<void> fill_spare_lanes(geometry plain, const leased_region<Device>& desti
   }
   const auto along = static_cast<std::size_t>(given.axis.value_or(0));
   spare.keep_one_of(along);
-  for (std::size_t index = 0; index < zero_point.values().size(); ++index) {
+  for (std::size_t index = 0; index < zero_point.size(); ++index) {
     HAFT_TRY(fill_region(destination.part(first + (to_index(index) * blocked.strides[along]), spare.blocked()),
                          element_cast<D>(zero_point[index])));
   }

@@ -46,7 +46,7 @@ class kept_copy {
   template <class T>
   static void keep(channel_values<T>& borrowed, std::vector<T>& list) {
     if (!borrowed.is_list()) return;
-    list.assign(borrowed.values().begin(), borrowed.values().end());
+    list.assign(borrowed.data(), borrowed.data() + borrowed.size());
     borrowed = list;
   }
 

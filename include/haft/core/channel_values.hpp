@@ -82,21 +82,25 @@ class channel_values {
 
   constexpr bool is_list() const noexcept { return count_ != no_list; }
   /// The list, or the one value. It lasts as long as this object does.
-  constexpr std::span<const T> values() const noexcept {
-    return {borrowed_ != nullptr ? borrowed_ : kept_.data(), is_list() ? count_ : 1};
-  }
+  constexpr std::span<const T> values() const noexcept { return {data(), size()}; }
+  /// The start and the length of `values()`.
+  constexpr const T* data() const noexcept { return borrowed_ != nullptr ? borrowed_ : kept_.data(); }
+  constexpr std::size_t size() const noexcept { return is_list() ? count_ : 1; }
   constexpr T operator[](std::size_t index) const noexcept {
     assert(!is_list() || index < count_);
-    return values()[is_list() ? index : 0];
+    return data()[is_list() ? index : 0];
   }
 
   /// For `count` of the channels, from `first` on. It borrows only what this does.
   constexpr channel_values part(std::size_t first, std::size_t count) const noexcept {
     if (!is_list()) return *this;
     assert(first <= count_ && count <= count_ - first);
-    if (borrowed_ != nullptr) return values().subspan(first, count);
     channel_values made = *this;
-    for (std::size_t index = 0; index < count; ++index) made.kept_[index] = kept_[first + index];
+    if (borrowed_ != nullptr) {
+      made.borrowed_ += first;
+    } else {
+      for (std::size_t index = 0; index < count; ++index) made.kept_[index] = kept_[first + index];
+    }
     made.count_ = count;
     return made;
   }

@@ -53,9 +53,8 @@ result<void> check_channel_values(const char* name, const channel_values<T>& giv
   if (!given.is_list()) return {};
   if (!axis) return fail(errc::invalid_argument, name, " is a list, so it needs an axis to run along");
   const std::int64_t extent = extents[static_cast<std::size_t>(*axis)];
-  if (static_cast<std::int64_t>(given.values().size()) == extent) return {};
-  return fail(errc::invalid_argument, name, " needs ", extent, " values for axis ", *axis, ", got ",
-              given.values().size());
+  if (static_cast<std::int64_t>(given.size()) == extent) return {};
+  return fail(errc::invalid_argument, name, " needs ", extent, " values for axis ", *axis, ", got ", given.size());
 }
 
 /// Checks a quantization of a tensor with these extents, whose type `is_quantizable`.
@@ -66,12 +65,11 @@ inline result<void> check_quantization(const quantize& given, std::span<const st
   const std::int64_t highest = lowest + count - 1;
   HAFT_TRY(check_channel_values("scale", given.scale, given.axis, extents));
   HAFT_TRY(check_channel_values("zero_point", given.zero_point, given.axis, extents));
-  std::size_t index = 0;
-  for (const float scale : given.scale.values()) {
-    if (!is_finite(scale)) return fail(errc::invalid_argument, "scale ", index, " is not a finite number");
-    ++index;
+  for (std::size_t index = 0; index < given.scale.size(); ++index) {
+    if (!is_finite(given.scale[index])) return fail(errc::invalid_argument, "scale ", index, " is not a finite number");
   }
-  for (const std::int32_t zero_point : given.zero_point.values()) {
+  for (std::size_t index = 0; index < given.zero_point.size(); ++index) {
+    const std::int32_t zero_point = given.zero_point[index];
     if (zero_point < lowest || zero_point > highest) {
       return fail(errc::invalid_argument, "zero point ", zero_point, " is outside the integer type's range, ", lowest,
                   " to ", highest);

@@ -4,14 +4,17 @@
 #include <haft/detail/base/is_span.hpp>
 #include <haft/device/device.hpp>
 
+#include <cstddef>
+#include <iterator>
 #include <span>
 #include <type_traits>
 #include <utility>
 
 namespace haft::detail {
 
+/// A span is known by its type, since the standard's checks of its iterators are slow to compile.
 template <class Range>
-concept contiguous = requires(Range& range) { std::span{range}; };
+concept contiguous = is_span<std::remove_cvref_t<Range>> || requires(Range& range) { std::span{range}; };
 
 template <class Range>
 struct range_element {
@@ -20,7 +23,7 @@ struct range_element {
 };
 template <contiguous Range>
 struct range_element<Range> {
-  using type = typename decltype(std::span{std::declval<Range&>()})::element_type;
+  using type = std::remove_pointer_t<decltype(std::ranges::data(std::declval<Range&>()))>;
 };
 
 /// The type of a range's elements, const if they are.
@@ -37,8 +40,8 @@ host_bytes bytes_of(Range&& range) noexcept {
                 "haft: the memory's elements are not of the tensor's type; bind a std::span of that type");
   static_assert(std::is_const_v<T> || !std::is_const_v<held>,
                 "haft: const memory needs a read-only tensor; make its element type const");
-  const std::span<const std::byte> bytes = std::as_bytes(std::span{range});
-  return {const_cast<std::byte*>(bytes.data()), bytes.size()};
+  const auto* const bytes = reinterpret_cast<const std::byte*>(std::ranges::data(range));
+  return {const_cast<std::byte*>(bytes), static_cast<std::size_t>(std::ranges::size(range)) * sizeof(held)};
 }
 
 /// Reached only by a mistake. It keeps the compiler from adding more errors to the first.

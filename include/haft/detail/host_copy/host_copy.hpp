@@ -37,7 +37,7 @@ inline constexpr std::ptrdiff_t streaming_bytes = std::ptrdiff_t{16} << 20;
 
 template <class T>
 parameter parameter_of(const channel_values<T>& given) noexcept {
-  return {reinterpret_cast<const std::byte*>(given.values().data()), given.is_list()};
+  return {reinterpret_cast<const std::byte*>(given.data()), given.is_list()};
 }
 
 /// For a copy that `check_copy` accepted and that is not empty. The job borrows from `conversion`. The last argument is

@@ -39,7 +39,7 @@ auto permute(const Parent& parent) noexcept {
 
 /// With an order known at run time. Fails unless it has each axis exactly once.
 template <handle Parent, class View = detail::view_type<Parent, strided_nd<Parent::rank()>>>
-result<View> permute(const Parent& parent, const per_axis<Parent::rank()>& order) {
+result<View> permute(const Parent& parent, const detail::per_axis_of<Parent>& order) {
   if (!detail::is_permutation(order)) {
     return detail::fail(errc::invalid_argument, "the order ", order, " does not have each of ", Parent::rank(),
                         " axes exactly once");

@@ -58,7 +58,8 @@ auto drop_axis(const Parent& parent, std::int64_t at) noexcept {
 
 /// A box: `slice(image, {top, left, 0}, {rows, columns, 3})`. Static strides stay static.
 template <handle Parent>
-auto slice(const Parent& parent, const per_axis<Parent::rank()>& origin, const per_axis<Parent::rank()>& lengths) {
+auto slice(const Parent& parent, const detail::per_axis_of<Parent>& origin,
+           const detail::per_axis_of<Parent>& lengths) {
   constexpr detail::axes<Parent::rank()> known{detail::filled<Parent::rank()>(dynamic),
                                                Parent::layout_type::static_strides};
   return detail::slice_box<known>(parent, origin, lengths);
@@ -66,15 +67,15 @@ auto slice(const Parent& parent, const per_axis<Parent::rank()>& origin, const p
 
 /// `lengths` elements along each axis, `steps` apart. A negative step walks back from the origin.
 template <handle Parent>
-auto slice(const Parent& parent, const per_axis<Parent::rank()>& origin, const per_axis<Parent::rank()>& lengths,
-           const per_axis<Parent::rank()>& steps) {
+auto slice(const Parent& parent, const detail::per_axis_of<Parent>& origin, const detail::per_axis_of<Parent>& lengths,
+           const detail::per_axis_of<Parent>& steps) {
   return detail::slice_box<detail::dynamic_axes<Parent::rank()>>(parent, origin, lengths, steps);
 }
 
 /// A box of static size at a moving origin: `slice(image, {top, left, 0}, extents<224, 224, 3>{})`.
 template <handle Parent, std::int64_t... Lengths>
   requires(sizeof...(Lengths) != 0)
-auto slice(const Parent& parent, const per_axis<Parent::rank()>& origin, extents<Lengths...> /*lengths*/) {
+auto slice(const Parent& parent, const detail::per_axis_of<Parent>& origin, extents<Lengths...> /*lengths*/) {
   static_assert(sizeof...(Lengths) == Parent::rank() && ((Lengths >= 0) && ...),
                 "haft: give one static extent for each axis, or give them all as a braced list");
   constexpr detail::axes<Parent::rank()> known{{Lengths...}, Parent::layout_type::static_strides};

@@ -5,11 +5,17 @@
 #include <haft/detail/layout/transform.hpp>
 #include <haft/storage/tensor.hpp>
 
+#include <type_traits>
+
 namespace haft {
 namespace detail {
 
 template <handle Parent, class Layout, class T = typename Parent::element_type>
 using view_type = tensor<T, Layout, typename Parent::storage_type::view, typename Parent::device_type>;
+
+/// One value for each axis of a handle. nvcc would try to deduce the rank from a `std::array` given for it.
+template <handle Parent>
+using per_axis_of = std::type_identity_t<per_axis<Parent::rank()>>;
 
 /// A layout of type `Layout` from all its values.
 template <class Layout>

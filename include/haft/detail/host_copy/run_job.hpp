@@ -14,26 +14,22 @@
 
 namespace haft::detail::engine {
 
-/// For two tensors whose spans meet, which may only be interleaved.
-[[gnu::cold, gnu::noinline]] inline bool share_bytes(const copy_job& job, const std::byte* source,
-                                                     const std::byte* destination) noexcept {
+/// For two tensors whose spans meet, which may only be interleaved. `way` is the distance from the source's lowest byte
+/// to the destination's highest.
+[[gnu::cold, gnu::noinline]] inline bool share_bytes(const copy_job& job, std::uintptr_t way) noexcept {
   const loop_nest& nest = job.nest;
   axes<max_rank> from;
   axes<max_rank> to;
-  from.extents.fill(1);
   for (std::size_t k = 0; k < nest.rank; ++k) {
     from.extents[k] = nest.loops[k].extent;
     from.strides[k] = nest.loops[k].step.source;
     to.strides[k] = nest.loops[k].step.destination;
   }
-  to.extents = from.extents;
-  const auto set = [](std::ptrdiff_t origin, geometry layout, std::ptrdiff_t size) {
-    return element_set{std::int64_t{origin} * size, layout, static_cast<std::size_t>(size)};
+  const auto set = [&](const axes<max_rank>& side, std::ptrdiff_t size) {
+    return element_set{
+        0, {{from.extents.data(), nest.rank}, {side.strides.data(), nest.rank}}, static_cast<std::size_t>(size)};
   };
-  return may_share_bytes({0, reinterpret_cast<std::uintptr_t>(source)},
-                         set(nest.origin.source, from.view(), job.traits.source_size),
-                         {0, reinterpret_cast<std::uintptr_t>(destination)},
-                         set(nest.origin.destination, to.view(), job.traits.destination_size));
+  return step_sums(set(from, job.traits.source_size), set(to, job.traits.destination_size)).may_contain(way);
 }
 
 /// Whether writing the destination may change the source.
@@ -52,7 +48,7 @@ inline bool overlaps(const copy_job& job, const std::byte* source, const std::by
     return reinterpret_cast<std::uintptr_t>(destination + (at * job.traits.destination_size));
   };
   return read(low.source) < written(high.destination + 1) && written(low.destination) < read(high.source + 1) &&
-         share_bytes(job, source, destination);
+         share_bytes(job, written(high.destination + 1) - 1 - read(low.source));
 }
 
 /// Gathers the source into a temporary, in the destination's order, and copies from there.

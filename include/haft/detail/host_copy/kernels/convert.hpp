@@ -45,14 +45,17 @@ using offset_type = std::conditional_t<std::same_as<Conversion, affine>, float, 
 
 template <class S, class D, class Conversion>
 void convert_singly(const conversion_run& shared) noexcept {
-  const auto [run, scale, offset, streams, route] = shared;
-  for (std::ptrdiff_t k = 0; k < run.count; ++k) {
-    const S value = reinterpret_cast<const S*>(run.source)[k];
-    D& converted = reinterpret_cast<D*>(run.destination)[k];
-    if constexpr (std::same_as<Conversion, cast>) {
-      converted = element_cast<D>(value);
-    } else {
-      converted = convert_element<D, Conversion>(value, scale.at<float>(k), offset.at<offset_type<Conversion>>(k));
+  const auto* const source = reinterpret_cast<const S*>(shared.elements.source);
+  auto* const destination = reinterpret_cast<D*>(shared.elements.destination);
+  const std::ptrdiff_t count = shared.elements.count;
+  if constexpr (std::same_as<Conversion, cast>) {
+    for (std::ptrdiff_t k = 0; k < count; ++k) destination[k] = element_cast<D>(source[k]);
+  } else {
+    const parameter scale = shared.scale;
+    const parameter offset = shared.offset;
+    for (std::ptrdiff_t k = 0; k < count; ++k) {
+      destination[k] =
+          convert_element<D, Conversion>(source[k], scale.at<float>(k), offset.at<offset_type<Conversion>>(k));
     }
   }
 }

@@ -36,50 +36,6 @@ enum class errc {
 
 namespace detail {
 
-/// An error is on its way through destructors and clean-up, so it loses its message before it throws.
-template <class Make>
-std::string message_from(const Make& make) noexcept {
-#if defined(__cpp_exceptions)
-  try {
-    return make();
-  } catch (const std::bad_alloc&) {
-    return "no details";  // short enough for every standard library to keep in place
-  }
-#else
-  return make();
-#endif
-}
-
-}  // namespace detail
-
-class error {
- public:
-  constexpr error(errc code, std::string message, std::int64_t driver_code = 0) noexcept
-      : message_(std::move(message)), driver_code_(driver_code), code_(code) {}
-
-  // These are calls, since inlined they would be most of the code of every function that passes an error on.
-  [[gnu::cold, gnu::noinline]] error(const error& other) noexcept
-      : error(other.code_, detail::message_from([&] { return other.message_; }), other.driver_code_) {}
-  [[gnu::cold, gnu::noinline]] error(error&&) = default;
-  [[gnu::cold, gnu::noinline]] ~error() = default;
-
-  error& operator=(const error& other) noexcept { return *this = error(other); }
-  error& operator=(error&&) = default;
-
-  errc code() const noexcept { return code_; }
-  /// The `cl_int` or `errno` behind the error, or 0 where no driver was involved.
-  std::int64_t driver_code() const noexcept { return driver_code_; }
-  /// One line, fit to show to a person. It is "no details" if there was no memory for it.
-  const std::string& message() const noexcept { return message_; }
-
- private:
-  std::string message_;
-  std::int64_t driver_code_;
-  errc code_;
-};
-
-namespace detail {
-
 /// One part of a message: words, an integer or a list of integers. It borrows the words and the list.
 class message_part {
  public:
@@ -139,7 +95,7 @@ class message_part {
   std::uint64_t number_ = 0;    // the integer, or else the length of those
 };
 
-/// It measures first, because appending to a string is code that every file would have to compile.
+/// Makes every string here, and measures first, because each way to make or grow one is code for every file to compile.
 [[gnu::cold, gnu::noinline]] inline std::string concatenate(std::initializer_list<message_part> parts) {
   std::size_t length = 0;
   for (const message_part& part : parts) length += part.write(nullptr);
@@ -148,6 +104,52 @@ class message_part {
   for (const message_part& part : parts) to += part.write(to);
   return text;
 }
+
+/// An error is on its way through destructors and clean-up, so it loses its message before it throws.
+template <class Make>
+std::string message_from(const Make& make) noexcept {
+#if defined(__cpp_exceptions)
+  try {
+    return make();
+  } catch (const std::bad_alloc&) {
+    return concatenate({message_part("no details")});  // short enough for every standard library to keep in place
+  }
+#else
+  return make();
+#endif
+}
+
+}  // namespace detail
+
+class error {
+ public:
+  constexpr error(errc code, std::string message, std::int64_t driver_code = 0) noexcept
+      : message_(std::move(message)), driver_code_(driver_code), code_(code) {}
+
+  // These are calls, since inlined they would be most of the code of every function that passes an error on.
+  [[gnu::cold, gnu::noinline]] error(const error& other) noexcept
+      : error(other.code_,
+              detail::message_from([&] { return detail::concatenate({detail::message_part(other.message_)}); }),
+              other.driver_code_) {}
+  [[gnu::cold, gnu::noinline]] error(error&&) = default;
+  [[gnu::cold, gnu::noinline]] ~error() = default;
+
+  error& operator=(const error& other) noexcept { return *this = error(other); }
+  error& operator=(error&&) = default;
+
+  errc code() const noexcept { return code_; }
+  /// The `cl_int` or `errno` behind the error, or 0 where no driver was involved.
+  std::int64_t driver_code() const noexcept { return driver_code_; }
+  /// One line, fit to show to a person. It is "no details" if there was no memory for it.
+  const std::string& message() const noexcept { return message_; }
+
+ private:
+  std::string message_;
+  std::int64_t driver_code_;
+  errc code_;
+};
+
+namespace detail {
 
 [[gnu::cold, gnu::noinline]] inline error error_from(errc code, std::initializer_list<message_part> parts) noexcept {
   return {code, message_from([&] { return concatenate(parts); })};

@@ -33,7 +33,7 @@ struct pattern {
   /// Compiles a period, given where each of its cells is in the source, for vectors of `width` bytes. Fails if the
   /// period is too short on either side or too intricate. No window reaches beyond the lowest or the highest cell.
   [[gnu::noinline]] bool compile(const std::ptrdiff_t* cells, std::ptrdiff_t cell_count, std::ptrdiff_t cell,
-                             std::ptrdiff_t width) noexcept {
+                                 std::ptrdiff_t width) noexcept {
     std::ptrdiff_t lowest = cells[0];
     std::ptrdiff_t highest = cells[0];
     for (std::ptrdiff_t k = 1; k < cell_count; ++k) {

@@ -51,7 +51,12 @@ TEST_CASE_METHOD(opencl_sweeps, "a chain of asynchronous copies survives each fa
     input = {};
     const auto moved = overwrite(t, second, other, [&] { return opencl::copy_async(first, second, sent); });
     const auto filled = overwrite(t, first, counting, [&] { return opencl::fill_async(first, 7, moved); });
-    wait_for(t, overwrite(t, output, other, [&] { return opencl::copy_async(second, output, {moved, filled}); }));
+    const auto download = [&] {
+      auto done = opencl::copy_async(second, output, {moved, filled});
+      if (!done && t.is_driver_down()) static_cast<void>(gpu.finish());  // its command may yet write `output`
+      return done;
+    };
+    wait_for(t, overwrite(t, output, other, download));
     expect_values(t, output, counting);
     expect_values(t, first, slope{7});
   });

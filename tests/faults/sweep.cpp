@@ -31,7 +31,7 @@ bool run_trial(fault& of, std::size_t nth, lasting how_long, const std::function
   INFO("failing " << of.name() << ", number " << nth << (how_long == lasting::once ? "" : " and all after it"));
   const std::ptrdiff_t blocks = live_heap_blocks();
   const std::ptrdiff_t bytes = live_tensor_bytes();
-  trial one(of);
+  trial one(of, how_long);
   bool has_struck = false;
   {
     const ordered_failure failure(of, nth, how_long);

@@ -108,7 +108,7 @@ class trial {
  public:
   using place = std::source_location;
 
-  explicit trial(fault& of) noexcept : fault_(of) {}
+  explicit trial(fault& of, lasting how_long = lasting::once) noexcept : fault_(of), how_long_(how_long) {}
 
   /// Gives the value of `call`, which returns a result. If that fails, it has to be by the ordered failure, which then
   /// ends; `after_failure` looks at what is left, and the same call has to succeed.
@@ -136,6 +136,10 @@ class trial {
   bool have_callbacks_run_once() const;
 
   bool is_fault_of_driver() const { return fault_.is_of_driver(); }
+  /// Whether the driver refuses every call at present, so that haft cannot even ask which commands have run.
+  bool is_driver_down() const {
+    return is_fault_of_driver() && how_long_ == lasting::until_returned && fault_.has_struck();
+  }
   bool has_returned_failure() const noexcept { return has_returned_failure_; }
 
  private:
@@ -157,6 +161,7 @@ class trial {
   void give_up(const error& returned, const place& where);
 
   fault& fault_;
+  lasting how_long_;
   bool has_returned_failure_ = false;
   std::array<std::atomic<int>, 4> runs_{};
   std::array<bool, 4> is_made_{};

@@ -4,7 +4,7 @@ project(
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>=1.0.0',
-  default_options: ['cpp_std=c++20', 'warning_level=3', 'optimization=2', 'debug=false'],
+  default_options: ['cpp_std=c++20', 'warning_level=3', 'optimization=2', 'debug=false', 'unity_size=200'],
 )
 
 if not meson.is_subproject()

@@ -4,7 +4,7 @@ if not catch2_dep.found()
 endif
 
 # The files of a test program share most of what they instantiate, so they are compiled as one.
-as_one_unit = ['unity=on', 'unity_size=100']
+as_one_unit = ['unity=on']
 
 # For tests of logic, where optimisation costs build time and shows nothing.
 unoptimised = as_one_unit + ['optimization=0']
@@ -33,18 +33,17 @@ allocation_count_dep = declare_dependency(
   link_whole: static_library('allocation_count', 'support/allocation_count.cpp', override_options: ['cpp_eh=default']),
 )
 
-# Most tests share a few programs, which are made at the end of this file. A folder adds runs to them. A run is a Meson
+# Most tests share three programs, which are made at the end of this file. A folder adds runs to them. A run is a Meson
 # test: a name, a suite, the files whose cases it runs, and optionally
 #   tags     a list of Catch2 filters, of which a case must match one
 #   mode     the driver that the OpenCL layer plays
-#   env      its environment, without a mode
+#   env      its environment
+#   loads    shared modules that it needs
 #   helpers  sources that have no cases
 #   needs    dependencies
 host_runs = []
 optimised_runs = []
-opencl_runs = []
-dlpack_runs = []
-peer_runs = []
+gpu_runs = []  # also the suites that take every device in turn
 
 # Not every release of Debian and Ubuntu has Arm NN, so it is never required.
 optional_peer = get_option('peers').disabled() ? get_option('peers') : false
@@ -52,9 +51,14 @@ optional_peer = get_option('peers').disabled() ? get_option('peers') : false
 if opencl_dep.found()
   subdir('layer')
   opencl_test_dep = declare_dependency(
+    compile_args: '-DHAFT_TEST_OPENCL',
     include_directories: include_directories('../examples'),
     dependencies: [test_dep, haft_opencl_dep, layer_dep],
   )
+endif
+
+if has_gles
+  gles_test_dep = declare_dependency(compile_args: '-DHAFT_TEST_GLES', dependencies: haft_gles_dep)
 endif
 
 # Each folder is a suite, and mirrors a folder of include/haft.
@@ -92,13 +96,13 @@ subdir('docs')
 subdir('install')
 
 fs = import('fs')
-foreach program, runs : {
-  'opencl_tests': opencl_runs,
-  'host_tests': host_runs,
-  'optimised_tests': optimised_runs,
-  'dlpack_tests': dlpack_runs,
-  'peer_tests': peer_runs,
-}
+foreach program, all_runs : {'gpu_tests': gpu_runs, 'host_tests': host_runs, 'optimised_tests': optimised_runs}
+  runs = []
+  foreach run : all_runs
+    if get_option('suites').length() == 0 or run['suite'] in get_option('suites')
+      runs += run
+    endif
+  endforeach
   sources = []
   needs = [program == 'optimised_tests' ? plain_test_dep : test_dep, allocation_count_dep]
   foreach run : runs
@@ -124,15 +128,15 @@ foreach program, runs : {
     filters = []
     foreach file : run['files']
       foreach tags : run.get('tags', [''])
-        filters += '[#@0@]@1@'.format(fs.stem(file), tags)
+        filters += '[#@0@/@1@]@2@'.format(fs.name(fs.parent(file)), fs.stem(file), tags)
       endforeach
     endforeach
     test(
       run['name'],
       built,
-      args: ['--filenames-as-tags', ','.join(filters)],
-      env: 'mode' in run ? under_layer[run['mode']] : run.get('env', {}),
-      depends: 'mode' in run ? layer_module : [],
+      args: ','.join(filters),
+      env: ('mode' in run ? under_layer[run['mode']] : {}) + run.get('env', {}),
+      depends: 'mode' in run ? layer_module : run.get('loads', []),
       suite: run['suite'],
       timeout: 300,
     )
@@ -140,11 +144,11 @@ foreach program, runs : {
 endforeach
 
 # Oclgrind reports on standard error and exits with 0, so the script looks for its reports.
-if opencl_dep.found() and oclgrind.found() and get_option('b_sanitize') == 'none'
+if opencl_dep.found() and oclgrind.found() and is_variable('gpu_tests') and get_option('b_sanitize') == 'none'
   test(
     'kernels-oclgrind',
     under_oclgrind,
-    args: [oclgrind.full_path(), opencl_tests, '[simulator]'],
+    args: [oclgrind.full_path(), gpu_tests, '[simulator]'],
     env: {'HAFT_TEST_DEVICE': ''},
     suite: ['opencl', 'simulator'],
     timeout: 600,

@@ -87,3 +87,14 @@ need_catch2_header() {
   # shellcheck disable=SC2034
   catch2_header=-Dpkg_config_path=$PWD/build-catch2/share/pkgconfig
 }
+
+# need_dlpack_1: sets `dlpack_1` to a conda environment with DLPack 1.x and NumPy 2, where Debian has 0.6 and 1.24, and
+# `with_dlpack_1` to the compiler's flag for that header alone.
+need_dlpack_1() {
+  dlpack_1=$PWD/build-dlpack
+  need_conda "$dlpack_1" include/dlpack/dlpack.h 'dlpack>=1' 'numpy>=2.1' || return
+  mkdir -p "$dlpack_1/alone"
+  [[ -e $dlpack_1/alone/dlpack ]] || ln -s ../include/dlpack "$dlpack_1/alone"
+  # shellcheck disable=SC2034
+  with_dlpack_1=-isystem$dlpack_1/alone
+}

@@ -29,7 +29,7 @@ test(
     dependencies: plain_test_dep,
     override_options: unoptimised,
   ),
-  suite: 'copy',
+  suite: ['copy', 'one_thread'],
 )
 
 test(
@@ -42,7 +42,7 @@ test(
 
 armnn_oracle = copy_compiler.find_library('armnn', has_headers: 'armnn/TypesUtils.hpp', required: optional_peer)
 if armnn_oracle.found()
-  peer_runs += {
+  host_runs += {
     'name': 'quantization as Arm NN',
     'suite': 'copy',
     'files': files('armnn_quantization_test.cpp'),

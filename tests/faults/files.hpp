@@ -2,25 +2,21 @@
 #pragma once
 
 #include "scenarios.hpp"
+#include "support/process_maps.hpp"
 
 #include <haft/dma_buf/dma_buf.hpp>
 
 #include <filesystem>
-#include <fstream>
-#include <string>
 
 namespace haft::test::faults {
 
 /// Their descriptors and their mappings.
 inline int memfd_holds() {
-  constexpr std::string_view name = "/memfd:haft";
-  int count = 0;
+  int count = memfd_mappings();
   for (const auto& fd : std::filesystem::directory_iterator("/proc/self/fd")) {
     std::error_code closed;
-    count += std::filesystem::read_symlink(fd, closed).native().starts_with(name) ? 1 : 0;
+    count += std::filesystem::read_symlink(fd, closed).native().starts_with(haft_memfd) ? 1 : 0;
   }
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; std::getline(maps, line);) count += line.find(name) != std::string::npos ? 1 : 0;
   return count;
 }
 

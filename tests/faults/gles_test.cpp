@@ -1,6 +1,5 @@
-// The linker sends the GL calls that need memory through this file.
+// The GL calls that need memory are made to fail in haft's table of functions.
 #include "scenarios.hpp"
-#include "support/gl_table.hpp"
 
 #include <haft/gles/gles.hpp>
 
@@ -9,8 +8,6 @@
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): the linker's, around the program's code
 extern "C" const char __executable_start, etext;
-extern "C" decltype(glBufferData)
-    __real_glBufferData;  // NOLINT(bugprone-reserved-identifier, readability-identifier-naming)
 
 namespace haft::test::faults::on_gles {
 namespace {
@@ -35,17 +32,61 @@ class gl_fault final : public counted_fault {
 gl_fault gl_calls;
 int live_objects = 0;  // buffers and fences
 
+/// For as long as this lives, the table's functions fail when that is ordered, and count their objects.
+class failing_table {
+ public:
+  failing_table() noexcept {
+    using table = detail::gl::function_table;
+    table& played = detail::gl::functions();
+    real = played;
+    played.glGetError = [] {
+      return std::exchange(gl_calls.is_flag_set, false) ? GL_OUT_OF_MEMORY : real.glGetError();
+    };
+    played.glBufferData = may_run_out<&table::glBufferData>;
+    played.glBufferSubData = may_run_out<&table::glBufferSubData>;
+    played.glCopyBufferSubData = may_run_out<&table::glCopyBufferSubData>;
+    played.glMapBufferRange = may_run_out<&table::glMapBufferRange>;
+    played.glDispatchCompute = may_run_out<&table::glDispatchCompute>;
+    played.glGenBuffers = [](GLsizei count, GLuint* names) {
+      live_objects += count;
+      real.glGenBuffers(count, names);
+    };
+    played.glDeleteBuffers = [](GLsizei count, const GLuint* names) {
+      live_objects -= count;
+      real.glDeleteBuffers(count, names);
+    };
+    played.glFenceSync = [](GLenum condition, GLbitfield flags) {
+      ++live_objects;
+      return real.glFenceSync(condition, flags);
+    };
+    played.glDeleteSync = [](GLsync sync) {
+      --live_objects;
+      real.glDeleteSync(sync);
+    };
+  }
+  failing_table(const failing_table&) = delete;
+  failing_table& operator=(const failing_table&) = delete;
+  ~failing_table() { detail::gl::functions() = real; }
+
+  static inline detail::gl::function_table real;
+
+ private:
+  template <auto Member, class Result, class... Arguments>
+  static Result may_run_out(Arguments... arguments) {
+    return gl_calls.runs_out() ? Result() : (real.*Member)(arguments...);
+  }
+};
+
 gles::context open_context() {
-  link_gl_table();
   const char* const name = std::getenv("HAFT_TEST_DEVICE");
   return gles::context::open(name != nullptr ? name : "").value();
 }
 
 GLuint new_buffer(GLsizeiptr bytes) {
   GLuint name = 0;
-  glGenBuffers(1, &name);
+  detail::gl::glGenBuffers(1, &name);
   glBindBuffer(GL_ARRAY_BUFFER, name);
-  __real_glBufferData(GL_ARRAY_BUFFER, bytes, nullptr, GL_DYNAMIC_COPY);
+  failing_table::real.glBufferData(GL_ARRAY_BUFFER, bytes, nullptr, GL_DYNAMIC_COPY);
   return name;
 }
 
@@ -55,13 +96,14 @@ void sweep_gl(std::initializer_list<fault*> kinds, const std::function<void(tria
     return std::less{}(caller, static_cast<const void*>(&__executable_start)) ||
            std::less{}(static_cast<const void*>(&etext), caller);
   });
+  const failing_table table;
   const std::ptrdiff_t blocks = live_heap_blocks();
   {
     const gles::context gpu = open_context();
     const auto current = gpu.make_current().value();
     const auto check = [&] {
       REQUIRE(succeeds(gpu.finish()));
-      REQUIRE(glGetError() == GL_NO_ERROR);
+      REQUIRE(detail::gl::glGetError() == GL_NO_ERROR);
     };
     for (fault* const of : kinds) {
       sweep(*of, [&](trial& t) { run(t, gpu); }, {.afterwards = check, .shares_context = true});
@@ -142,63 +184,5 @@ TEST_CASE("asynchronous calls on OpenGL ES survive each failure", "[gles]") {
 }
 
 }  // namespace
-
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming, misc-use-internal-linkage)
-extern "C" {
-
-decltype(glGetError) __real_glGetError;
-GLenum __wrap_glGetError() {
-  return std::exchange(gl_calls.is_flag_set, false) ? GL_OUT_OF_MEMORY : __real_glGetError();
-}
-
-void __wrap_glBufferData(GLenum target, GLsizeiptr bytes, const void* data, GLenum usage) {
-  if (!gl_calls.runs_out()) __real_glBufferData(target, bytes, data, usage);
-}
-
-decltype(glBufferSubData) __real_glBufferSubData;
-void __wrap_glBufferSubData(GLenum target, GLintptr offset, GLsizeiptr bytes, const void* data) {
-  if (!gl_calls.runs_out()) __real_glBufferSubData(target, offset, bytes, data);
-}
-
-decltype(glCopyBufferSubData) __real_glCopyBufferSubData;
-void __wrap_glCopyBufferSubData(GLenum source, GLenum destination, GLintptr from, GLintptr to, GLsizeiptr bytes) {
-  if (!gl_calls.runs_out()) __real_glCopyBufferSubData(source, destination, from, to, bytes);
-}
-
-decltype(glMapBufferRange) __real_glMapBufferRange;
-void* __wrap_glMapBufferRange(GLenum target, GLintptr offset, GLsizeiptr bytes, GLbitfield purpose) {
-  return gl_calls.runs_out() ? nullptr : __real_glMapBufferRange(target, offset, bytes, purpose);
-}
-
-decltype(glDispatchCompute) __real_glDispatchCompute;
-void __wrap_glDispatchCompute(GLuint x, GLuint y, GLuint z) {
-  if (!gl_calls.runs_out()) __real_glDispatchCompute(x, y, z);
-}
-
-decltype(glGenBuffers) __real_glGenBuffers;
-void __wrap_glGenBuffers(GLsizei count, GLuint* names) {
-  live_objects += count;
-  __real_glGenBuffers(count, names);
-}
-
-decltype(glDeleteBuffers) __real_glDeleteBuffers;
-void __wrap_glDeleteBuffers(GLsizei count, const GLuint* names) {
-  live_objects -= count;
-  __real_glDeleteBuffers(count, names);
-}
-
-decltype(glFenceSync) __real_glFenceSync;
-GLsync __wrap_glFenceSync(GLenum condition, GLbitfield flags) {
-  ++live_objects;
-  return __real_glFenceSync(condition, flags);
-}
-
-decltype(glDeleteSync) __real_glDeleteSync;
-void __wrap_glDeleteSync(GLsync sync) {
-  --live_objects;
-  __real_glDeleteSync(sync);
-}
-}
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming, misc-use-internal-linkage)
 
 }  // namespace haft::test::faults::on_gles

@@ -1,6 +1,7 @@
 // Runs a scenario again and again, and fails its first event of one kind, then its second, and so on.
 #pragma once
 
+#include "support/allocation_count.hpp"
 #include "support/test.hpp"
 
 #include <haft/core/allocator.hpp>
@@ -96,11 +97,10 @@ class heap_watch {
   ~heap_watch();
 
  private:
-  bool was_on_;
+  heap_judge outer_;
 };
 
-/// What has been allocated in scenarios, and not yet freed.
-std::ptrdiff_t live_heap_blocks() noexcept;
+/// What `tensor_memory` has given, and not yet got back.
 std::ptrdiff_t live_tensor_bytes() noexcept;
 
 /// One run of a scenario. Outside its steps, a scenario must not allocate or call a driver, but for destructors.

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-namespace conformance_test {
+namespace gles_conformance_test {
 namespace {
 
 using namespace haft;
@@ -50,4 +50,4 @@ TEST_CASE("gles::buffer conforms, with names that are adopted") { test::check_co
 
 TEST_CASE("gles::buffer conforms, with names that are borrowed") { test::check_conformance<gles_kit>(false); }
 
-}  // namespace conformance_test
+}  // namespace gles_conformance_test

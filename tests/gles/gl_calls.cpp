@@ -161,11 +161,13 @@ __eglMustCastToProperFunctionPointerType __wrap_eglGetProcAddress(const char* na
 
 decltype(glGetError) __real_glGetError;
 GLenum __wrap_glGetError() {
+  if (watch == nullptr) return __real_glGetError();
   return std::exchange(watch->out_of_memory, false) ? GL_OUT_OF_MEMORY : __real_glGetError();
 }
 
 decltype(glGetIntegerv) __real_glGetIntegerv;
 void __wrap_glGetIntegerv(GLenum name, GLint* value) {
+  if (watch == nullptr) return __real_glGetIntegerv(name, value);
   __real_glGetIntegerv(name, value);
   if (name == GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT && watch->offset_alignment != 0)
     *value = watch->offset_alignment;
@@ -173,6 +175,7 @@ void __wrap_glGetIntegerv(GLenum name, GLint* value) {
 
 decltype(glGetInteger64v) __real_glGetInteger64v;
 void __wrap_glGetInteger64v(GLenum name, GLint64* value) {
+  if (watch == nullptr) return __real_glGetInteger64v(name, value);
   __real_glGetInteger64v(name, value);
   if (name == GL_MAX_SHADER_STORAGE_BLOCK_SIZE && watch->max_block_bytes != 0) *value = watch->max_block_bytes;
 }
@@ -187,12 +190,14 @@ const GLubyte* __wrap_glGetString(GLenum name) {
 
 decltype(glMemoryBarrier) __real_glMemoryBarrier;
 void __wrap_glMemoryBarrier(GLbitfield bits) {
+  if (watch == nullptr) return __real_glMemoryBarrier(bits);
   for (auto& [buffer, owed] : watch->barriers_owed) owed &= ~bits;
   __real_glMemoryBarrier(bits);
 }
 
 decltype(glDispatchCompute) __real_glDispatchCompute;
 void __wrap_glDispatchCompute(GLuint x, GLuint y, GLuint z) {
+  if (watch == nullptr) return __real_glDispatchCompute(x, y, z);
   if (runs_out("glDispatchCompute")) return;
   require(x <= 65535, "a dispatch has more groups than every driver takes");
   check_dispatch();
@@ -202,6 +207,7 @@ void __wrap_glDispatchCompute(GLuint x, GLuint y, GLuint z) {
 
 decltype(glMapBufferRange) __real_glMapBufferRange;
 void* __wrap_glMapBufferRange(GLenum target, GLintptr offset, GLsizeiptr bytes, GLbitfield access) {
+  if (watch == nullptr) return __real_glMapBufferRange(target, offset, bytes, access);
   if (runs_out("glMapBufferRange")) return nullptr;
   check_update(target);
   if ((access & persistent) != 0) return __real_glMapBufferRange(target, offset, bytes, access);
@@ -216,17 +222,20 @@ void* __wrap_glMapBufferRange(GLenum target, GLintptr offset, GLsizeiptr bytes, 
 
 decltype(glUnmapBuffer) __real_glUnmapBuffer;
 GLboolean __wrap_glUnmapBuffer(GLenum target) {
+  if (watch == nullptr) return __real_glUnmapBuffer(target);
   const GLboolean intact = __real_glUnmapBuffer(target);
   return fails_now("glUnmapBuffer") ? GLboolean{GL_FALSE} : intact;
 }
 
 decltype(glBufferData) __real_glBufferData;
 void __wrap_glBufferData(GLenum target, GLsizeiptr bytes, const void* data, GLenum usage) {
+  if (watch == nullptr) return __real_glBufferData(target, bytes, data, usage);
   if (!runs_out("glBufferData")) __real_glBufferData(target, bytes, data, usage);
 }
 
 decltype(glBufferSubData) __real_glBufferSubData;
 void __wrap_glBufferSubData(GLenum target, GLintptr offset, GLsizeiptr bytes, const void* data) {
+  if (watch == nullptr) return __real_glBufferSubData(target, offset, bytes, data);
   if (runs_out("glBufferSubData")) return;
   check_update(target);
   const std::string_view vendor = reinterpret_cast<const char*>(__wrap_glGetString(GL_VENDOR));
@@ -238,6 +247,7 @@ void __wrap_glBufferSubData(GLenum target, GLintptr offset, GLsizeiptr bytes, co
 
 decltype(glCopyBufferSubData) __real_glCopyBufferSubData;
 void __wrap_glCopyBufferSubData(GLenum from, GLenum to, GLintptr from_offset, GLintptr to_offset, GLsizeiptr bytes) {
+  if (watch == nullptr) return __real_glCopyBufferSubData(from, to, from_offset, to_offset, bytes);
   if (runs_out("glCopyBufferSubData")) return;
   check_update(from);
   check_update(to);
@@ -253,6 +263,7 @@ void __wrap_glCopyBufferSubData(GLenum from, GLenum to, GLintptr from_offset, GL
 
 decltype(glFinish) __real_glFinish;
 void __wrap_glFinish() {
+  if (watch == nullptr) return __real_glFinish();
   ++watch->counts.finishes;
   watch->in_queue.clear();
   watch->is_slow = false;
@@ -261,6 +272,7 @@ void __wrap_glFinish() {
 
 decltype(glClientWaitSync) __real_glClientWaitSync;
 GLenum __wrap_glClientWaitSync(GLsync sync, GLbitfield flags, GLuint64 timeout) {
+  if (watch == nullptr) return __real_glClientWaitSync(sync, flags, timeout);
   if (timeout != 0) {
     ++watch->counts.client_waits;
     watch->is_slow = false;
@@ -270,18 +282,21 @@ GLenum __wrap_glClientWaitSync(GLsync sync, GLbitfield flags, GLuint64 timeout) 
 
 decltype(glWaitSync) __real_glWaitSync;
 void __wrap_glWaitSync(GLsync sync, GLbitfield flags, GLuint64 timeout) {
+  if (watch == nullptr) return __real_glWaitSync(sync, flags, timeout);
   ++watch->counts.server_waits;
   __real_glWaitSync(sync, flags, timeout);
 }
 
 decltype(glGenBuffers) __real_glGenBuffers;
 void __wrap_glGenBuffers(GLsizei count, GLuint* names) {
+  if (watch == nullptr) return __real_glGenBuffers(count, names);
   __real_glGenBuffers(count, names);
   watch->buffers.insert(names, names + count);
 }
 
 decltype(glDeleteBuffers) __real_glDeleteBuffers;
 void __wrap_glDeleteBuffers(GLsizei count, const GLuint* names) {
+  if (watch == nullptr) return __real_glDeleteBuffers(count, names);
   for (GLsizei i = 0; may_delete() && i < count; ++i) {
     require(watch->buffers.erase(names[i]) == 1, "a buffer is deleted twice");
     watch->barriers_owed.erase(names[i]);
@@ -292,6 +307,7 @@ void __wrap_glDeleteBuffers(GLsizei count, const GLuint* names) {
 
 decltype(glCreateShaderProgramv) __real_glCreateShaderProgramv;
 GLuint __wrap_glCreateShaderProgramv(GLenum type, GLsizei count, const GLchar* const* strings) {
+  if (watch == nullptr) return __real_glCreateShaderProgramv(type, count, strings);
   if (runs_out("glCreateShaderProgramv")) return 0;
   ++watch->other_objects;
   require(count == 1, "a shader comes in several parts");
@@ -306,18 +322,21 @@ GLuint __wrap_glCreateShaderProgramv(GLenum type, GLsizei count, const GLchar* c
 
 decltype(glDeleteProgram) __real_glDeleteProgram;
 void __wrap_glDeleteProgram(GLuint program) {
+  if (watch == nullptr) return __real_glDeleteProgram(program);
   if (may_delete()) --watch->other_objects;
   __real_glDeleteProgram(program);
 }
 
 decltype(glFenceSync) __real_glFenceSync;
 GLsync __wrap_glFenceSync(GLenum condition, GLbitfield flags) {
+  if (watch == nullptr) return __real_glFenceSync(condition, flags);
   ++watch->other_objects;
   return __real_glFenceSync(condition, flags);
 }
 
 decltype(glDeleteSync) __real_glDeleteSync;
 void __wrap_glDeleteSync(GLsync sync) {
+  if (watch == nullptr) return __real_glDeleteSync(sync);
   if (may_delete()) --watch->other_objects;
   __real_glDeleteSync(sync);
 }

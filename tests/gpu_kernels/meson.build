@@ -8,7 +8,7 @@ if opencl_dep.found()
     'files': on_any_api + files('opencl_cache_test.cpp', 'opencl_embedded_test.cpp', 'opencl_huge_test.cpp'),
     'needs': opencl_test_dep,
   }
-  opencl_runs += [
+  gpu_runs += [
     on_opencl + {'name': 'kernels', 'tags': ['[device]']},
     on_opencl + {'name': 'kernels-strict', 'tags': ['[layer]'], 'mode': 'strict'},
     on_opencl + {'name': 'kernels-embedded', 'tags': ['[embedded]'], 'mode': 'embedded'},
@@ -17,13 +17,12 @@ if opencl_dep.found()
   under_oclgrind = find_program('under-oclgrind')
 endif
 
-# In the same program, so that the shared cases are compiled once.
 if has_gles
-  opencl_runs += kernel_run + {
+  gpu_runs += kernel_run + {
     'name': 'kernels-gles',
     'files': on_any_api + files('gles_kernels_test.cpp'),
     'tags': ['[device]', '[gles]'],
     'env': {'HAFT_TEST_API': 'gles'},
-    'needs': haft_gles_dep,
+    'needs': gles_test_dep,
   }
 endif

@@ -18,19 +18,19 @@ armnn_library = interop_compiler.find_library('armnn', has_headers: 'armnnUtils/
 
 host_runs += {'name': 'elements', 'suite': 'interop', 'files': files('elements_test.cpp')}
 if has_dlpack
-  dlpack_runs += {'name': 'dlpack', 'suite': 'interop', 'files': files('dlpack_test.cpp', 'dlpack_any_test.cpp')}
+  host_runs += {'name': 'dlpack', 'suite': 'interop', 'files': files('dlpack_test.cpp', 'dlpack_any_test.cpp')}
 endif
 if opencv_library.found()
-  peer_runs += {'name': 'opencv', 'suite': 'interop', 'files': files('opencv_test.cpp'), 'needs': opencv_dep}
+  host_runs += {'name': 'opencv', 'suite': 'interop', 'files': files('opencv_test.cpp'), 'needs': opencv_dep}
 endif
 if armnn_library.found()
-  peer_runs += {'name': 'armnn', 'suite': 'interop', 'files': files('armnn_test.cpp'), 'needs': armnn_library}
+  host_runs += {'name': 'armnn', 'suite': 'interop', 'files': files('armnn_test.cpp'), 'needs': armnn_library}
 endif
 
 if has_dlpack and opencl_dep.found()
   # [shares] needs a driver that shares host memory.
   dlpack_run = {'suite': 'interop', 'files': files('dlpack_opencl_test.cpp'), 'needs': opencl_test_dep}
-  dlpack_runs += [
+  gpu_runs += [
     dlpack_run + {'name': 'dlpack-opencl', 'tags': ['~[shares]']},
     dlpack_run + {'name': 'dlpack-opencl-strict', 'mode': 'strict'},
     dlpack_run + {'name': 'dlpack-opencl-discrete', 'mode': 'discrete', 'tags': ['~[shares]']},
@@ -55,7 +55,7 @@ if has_dlpack and numpy_python != ''
     link_args: '-fno-sanitize=all',
     override_options: unoptimised,
   )
-  test('numpy', find_program(numpy_python), args: [files('numpy_test.py'), numpy_bridge], suite: ['interop', 'python'], timeout: 120)
+  test('numpy', find_program(numpy_python), args: [files('numpy_test.py'), numpy_bridge], suite: ['interop', 'python', 'one_thread'], timeout: 120)
 endif
 
 if has_dlpack and opencv_library.found()

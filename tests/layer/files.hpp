@@ -1,6 +1,7 @@
 // What the kernel knows of the fds and addresses that an application imports.
 #pragma once
 
+#include "../support/process_maps.hpp"
 #include "driver.hpp"
 
 #include <fcntl.h>
@@ -9,9 +10,6 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
-
-#include <fstream>
-#include <sstream>
 
 namespace haft::test::layer {
 
@@ -76,30 +74,17 @@ struct host_pages {
 inline host_pages examine_pages(byte_range range) {
   host_pages pages;
   std::size_t covered = range.offset;
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; covered < range.end() && std::getline(maps, line);) {
-    std::istringstream fields(line);
-    std::size_t begin = 0;
-    std::size_t end = 0;
-    char dash = 0;
-    fields >> std::hex >> begin >> dash >> end;
-    if (end <= covered) continue;
-
-    std::string permissions;
-    std::size_t offset = 0;
-    std::string device;
-    std::uint64_t inode = 0;
-    std::string path;
-    fields >> permissions >> offset >> device >> std::dec >> inode >> path;
-    if (begin > covered || !permissions.starts_with('r')) break;
+  for_each_mapping(covered, [&](const mapped_range& next) {
+    if (covered >= range.end() || next.begin > covered || next.permissions[0] != 'r') return false;
     if (covered == range.offset) {
-      pages.inode = inode;
-      pages.file_offset = offset + (covered - begin);
+      pages.inode = next.inode;
+      pages.file_offset = next.offset + (covered - next.begin);
     }
-    pages.writable = pages.writable && permissions.starts_with("rw");
-    pages.of_dma_buf = pages.of_dma_buf || path.starts_with("/dmabuf:") || path.starts_with("/memfd:");
-    covered = end;
-  }
+    pages.writable = pages.writable && next.permissions[1] == 'w';
+    pages.of_dma_buf = pages.of_dma_buf || next.path.starts_with("/dmabuf:") || next.path.starts_with("/memfd:");
+    covered = next.end;
+    return true;
+  });
   pages.mapped = covered >= range.end();
   return pages;
 }

@@ -27,20 +27,13 @@ endforeach
 # For #include "layer/control.hpp".
 layer_dep = declare_dependency(include_directories: include_directories('..'), dependencies: opencl_dep)
 
-layer_tests = executable(
-  'layer_tests',
-  ['core_test.cpp', 'import_test.cpp'],
-  dependencies: [test_dep, layer_dep],
-  override_options: unoptimised,
-)
 foreach mode : layer_modes
-  test(
-    'layer-' + mode,
-    layer_tests,
-    args: '[core],[@0@]'.format(mode),
-    env: under_layer[mode],
-    depends: layer_module,
-    suite: 'layer',
-    timeout: 120,
-  )
+  gpu_runs += {
+    'name': 'layer-' + mode,
+    'suite': 'layer',
+    'files': files('core_test.cpp', 'import_test.cpp'),
+    'tags': ['[core]', '[@0@]'.format(mode)],
+    'mode': mode,
+    'needs': layer_dep,
+  }
 endforeach

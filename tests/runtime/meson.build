@@ -9,7 +9,7 @@ runtime_test_sources = files(
   'tensor_info_test.cpp',
   'type_key_test.cpp',
 )
-runtime_test_deps = [test_dep, allocation_count_dep, declare_dependency(include_directories: '../../examples')]
+runtime_test_deps = [declare_dependency(include_directories: '../../examples')]
 runtime_plugins = []
 runtime_plugins_env = {'HAFT_TEST_PLUGINS': meson.current_build_dir()}
 
@@ -31,23 +31,19 @@ if host_machine.system() == 'linux'
   runtime_plugins += shared_module('links_to_plugin', 'plugins/links_to_plugin.cpp', link_with: linked_plugin)
 endif
 
-if opencl_dep.found()
-  runtime_test_sources += files('opencl_test.cpp')
-  runtime_test_deps += opencl_test_dep
-endif
-
-runtime_test = executable('runtime_test', runtime_test_sources, dependencies: runtime_test_deps, override_options: unoptimised)
-test(
-  'runtime',
-  runtime_test,
-  env: runtime_plugins_env,
-  depends: runtime_plugins,
-  suite: 'runtime',
-  timeout: 120,
-)
+host_runs += {
+  'name': 'runtime',
+  'suite': 'runtime',
+  'files': runtime_test_sources,
+  'env': runtime_plugins_env,
+  'loads': runtime_plugins,
+  'needs': runtime_test_deps,
+}
 
 if opencl_dep.found()
+  runtime_run = {'suite': 'runtime', 'files': files('opencl_test.cpp'), 'needs': opencl_test_dep}
+  gpu_runs += runtime_run + {'name': 'runtime-opencl'}
   foreach mode : layer_modes
-    test('runtime-' + mode, runtime_test, args: '[opencl]', env: under_layer[mode], depends: layer_module, suite: 'runtime', timeout: 120)
+    gpu_runs += runtime_run + {'name': 'runtime-' + mode, 'mode': mode}
   endforeach
 endif

@@ -1,40 +1,98 @@
 #include "allocation_count.hpp"
 
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes)
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes)
+#endif
+
 #include <algorithm>
+#include <atomic>
+#include <cstdint>
 #include <cstdlib>
 #include <new>
+#include <utility>
 
+namespace haft::test {
 namespace {
 
 thread_local std::size_t count = 0;
 thread_local std::size_t total_bytes = 0;
+thread_local heap_judge present_judge = nullptr;
+std::atomic<std::ptrdiff_t> tracked_blocks = 0;
 
-void* counted(std::size_t bytes, std::size_t alignment = alignof(std::max_align_t)) noexcept {
+/// It stands right before a block, since any thread may free that. AddressSanitizer is told that it is out of bounds.
+struct block_header {
+  void* start;
+  bool is_tracked;
+};
+
+constexpr std::align_val_t usual{__STDCPP_DEFAULT_NEW_ALIGNMENT__};
+
+void* new_block(std::size_t bytes, std::align_val_t wanted, const void* caller, bool throws = false) noexcept {
   ++count;
   total_bytes += bytes;
-  void* memory = nullptr;
-  return posix_memalign(&memory, std::max(alignment, sizeof(void*)), bytes) == 0 ? memory : nullptr;
+  const heap_verdict verdict = present_judge != nullptr ? present_judge(caller, throws) : heap_verdict::ignore;
+  const std::size_t alignment = std::max(static_cast<std::size_t>(wanted), sizeof(block_header));
+  if (verdict == heap_verdict::fail || bytes > SIZE_MAX - alignment) return nullptr;
+  void* start = nullptr;
+  if (posix_memalign(&start, alignment, alignment + bytes) != 0) return nullptr;
+  void* const block = static_cast<std::byte*>(start) + alignment;
+  static_cast<block_header*>(block)[-1] = {start, verdict == heap_verdict::track};
+  ASAN_POISON_MEMORY_REGION(start, alignment);
+  if (verdict == heap_verdict::track) ++tracked_blocks;
+  return block;
 }
 
-void* or_throw(void* memory) { return memory != nullptr ? memory : throw std::bad_alloc(); }
+void* new_block_or_throw(std::size_t bytes, std::align_val_t wanted, const void* caller) {
+  void* const block = new_block(bytes, wanted, caller, true);
+  return block != nullptr ? block : throw std::bad_alloc();
+}
+
+void delete_block(void* block) noexcept {
+  if (block == nullptr) return;
+  const block_header* const header = static_cast<block_header*>(block) - 1;
+  ASAN_UNPOISON_MEMORY_REGION(header, sizeof *header);
+  const bool is_tracked = header->is_tracked;
+  std::free(header->start);
+  if (is_tracked) --tracked_blocks;
+}
 
 }  // namespace
 
-std::size_t haft::test::allocation_count() noexcept { return count; }
-std::size_t haft::test::allocated_bytes() noexcept { return total_bytes; }
+std::size_t allocation_count() noexcept { return count; }
+std::size_t allocated_bytes() noexcept { return total_bytes; }
+heap_judge set_heap_judge(heap_judge judge) noexcept { return std::exchange(present_judge, judge); }
+std::ptrdiff_t live_heap_blocks() noexcept { return tracked_blocks; }
 
-// The sanitizers replace every form that is not replaced here, so each form of new needs its forms of delete.
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-void* operator new(std::size_t bytes) { return or_throw(counted(bytes)); }
-void* operator new(std::size_t bytes, const std::nothrow_t&) noexcept { return counted(bytes); }
-void* operator new(std::size_t bytes, std::align_val_t alignment) {
-  return or_throw(counted(bytes, static_cast<std::size_t>(alignment)));
-}
-void* operator new(std::size_t bytes, std::align_val_t alignment, const std::nothrow_t&) noexcept {
-  return counted(bytes, static_cast<std::size_t>(alignment));
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
-void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+}  // namespace haft::test
+
+// The sanitizers replace every form that is not replaced here, so this has all of them.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, bugprone-macro-parentheses)
+#define HAFT_TEST_REPLACE(NEW, DELETE)                                                                           \
+  [[gnu::noinline]] void* operator NEW(std::size_t bytes) {                                                      \
+    return haft::test::new_block_or_throw(bytes, haft::test::usual, __builtin_return_address(0));                \
+  }                                                                                                              \
+  [[gnu::noinline]] void* operator NEW(std::size_t bytes, std::align_val_t alignment) {                          \
+    return haft::test::new_block_or_throw(bytes, alignment, __builtin_return_address(0));                        \
+  }                                                                                                              \
+  [[gnu::noinline]] void* operator NEW(std::size_t bytes, const std::nothrow_t&) noexcept {                      \
+    return haft::test::new_block(bytes, haft::test::usual, __builtin_return_address(0));                         \
+  }                                                                                                              \
+  [[gnu::noinline]] void* operator NEW(std::size_t bytes, std::align_val_t alignment,                            \
+                                       const std::nothrow_t&) noexcept {                                         \
+    return haft::test::new_block(bytes, alignment, __builtin_return_address(0));                                 \
+  }                                                                                                              \
+  void operator DELETE(void* block) noexcept { haft::test::delete_block(block); }                                \
+  void operator DELETE(void* block, std::size_t) noexcept { haft::test::delete_block(block); }                   \
+  void operator DELETE(void* block, std::align_val_t) noexcept { haft::test::delete_block(block); }              \
+  void operator DELETE(void* block, std::size_t, std::align_val_t) noexcept { haft::test::delete_block(block); } \
+  void operator DELETE(void* block, const std::nothrow_t&) noexcept { haft::test::delete_block(block); }         \
+  void operator DELETE(void* block, std::align_val_t, const std::nothrow_t&) noexcept {                          \
+    haft::test::delete_block(block);                                                                             \
+  }
+
+HAFT_TEST_REPLACE(new, delete)
+HAFT_TEST_REPLACE(new[], delete[])
+// NOLINTEND(readability-inconsistent-declaration-parameter-name, bugprone-macro-parentheses)

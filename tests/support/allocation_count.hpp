@@ -1,4 +1,4 @@
-// Counts calls of the global operator new. A test that uses it links support/allocation_count.cpp.
+// Counts calls of the global operator new, and lets a test make them fail.
 #pragma once
 
 #include <cstddef>
@@ -26,5 +26,16 @@ std::size_t bytes_allocated_in(Work&& work) {
   work();
   return allocated_bytes() - before;
 }
+
+enum class heap_verdict { ignore, track, fail };
+
+/// Decides about one call of operator new, which will return to `caller`. `throws` is false for the nothrow forms.
+using heap_judge = heap_verdict (*)(const void* caller, bool throws) noexcept;
+
+/// Has `judge`, unless it is null, decide about this thread's calls from now on. Gives the one before.
+heap_judge set_heap_judge(heap_judge judge) noexcept;
+
+/// How many of the blocks that a judge wanted tracked have yet to be freed.
+std::ptrdiff_t live_heap_blocks() noexcept;
 
 }  // namespace haft::test

@@ -7,7 +7,7 @@ import_run = {
   'files': files('dma_buf_test.cpp', 'host_test.cpp', 'order_test.cpp', 'port_test.cpp', 'ring_test.cpp'),
   'needs': [opencl_test_dep, dma_buf_test_dep],
 }
-opencl_runs += import_run + {'name': 'imports', 'tags': ['[pocl]'], 'env': on_pocl}
+gpu_runs += import_run + {'name': 'imports', 'tags': ['[pocl]'], 'env': on_pocl}
 
 # [host] and [fd] are for drivers that share host memory and dma-bufs.
 import_tags = {
@@ -22,5 +22,5 @@ import_tags = {
   'qcom-ion': '[qcom-ion]',
 }
 foreach mode, tags : import_tags
-  opencl_runs += import_run + {'name': 'imports-' + mode, 'mode': mode, 'tags': ['[all]'] + tags.split(',')}
+  gpu_runs += import_run + {'name': 'imports-' + mode, 'mode': mode, 'tags': ['[all]'] + tags.split(',')}
 endforeach

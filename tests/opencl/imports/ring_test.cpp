@@ -3,10 +3,9 @@
 #include "camera/playback.hpp"
 #include "fixture.hpp"
 #include "support/allocation_count.hpp"
+#include "support/process_maps.hpp"
 
 #include <malloc.h>
-
-#include <fstream>
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the sanitizers' name
 extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();
@@ -19,13 +18,6 @@ std::size_t heap_bytes() {
   if (&__sanitizer_get_current_allocated_bytes != nullptr) return __sanitizer_get_current_allocated_bytes();
   const struct mallinfo2 heap = mallinfo2();
   return heap.uordblks + heap.hblkhd;
-}
-
-int memfd_mappings() {
-  std::ifstream maps("/proc/self/maps");
-  int count = 0;
-  for (std::string line; std::getline(maps, line);) count += line.find("/memfd:haft") != std::string::npos ? 1 : 0;
-  return count;
 }
 
 float worst_of(example::pipeline<example::playback>& pipeline, int frames) {

@@ -3,8 +3,6 @@
 
 #include <haft/access/scope.hpp>
 
-#include <optional>
-
 namespace haft {
 namespace detail {
 
@@ -15,6 +13,58 @@ std::int64_t native_offset(const lease<Device>& held) noexcept {
   return held.offset;
 }
 
+/// An open use of a block: it holds the lease, and ends once. One that was made by default is of an empty tensor.
+template <class Device>
+class device_scope {
+ public:
+  device_scope() = default;
+
+  static result<device_scope> open_if_leased(result<leased_region<Device>> region, access_mode mode) {
+    HAFT_TRY(region);
+    const std::int64_t offset = native_offset(region->held);
+    if (!Device::capabilities.addressable && offset % to_index(region->element_bytes) != 0) {
+      return fail(errc::misaligned, "an offset of ", offset, " bytes is no whole number of ", region->element_bytes,
+                  "-byte elements");
+    }
+    HAFT_TRY(Device::begin_use(region->memory(), mode));
+    return device_scope(std::move(region->held), mode);
+  }
+
+  device_scope(device_scope&& other) noexcept
+      : lease_(std::exchange(other.lease_, {})), mode_(other.mode_), is_open_(std::exchange(other.is_open_, false)) {}
+  device_scope& operator=(device_scope other) noexcept {
+    std::swap(lease_, other.lease_);
+    std::swap(mode_, other.mode_);
+    std::swap(is_open_, other.is_open_);
+    return *this;
+  }
+  ~device_scope() { static_cast<void>(end({})); }
+
+  /// On the host it is the address of the element at (0, ..., 0), and so the offset is 0.
+  template <class T>
+  auto native() const noexcept {
+    if constexpr (Device::capabilities.addressable) {
+      return static_cast<T*>(static_cast<void*>(lease_.memory.data + lease_.offset));
+    } else {
+      return lease_.memory.native();
+    }
+  }
+  std::int64_t byte_offset() const noexcept { return Device::capabilities.addressable ? 0 : native_offset(lease_); }
+
+  result<void> end(const typename Device::event& done) {
+    if (!std::exchange(is_open_, false)) return {};
+    const lease<Device> held = std::exchange(lease_, {});
+    return Device::end_use(held.memory, mode_, done);
+  }
+
+ private:
+  device_scope(lease<Device> held, access_mode mode) noexcept : lease_(std::move(held)), mode_(mode), is_open_(true) {}
+
+  lease<Device> lease_;
+  access_mode mode_ = access_mode::read;
+  bool is_open_ = false;
+};
+
 }  // namespace detail
 
 /// A tensor's native handle, offset and strides, good for queueing work until it is destroyed or ended. Work that is
@@ -22,33 +72,14 @@ std::int64_t native_offset(const lease<Device>& held) noexcept {
 template <class T, class Layout, class Device>
 class [[nodiscard]] device_use {
  public:
-  /// For `use`. Without a lease, the tensor is empty.
-  device_use(std::optional<detail::lease<Device>> held, access_mode mode, const Layout& of) noexcept
-      : lease_(std::move(held)), mode_(mode), layout_(of) {}
-  device_use(device_use&& other) noexcept
-      : lease_(std::exchange(other.lease_, std::nullopt)), mode_(other.mode_), layout_(other.layout_) {}
-  device_use& operator=(device_use other) noexcept {
-    std::swap(lease_, other.lease_);
-    std::swap(mode_, other.mode_);
-    std::swap(layout_, other.layout_);
-    return *this;
-  }
-  ~device_use() { static_cast<void>(end()); }
+  /// For `use`.
+  device_use(detail::device_scope<Device> scope, const Layout& of) noexcept : scope_(std::move(scope)), layout_(of) {}
 
   /// The root's `cl_mem`, file descriptor or the like, borrowed; null for an empty tensor. On the host it is a `T*`.
-  auto native() const noexcept {
-    const auto handle = memory().native();
-    if constexpr (Device::capabilities.addressable) {
-      return reinterpret_cast<T*>(static_cast<std::byte*>(handle) + (lease_ ? lease_->offset : 0));
-    } else {
-      return handle;
-    }
-  }
+  auto native() const noexcept { return scope_.template native<T>(); }
 
   /// Where the element at (0, ..., 0) lies from the start of `native()`: in bytes, and in elements.
-  std::int64_t byte_offset() const noexcept {
-    return lease_ && !Device::capabilities.addressable ? detail::native_offset(*lease_) : 0;
-  }
+  std::int64_t byte_offset() const noexcept { return scope_.byte_offset(); }
   std::int64_t offset() const noexcept { return byte_offset() / std::int64_t{sizeof(T)}; }
 
   static constexpr std::size_t rank() noexcept { return Layout::rank(); }
@@ -62,16 +93,10 @@ class [[nodiscard]] device_use {
 
   /// Ends the use now, without blocking. If the work was queued anywhere but on the context's own queue, give its event
   /// as `done`: later access to this memory, and its release, wait for it. The use has ended even if this fails.
-  result<void> end(const typename Device::event& done = {}) {
-    const auto held = std::exchange(lease_, std::nullopt);
-    return held ? Device::end_use(held->memory, mode_, done) : result<void>{};
-  }
+  result<void> end(const typename Device::event& done = {}) { return scope_.end(done); }
 
  private:
-  typename Device::reference memory() const noexcept { return lease_ ? lease_->memory : typename Device::reference{}; }
-
-  std::optional<detail::lease<Device>> lease_;
-  access_mode mode_;
+  detail::device_scope<Device> scope_;
   [[no_unique_address]] Layout layout_;
 };
 
@@ -85,17 +110,11 @@ template <class T, class Layout, class Storage, class Device, access_mode Mode>
 auto use(const tensor<T, Layout, Storage, Device>& of, access_tag<Mode> /*mode*/)
     -> result<device_use<std::conditional_t<writes(Mode), T, const T>, Layout, Device>> {
   using used = device_use<typename detail::accessed<T, Mode>::type, Layout, Device>;
-  if (of.empty()) return used(std::nullopt, Mode, of.layout());
+  if (of.empty()) return used({}, of.layout());
   const auto layout = detail::axes_of(of.layout());
-  auto region = detail::lease_region(of, layout.view(), Mode);
-  HAFT_TRY(region);
-  const std::int64_t offset = detail::native_offset(region->held);
-  if (!Device::capabilities.addressable && offset % std::int64_t{sizeof(T)} != 0) {
-    return detail::fail(errc::misaligned, "an offset of ", offset, " bytes is no whole number of ", sizeof(T),
-                        "-byte elements");
-  }
-  HAFT_TRY(Device::begin_use(region->memory(), Mode));
-  return used(std::move(region->held), Mode, of.layout());
+  auto scope = detail::device_scope<Device>::open_if_leased(detail::lease_region(of, layout.view(), Mode), Mode);
+  HAFT_TRY(scope);
+  return used(std::move(*scope), of.layout());
 }
 
 }  // namespace haft

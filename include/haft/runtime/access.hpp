@@ -103,29 +103,20 @@ auto map(const any_tensor& of, access_tag<Mode> /*mode*/)
 /// An `any_tensor`'s native handle, offset and strides, as `device_use` has them. Move-only.
 template <class Void, class Device>
 class [[nodiscard]] any_use : public detail::described {
-  using in_bytes =
-      device_use<std::conditional_t<std::is_const_v<Void>, const unsigned char, unsigned char>, dense<>, Device>;
-
  public:
   /// On the host it is a `Void*` to the element at (0, ..., 0).
-  auto native() const noexcept {
-    if constexpr (Device::capabilities.addressable) {
-      return static_cast<Void*>(use_.native());
-    } else {
-      return use_.native();
-    }
-  }
-  std::int64_t byte_offset() const noexcept { return use_.byte_offset(); }
+  auto native() const noexcept { return scope_.template native<Void>(); }
+  std::int64_t byte_offset() const noexcept { return scope_.byte_offset(); }
   std::int64_t offset() const noexcept { return byte_offset() / detail::to_index(size_of(info().type())); }
-  result<void> end(const typename Device::event& done = {}) { return use_.end(done); }
+  result<void> end(const typename Device::event& done = {}) { return scope_.end(done); }
 
  private:
   friend detail::any_scopes;
 
-  any_use(tensor_info of, access_mode mode, std::optional<detail::lease<Device>> held = {}) noexcept
-      : described(std::move(of)), use_(std::move(held), mode, {}) {}
+  explicit any_use(tensor_info of, detail::device_scope<Device> scope = {}) noexcept
+      : described(std::move(of)), scope_(std::move(scope)) {}
 
-  in_bytes use_;
+  detail::device_scope<Device> scope_;
 };
 
 template <class Void, class Device>
@@ -139,18 +130,13 @@ auto use(const any_tensor& of, access_tag<Mode> /*mode*/)
   using used = any_use<detail::void_for<Mode>, Device>;
   HAFT_TRY(detail::any_handles::check_on<Device>(of));
   HAFT_TRY(detail::any_handles::check_mode(of, Mode));
-  if (of.empty()) return detail::any_scopes::make<used>(of.info(), Mode);
+  if (of.empty()) return detail::any_scopes::make<used>(of.info());
   auto leased = detail::any_handles::lease(of, Mode);
   HAFT_TRY(leased);
-  auto region = detail::region_on<Device>(std::move(*leased));
-  const std::int64_t offset = detail::native_offset(region.held);
-  if (!Device::capabilities.addressable && offset % detail::to_index(region.element_bytes) != 0) {
-    return detail::fail(errc::misaligned, "an offset of ", offset, " bytes is no whole number of ",
-                        region.element_bytes, "-byte elements");
-  }
   tensor_info info = of.info();  // first, so that nothing can throw once the use has begun
-  HAFT_TRY(Device::begin_use(region.memory(), Mode));
-  return detail::any_scopes::make<used>(std::move(info), Mode, std::move(region.held));
+  auto scope = detail::device_scope<Device>::open_if_leased(detail::region_on<Device>(std::move(*leased)), Mode);
+  HAFT_TRY(scope);
+  return detail::any_scopes::make<used>(std::move(info), std::move(*scope));
 }
 
 }  // namespace haft

@@ -33,7 +33,7 @@ allocation_count_dep = declare_dependency(
   link_whole: static_library('allocation_count', 'support/allocation_count.cpp', override_options: ['cpp_eh=default']),
 )
 
-# Most tests share three programs, which are made at the end of this file. A folder adds runs to them. A run is a Meson
+# Most tests share four programs, which are made at the end of this file. A folder adds runs to them. A run is a Meson
 # test: a name, a suite, the files whose cases it runs, and optionally
 #   tags     a list of Catch2 filters, of which a case must match one
 #   mode     the driver that the OpenCL layer plays
@@ -42,7 +42,8 @@ allocation_count_dep = declare_dependency(
 #   helpers  sources that have no cases
 #   needs    dependencies
 host_runs = []
-optimised_runs = []
+engine_runs = []
+planner_runs = []
 gpu_runs = []  # also the suites that take every device in turn
 
 # Not every release of Debian and Ubuntu has Arm NN, so it is never required.
@@ -96,15 +97,27 @@ subdir('docs')
 subdir('install')
 
 fs = import('fs')
-foreach program, all_runs : {'gpu_tests': gpu_runs, 'host_tests': host_runs, 'optimised_tests': optimised_runs}
+# The engine's and the planner's own tests start no thread, so TSan would only slow them down. Under the other sanitizers
+# the engine's kernels take too long to optimise.
+under_tsan = get_option('b_sanitize') == 'thread'
+optimised = as_one_unit + ['optimization=2']
+programs = {
+  'gpu_tests': {'runs': gpu_runs, 'options': unoptimised},
+  'host_tests': {'runs': host_runs, 'options': unoptimised},
+  'engine_tests': {'runs': engine_runs, 'options': under_tsan ? optimised : as_one_unit, 'is_plain': true},
+  'planner_tests': {'runs': planner_runs, 'options': optimised, 'is_plain': true},
+}
+
+foreach program, made_of : programs
+  is_plain = made_of.get('is_plain', false)
   runs = []
-  foreach run : all_runs
+  foreach run : made_of['runs']
     if get_option('suites').length() == 0 or run['suite'] in get_option('suites')
       runs += run
     endif
   endforeach
   sources = []
-  needs = [program == 'optimised_tests' ? plain_test_dep : test_dep, allocation_count_dep]
+  needs = [is_plain ? plain_test_dep : test_dep, allocation_count_dep]
   foreach run : runs
     sources += [run['files'], run.get('helpers', [])]
     needs += run.get('needs', [])
@@ -112,15 +125,12 @@ foreach program, all_runs : {'gpu_tests': gpu_runs, 'host_tests': host_runs, 'op
   if sources.length() == 0
     continue
   endif
-  # The engine's and the planner's own tests start no thread. TSan would only slow them down, so its build optimises them.
-  is_optimised = program == 'optimised_tests'
-  skips_tsan = is_optimised and get_option('b_sanitize') == 'thread'
   built = executable(
     program,
     sources,
-    cpp_args: skips_tsan ? '-fno-sanitize=thread' : [],
+    cpp_args: is_plain and under_tsan ? '-fno-sanitize=thread' : [],
     dependencies: needs,
-    override_options: (is_optimised ? as_one_unit : unoptimised) + (skips_tsan ? ['optimization=2'] : []),
+    override_options: made_of['options'],
   )
   set_variable(program, built)
 

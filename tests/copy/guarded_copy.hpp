@@ -26,9 +26,18 @@ struct copy_case {
 };
 
 inline void fill_with_noise(std::span<std::byte> bytes, dice& random) {
-  for (std::size_t at = 0; at < bytes.size(); at += 8) {
-    const std::uint64_t noise = random.bits();
-    std::memcpy(&bytes[at], &noise, std::min<std::size_t>(8, bytes.size() - at));
+  // SplitMix64, which is far quicker than the dice in an unoptimised build.
+  std::uint64_t state = random.bits();
+  std::byte* next = bytes.data();
+  for (std::size_t left = bytes.size(); left != 0;) {
+    std::uint64_t noise = state += 0x9E3779B97F4A7C15U;
+    noise = (noise ^ (noise >> 30U)) * 0xBF58476D1CE4E5B9U;
+    noise = (noise ^ (noise >> 27U)) * 0x94D049BB133111EBU;
+    noise ^= noise >> 31U;
+    const std::size_t count = left < sizeof noise ? left : sizeof noise;
+    std::memcpy(next, &noise, count);
+    next += count;
+    left -= count;
   }
 }
 

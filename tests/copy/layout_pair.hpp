@@ -61,15 +61,21 @@ struct layout_pair {
   template <class Visit>
   void for_each(Visit visit) const {
     int64s index(extents.size());
+    // Pointers, since an unoptimised build would spend most of its time in the vectors' accessors.
+    const std::size_t rank = extents.size();
+    const std::int64_t* const extent = extents.data();
+    const std::int64_t* const read_stride = source_strides.data();
+    const std::int64_t* const written_stride = destination_strides.data();
+    std::int64_t* const at = index.data();
     std::int64_t read = 0;
     std::int64_t written = 0;
     for (std::int64_t left = to().count(); left > 0; --left) {
       visit(static_cast<std::ptrdiff_t>(read), static_cast<std::ptrdiff_t>(written), index);
-      for (std::size_t axis = extents.size(); axis-- > 0;) {
-        const std::int64_t move = index[axis] + 1 < extents[axis] ? 1 : -index[axis];
-        index[axis] += move;
-        read += move * source_strides[axis];
-        written += move * destination_strides[axis];
+      for (std::size_t axis = rank; axis-- > 0;) {
+        const std::int64_t move = at[axis] + 1 < extent[axis] ? 1 : -at[axis];
+        at[axis] += move;
+        read += move * read_stride[axis];
+        written += move * written_stride[axis];
         if (move == 1) break;
       }
     }

@@ -1,5 +1,5 @@
 foreach part, checks : {'moves': 'move_checks.cpp', 'gaps': 'gap_checks.cpp', 'conversions': 'conversion_checks.cpp'}
-  optimised_runs += {
+  engine_runs += {
     'name': 'engine ' + part,
     'suite': 'copy',
     'files': files('engine_test.cpp'),

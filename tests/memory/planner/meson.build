@@ -1,1 +1,1 @@
-optimised_runs += {'name': 'planner', 'suite': 'memory', 'files': files('plan_test.cpp', 'validate_plan_test.cpp')}
+planner_runs += {'name': 'planner', 'suite': 'memory', 'files': files('plan_test.cpp', 'validate_plan_test.cpp')}

@@ -93,7 +93,7 @@ void check_import_device(std::initializer_list<std::string_view> modes_with_rout
 
 }  // namespace
 
-TEST_CASE("opencl::buffer conforms") {
+TEST_CASE("opencl::buffer conforms", "[no-import]") {
   CHECK(test::check_conformance<buffer_kit>().count(conformance::status::skipped) == 0);
 }
 

@@ -4,7 +4,9 @@ opencl_run = {'suite': 'opencl', 'needs': opencl_test_dep}
 buffer_run = opencl_run + {'files': files('buffer_test.cpp', 'calls_test.cpp', 'conformance_test.cpp')}
 gpu_runs += buffer_run + {'name': 'opencl', 'tags': ['~[layer]']}
 foreach mode : layer_modes
-  gpu_runs += buffer_run + {'name': 'opencl-' + mode, 'mode': mode}
+  # These differ from 'arm' or 'intel' only in how they import.
+  buffer_tags = mode in ['arm-1.0', 'khr', 'qcom'] ? '~[no-import]' : ''
+  gpu_runs += buffer_run + {'name': 'opencl-' + mode, 'mode': mode, 'tags': [buffer_tags]}
 endforeach
 
 # Copies and mappings that cross a bus. The layer's mode 'discrete' has one.

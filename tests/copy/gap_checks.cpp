@@ -23,13 +23,15 @@ namespace {
 /// For each byte of the source's span, whether it must not be read.
 struct forbidden_bytes {
   const std::byte* start = nullptr;
-  std::vector<char> marks;
+  std::string marks;  // a string, whose searches are quick even in an unoptimised build
   bool were_read = false;
 
   void note_window(const std::byte* window) {
     // A window elsewhere is in one of the engine's buffers.
     const std::size_t at = reinterpret_cast<std::uintptr_t>(window) - reinterpret_cast<std::uintptr_t>(start);
-    for (std::size_t k = at; k < marks.size() && k < at + engine::lane_bytes; ++k) were_read |= marks[k] != 0;
+    const std::size_t size = marks.size();
+    if (at < size)
+      were_read |= std::memchr(marks.data() + at, 1, std::min<std::size_t>(engine::lane_bytes, size - at)) != nullptr;
   }
 };
 forbidden_bytes forbidden;  // NOLINT(*-non-const-global-variables): a kernel has no other way to it
@@ -89,17 +91,17 @@ padded_source random_padded_source(dice& random, std::int64_t size) {
 }
 
 /// Marks all but the rows, each from its lowest element to its highest.
-std::vector<char> padding_of(const padded_source& source, std::int64_t size) {
+std::string padding_of(const padded_source& source, std::int64_t size) {
   const auto& [extents, strides, unused] = source.layouts;
   const detail::reach whole = source.layouts.from().span();
   const detail::reach row =
       geometry{std::span{extents}.subspan(source.row_axis), std::span{strides}.subspan(source.row_axis)}.span();
-  std::vector<char> marks(static_cast<std::size_t>((whole.end - whole.begin) * size), 1);
+  std::string marks(static_cast<std::size_t>((whole.end - whole.begin) * size), 1);
   layout_pair rows = source.layouts;
   std::fill(rows.extents.begin() + static_cast<std::ptrdiff_t>(source.row_axis), rows.extents.end(), 1);
   rows.for_each([&](std::ptrdiff_t at, std::ptrdiff_t /*written*/, const int64s& /*index*/) {
-    std::fill_n(marks.begin() + static_cast<std::ptrdiff_t>((at + row.begin - whole.begin) * size),
-                (row.end - row.begin) * size, 0);
+    std::memset(marks.data() + ((at + row.begin - whole.begin) * size), 0,
+                static_cast<std::size_t>((row.end - row.begin) * size));
   });
   return marks;
 }
@@ -107,22 +109,22 @@ std::vector<char> padding_of(const padded_source& source, std::int64_t size) {
 /// Under AddressSanitizer, makes every kind of load from the padding a fault. It knows memory in units of 8 bytes.
 void poison([[maybe_unused]] bool poisons) {
 #if defined(HAFT_TEST_POISONS)
-  const std::vector<char>& marks = forbidden.marks;
+  const std::string& marks = forbidden.marks;
   ASAN_UNPOISON_MEMORY_REGION(forbidden.start, marks.size());
-  for (auto gap = marks.begin(); poisons && (gap = std::find(gap, marks.end(), 1)) != marks.end();) {
-    const auto end = std::find(gap, marks.end(), 0);
-    ASAN_POISON_MEMORY_REGION(forbidden.start + (gap - marks.begin()), static_cast<std::size_t>(end - gap));
+  for (std::size_t gap = 0; poisons && (gap = marks.find('\1', gap)) != std::string::npos;) {
+    const std::size_t end = std::min(marks.find('\0', gap), marks.size());
+    ASAN_POISON_MEMORY_REGION(forbidden.start + gap, end - gap);
     gap = end;
   }
 #endif
 }
 
 /// Marks all but the elements.
-std::vector<char> gaps_of(const layout_pair& layouts, std::int64_t size) {
+std::string gaps_of(const layout_pair& layouts, std::int64_t size) {
   const detail::reach whole = layouts.from().span();
-  std::vector<char> marks(static_cast<std::size_t>((whole.end - whole.begin) * size), 1);
+  std::string marks(static_cast<std::size_t>((whole.end - whole.begin) * size), 1);
   layouts.for_each([&](std::ptrdiff_t at, std::ptrdiff_t /*written*/, const int64s& /*index*/) {
-    std::fill_n(marks.begin() + static_cast<std::ptrdiff_t>((at - whole.begin) * size), size, 0);
+    std::memset(marks.data() + ((at - whole.begin) * size), 0, static_cast<std::size_t>(size));
   });
   return marks;
 }

@@ -3,7 +3,7 @@
 
 together: links two translation units that include all headers.
 
-nvcc: builds and runs the README's example, with a conversion of each kind, and takes all headers through one pass.
+nvcc: builds and runs the README's example, with a conversion of each kind, and compiles all headers in one unit.
 
 alone: compiles each header by itself, with clang. To save time, a header starts from the precompiled form of another
 of haft's, but only of one that it includes anyway. So its code sees just the declarations that it would see alone.
@@ -102,7 +102,7 @@ def with_nvcc(compiler, headers):
     built = compiler.succeeds("the README's example", program, "-o", "readme")
     ran = built and subprocess.run(compiler.folder / "readme").returncode == 0
     unit = compiler.source("all.cu", [header for header in headers if header not in (IN_ONE_UNIT, KERNEL_TABLE)])
-    return compiler.succeeds("all headers together", "-ptx", unit) and ran
+    return compiler.succeeds("all headers together", "-c", unit) and ran
 
 
 def main():

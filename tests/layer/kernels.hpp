@@ -31,11 +31,12 @@ inline std::string without_wide_integers(std::string source) {
 
 inline cl_program create_program(cl_context context, cl_uint count, const char** parts, const std::size_t* lengths,
                                  cl_int* error) {
-  if (!played().is_embedded) return driver.clCreateProgramWithSource(context, count, parts, lengths, error);
   std::string source;
   for (cl_uint i = 0; i < count; ++i) {
     source.append(parts[i], lengths != nullptr && lengths[i] != 0 ? lengths[i] : std::strlen(parts[i]));
   }
+  require(source.find("__VA_ARGS__") == std::string::npos, CL_INVALID_VALUE, "OpenCL C 1.2 has no variadic macros");
+  if (!played().is_embedded) return driver.clCreateProgramWithSource(context, count, parts, lengths, error);
   source = flushing_halves(source);
   if (played().has_compiler) source = without_wide_integers(source);
   const char* whole = source.c_str();

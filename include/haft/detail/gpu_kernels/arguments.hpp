@@ -79,7 +79,7 @@ inline constexpr std::string_view place_source = R"(
 STRUCT(place) { uint from, to, index, rest, channel; };
 
 FUNCTION place start(JOB_PARAMETERS uint number) {
-  return MAKE(place)(job.from, job.to, 0u, number, job.channel);
+  return MAKE(place, 5)(job.from, job.to, 0u, number, job.channel);
 }
 
 FUNCTION place advance(place at, loop_argument along, uint steps) {

@@ -49,12 +49,12 @@ FUNCTION uvec2 convert_in_integers(uvec2 raw, uint from, uint to, uint kind, uve
 #endif
   real value = decode(raw, from), scale = decode(SMALL(parameters.x), F32);
   real offset = decode(SMALL(parameters.y), kind == AFFINE ? F32 : I32);
-  if (kind == DEQUANTIZE) value = sum(value, MAKE(real)(offset.digits, 0, !offset.negative, false));
+  if (kind == DEQUANTIZE) value = sum(value, MAKE(real, 4)(offset.digits, 0, !offset.negative, false));
   if (from != working) value = rounded(value, working);
   value = rounded(kind == QUANTIZE ? quotient(value, scale) : product(value, scale), working);
   if (kind == QUANTIZE && (value.invalid || value.exponent < 0)) {
     uvec2 whole = value.invalid ? SMALL(0u) : shifted_rounded(value.digits, value.exponent, true);
-    value = MAKE(real)(whole, 0, value.negative, false);
+    value = MAKE(real, 4)(whole, 0, value.negative, false);
   }
   return encode(kind == DEQUANTIZE ? value : rounded(sum(value, offset), working), to);
 }

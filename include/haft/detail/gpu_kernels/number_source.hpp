@@ -49,13 +49,14 @@ STRUCT(real) { uvec2 digits; int exponent; bool negative, invalid; };
 // Puts the first digit at bit 62.
 FUNCTION real normalised(real a) {
   int by = 62 - top_of(a.digits);
-  return MAKE(real)(shifted_sticky(a.digits, by), is_zero(a.digits) ? -BEYOND : a.exponent - by, a.negative, a.invalid);
+  return MAKE(real, 4)(shifted_sticky(a.digits, by), is_zero(a.digits) ? -BEYOND : a.exponent - by, a.negative,
+                       a.invalid);
 }
 
 FUNCTION real decode_integer(uvec2 raw, int bits, bool is_signed) {
   uvec2 top = shifted(raw, 64 - bits);
   bool negative = is_signed && top.y >= 0x80000000u;
-  return MAKE(real)(shifted(negated_if(negative, top), bits - 64), 0, negative, false);
+  return MAKE(real, 4)(shifted(negated_if(negative, top), bits - 64), 0, negative, false);
 }
 
 FUNCTION real decode_float(uvec2 raw, int bits, int exponent_bits) {
@@ -64,7 +65,7 @@ FUNCTION real decode_float(uvec2 raw, int bits, int exponent_bits) {
   int biased = int(top.y << 1 >> (32 - exponent_bits)), exponent = max(biased, 1) - highest / 2 - fraction_bits;
   uvec2 digits = plus(shifted(fraction, fraction_bits - 64), shifted(SMALL(uint(biased != 0)), fraction_bits));
   if (biased == highest) digits = with_top_bit(fraction), exponent = BEYOND;
-  return MAKE(real)(digits, exponent, top.y >= 0x80000000u, biased == highest && !is_zero(fraction));
+  return MAKE(real, 4)(digits, exponent, top.y >= 0x80000000u, biased == highest && !is_zero(fraction));
 }
 
 // These two round to nearest, ties to even. An integer saturates, with NaN as 0.
@@ -115,7 +116,7 @@ FUNCTION real sum(real a, real b) {
   real large = is_smaller ? b : a, small = is_smaller ? a : b;
   bool differ = a.negative != b.negative;
   uvec2 digits = plus(large.digits, negated_if(differ, shifted_sticky(small.digits, small.exponent - large.exponent)));
-  return MAKE(real)(digits, large.exponent, large.negative && !(differ && is_zero(digits)),
+  return MAKE(real, 4)(digits, large.exponent, large.negative && !(differ && is_zero(digits)),
                     a.invalid || b.invalid || (differ && is_infinite(small)));
 }
 
@@ -125,7 +126,7 @@ FUNCTION real product(real a, real factor) {
   uint by = factor.digits.y;
   uvec2 digits = plus(uvec2(a.digits.y * by, mul_hi(a.digits.y, by)), SMALL(mul_hi(a.digits.x, by)));
   digits.x |= uint(a.digits.x * by != 0u);
-  return MAKE(real)(digits, a.exponent + factor.exponent + 64, a.negative != factor.negative,
+  return MAKE(real, 4)(digits, a.exponent + factor.exponent + 64, a.negative != factor.negative,
                     a.invalid || factor.invalid || (is_zero(digits) && (is_infinite(a) || is_infinite(factor))));
 }
 
@@ -139,7 +140,7 @@ FUNCTION real quotient(real a, real divisor) {
     rest = 2u * (fits ? rest - divisor.digits.y : rest);
   }
   bool is_undefined = (is_zero(a.digits) && is_zero(divisor.digits)) || (is_infinite(a) && is_infinite(divisor));
-  return MAKE(real)(SMALL(digits | uint(rest != 0u)), a.exponent - divisor.exponent - 27,
+  return MAKE(real, 4)(SMALL(digits | uint(rest != 0u)), a.exponent - divisor.exponent - 27,
                     a.negative != divisor.negative, a.invalid || divisor.invalid || is_undefined);
 }
 )";

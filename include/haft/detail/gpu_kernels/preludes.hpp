@@ -32,8 +32,10 @@ inline constexpr std::string_view opencl_prelude = R"(
 #define ROLLED
 #endif
 #define STRUCT(name) typedef struct name name; struct __attribute__((aligned(16))) name
-#define MEMBERS(...) {__VA_ARGS__}
-#define MAKE(name) (name)MEMBERS
+#define MAKE(name, members) (name)MEMBERS_##members  // OpenCL C 1.2 has no variadic macros
+#define MEMBERS_3(a, b, c) {a, b, c}
+#define MEMBERS_4(a, b, c, d) {a, b, c, d}
+#define MEMBERS_5(a, b, c, d, e) {a, b, c, d, e}
 
 typedef uint2 uvec2;
 typedef uint4 uvec4;
@@ -121,7 +123,7 @@ precision highp int;
 #define UNROLLED
 #define ROLLED
 #define STRUCT(name) struct name
-#define MAKE(name) name
+#define MAKE(name, members) name
 #define JOB_PARAMETERS
 #define JOB
 

@@ -50,7 +50,7 @@ STRUCT(piece) { place at; uint first, shift; lane_words loaded; };
 
 // Nothing here waits for a load, except at the two ends of the source.
 FUNCTION piece load_piece(JOB_PARAMETERS place at, uint first) {
-  piece it = MAKE(piece)(at, first, 0u, no_lanes());
+  piece it = MAKE(piece, 4)(at, first, 0u, no_lanes());
   uint from = at.from - (READS == REVERSED ? SOURCE_VECTOR - SOURCE_BYTES : 0u);
   if (READS == ALIGNED && is_readable(JOB from, SOURCE_VECTOR)) {
     uint bytes = ACCESS(SOURCE_VECTOR);

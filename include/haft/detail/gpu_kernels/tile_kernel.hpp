@@ -33,7 +33,7 @@ FUNCTION fetch locate(JOB_PARAMETERS uint corner, uint number) {
   uint outer = over(runs, tile.runs[1]), inner = runs - outer * tile.runs[1].count;
   uint from = corner + inner * tile.runs[1].stride + outer * tile.runs[2].stride;
   uint to = corner % 16u + inner * tile.runs[1].pitch + outer * tile.runs[2].pitch;
-  return MAKE(fetch)(from / 16u * 16u + along, SKEWED(to / 16u * 16u + along),
+  return MAKE(fetch, 3)(from / 16u * 16u + along, SKEWED(to / 16u * 16u + along),
                      along < to % 16u + tile.run_bytes);
 }
 

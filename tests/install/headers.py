@@ -92,7 +92,7 @@ def together(compiler, pool, headers, link_flags):
         compiler.source("main.cpp", headers, "int main() {}\n"),
         compiler.source("other.cpp", [header for header in reversed(headers) if header != IN_ONE_UNIT]),
     ]
-    compiled = list(pool.map(lambda unit: compiler.succeeds("all headers together", "-c", unit), units))
+    compiled = list(pool.map(lambda unit: compiler.succeeds("all headers together", "-fvisibility-inlines-hidden", "-c", unit), units))
     return all(compiled) and compiler.succeeds("linking", "main.o", "other.o", *link_flags)
 
 

@@ -30,6 +30,7 @@ bool is_spelled(std::string_view by_gcc, std::string_view by_clang) {
 
 TEST_CASE("a type has one key however g++ and clang spell it") {
   CHECK(is_spelled<unsigned long>("long unsigned int", "unsigned long"));
+  CHECK(is_spelled<haft::detail::type_key>("haft::detail::type_key", "haft::detail::type_key"));
   CHECK(is_spelled<short>("short int", "short"));
   CHECK(is_spelled<keyed::mixed<const long long*, -3, 4>>("keyed::mixed<const long long int*, -3, 4>",
                                                           "keyed::mixed<const long long *, -3L, 4U>"));

@@ -26,7 +26,7 @@ inline gpu::block describe(context_state& context, gpu::native_buffer buffer, st
 }
 
 /// Describes a buffer of the caller's.
-inline result<gpu::basic_reference<buffer_of>> inspect(context_state& state, GLuint native) {
+inline result<gpu::basic_reference<GLuint>> inspect(context_state& state, GLuint native) {
   if (glIsBuffer(native) != GL_TRUE) {
     return fail(errc::invalid_argument, native, " is not the name of a buffer in this EGL context");
   }
@@ -41,7 +41,7 @@ inline result<gpu::basic_reference<buffer_of>> inspect(context_state& state, GLu
   const bool is_taken = ask(GL_BUFFER_MAPPED) != 0 && (ask(GL_BUFFER_ACCESS_FLAGS) & map_persistent_bit) == 0;
   HAFT_TRY(check("glGetBufferParameteri64v"));
   if (is_taken) return fail(errc::busy, "buffer ", native, " is mapped; call glUnmapBuffer first");
-  return gpu::basic_reference<buffer_of>(describe(state, found, found.bytes, sharing::shared));
+  return gpu::basic_reference<GLuint>(describe(state, found, found.bytes, sharing::shared));
 }
 
 /// A name is taken over only once its import has been accepted.
@@ -70,7 +70,7 @@ struct borrowed {
 };
 
 /// `allocate` makes a buffer object, `import_memory` adopts the caller's, and `borrow` only points at it.
-struct buffer : detail::gpu::basic_device<gles::context, detail::gl::buffer_of, detail::gl::owner> {
+struct buffer : detail::gpu::basic_device<gles::context, GLuint, detail::gl::owner> {
   static constexpr std::string_view name = "gles::buffer";
   static constexpr device_capabilities capabilities{.allocates = true, .borrows = true, .imports = true, .maps = true};
 

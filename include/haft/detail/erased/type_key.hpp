@@ -28,7 +28,9 @@ struct type_key {
   }
 };
 
-// Each ends in "T = the name]".
+// Each of these ends in "T = the name]". g++ leaves the function's own namespace out of a name, so theirs has no types.
+namespace spelling {
+
 template <class T>
 constexpr const char* signature_with() noexcept {
   return __PRETTY_FUNCTION__;
@@ -37,6 +39,8 @@ template <template <class...> class T>
 constexpr const char* signature_with_template() noexcept {
   return __PRETTY_FUNCTION__;
 }
+
+}  // namespace spelling
 
 constexpr std::string_view name_in(std::string_view signature) noexcept {
   const std::size_t begin = signature.find("T = ") + 4;
@@ -88,7 +92,7 @@ constexpr std::uint64_t hash_of_name(std::string_view name) noexcept {
 /// type without them.
 template <class T>
 struct type_hash {
-  static constexpr std::uint64_t value = hash_of_name(name_in(signature_with<T>()));
+  static constexpr std::uint64_t value = hash_of_name(name_in(spelling::signature_with<T>()));
 };
 template <class T>
 struct type_hash<const T> {
@@ -101,7 +105,7 @@ struct type_hash<T*> {
 template <template <class...> class Template, class... Arguments>
 struct type_hash<Template<Arguments...>> {
   static constexpr std::uint64_t value = [] {
-    std::uint64_t hash = hash_of_name(name_in(signature_with_template<Template>()));
+    std::uint64_t hash = hash_of_name(name_in(spelling::signature_with_template<Template>()));
     ((hash = mix(hash, type_hash<Arguments>::value)), ...);
     return hash;
   }();
@@ -118,7 +122,7 @@ struct type_hash<std::array<Element, Size>> {
 
 template <class T>
 constexpr type_key make_key() noexcept {
-  const std::string_view name = name_in(signature_with<T>());
+  const std::string_view name = name_in(spelling::signature_with<T>());
   bool is_local = false;
   for (const std::string_view mark : {"{anonymous}", "(anonymous", "<lambda", "(lambda", "<unnamed", "(unnamed"}) {
     is_local = is_local || name.find(mark) != name.npos;

@@ -84,21 +84,28 @@ region<block> as_block(const region<Reference>& elements) noexcept {
 
 struct any_gpu_device {};
 
-/// A block as the handles see it. `NativeOf` turns a `buffer_id` into the API's own handle.
-template <auto NativeOf>
+/// A block as the handles see it. `Native` is the API's own handle of a buffer: a pointer or a number.
+template <class Native>
 struct basic_reference : block {
   basic_reference() = default;
   basic_reference(const block& of) noexcept : block(of) {}
 
-  auto native() const noexcept { return NativeOf(buffer.id); }
+  Native native() const noexcept {
+    if constexpr (std::is_pointer_v<Native>) {
+      return std::bit_cast<Native>(buffer.id);
+    } else {
+      return static_cast<Native>(buffer.id);
+    }
+  }
   std::size_t native_offset() const noexcept { return start; }
 };
 
 /// A device adds the ways in which it gets memory: `allocate`, `borrow` and `import_from`.
-template <class Context, auto NativeOf, class Owner = gpu::owner>
+template <class Context, class Native, class Owner = gpu::owner>
 struct basic_device : any_gpu_device {
   using context = Context;
-  using reference = basic_reference<NativeOf>;
+  using api_context = Context;  ///< It stays where a device has a `context` with more in it.
+  using reference = basic_reference<Native>;
   using owner = Owner;
   using event = typename Context::event_type;
   using wait_list = basic_wait_list<event>;

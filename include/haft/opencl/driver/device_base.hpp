@@ -40,7 +40,7 @@ inline result<gpu::owner> create_buffer(context_state& context, std::size_t byte
   return gpu::owner(described, gpu::ending::driver_memory, {std::move(made)});
 }
 
-struct device_base : gpu::basic_device<opencl::context, buffer_of> {
+struct device_base : gpu::basic_device<opencl::context, cl_mem> {
   /// A piece of an arena is a sub-buffer, so the host may map one while a kernel uses another.
   static result<owner> carve(const reference& arena, std::size_t offset, std::size_t bytes) {
     auto& context = static_cast<context_state&>(*arena.context);

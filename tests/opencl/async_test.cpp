@@ -359,4 +359,14 @@ TEST_CASE_METHOD(fixture, "each call of staged, mirrored and asynchronous transf
   CHECK(test::fail_each_call(*layer, scenario, floats{0, 102, 34}, keeps_neighbours) > 30);
 }
 
+TEST_CASE_METHOD(test::opencl_fixture, "pinned and unmap_async take whatever converts to a context") {
+  const auto staged = allocate<float>(dense<4>{}, {.allocator = opencl::pinned(std::cref(gpu))}).value();
+  const auto there = allocate<float, opencl::buffer>(gpu, dense<4>{}).value();
+  auto mapped = map(there, access::write).value();
+  test::write_ramp(mapped.view());
+  opencl::unmap_async(std::cref(gpu), mapped).value().wait().value();
+  copy(there, staged).value();
+  CHECK(test::values_of(staged) == std::vector<float>{0, 1, 2, 3});
+}
+
 }  // namespace async_test

@@ -13,14 +13,20 @@ namespace haft::detail::gpu {
 template <class Tensor>
 concept on_gpu = std::derived_from<typename Tensor::device_type, any_gpu_device>;
 
+struct any_context {
+  any_context(const auto& /*given*/) noexcept {}
+};
+
 /// The types of a device's API. Any other device has stand-ins, so that a call gets as far as its `static_assert`.
 template <class Device>
 struct api_of {
+  using context = any_context;
   using event = no_event;
   using wait_list = no_event;
 };
 template <std::derived_from<any_gpu_device> Device>
 struct api_of<Device> {
+  using context = typename Device::api_context;
   using event = typename Device::event;
   using wait_list = typename Device::wait_list;
 };

@@ -86,8 +86,9 @@ auto map_async(const tensor<T, Layout, Storage, Device>& of, access_tag<Mode> /*
 
 /// Ends a mapping, behind `after`, and gives the event after which the device has what was written; if other mappings
 /// of the buffer are open, that is the last one's. The mapping has ended even if this fails, unless `after` is refused.
-template <class Context, class T, class Layout, class Device>
-result<typename Device::event> unmap_async(const Context& in, mapping<T, Layout, Device>& mapped,
+template <class T, class Layout, class Device>
+result<typename Device::event> unmap_async(const typename api_of<Device>::context& in,
+                                           mapping<T, Layout, Device>& mapped,
                                            const typename api_of<Device>::wait_list& after = {}) {
   static_assert(std::derived_from<Device, any_gpu_device>,
                 "haft: unmap_async takes the mapping of a tensor on a GPU; for others call end()");

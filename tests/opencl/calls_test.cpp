@@ -190,4 +190,24 @@ TEST_CASE_METHOD(fixture, "an arena's sub-buffers are released newest first, and
   CHECK(released == made);
 }
 
+TEST_CASE_METHOD(fixture, "a sub-buffer that is given back during a newer one's release waits for that", "[layer]") {
+  const auto arena = allocate<float, opencl::buffer>(gpu, dense_nd<1>{1024}).value();
+  cl_mem parent = use(arena, access::read).value().native();
+  detail::cl::piece_stack stack;
+  std::shared_ptr<void> older = stack.lend({parent, 0, 1024, 0}).value();
+  std::shared_ptr<void> newer = stack.lend({parent, 512, 1024, 0}).value();
+
+  std::vector<std::string> released;
+  std::function<void()> of_older = [&] { released.emplace_back("older"); };
+  std::function<void()> of_newer = [&] {
+    older.reset();  // as another thread might
+    released.emplace_back("newer");
+  };
+  const auto call = [](cl_mem /*buffer*/, void* function) { (*static_cast<std::function<void()>*>(function))(); };
+  REQUIRE(clSetMemObjectDestructorCallback(static_cast<cl_mem>(older.get()), call, &of_older) == CL_SUCCESS);
+  REQUIRE(clSetMemObjectDestructorCallback(static_cast<cl_mem>(newer.get()), call, &of_newer) == CL_SUCCESS);
+  newer.reset();
+  CHECK(released == std::vector<std::string>{"newer", "older"});
+}
+
 }  // namespace calls_test

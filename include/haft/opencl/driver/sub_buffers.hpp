@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <tuple>
+#include <utility>
 
 namespace haft::detail::cl {
 
@@ -63,7 +64,8 @@ class piece_stack {
 
   bool has_pieces_of(cl_mem parent) {
     const std::lock_guard lock(mutex_);
-    return newest_of(reinterpret_cast<std::uintptr_t>(parent)) != pieces_.end();
+    const auto newest = newest_of(reinterpret_cast<std::uintptr_t>(parent));
+    return newest != pieces_.end() && newest->second.buffer;
   }
 
  private:
@@ -71,10 +73,12 @@ class piece_stack {
   using free_map = std::multimap<cut, piece_key>;
 
   struct piece {
-    opencl::object<cl_mem> buffer;
+    opencl::object<cl_mem> buffer;  ///< Null while it is being released.
     /// While the piece is lent, its entry of `free_` waits here, so that giving it back needs no memory.
     free_map::node_type unlisted;
     free_map::iterator listed{};
+
+    bool is_free() const noexcept { return buffer && !unlisted; }
   };
   using piece_map = std::map<piece_key, piece, std::greater<>>;
 
@@ -94,12 +98,14 @@ class piece_stack {
     const std::uintptr_t parent = lent->first.first;
     std::unique_lock lock(mutex_);
     lent->second.listed = free_.insert(std::move(lent->second.unlisted));
-    for (auto last = newest_of(parent); last != pieces_.end() && !last->second.unlisted; last = newest_of(parent)) {
+    for (auto last = newest_of(parent); last != pieces_.end() && last->second.is_free(); last = newest_of(parent)) {
       free_.erase(last->second.listed);
-      piece_map::node_type gone = pieces_.extract(last);
+      // Its entry stays meanwhile, so that no other thread goes on to the older pieces.
+      opencl::object<cl_mem> gone = std::exchange(last->second.buffer, {});
       lock.unlock();  // releasing the last piece may run a destructor callback that the caller has set on the parent
       gone = {};
       lock.lock();
+      pieces_.erase(last);
     }
   }
 

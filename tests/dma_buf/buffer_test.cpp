@@ -28,7 +28,7 @@ auto import_bytes(const buffer& from, std::int64_t count, import_options options
 fence make_fence(bool signalled) { return fence::adopt(eventfd(signalled ? 1 : 0, EFD_CLOEXEC)); }
 
 TEST_CASE("share duplicates an fd, and adopt takes it over") {
-  unique_fd fd = memfd_of(bytes(10));
+  unique_fd fd = memfd_of(byte_list(10));
   const int number = fd.get();
   {
     const buffer shared = buffer::share(number).value();
@@ -55,11 +55,12 @@ TEST_CASE("an fd that is no buffer is refused, and stays the caller's") {
   CHECK(fails(buffer::adopt(ends[0]), errc::invalid_argument, {"not a dma-buf"}));
   CHECK(is_open(ends[0]));
   CHECK(fails(buffer::share(-1), errc::invalid_argument, {"fd -1 is not open"}));
-  CHECK(fails(buffer::share(reopen(memfd_of(bytes(1)).get(), O_WRONLY).get()), errc::invalid_argument, {"writing"}));
+  CHECK(
+      fails(buffer::share(reopen(memfd_of(byte_list(1)).get(), O_WRONLY).get()), errc::invalid_argument, {"writing"}));
 }
 
 TEST_CASE("10,000 imports, half of them too large, leak no fd") {
-  const unique_fd fd = memfd_of(bytes(100, 7));
+  const unique_fd fd = memfd_of(byte_list(100, 7));
   const int before = open_fds();
   int read = 0;
   int refused = 0;
@@ -74,13 +75,13 @@ TEST_CASE("10,000 imports, half of them too large, leak no fd") {
 }
 
 TEST_CASE("a reused fd number is another buffer") {
-  const unique_fd first = memfd_of(bytes(4, 0x11));
-  const unique_fd second = memfd_of(bytes(4, 0x22));
+  const unique_fd first = memfd_of(byte_list(4, 0x11));
+  const unique_fd second = memfd_of(byte_list(4, 0x22));
   const auto old_tensor = import_bytes(buffer::share(first.get()).value(), 4).value();
   REQUIRE(dup2(second.get(), first.get()) == first.get());
   const auto new_tensor = import_bytes(buffer::share(first.get()).value(), 4).value();
-  CHECK(values_of(new_tensor) == bytes(4, 0x22));
-  CHECK(values_of(old_tensor) == bytes(4, 0x11));
+  CHECK(values_of(new_tensor) == byte_list(4, 0x22));
+  CHECK(values_of(old_tensor) == byte_list(4, 0x11));
 }
 
 TEST_CASE("a read-only fd or a sealed memfd gives only const tensors") {
@@ -90,19 +91,19 @@ TEST_CASE("a read-only fd or a sealed memfd gives only const tensors") {
   const buffer source = buffer::share(reopen(fd.get(), seal == 0 ? O_RDONLY : O_RDWR).get()).value();
   CHECK(!source.writable());
   CHECK(fails(import_bytes(source, 3), errc::read_only, {"const"}));
-  CHECK(values_of(import_bytes<const std::uint8_t>(source, 3).value()) == bytes{1, 2, 3});
+  CHECK(values_of(import_bytes<const std::uint8_t>(source, 3).value()) == byte_list{1, 2, 3});
 }
 
 TEST_CASE("a heap's memfd is zeroed, cannot shrink, and is shared with another process") {
   const auto tensor = allocate<std::uint8_t, dma_buf::memory>(heap::memfd(), dense_nd<1>{3}).value();
-  CHECK(values_of(tensor) == bytes(3));
+  CHECK(values_of(tensor) == byte_list(3));
   CHECK(tensor.memory_info()->route == "memfd");
   const int fd = use(tensor, access::write).value().native();
   CHECK(ftruncate(fd, 1) != 0);
   const pid_t child = fork();
   if (child == 0) _exit(pwrite(fd, "\5", 1, 1) == 1 ? 0 : 1);
   REQUIRE(waitpid(child, nullptr, 0) == child);
-  CHECK(values_of(tensor) == bytes{0, 5, 0});
+  CHECK(values_of(tensor) == byte_list{0, 5, 0});
 }
 
 TEST_CASE("a heap refuses what it cannot give") {
@@ -158,7 +159,7 @@ TEST_CASE_METHOD(recorded_buffer, "an interrupted sync is retried, and a failed 
   CHECK(system.take() == calls{"mmap failed", "mmap", "poll out", "START READ WRITE failed"});
 
   system.fail_next({0, EINTR, EAGAIN, 0, EINTR});
-  CHECK(values_of(tensor) == bytes{0, 1, 2, 3});
+  CHECK(values_of(tensor) == byte_list{0, 1, 2, 3});
   CHECK(system.take() ==
         calls{"poll in", "START READ EINTR", "START READ failed", "START READ", "END READ EINTR", "END READ"});
 
@@ -169,7 +170,7 @@ TEST_CASE_METHOD(recorded_buffer, "an interrupted sync is retried, and a failed 
 }
 
 TEST_CASE_METHOD(recorded_buffer, "a copy reads the whole tensor inside one bracket") {
-  bytes out(4096);
+  byte_list out(4096);
   REQUIRE(succeeds(copy(import_bytes(buffer, 4096).value(), borrow(out, dense_nd<1>{4096}).value())));
   CHECK(out == ramp<std::uint8_t>(4096));
   CHECK(system.take() == calls{"mmap", "poll in", "START READ", "END READ"});
@@ -183,9 +184,9 @@ TEST_CASE("a copy between two imports of one dma-buf needs a temporary only if t
   const auto from = every_second(0);
   const auto apart = every_second(1);
   CHECK(allocations_in([&] { copy(from, apart).value(); }) == 0);
-  CHECK(read_file(fd.get(), 0, 8) == bytes{0, 0, 2, 2, 4, 4, 6, 7});
+  CHECK(read_file(fd.get(), 0, 8) == byte_list{0, 0, 2, 2, 4, 4, 6, 7});
   copy(from, every_second(2)).value();
-  CHECK(read_file(fd.get(), 0, 8) == bytes{0, 0, 0, 2, 2, 4, 4, 7});
+  CHECK(read_file(fd.get(), 0, 8) == byte_list{0, 0, 0, 2, 2, 4, 4, 7});
 }
 
 TEST_CASE_METHOD(recorded_buffer, "no sync can drop what an open mapping has written") {
@@ -251,7 +252,7 @@ TEST_CASE("a fence is waited for with a limit, shared, and released") {
   CHECK(shared.wait().value());
   CHECK(fence::share(-1).value().wait().value());
   CHECK(fails(fence::share(INT_MAX), errc::invalid_argument, {"not open"}));
-  CHECK(!buffer_of(bytes(1)).export_fence(access_mode::write).value());
+  CHECK(!buffer_of(byte_list(1)).export_fence(access_mode::write).value());
 }
 
 TEST_CASE_METHOD(recorded_buffer, "a fence whose work failed is an error") {
@@ -271,7 +272,7 @@ TEST_CASE("a release callback runs once, after the last view and mapping, when t
   auto tail = slice<0>(root, 2, 2).value();
   auto mapped = map(tail, access::read).value();
   root = {};
-  CHECK(values_of(tail) == bytes{3, 4});
+  CHECK(values_of(tail) == byte_list{3, 4});
   tail = {};
   CHECK(mapped(1) == 4);
   CHECK(fds_at_release.empty());

@@ -15,16 +15,16 @@
 
 namespace haft::test {
 
-using bytes = std::vector<std::uint8_t>;
+using byte_list = std::vector<std::uint8_t>;
 using detail::sys::unique_fd;
 
-inline unique_fd memfd_of(const bytes& contents) {
+inline unique_fd memfd_of(const byte_list& contents) {
   unique_fd fd(memfd_create("test", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   REQUIRE(std::cmp_equal(pwrite(fd.get(), contents.data(), contents.size(), 0), contents.size()));
   return fd;
 }
 
-inline dma_buf::buffer buffer_of(const bytes& contents) {
+inline dma_buf::buffer buffer_of(const byte_list& contents) {
   return dma_buf::buffer::share(memfd_of(contents).get()).value();
 }
 
@@ -33,13 +33,13 @@ inline unique_fd reopen(int fd, int mode) {
   return unique_fd(open(("/proc/self/fd/" + std::to_string(fd)).c_str(), mode | O_CLOEXEC));
 }
 
-inline bytes read_file(int fd, off_t offset, std::size_t count) {
-  bytes found(count);
+inline byte_list read_file(int fd, off_t offset, std::size_t count) {
+  byte_list found(count);
   REQUIRE(std::cmp_equal(pread(fd, found.data(), count, offset), count));
   return found;
 }
 
-inline void write_file(int fd, off_t offset, const bytes& contents) {
+inline void write_file(int fd, off_t offset, const byte_list& contents) {
   REQUIRE(std::cmp_equal(pwrite(fd, contents.data(), contents.size(), offset), contents.size()));
 }
 

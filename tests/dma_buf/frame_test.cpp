@@ -49,8 +49,8 @@ TEST_CASE("a crop is copied into a frame on another device") {
   CHECK(staged.sharing() == sharing::none);
   REQUIRE(succeeds(copy(camera.crop({2, 2, 2, 2}).value(), staged)));
   const dma_buf::frame<const std::uint8_t, host> constant = staged;
-  CHECK(values_of(constant.y()) == bytes{10, 11, 14, 15});
-  CHECK(values_of(constant.planes()[1]) == bytes{22, 23});
+  CHECK(values_of(constant.y()) == byte_list{10, 11, 14, 15});
+  CHECK(values_of(constant.planes()[1]) == byte_list{22, 23});
 
   CHECK(fails(copy(camera, staged), errc::shape_mismatch, {"4x4", "2x2"}));
   const auto swapped = dma_buf::allocate_frame<std::uint8_t, host>({}, contiguous_frame(nv21, 2, 2).value()).value();
@@ -68,7 +68,7 @@ TEST_CASE("a frame is given wider rows in its own buffer") {
       dma_buf::import_frame<std::uint8_t>({}, buffer, contiguous_frame(nv12, 4, 4, {.pitch = 8}).value()).value();
   REQUIRE(succeeds(copy(narrow, wide)));
   CHECK(values_of(wide.y()) == ramp<std::uint8_t>(16));
-  CHECK(values_of(wide.planes()[1]) == bytes{16, 17, 18, 19, 20, 21, 22, 23});
+  CHECK(values_of(wide.planes()[1]) == byte_list{16, 17, 18, 19, 20, 21, 22, 23});
 }
 
 TEST_CASE("NV12 with padded rows and height reads the same from one fd or two") {
@@ -78,9 +78,9 @@ TEST_CASE("NV12 with padded rows and height reads the same from one fd or two") 
   const auto two = import_u8({ramp_buffer(12), buffer_of({32, 33, 34, 35})}, {nv12, 4, 2, {{{0, 8}, {0, 8}}}}).value();
   for (const auto& frame : {one, two}) {
     REQUIRE(frame.planes().size() == 2);
-    CHECK(values_of(frame.planes()[0]) == bytes{0, 1, 2, 3, 8, 9, 10, 11});
+    CHECK(values_of(frame.planes()[0]) == byte_list{0, 1, 2, 3, 8, 9, 10, 11});
     CHECK(frame.planes()[1].extents() == std::array<std::int64_t, 3>{1, 2, 2});
-    CHECK(values_of(frame.planes()[1]) == bytes{32, 33, 34, 35});
+    CHECK(values_of(frame.planes()[1]) == byte_list{32, 33, 34, 35});
     CHECK(frame.sharing() == sharing::shared);
   }
   CHECK(one.y().root() == one.u().root());
@@ -90,7 +90,7 @@ TEST_CASE("NV12 with padded rows and height reads the same from one fd or two") 
 TEST_CASE("chroma follows the padded height, and maps at an offset within a page") {
   CHECK(contiguous_frame(nv12, 1920, 1080, {.pitch = 2304, .padded_height = 1088})->planes[1].offset == 2506752);
   const frame_layout tight = contiguous_frame(nv12, 1920, 1080).value();
-  const dma_buf::buffer buffer = buffer_of(bytes(3110400));
+  const dma_buf::buffer buffer = buffer_of(byte_list(3110400));
   write_file(buffer.fd(), 2073600, {7, 9});
   const auto frame = import_u8({buffer}, tight).value();
   CHECK(map(frame.u(), access::read).value()(0, 0) == 7);
@@ -100,7 +100,7 @@ TEST_CASE("chroma follows the padded height, and maps at an offset within a page
 TEST_CASE("each format's components are found, whole and cropped") {
   struct example {
     dma_buf::pixel_format format;
-    bytes u, v, cropped_y, cropped_u, cropped_v;
+    byte_list u, v, cropped_y, cropped_u, cropped_v;
   };
   // 4x4 pixels at a pitch of 10 in a ramp, and the 2x2 at the bottom right.
   for (const example& known : {example{nv12, {40, 42, 50, 52}, {41, 43, 51, 53}, {22, 23, 32, 33}, {52}, {53}},
@@ -125,7 +125,7 @@ TEST_CASE("each format's components are found, whole and cropped") {
 
 TEST_CASE("P010 has 16-bit samples, and a write through a crop changes only its own") {
   const frame_layout layout = contiguous_frame(p010, 4, 2, {.pitch = 12}).value();
-  const dma_buf::buffer buffer = buffer_of(bytes(32));
+  const dma_buf::buffer buffer = buffer_of(byte_list(32));
   const auto right = dma_buf::import_frame<std::uint16_t>({}, buffer, layout)->crop({2, 0, 2, 2}).value();
   write_ramp(right.y(), 0x0101);
   write_ramp(right.v(), 0x0909);
@@ -149,7 +149,7 @@ TEST_CASE("a crop allocates nothing, stays inside, and splits no chroma sample")
   CHECK(fails(frame.crop({INT64_MAX - 1, 0, INT64_MAX - 1, 2}), errc::out_of_range));
 
   const auto packed = import_u8({ramp_buffer(24)}, contiguous_frame(yuyv, 4, 3).value()).value();
-  CHECK(values_of(packed.crop({2, 1, 2, 1})->y()) == bytes{12, 14});
+  CHECK(values_of(packed.crop({2, 1, 2, 1})->y()) == byte_list{12, 14});
   CHECK(fails(packed.crop({1, 0, 2, 1}), errc::misaligned, {"2x1"}));
 }
 
@@ -165,15 +165,15 @@ TEST_CASE("the last row and column of an odd size have chroma of their own") {
 
   CHECK(fails(import_u8({ramp_buffer(26)}, odd), errc::too_small, {"27", "26"}));
   const auto frame = import_u8({ramp_buffer(27)}, odd).value();
-  CHECK(values_of(frame.u()) == bytes{15, 17, 19, 21, 23, 25});
-  CHECK(values_of(frame.v()) == bytes{16, 18, 20, 22, 24, 26});
+  CHECK(values_of(frame.u()) == byte_list{15, 17, 19, 21, 23, 25});
+  CHECK(values_of(frame.v()) == byte_list{16, 18, 20, 22, 24, 26});
 
   const dma_buf::rectangle corner = frame.enclosing({3, 2, 2, 1}).value();
   CHECK(corner == dma_buf::rectangle{2, 2, 3, 1});
   const auto staged = dma_buf::allocate_frame<std::uint8_t, host>({}, contiguous_frame(nv12, 3, 1).value()).value();
   REQUIRE(succeeds(copy(frame.crop(corner).value(), staged)));
-  CHECK(values_of(staged.y()) == bytes{12, 13, 14});
-  CHECK(values_of(staged.v()) == bytes{24, 26});
+  CHECK(values_of(staged.y()) == byte_list{12, 13, 14});
+  CHECK(values_of(staged.v()) == byte_list{24, 26});
   CHECK(fails(frame.crop({0, 0, 3, 3}), errc::invalid_argument, {"size 3x3"}));
 }
 
@@ -202,8 +202,8 @@ TEST_CASE("buffers that do not hold the planes are refused") {
     CHECK(fails(import_u8({buffer}, {nv12, 4, 2, {{{0, 8}, {offset, 8}}}}), errc::invalid_argument, {"overlap"}));
   }
   const auto side_by_side = import_u8({buffer}, {i420, 4, 4, {{{0, 4}, {18, 4}, {16, 4}}}}).value();
-  CHECK(values_of(side_by_side.u()) == bytes{18, 19, 22, 23});
-  CHECK(values_of(side_by_side.v()) == bytes{16, 17, 20, 21});
+  CHECK(values_of(side_by_side.u()) == byte_list{18, 19, 22, 23});
+  CHECK(values_of(side_by_side.v()) == byte_list{16, 17, 20, 21});
 }
 
 TEST_CASE("planes whose fds are one file share one import") {
@@ -212,7 +212,7 @@ TEST_CASE("planes whose fds are one file share one import") {
   const auto frame = import_u8({ramp_buffer(8), chroma, again}, {i420, 4, 2, {{{0, 4}, {0, 2}, {2, 2}}}}).value();
   CHECK(frame.u().root() == frame.v().root());
   CHECK(frame.u().root() != frame.y().root());
-  CHECK(values_of(frame.v()) == bytes{2, 3});
+  CHECK(values_of(frame.v()) == byte_list{2, 3});
 }
 
 TEST_CASE("a frame's release callback runs once, after its last plane, and never after a failure") {
@@ -223,7 +223,7 @@ TEST_CASE("a frame's release callback runs once, after its last plane, and never
   auto v = frame->crop({2, 0, 2, 2})->v();
   frame.reset();
   y = {};
-  CHECK(values_of(v) == bytes{35});
+  CHECK(values_of(v) == byte_list{35});
   CHECK(released == 0);
   v = {};
   CHECK(released == 1);

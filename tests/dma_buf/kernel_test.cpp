@@ -56,7 +56,7 @@ TEST_CASE("the system heap gives zeroed whole pages") {
   CHECK(fails(import_memory<std::uint8_t, dma_buf::memory>({}, made, dense_nd<1>{12'289}), errc::too_small, {"12288"}));
   const auto tensor = allocate<std::uint8_t, dma_buf::memory>({}, dense_nd<1>{4}).value();
   CHECK(tensor.memory_info()->route == "dma-buf");
-  CHECK(values_of(tensor) == bytes(4));
+  CHECK(values_of(tensor) == byte_list(4));
 }
 
 TEST_CASE("each exporter's buffer is mapped in place, inside a bracket that the kernel accepts") {
@@ -64,14 +64,14 @@ TEST_CASE("each exporter's buffer is mapped in place, inside a bracket that the 
   {
     const vgem_buffer vgem;
     for (const buffer& source :
-         {dma_buf::heap{}.allocate(1).value(), udmabuf_over(memfd_of(bytes(4096)).get(), 4096), vgem.get()}) {
+         {dma_buf::heap{}.allocate(1).value(), udmabuf_over(memfd_of(byte_list(4096)).get(), 4096), vgem.get()}) {
       const auto other = map_by_hand(source);
       recorder system(source.fd());
       const auto tensor = import_bytes(buffer::share(source.fd()).value(), {.origin = 10});
       write_ramp(tensor, 1);
       CHECK(other.get()[13] == 4);
       other.get()[10] = 9;
-      CHECK(values_of(tensor) == bytes{9, 2, 3, 4});
+      CHECK(values_of(tensor) == byte_list{9, 2, 3, 4});
       CHECK(system.take() ==
             calls{"mmap", "poll out", "START READ WRITE", "END READ WRITE", "poll in", "START READ", "END READ"});
     }
@@ -84,7 +84,7 @@ TEST_CASE("a memfd that is sealed against writes can be read") {
   REQUIRE(fcntl(fd.get(), F_ADD_SEALS, F_SEAL_WRITE) == 0);
   const auto tensor =
       import_memory<const std::uint8_t, dma_buf::memory>({}, buffer::share(fd.get()).value(), dense<2>{});
-  CHECK(values_of(tensor.value()) == bytes{1, 2});
+  CHECK(values_of(tensor.value()) == byte_list{1, 2});
 }
 
 TEST_CASE("a mapping waits for a pending fence, through a signal") {
@@ -184,7 +184,7 @@ TEST_CASE_METHOD(opencl_fixture, "OpenCL writes to a dma-buf once its pending fe
     REQUIRE(clEnqueueCopyBuffer(gpu.queue(), used.native(), used.native(), 0, 3, 1, 0, nullptr, nullptr) == CL_SUCCESS);
   }
   CHECK(producer.get());
-  CHECK(values_of(tensor) == bytes{42, 0, 0, 42});
+  CHECK(values_of(tensor) == byte_list{42, 0, 0, 42});
   CHECK(other.get()[3] == 42);
 
   const auto allocated = allocate<std::uint8_t, opencl::imported_dma_buf>(gpu, dense_nd<1>{4096}).value();

@@ -25,10 +25,10 @@ TEST_CASE_METHOD(fd_fixture, "a dma-buf that is reported as shared is shared bot
   CHECK(tensor.memory_info()->sharing == sharing::shared);
   CHECK(tensor.memory_info()->route == expected.dma_buf_route);
   write_file(buffer.fd(), 101, {7});
-  CHECK(seen_by_device(tensor) == bytes{100, 7, 102, 103});
+  CHECK(seen_by_device(tensor) == byte_list{100, 7, 102, 103});
   increment(tensor);
-  CHECK(values_of(tensor) == bytes{101, 8, 103, 104});
-  CHECK(read_file(buffer.fd(), 99, 6) == bytes{99, 101, 8, 103, 104, 104});
+  CHECK(values_of(tensor) == byte_list{101, 8, 103, 104});
+  CHECK(read_file(buffer.fd(), 99, 6) == byte_list{99, 101, 8, 103, 104, 104});
 }
 
 TEST_CASE_METHOD(fd_fixture, "with no extension an fd is unsupported, unless it may be copied", "[discrete]") {
@@ -46,20 +46,21 @@ TEST_CASE_METHOD(import_fixture, "a snapshot is taken inside the bracket, and th
   CHECK(source.system.take() == calls{"mmap", "poll in", "START READ", "END READ"});
   write_file(source.fd.get(), 8, {0});
   CHECK(snapshot.memory_info()->sharing == sharing::copied);
-  CHECK(seen_by_device(snapshot) == bytes{8, 9, 10, 11});
-  CHECK(values_of(snapshot) == bytes{8, 9, 10, 11});
+  CHECK(seen_by_device(snapshot) == byte_list{8, 9, 10, 11});
+  CHECK(values_of(snapshot) == byte_list{8, 9, 10, 11});
   CHECK(fails(use(snapshot, access::write), errc::read_only, {"snapshot"}));
   CHECK(source.system.take().empty());
 }
 
 TEST_CASE_METHOD(fd_fixture, "asking gives the answer that binding does", "[all]") {
-  const dma_buf::buffer being_written = buffer_of(bytes(4096));
+  const dma_buf::buffer being_written = buffer_of(byte_list(4096));
   const auto writer =
       use(import_memory<std::uint8_t, dma_buf::memory>({}, being_written, dense_nd<1>{1}).value(), access::write)
           .value();
   for (const memory_source allowed : {memory_source::all, memory_source::none}) {
     gpu.allow_sources(allowed);
-    for (const auto& source : {buffer, read_only_buffer(), being_written, buffer_of(bytes(64)), buffer_of(bytes(63))}) {
+    for (const auto& source :
+         {buffer, read_only_buffer(), being_written, buffer_of(byte_list(64)), buffer_of(byte_list(63))}) {
       for (const bool allow_snapshot : {false, true}) {
         auto tensor = unbound<std::uint8_t, device>(gpu, dense_nd<1>{64}).value();
         const auto asked = tensor.can_bind(source, {.allow_snapshot = allow_snapshot});
@@ -78,17 +79,17 @@ TEST_CASE_METHOD(fd_fixture, "the driver sees no short buffer, and a read-only f
   CHECK(layer->calls(expected.dma_buf_import) == 0);
   const auto tensor = import_fd<const std::uint8_t>(read_only_buffer(), 4).value();
   CHECK((last_call(expected.dma_buf_import).flags & CL_MEM_READ_ONLY) != 0);
-  CHECK(seen_by_device(tensor) == bytes{0, 1, 2, 3});
-  CHECK(values_of(tensor) == bytes{0, 1, 2, 3});
+  CHECK(seen_by_device(tensor) == byte_list{0, 1, 2, 3});
+  CHECK(values_of(tensor) == byte_list{0, 1, 2, 3});
 }
 
 TEST_CASE_METHOD(fd_fixture, "a tensor keeps its fd, and no round of imports leaks one", "[fd]") {
   const int before = open_fds();
   int refused = 0;
   for (int round = 0; round < 100; ++round) {
-    const auto tensor = import_fd(buffer_of(bytes(128, 7)), round % 2 == 0 ? 4 : 129);
+    const auto tensor = import_fd(buffer_of(byte_list(128, 7)), round % 2 == 0 ? 4 : 129);
     refused += tensor ? 0 : 1;
-    if (tensor) CHECK(values_of(*tensor) == bytes(4, 7));
+    if (tensor) CHECK(values_of(*tensor) == byte_list(4, 7));
   }
   CHECK(refused == 50);
   eventually([&] { return open_fds() == before; });
@@ -101,7 +102,7 @@ TEST_CASE_METHOD(import_fixture, "mappings are bracketed, and kernels wait for f
   write_ramp(tensor, 5);
   source.system.take();
   write_ramp(tensor, 1);
-  CHECK(values_of(tensor) == bytes{1, 2, 3, 4});
+  CHECK(values_of(tensor) == byte_list{1, 2, 3, 4});
   CHECK(source.system.take() ==
         calls{"poll out", "START READ WRITE", "END READ WRITE", "poll in", "START READ", "END READ"});
 
@@ -114,7 +115,7 @@ TEST_CASE_METHOD(import_fixture, "mappings are bracketed, and kernels wait for f
   CHECK(fails(map(tensor, access::write), errc::driver, {"DMA_BUF_IOCTL_SYNC"}));
   source.system.fail_next({EIO});
   CHECK(fails(use(tensor, access::write), errc::driver, {"fence"}));
-  CHECK(seen_by_device(tensor) == bytes{2, 3, 4, 5});
+  CHECK(seen_by_device(tensor) == byte_list{2, 3, 4, 5});
 }
 
 TEST_CASE_METHOD(fd_fixture, "mappings of a dma-buf are counted, and keep a writing device out", "[fd]") {
@@ -130,7 +131,7 @@ TEST_CASE_METHOD(fd_fixture, "mappings of a dma-buf are counted, and keep a writ
   CHECK(fails(use(tensor, access::write), errc::busy));
   write_ramp(tensor, 20);
   CHECK(read_file(buffer.fd(), 1, 4) ==
-        bytes{20, 21, 22, 23});  // at once, though a reader came first and is still here
+        byte_list{20, 21, 22, 23});  // at once, though a reader came first and is still here
   REQUIRE(succeeds(second.end()));
   {
     const auto writing = map(tensor, access::write).value();
@@ -153,7 +154,7 @@ TEST_CASE_METHOD(fd_fixture, "a dma-buf's release callback runs once, after view
   auto root = import_fd(buffer, 4, {.on_release = note}).value();
   auto whole = view(root);
   root = {};
-  CHECK(values_of(whole) == bytes{0, 1, 2, 3});
+  CHECK(values_of(whole) == byte_list{0, 1, 2, 3});
   gate held(gpu);
   increment(whole);
   whole = {};
@@ -168,10 +169,10 @@ TEST_CASE_METHOD(fd_fixture, "without a callback, the end of a binding waits for
   auto tensor = import_fd(buffer, 4).value();
   increment(tensor);
   layer->forget_calls();
-  REQUIRE(succeeds(tensor.bind(buffer_of(bytes(128, 9)))));
+  REQUIRE(succeeds(tensor.bind(buffer_of(byte_list(128, 9)))));
   CHECK(layer->calls("clFinish") == 1);
-  CHECK(read_file(buffer.fd(), 0, 4) == bytes{1, 2, 3, 4});
-  CHECK(seen_by_device(tensor) == bytes(4, 9));
+  CHECK(read_file(buffer.fd(), 0, 4) == byte_list{1, 2, 3, 4});
+  CHECK(seen_by_device(tensor) == byte_list(4, 9));
 }
 
 TEST_CASE_METHOD(fd_fixture, "an fd import that fails at any call leaks nothing and runs no callback", "[all]") {
@@ -180,7 +181,7 @@ TEST_CASE_METHOD(fd_fixture, "an fd import that fails at any call leaks nothing 
   int imported = 0;
   CHECK(fail_each_call([&]() -> result<void> {
           const auto frame = dma_buf::import_frame<const std::uint8_t, device>(
-              gpu, std::array{buffer_of(bytes(128)), buffer_of(bytes(128))}, small_nv12,
+              gpu, std::array{buffer_of(byte_list(128)), buffer_of(byte_list(128))}, small_nv12,
               {.allow_snapshot = !shares, .on_release = [&] { ++released; }});
           HAFT_TRY(frame);
           ++imported;
@@ -199,8 +200,8 @@ TEST_CASE_METHOD(fd_fixture, "a frame in one buffer is one import, whose crops k
   CHECK(layer->calls(expected.dma_buf_import) == 1);
   CHECK(frame.sharing() == sharing::shared);
   const auto right = frame.crop({2, 0, 2, 2}).value();
-  CHECK(seen_by_device(right.planes()[1]) == bytes{34, 35});
-  CHECK(values_of(right.y()) == bytes{2, 3, 10, 11});
+  CHECK(seen_by_device(right.planes()[1]) == byte_list{34, 35});
+  CHECK(values_of(right.y()) == byte_list{2, 3, 10, 11});
   const auto y = use(right.y(), access::read).value();
   const auto v = use(right.v(), access::read).value();
   CHECK(y.native() == v.native());
@@ -211,7 +212,7 @@ TEST_CASE_METHOD(fd_fixture, "an allocation from a heap is shared, and has any p
   const auto tensor = allocate<std::uint8_t, device>({gpu, dma_buf::heap::memfd()}, dense_nd<1>{4}).value();
   CHECK(tensor.memory_info()->route == expected.dma_buf_route);
   increment(tensor);
-  CHECK(values_of(tensor) == bytes(4, 1));
+  CHECK(values_of(tensor) == byte_list(4, 1));
 }
 
 TEST_CASE_METHOD(fd_fixture, "two imports over one mapping are never in use at once", "[strict][qcom]") {
@@ -234,7 +235,7 @@ TEST_CASE_METHOD(import_fixture, "protected memory reaches kernels, and never th
   CHECK((last_call("clImportMemoryARM").flags & CL_MEM_HOST_NO_ACCESS) != 0);
   increment(frame.planes()[1]);
   REQUIRE(succeeds(gpu.finish()));
-  CHECK(read_file(source.fd.get(), 32, 4) == bytes{33, 34, 35, 36});
+  CHECK(read_file(source.fd.get(), 32, 4) == byte_list{33, 34, 35, 36});
   CHECK(source.system.take() == calls{"poll out"});
 
   const std::array<cl_queue_properties, 3> profiling{CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE, 0};
@@ -277,7 +278,7 @@ TEST_CASE_METHOD(fd_fixture, "the driver is not given fd 0, though standard inpu
   const auto tensor = import_fd(buffer, 4);
   CHECK_FALSE(is_open(0));
   dup2(input.get(), 0);
-  CHECK(seen_by_device(tensor.value()) == bytes{0, 1, 2, 3});
+  CHECK(seen_by_device(tensor.value()) == byte_list{0, 1, 2, 3});
 }
 
 TEST_CASE_METHOD(fd_fixture, "a driver's refusal of a memfd says what it was given", "[arm][khr][qcom]") {
@@ -302,8 +303,8 @@ TEST_CASE_METHOD(fd_fixture, "Qualcomm's import has its padding and the buffer's
   CHECK(last_call("clCreateBuffer").properties == properties{0x411D, 0x40A4, uncached.fd()});
   CHECK(layer->take_violations().size() == 1);
 
-  const auto frame = dma_buf::import_frame<const std::uint8_t, device>(gpu, std::array{buffer, buffer_of(bytes(36))},
-                                                                       small_nv12, {.allow_snapshot = true});
+  const auto frame = dma_buf::import_frame<const std::uint8_t, device>(
+      gpu, std::array{buffer, buffer_of(byte_list(36))}, small_nv12, {.allow_snapshot = true});
   CHECK(frame.value().sharing() == sharing::copied);
   CHECK(frame->y().memory_info()->sharing == sharing::shared);
 }

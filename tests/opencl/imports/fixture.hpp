@@ -54,14 +54,14 @@ class import_fixture : public opencl_fixture {
   }
 
   /// What a kernel finds in a dense tensor. No map of that tensor is made, which could refresh a driver's copy.
-  bytes seen_by_device(const handle auto& tensor) {
+  byte_list seen_by_device(const handle auto& tensor) {
     const auto out = allocate<std::uint8_t, opencl::buffer>(gpu, dense_nd<1>{tensor.size()}).value();
     {
       const auto from = use(tensor, access::read).value();
       const auto to = use(out, access::write).value();
       add_one(from.native(), from.offset(), to.native(), 0, tensor.size());
     }
-    bytes seen = values_of(out);
+    byte_list seen = values_of(out);
     for (std::uint8_t& value : seen) --value;
     return seen;
   }

@@ -52,7 +52,7 @@ TEST_CASE_METHOD(host_fixture, "host memory that is reported as shared is shared
   CHECK(tensor.memory_info()->route == expected.host_route);
   pages[1] = 7;
   const auto first = slice<0>(tensor, 0, 4).value();
-  CHECK(seen_by_device(first) == bytes{0, 7, 0, 0});
+  CHECK(seen_by_device(first) == byte_list{0, 7, 0, 0});
   increment(first);
   REQUIRE(succeeds(gpu.finish()));
   CHECK(pages[1] == 8);
@@ -74,10 +74,10 @@ TEST_CASE_METHOD(host_fixture, "memory that Intel's driver would copy is refused
   CHECK(import_span(part(0, 4000), true).value().memory_info()->sharing == sharing::copied);
 
   pages[64] = 3;
-  CHECK(seen_by_device(slice<0>(import_span(part(64, 64)).value(), 0, 1).value()) == bytes{3});
+  CHECK(seen_by_device(slice<0>(import_span(part(64, 64)).value(), 0, 1).value()) == byte_list{3});
   const auto in_longer_memory = import_memory<opencl::imported_host>(gpu, part(0, 4090), dense_nd<1>{4000}).value();
   pages[3999] = 5;
-  CHECK(seen_by_device(slice<0>(in_longer_memory, 3996, 4).value()) == bytes{0, 0, 0, 5});
+  CHECK(seen_by_device(slice<0>(in_longer_memory, 3996, 4).value()) == byte_list{0, 0, 0, 5});
 }
 
 TEST_CASE_METHOD(host_fixture, "a source that is not allowed is refused, or becomes a read-only snapshot", "[all]") {
@@ -91,8 +91,8 @@ TEST_CASE_METHOD(host_fixture, "a source that is not allowed is refused, or beco
   const auto snapshot = import_span(part(0, 4), true).value();
   pages[0] = 2;
   CHECK(snapshot.memory_info()->sharing == sharing::copied);
-  CHECK(seen_by_device(snapshot) == bytes{1, 0, 0, 0});
-  CHECK(values_of(snapshot) == bytes{1, 0, 0, 0});
+  CHECK(seen_by_device(snapshot) == byte_list{1, 0, 0, 0});
+  CHECK(values_of(snapshot) == byte_list{1, 0, 0, 0});
   CHECK(fails(map(snapshot, access::write), errc::read_only, {"snapshot"}));
   CHECK(fails(use(snapshot, access::write), errc::read_only, {"snapshot"}));
 }
@@ -126,8 +126,8 @@ TEST_CASE_METHOD(host_fixture, "small allocations are each fit for import", "[ho
   const auto mine = [](const auto& tensor) { return test::address_in(map(tensor, access::read_write).value()); };
   write_ramp(first);
   std::fill_n(mine(second), 4, 9);  // after the mapping has ended, so only shared memory shows it
-  CHECK(seen_by_device(first) == bytes{0, 1, 2, 3});
-  CHECK(seen_by_device(second) == bytes(4, 9));
+  CHECK(seen_by_device(first) == byte_list{0, 1, 2, 3});
+  CHECK(seen_by_device(second) == byte_list(4, 9));
 }
 
 namespace {
@@ -140,7 +140,7 @@ void check_copies_arrive(const auto& lowest, const auto& other) {
     fill(to, 0).value();
     fill(from, value).value();
     send(from, to).value();
-    return values_of(to) == bytes(4, value);
+    return values_of(to) == byte_list(4, value);
   };
   const auto blocking = [](const auto& from, const auto& to) { return copy(from, to); };
   const auto queued = [](const auto& from, const auto& to) { return opencl::copy_async(from, to).value().wait(); };

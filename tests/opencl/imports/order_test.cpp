@@ -37,7 +37,7 @@ TEST_CASE_METHOD(order_fixture, "every other way to a dma-buf waits for a queued
   const auto elsewhere = import_again<opencl::imported_dma_buf>(other);
   const auto staged = allocate<std::uint8_t, opencl::buffer>(other, plain.layout()).value();
   const auto in_file = [&] { return read_file(buffer.fd(), 0, 4); };
-  const std::array<std::function<bytes()>, 7> readers{
+  const std::array<std::function<byte_list()>, 7> readers{
       [&] { return values_of(plain); },
       [&] { return values_of(elsewhere); },
       [&] { return use(plain, access::read).value().end().value(), in_file(); },
@@ -55,7 +55,7 @@ TEST_CASE_METHOD(order_fixture, "every other way to a dma-buf waits for a queued
     fill(written, value).value();
     CHECK_FALSE(buffer.wait(access_mode::read, 1ms).value());
     const joining_thread opener = open_later(held);
-    CHECK(read() == bytes(4, value));
+    CHECK(read() == byte_list(4, value));
     ++value;
   }
 }
@@ -100,7 +100,7 @@ TEST_CASE_METHOD(order_fixture, "a writer has a dma-buf alone, whichever device,
     CHECK(fails(use(first, access::read), errc::busy, {"mapped"}));
     write_ramp(mapped.view(), 7);
   }
-  CHECK(seen_by_device(first) == bytes{7, 8, 9, 10});
+  CHECK(seen_by_device(first) == byte_list{7, 8, 9, 10});
 }
 
 TEST_CASE_METHOD(order_fixture, "the host reads beside a device, unless that has to acquire the memory", "[fd]") {
@@ -117,7 +117,7 @@ TEST_CASE_METHOD(order_fixture, "the host reads beside a device, unless that has
   used.end().value();
   CHECK(buffer.wait(access_mode::read, 1ms).value() == !is_acquired);  // the release command has yet to run
   held.open();
-  CHECK(values_of(plain) == bytes{0, 1, 2, 3});
+  CHECK(values_of(plain) == byte_list{0, 1, 2, 3});
 }
 
 }  // namespace

@@ -57,13 +57,13 @@ TEST_CASE_METHOD(import_fixture, "a ring is imported once where it can be shared
 
 TEST_CASE_METHOD(import_fixture, "a frame of odd size reaches the device with its last chroma samples", "[all]") {
   const auto layout = dma_buf::contiguous_frame(dma_buf::pixel_format::nv12, 5, 3).value();
-  bytes memory = ramp<std::uint8_t>(27);
+  byte_list memory = ramp<std::uint8_t>(27);
   memory.resize(4096);
   const auto frame = dma_buf::import_frame<const std::uint8_t, opencl::imported_dma_buf>(gpu, buffer_of(memory), layout,
                                                                                          {.allow_snapshot = true})
                          .value();
-  CHECK(values_of(frame.u()) == bytes{15, 17, 19, 21, 23, 25});
-  CHECK(values_of(frame.v()) == bytes{16, 18, 20, 22, 24, 26});
+  CHECK(values_of(frame.u()) == byte_list{15, 17, 19, 21, 23, 25});
+  CHECK(values_of(frame.v()) == byte_list{16, 18, 20, 22, 24, 26});
 }
 
 }  // namespace

@@ -98,6 +98,11 @@ def together(compiler, pool, headers, link_flags):
 
 def with_nvcc(compiler, headers):
     example = re.search(r"```cpp\n(.*?)```", (INCLUDE.parent / "README.md").read_text(), re.S)[1]
+    example += """
+        using axis_values = std::array<std::int64_t, 2>;
+        auto cut(const haft::tensor<float, haft::dense_nd<2>>& of, const axis_values& first, const axis_values& second) {
+          return haft::slice(haft::permute(of, first).value(), first, second);
+        }"""  # nvcc would deduce a rank from such an argument, if haft let it
     program = compiler.source("readme.cu", [INCLUDE.parent / "tests/copy/fast_math_kernels.cpp"], example)
     built = compiler.succeeds("the README's example", program, "-o", "readme")
     ran = built and subprocess.run(compiler.folder / "readme").returncode == 0

@@ -9,6 +9,7 @@
 #include "opencl_device.hpp"
 #endif
 
+#include <haft/detail/host_copy/convert_element.hpp>
 #include <haft/haft.hpp>
 
 #include <benchmark/benchmark.h>

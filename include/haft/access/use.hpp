@@ -44,7 +44,7 @@ class device_scope {
   template <class T>
   auto native() const noexcept {
     if constexpr (Device::capabilities.addressable) {
-      return static_cast<T*>(static_cast<void*>(lease_.memory.data + lease_.offset));
+      return reinterpret_cast<T*>(lease_.memory.data + lease_.offset);
     } else {
       return lease_.memory.native();
     }

@@ -21,6 +21,7 @@ struct byte_range {
 
   std::size_t size() const noexcept { return end - begin; }
   bool overlaps(byte_range other) const noexcept { return begin < other.end && other.begin < end; }
+  friend bool operator==(const byte_range&, const byte_range&) = default;  // nvcc leaves the implicit one undefined
   friend auto operator<=>(const byte_range&, const byte_range&) = default;
 };
 

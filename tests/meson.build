@@ -39,6 +39,7 @@ allocation_count_dep = declare_dependency(
 #   mode     the driver that the OpenCL layer plays
 #   env      its environment
 #   loads    shared modules that it needs
+#   no_tsan  true if other runs have every way in which its threads meet
 #   helpers  sources that have no cases
 #   needs    dependencies
 host_runs = []
@@ -147,7 +148,7 @@ foreach program, made_of : programs
       args: ','.join(filters),
       env: ('mode' in run ? under_layer[run['mode']] : {}) + run.get('env', {}),
       depends: 'mode' in run ? layer_module : run.get('loads', []),
-      suite: run['suite'],
+      suite: [run['suite']] + (run.get('no_tsan', false) ? ['no_tsan'] : []),
       timeout: 300,
     )
   endforeach

@@ -29,7 +29,7 @@ test(
     dependencies: plain_test_dep,
     override_options: unoptimised,
   ),
-  suite: ['copy', 'one_thread'],
+  suite: ['copy', 'no_tsan'],
 )
 
 test(

@@ -35,4 +35,4 @@ gles_run = {
 # On the first GPU, or else llvmpipe. HAFT_TEST_DEVICE picks a renderer by name.
 gpu_runs += gles_run + {'name': 'gles'}
 # The same device, under the name of a vendor whose fault haft works around.
-gpu_runs += gles_run + {'name': 'gles-nvidia', 'env': {'HAFT_TEST_GL_VENDOR': 'NVIDIA Corporation'}}
+gpu_runs += gles_run + {'name': 'gles-nvidia', 'no_tsan': true, 'env': {'HAFT_TEST_GL_VENDOR': 'NVIDIA Corporation'}}

@@ -10,5 +10,5 @@ loading_test = executable(
   override_options: unoptimised,
 )
 foreach machine : ['bare', 'old', 'desktop', 'mali', 'pixel']
-  test('loading-' + machine, loading_test, args: machine, suite: ['opencl', 'gles', 'one_thread'], timeout: 120)
+  test('loading-' + machine, loading_test, args: machine, suite: ['opencl', 'gles', 'no_tsan'], timeout: 120)
 endforeach

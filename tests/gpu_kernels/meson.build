@@ -20,6 +20,7 @@ endif
 if has_gles
   gpu_runs += kernel_run + {
     'name': 'kernels-gles',
+    'no_tsan': true,
     'files': on_any_api + files('gles_kernels_test.cpp'),
     'tags': ['[device]', '[gles]'],
     'env': {'HAFT_TEST_API': 'gles'},

@@ -55,7 +55,7 @@ if has_dlpack and numpy_python != ''
     link_args: '-fno-sanitize=all',
     override_options: unoptimised,
   )
-  test('numpy', find_program(numpy_python), args: [files('numpy_test.py'), numpy_bridge], suite: ['interop', 'python', 'one_thread'], timeout: 120)
+  test('numpy', find_program(numpy_python), args: [files('numpy_test.py'), numpy_bridge], suite: ['interop', 'python', 'no_tsan'], timeout: 120)
 endif
 
 if has_dlpack and opencv_library.found()

@@ -5,8 +5,8 @@ buffer_run = opencl_run + {'files': files('buffer_test.cpp', 'calls_test.cpp', '
 gpu_runs += buffer_run + {'name': 'opencl', 'tags': ['~[layer]']}
 foreach mode : layer_modes
   # These differ from 'arm' or 'intel' only in how they import.
-  buffer_tags = mode in ['arm-1.0', 'khr', 'qcom'] ? '~[no-import]' : ''
-  gpu_runs += buffer_run + {'name': 'opencl-' + mode, 'mode': mode, 'tags': [buffer_tags]}
+  is_variant = mode in ['arm-1.0', 'khr', 'qcom']
+  gpu_runs += buffer_run + {'name': 'opencl-' + mode, 'mode': mode, 'tags': [is_variant ? '~[no-import]' : ''], 'no_tsan': is_variant}
 endforeach
 
 # Copies and mappings that cross a bus. The layer's mode 'discrete' has one.
@@ -28,6 +28,7 @@ endforeach
 
 gpu_runs += opencl_run + {
   'name': 'opencl-embedded',
+  'no_tsan': true,
   'mode': 'embedded-no-compiler',
   'files': files('conformance_test.cpp', 'embedded_test.cpp'),
 }

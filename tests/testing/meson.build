@@ -9,6 +9,6 @@ test(
     dependencies: [haft_dep, threads_dep],
     override_options: unoptimised + ['cpp_eh=none', 'cpp_rtti=false'],
   ),
-  suite: ['testing', 'one_thread'],
+  suite: ['testing', 'no_tsan'],
   timeout: 120,
 )

@@ -41,6 +41,8 @@ meson.override_dependency('haft-loader', declare_dependency(dependencies: [haft_
 unasked = meson.is_subproject() and get_option('auto_features').enabled()
 opencl_wanted = unasked and get_option('opencl').enabled() ? false : get_option('opencl')
 gles_wanted = unasked and get_option('gles').enabled() ? false : get_option('gles')
+cuda_wanted = unasked and get_option('cuda').enabled() ? false : get_option('cuda')
+vulkan_wanted = unasked and get_option('vulkan').enabled() ? false : get_option('vulkan')
 
 opencl_dep = dependency('OpenCL', required: opencl_wanted)
 if opencl_dep.found()
@@ -58,6 +60,27 @@ if has_gles
   meson.override_dependency('haft-gles', haft_gles_dep)
 elif meson.is_subproject()
   message('There is no haft-gles: it needs EGL and OpenGL ES, and the option gles not disabled.')
+endif
+
+# These two need only their headers, and link nothing.
+cuda_headers = declare_dependency(compile_args: '-isystem' + get_option('cuda_path') / 'include')
+has_cuda = meson.get_compiler('cpp').has_header('cuda.h', dependencies: cuda_headers, required: cuda_wanted)
+if has_cuda
+  haft_cuda_dep = declare_dependency(dependencies: [haft_dep, cuda_headers, dl_dep])
+  meson.override_dependency('haft-cuda', haft_cuda_dep)
+elif meson.is_subproject()
+  message('There is no haft-cuda: it needs cuda.h under the option cuda_path, and the option cuda not disabled.')
+endif
+
+vulkan_dep = dependency('vulkan', required: vulkan_wanted)
+has_vulkan = vulkan_dep.found()
+if has_vulkan
+  haft_vulkan_dep = declare_dependency(
+    dependencies: [haft_dep, vulkan_dep.partial_dependency(compile_args: true, includes: true), dl_dep],
+  )
+  meson.override_dependency('haft-vulkan', haft_vulkan_dep)
+elif meson.is_subproject()
+  message('There is no haft-vulkan: it needs the Vulkan headers, and the option vulkan not disabled.')
 endif
 
 if not meson.is_subproject()

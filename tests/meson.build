@@ -92,6 +92,12 @@ subdir('runtime')
 subdir('interop')
 subdir('model')
 subdir('faults')
+if has_cuda
+  subdir('cuda')
+endif
+if has_vulkan
+  subdir('vulkan')
+endif
 subdir('threads')
 subdir('fuzz')
 subdir('docs')

@@ -13,7 +13,7 @@ from pathlib import Path
 LAYERS = [
     [["interop", "detail/interop"], ["testing"]],
     [["runtime", "detail/erased"]],
-    [["opencl"], ["gles"]],
+    [["opencl"], ["gles"], ["cuda"], ["vulkan"]],
     [["dma_buf"]],
     [["detail/gpu"]],
     [["detail/gpu_kernels"]],

@@ -124,7 +124,7 @@ TEST_CASE("random sequences of calls do what the model predicts") {
   dice roll(seed);
   journal log(seed);
   std::deque<world> all;
-  for (subject& one : open_subjects()) {
+  for (subject& one : open_subjects(chosen)) {
     if (chosen == ",," || chosen.find("," + std::string(one.expected.name) + ",") != std::string::npos) {
       all.emplace_back(std::move(one), roll, log);
     }

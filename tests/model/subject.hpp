@@ -97,7 +97,8 @@ struct subject {
   std::unique_ptr<real_device> device;
 };
 
-/// Every device that this build and its drivers have.
-std::vector<subject> open_subjects();
+/// Every device that this build and its drivers have. `chosen` has a comma before and after each name that was asked
+/// for.
+std::vector<subject> open_subjects(std::string_view chosen);
 
 }  // namespace haft::test::model

@@ -1,6 +1,5 @@
 // The devices, each with the rules that the manual gives it on the driver at hand.
-#include "erased_kit.hpp"
-#include "kits.hpp"
+#include "add_subject.hpp"
 
 #ifdef HAFT_TEST_OPENCL
 #include "opencl_kits.hpp"
@@ -11,28 +10,6 @@
 
 namespace haft::test::model {
 namespace {
-
-using views = std::variant<
-#ifdef __linux__
-    const tensor_on<sub_view, dma_buf::memory>*,
-#endif
-    const tensor_on<sub_view, erased_device<true>>*, const tensor_on<passthrough, erased_device<true>>*,
-    const tensor_on<sub_view, erased_host_import>*, const tensor_on<sub_view, host>*,
-    const tensor_on<passthrough, host>*>;
-
-template <class Kit>
-void add(std::vector<subject>& all, rules expected, const auto&... arguments) {
-  expected.name = Kit::device::name;
-  all.push_back({expected, std::unique_ptr<real_device>(new device_on<views, Kit>(arguments...))});
-}
-
-template <class Kit>
-void add_gpu(std::vector<subject>& all, rules expected, const auto&... arguments) {
-  constexpr bool imports_host = std::same_as<typename Kit::device::source, host_bytes>;
-  add<erased_kit<std::conditional_t<imports_host, erased_host_import, erased_device<true>>>>(
-      all, expected, std::make_shared<Kit>(arguments...));
-  all.back().expected.name = Kit::device::name;
-}
 
 #ifdef HAFT_TEST_OPENCL
 
@@ -69,7 +46,7 @@ void add_opencl(std::vector<subject>& all) {
 
 }  // namespace
 
-std::vector<subject> open_subjects() {
+std::vector<subject> open_subjects(std::string_view chosen) {
   std::vector<subject> all;
   add<host_kit>(all, {.borrows = true});
 #ifdef __linux__
@@ -81,6 +58,9 @@ std::vector<subject> open_subjects() {
 #ifdef HAFT_TEST_GLES
   add_gpu<gles_kit>(all, {.excludes = {.by_root = true}, .borrows = true, .queues_copies = true});
 #endif
+  for (const auto& [name, add_it] : subjects_on_request()) {
+    if (chosen.find("," + name + ",") != std::string_view::npos) add_it(all);
+  }
   return all;
 }
 

@@ -65,7 +65,7 @@ class access_table {
     HAFT_TRY(claims_.make_room_for(1));
     HAFT_TRY(foreign_.put_before(memory.guard));
     HAFT_TRY(preamble::run(first));
-    auto brought = claims_.bring_to_host(memory, request, record, first == nullptr && driver_.traits.threads == 0);
+    auto brought = claims_.bring_to_host(memory, request, record, first == nullptr && driver_.traits.has_one_user);
     if (brought) {
       claims_[memory].host.enter(request.mode);
       mappings_.add(std::move(record));

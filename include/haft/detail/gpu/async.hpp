@@ -107,8 +107,8 @@ class host_memory_in_flight {
     }
     memory_ = memory;
     releases_ = context.releases;
-    // An import with no callback may end on a thread that cannot wait for a polled driver, so wait during the call.
-    if (ticket_ && kept_ == nullptr && context.traits.threads == 0) {
+    // An import with no callback may end on a thread that cannot reach the driver, so wait during the call.
+    if (ticket_ && kept_ == nullptr && context.traits.has_one_user) {
       ticket_ = {};
       if (is_written || context.pinned->find(static_cast<std::uintptr_t>(memory.start)) != nullptr)
         waited_for_ = context.driver;

@@ -52,6 +52,14 @@ class basic_context {
   std::shared_ptr<State> state_;
 };
 
+/// Gives host memory that the context's driver has pinned: `allocate<float>(layout, {.allocator = pinned(gpu)})` is an
+/// ordinary host tensor, and a memory group takes it too. It may outlive the context. Pinning is slow, and the system
+/// cannot page such memory out, so allocate it once and in moderation.
+template <class State, class Event>
+allocator pinned(const basic_context<State, Event>& in) noexcept {
+  return {shared_state(in).pinned};
+}
+
 /// For `context::open(name)`. It matches a part of a device's name or of its maker's, in any case.
 struct device_filter {
   std::string_view wanted;

@@ -30,7 +30,10 @@ class context_state : public std::enable_shared_from_this<context_state> {
   access_table table{*driver, *releases};
 
   /// Each of the user's calls that reaches the device starts with this.
-  virtual result<void> enter(callbacks /*waiting*/) { return {}; }
+  virtual result<void> enter(callbacks waiting) {
+    if (traits.threads == 0 && waiting == callbacks::run) releases->run_due();
+    return {};
+  }
 
   /// Makes the commands that follow wait for events of other queues, which may also stand for writes to host memory.
   virtual result<void> barrier(std::span<const event_id> events) { return driver->follow(events); }

@@ -18,6 +18,7 @@ enum class event_id : std::uintptr_t { none };
 inline event_id id_of(const void* event) noexcept { return std::bit_cast<event_id>(event); }
 
 class driver;
+class sharing_driver;
 
 /// Holds one reference to a buffer or an event, or is null. The driver outlives it.
 template <class Id, class Driver = driver>
@@ -88,6 +89,7 @@ struct driver_traits {
   bool uploads_wait = false;  ///< The API's users expect a blocking copy to the device to wait for the queue.
   /// How many threads the driver has to run commands and callbacks. With none, the core polls on its caller's thread.
   std::size_t threads = 0;
+  bool has_one_user = false;     ///< Only one thread at a time can reach the driver, so a wait holds up no other.
   std::size_t gap_to_read = 0;   ///< A host image fetches gaps of up to this many bytes with the elements around them.
   std::size_t gap_to_write = 0;  ///< It sends these back too. This is at most `gap_to_read`.
   std::int64_t long_row = 1;     ///< Rows of this many bytes cross the bus faster as they lie than packed.
@@ -150,6 +152,9 @@ class driver {
   }
   /// Retries commands of the driver's own that were refused earlier. The core queues nothing else until it succeeds.
   virtual result<void> settle() { return {}; }
+
+  /// Null if the API shares no memory with others.
+  virtual sharing_driver* sharing() noexcept { return nullptr; }
 
   // Order.
 

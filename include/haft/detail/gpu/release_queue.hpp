@@ -135,7 +135,8 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
   void run_due() noexcept {
     if (is_in_callback() || !driver_->is_reachable()) return;
     std::unique_lock lock(mutex_);
-    if (is_polled_) look_at_markers();
+    if (waiting_.empty()) return;
+    if (is_polled_) look_at_markers(lock);
     if (!is_ringing_) run_on_application(lock);
   }
 
@@ -208,13 +209,16 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
 
   /// Finds out which releases of a polled driver are due. If one has no marker, it waits for the whole queue. The
   /// driver's calls fail only once the device is lost, and then no command will run any more.
-  void look_at_markers() noexcept {
+  void look_at_markers(std::unique_lock<std::mutex>& lock) noexcept {
     if (std::ranges::any_of(waiting_, [this](const item& one) { return one.number > passed_ && !one.marker; })) {
+      const std::uint64_t covered = submitted_;
+      lock.unlock();
       static_cast<void>(driver_->finish());
-      passed_ = submitted_;
+      lock.lock();
+      passed_ = std::max(passed_, covered);
     }
     for (item& one : waiting_) {
-      if (one.number <= passed_) continue;
+      if (one.number <= passed_ || !one.marker) continue;
       if (driver_->state_of(one.marker.get()).value_or(event_state{}).has_ended) one.number = 0;
     }
     // The number 0 counts as passed, and this brings it to the front.

@@ -17,6 +17,7 @@ inline gpu::driver_traits traits_of(const gles::device_info& device) {
           // A piece starts where a binding can, so a shader finds a pooled tensor at offset 0.
           .piece_alignment = std::bit_ceil(std::max<std::size_t>(device.offset_alignment, 4)),
           .max_allocation = PTRDIFF_MAX / 4 * 4,
+          .has_one_user = true,
           .gap_to_read = bytes_a_call_costs,
           .long_row = bytes_a_call_costs,
           .long_pinned_row = bytes_a_call_costs,

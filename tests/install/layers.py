@@ -28,7 +28,7 @@ LAYERS = [
 PLACE = {name: (depth, group) for depth, layer in enumerate(LAYERS) for group in layer for name in group}
 
 STANDARD_ONLY = ["haft/haft.hpp", "haft/memory/group.hpp", "haft/memory/plan.hpp", "haft/runtime/runtime.hpp"]
-STANDARD_ONLY += ["haft/detail/gpu/async_map.hpp"]  # which includes all of the GPU core
+GPU_CORE = "haft/detail/gpu/async_map.hpp"  # it includes all of the core, which may also use POSIX
 STANDARD = set(
     """algorithm any array atomic barrier bit bitset cassert cctype cerrno cfenv cfloat charconv chrono cinttypes climits
     cmath compare complex concepts condition_variable csignal cstdarg cstddef cstdint cstdio cstdlib cstring ctime deque
@@ -38,6 +38,7 @@ STANDARD = set(
     system_error thread tuple type_traits typeindex typeinfo unordered_map unordered_set utility variant vector
     version""".split()
 )
+POSIX = {"fcntl.h", "unistd.h"}
 
 
 def read_includes(folder, conditional=True):
@@ -75,9 +76,9 @@ def faults(graph):
                     yield f"{header} includes {other}, which is not the full name of a header of haft's"
             elif place(other) and place(other) != place(header) and place(other)[0] <= place(header)[0]:
                 yield f"{header} includes {other}, which is not in a lower layer"
-    for header in STANDARD_ONLY:
+    for header in [*STANDARD_ONLY, GPU_CORE]:
         for part in sorted({header} | reached_from(graph, header) & graph.keys()):
-            for other in set(graph[part]) - graph.keys() - STANDARD:
+            for other in set(graph[part]) - graph.keys() - STANDARD - (POSIX if header == GPU_CORE else set()):
                 yield f"{header} must need only the standard library, and {part} includes {other}"
     try:
         graphlib.TopologicalSorter(graph).prepare()

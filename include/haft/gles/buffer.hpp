@@ -102,6 +102,7 @@ struct buffer : detail::gpu::basic_device<gles::context, GLuint, detail::gl::own
   }
 
   static result<owner> import_from(const context& in, source from, const import_request& /*request*/) {
+    HAFT_TRY(in.route(memory_source::native));
     if (from.name == 0) return detail::fail(errc::invalid_argument, "the buffer name is 0");
     HAFT_TRY_ASSIGN(const reference described, borrow(in, from.name));
     owner made(described, detail::gpu::ending::callers_buffer, {});

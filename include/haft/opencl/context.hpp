@@ -5,7 +5,6 @@
 #include <haft/opencl/driver/driver.hpp>
 #include <haft/opencl/driver/sub_buffers.hpp>
 
-#include <atomic>
 #include <memory>
 #include <string_view>
 
@@ -19,7 +18,13 @@ struct context_state final : gpu::context_state {
   detail::cl::driver& cl;
   const bool profiling;
   piece_stack pieces;
-  std::atomic<memory_source> allowed{memory_source::all};
+
+  result<gpu::import_route> route(memory_source kind) const override {
+    if (kind == memory_source::host) return host_route(cl.device, cl.extensions);
+    if (kind == memory_source::dma_buf) return dma_buf_route(cl.device, cl.extensions);
+    if (kind == memory_source::protected_dma_buf) return protected_route(cl.device, cl.extensions, profiling);
+    return gpu::import_route{.name = "cl_mem"};
+  }
 };
 
 }  // namespace haft::detail::cl
@@ -88,39 +93,6 @@ class context : public detail::gpu::basic_context<detail::cl::context_state, eve
   cl_context native() const noexcept { return state_->cl.context(); }
   cl_command_queue queue() const noexcept { return state_->cl.queue(); }
   const device_info& device() const noexcept { return state_->cl.device; }
-
-  /// How this context shares one kind of foreign memory, or why it does not.
-  result<import_route> route(memory_source kind) const {
-    if (!contains(allowed_sources(), kind)) {
-      return detail::fail(errc::unsupported, "sharing this kind of memory is switched off; see context::allow_sources");
-    }
-    switch (kind) {
-      case memory_source::host:
-        return detail::cl::host_route(device(), state_->cl.extensions);
-      case memory_source::dma_buf:
-        return detail::cl::dma_buf_route(device(), state_->cl.extensions);
-      case memory_source::protected_dma_buf:
-        return detail::cl::protected_route(device(), state_->cl.extensions, state_->profiling);
-      case memory_source::native:
-        return import_route{import_mechanism::retain, "cl_mem"};
-      default:
-        return detail::fail(errc::invalid_argument, "ask for the route of one kind of memory at a time");
-    }
-  }
-
-  /// The kinds of foreign memory that have a route: those that the device offers and that are allowed.
-  memory_source import_sources() const {
-    memory_source found = memory_source::none;
-    for (const auto kind :
-         {memory_source::host, memory_source::dma_buf, memory_source::protected_dma_buf, memory_source::native}) {
-      if (route(kind)) found = found | kind;
-    }
-    return found;
-  }
-
-  /// From now on, a kind that is not among these is treated as if the device could not share it. At first all are.
-  void allow_sources(memory_source kinds) const noexcept { state_->allowed = kinds; }
-  memory_source allowed_sources() const noexcept { return state_->allowed; }
 };
 
 }  // namespace haft::opencl

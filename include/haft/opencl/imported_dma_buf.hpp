@@ -40,7 +40,7 @@ struct imported_dma_buf : detail::cl::device_base {
     HAFT_TRY(detail::check_dma_buf(from, request));
     auto shared = detail::cl::share_dma_buf(in, from, memory_source::dma_buf, request, sharing::shared);
     if (shared) return shared;
-    if (!request.allow_snapshot) return detail::cl::not_shared(shared.error());
+    if (!request.allow_snapshot) return detail::gpu::not_shared(shared.error());
 
     detail::dma_buf_file& file = *detail::dma_bufs::file(from);
     HAFT_TRY_ASSIGN(const std::byte* const address, file.begin_host(access_mode::read));

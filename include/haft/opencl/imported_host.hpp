@@ -3,10 +3,6 @@
 
 #include <haft/opencl/driver/device_base.hpp>
 
-#if __has_include(<unistd.h>)
-#include <unistd.h>
-#endif
-
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -14,15 +10,6 @@
 #include <memory>
 
 namespace haft::detail::cl {
-
-/// On Arm it can be 16 or 64 KiB.
-inline std::size_t page_size() noexcept {
-#ifdef _SC_PAGESIZE
-  return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
-#else
-  return 4096;
-#endif
-}
 
 /// Whether any of these bytes belong to a mapping of a dma-buf, as far as Linux tells.
 inline bool is_mapped_dma_buf(const placement& bytes) {
@@ -71,11 +58,11 @@ inline result<gpu::owner> share_host(const opencl::context& in, host_bytes bytes
                                            properties.data(), bytes.data(), size)
                     : context.cl.create(access | CL_MEM_USE_HOST_PTR, size, bytes.data());
   if (!buffer && arm && buffer.error().driver_code() == CL_INVALID_OPERATION &&
-      (info.where.start % page_size() != 0 || size % page_size() != 0)) {
+      (info.where.start % gpu::page_size() != 0 || size % gpu::page_size() != 0)) {
     return error(
         errc::misaligned,
         join(buffer.error().message(), ", as it does if two imports lie in one page; give each import whole pages of ",
-             page_size(), " bytes"),
+             gpu::page_size(), " bytes"),
         CL_INVALID_OPERATION);
   }
   HAFT_TRY(buffer);
@@ -100,7 +87,7 @@ struct imported_host : detail::cl::device_base {
 
   static result<owner> allocate(const context& in, const allocation_request& request) {
     // Whole pages, since some drivers refuse two imports that share one.
-    const std::size_t page = detail::cl::page_size();
+    const std::size_t page = detail::gpu::page_size();
     const auto route = in.route(memory_source::host);
     if (!route) return error(route.error().code(), route.error().message() + "; allocate or clone on opencl::buffer");
     HAFT_TRY(shared_state(in).check_size(request.bytes));
@@ -122,7 +109,7 @@ struct imported_host : detail::cl::device_base {
     if (!request.must_copy) {
       auto shared = detail::cl::share_host(in, bytes, request, sharing::shared);
       if (shared) return shared;
-      if (!request.allow_snapshot) return detail::cl::not_shared(shared.error());
+      if (!request.allow_snapshot) return detail::gpu::not_shared(shared.error());
     }
     return detail::cl::create_buffer(shared_state(in), request.bytes, sharing::copied,
                                      request.trial ? nullptr : bytes.data());

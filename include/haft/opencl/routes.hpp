@@ -2,7 +2,7 @@
 #pragma once
 
 #include <haft/detail/base/text.hpp>
-#include <haft/device/device.hpp>
+#include <haft/detail/gpu/imports.hpp>
 #include <haft/opencl/devices.hpp>
 
 #include <algorithm>
@@ -11,16 +11,8 @@
 
 namespace haft::opencl {
 
-enum class import_mechanism { retain, use_host_ptr, arm_import, khr_external, qcom_host_ptr };
-
-/// A way to share foreign memory with a device, and what it asks of that memory.
-struct import_route {
-  import_mechanism by = import_mechanism::retain;
-  std::string_view name{};        ///< As `memory_info::route` gives it.
-  std::size_t alignment = 1;      ///< Of the memory's address, beyond what its elements need.
-  std::size_t size_multiple = 1;  ///< Of the memory's length.
-  std::size_t end_padding = 0;    ///< Bytes that must follow the tensor.
-};
+using detail::gpu::import_mechanism;
+using detail::gpu::import_route;
 
 }  // namespace haft::opencl
 
@@ -61,10 +53,6 @@ struct extension_functions {
   }
 };
 
-[[gnu::cold]] inline error no_route(const opencl::device_info& device, std::string_view kind, std::string_view why) {
-  return fail(errc::unsupported, "sharing ", kind, " is unsupported on ", std::string_view(device.name), ": ", why);
-}
-
 /// Gives the name under which the device offers one kind of Arm's import, or none. Older drivers list no kinds, and
 /// import both host memory and dma-bufs.
 inline std::string_view arm_route_name(const opencl::device_info& device, const extension_functions& functions,
@@ -91,13 +79,14 @@ inline result<opencl::import_route> host_route(const opencl::device_info& device
     const std::size_t line = std::max<std::size_t>(device.cache_line, 1);
     return route{opencl::import_mechanism::arm_import, name, line, line};
   }
-  if (!device.unified_memory) return no_route(device, "host memory", "the device's memory is separate from the host's");
+  if (!device.unified_memory)
+    return gpu::no_route(device.name, "host memory", "the device's memory is separate from the host's");
   if (is_pocl_cpu(device)) return route{opencl::import_mechanism::use_host_ptr, "CL_MEM_USE_HOST_PTR"};
   if (device.vendor_id == intel && contains_ignoring_case(device.platform_name, "Intel")) {
     return route{opencl::import_mechanism::use_host_ptr, "CL_MEM_USE_HOST_PTR", 64, 64};
   }
-  return no_route(device, "host memory",
-                  "it lacks cl_arm_import_memory_host, and its CL_MEM_USE_HOST_PTR is not known to share");
+  return gpu::no_route(device.name, "host memory",
+                       "it lacks cl_arm_import_memory_host, and its CL_MEM_USE_HOST_PTR is not known to share");
 }
 
 /// Intel's driver takes dma-bufs without listing cl_khr_external_memory_dma_buf, so the device is asked as well.
@@ -133,19 +122,19 @@ inline result<opencl::import_route> dma_buf_route(const opencl::device_info& dev
   }
   if (is_pocl_cpu(device)) return route{opencl::import_mechanism::use_host_ptr, "mmap and CL_MEM_USE_HOST_PTR"};
   if (device.has_extension("cl_khr_external_memory_dma_buf")) {
-    return no_route(device, "a dma-buf", "cl_khr_external_memory_dma_buf needs an OpenCL 3.0 loader");
+    return gpu::no_route(device.name, "a dma-buf", "cl_khr_external_memory_dma_buf needs an OpenCL 3.0 loader");
   }
-  return no_route(device, "a dma-buf",
-                  "it has none of cl_arm_import_memory_dma_buf, cl_khr_external_memory_dma_buf, "
-                  "cl_qcom_dmabuf_host_ptr and cl_qcom_ion_host_ptr");
+  return gpu::no_route(device.name, "a dma-buf",
+                       "it has none of cl_arm_import_memory_dma_buf, cl_khr_external_memory_dma_buf, "
+                       "cl_qcom_dmabuf_host_ptr and cl_qcom_ion_host_ptr");
 }
 
 inline result<opencl::import_route> protected_route(const opencl::device_info& device,
                                                     const extension_functions& functions, bool profiling) {
   if (functions.import_arm == nullptr || !device.has_extension("cl_arm_import_memory_protected")) {
-    return no_route(device, "a protected dma-buf", "it lacks cl_arm_import_memory_protected");
+    return gpu::no_route(device.name, "a protected dma-buf", "it lacks cl_arm_import_memory_protected");
   }
-  if (profiling) return no_route(device, "a protected dma-buf", "the queue has profiling enabled");
+  if (profiling) return gpu::no_route(device.name, "a protected dma-buf", "the queue has profiling enabled");
   return opencl::import_route{opencl::import_mechanism::arm_import, "cl_arm_import_memory_protected"};
 }
 

@@ -4,6 +4,7 @@
 #include <haft/detail/base/text.hpp>
 #include <haft/detail/gpu/basic_event.hpp>
 
+#include <bit>
 #include <string>
 
 namespace haft::detail::gpu {
@@ -42,6 +43,30 @@ class basic_context {
   /// Blocks until the queue is empty, and the release callbacks of bindings that have ended have run. First it queues
   /// what the driver refused earlier, and what other threads have left for the context.
   result<void> finish() const { return state_->finish(); }
+
+  /// How this context shares one kind of foreign memory, or why it does not.
+  result<import_route> route(memory_source kind) const {
+    if (!std::has_single_bit(static_cast<unsigned>(kind)) || !contains(memory_source::all, kind)) {
+      return fail(errc::invalid_argument, "ask for the route of one kind of memory at a time");
+    }
+    if (!contains(allowed_sources(), kind)) {
+      return fail(errc::unsupported, "sharing this kind of memory is switched off; see context::allow_sources");
+    }
+    return state_->route(kind);
+  }
+
+  /// The kinds of foreign memory that have a route: those that the device offers and that are allowed.
+  memory_source import_sources() const {
+    memory_source found = memory_source::none;
+    for (unsigned bit = 1; bit <= static_cast<unsigned>(memory_source::all); bit *= 2) {
+      if (route(memory_source{bit})) found = found | memory_source{bit};
+    }
+    return found;
+  }
+
+  /// From now on, a kind that is not among these is treated as if the device could not share it. At first all are.
+  void allow_sources(memory_source kinds) const noexcept { state_->allowed = kinds; }
+  memory_source allowed_sources() const noexcept { return state_->allowed; }
 
   friend bool operator==(const basic_context&, const basic_context&) = default;
   friend State& shared_state(const basic_context& of) noexcept { return *of.state_; }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <haft/detail/gpu/access_table.hpp>
+#include <haft/detail/gpu/imports.hpp>
 #include <haft/detail/gpu/staging.hpp>
 #include <haft/detail/gpu_kernels/kernel_cache.hpp>
 
+#include <atomic>
 #include <memory>
 
 namespace haft::detail::gpu {
@@ -28,6 +30,10 @@ class context_state : public std::enable_shared_from_this<context_state> {
   kernel_cache kernels{driver->kernels()};
   const std::shared_ptr<release_queue> releases = std::make_shared<release_queue>(driver);
   access_table table{*driver, *releases};
+  std::atomic<memory_source> allowed{memory_source::all};
+
+  /// How the device shares host memory, a dma-buf of either kind or its API's own handles, or why it does not.
+  virtual result<import_route> route(memory_source kind) const = 0;
 
   /// Each of the user's calls that reaches the device starts with this.
   virtual result<void> enter(callbacks waiting) {

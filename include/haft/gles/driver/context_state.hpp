@@ -74,6 +74,11 @@ class context_state final : public gpu::context_state {
     return gl.take_trouble();  // it also fails if a callback has ended the scope that made the context current
   }
 
+  result<gpu::import_route> route(memory_source kind) const override {
+    if (kind == memory_source::native) return gpu::import_route{.name = "buffer name"};
+    return gpu::no_route(traits.name, "host memory or a dma-buf", "OpenGL ES makes no buffer of those");
+  }
+
   result<void> barrier(std::span<const event_id> events) override {
     for (const event_id one : events) {
       if (find([&](const detail::gl::driver& other) { return &other != &gl && other.has_download_before(one); })) {

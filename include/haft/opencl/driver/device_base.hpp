@@ -60,9 +60,4 @@ struct device_base : gpu::basic_device<opencl::context, cl_mem> {
   }
 };
 
-/// The error of an import that could not share, with the way out.
-[[gnu::cold]] inline error not_shared(const error& cause) {
-  return {cause.code(), cause.message() + "; set allow_snapshot to take a read-only snapshot", cause.driver_code()};
-}
-
 }  // namespace haft::detail::cl

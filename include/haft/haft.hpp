@@ -15,6 +15,7 @@
 #include <haft/layout/sizes.hpp>
 #include <haft/layout/strided.hpp>
 #include <haft/storage/make.hpp>
+#include <haft/storage/share.hpp>
 #include <haft/storage/tensor.hpp>
 #include <haft/version.hpp>
 #include <haft/view/mistakes.hpp>

@@ -1,4 +1,4 @@
-// Where host memory for tensors comes from.
+// Where the memory for tensors comes from.
 #pragma once
 
 #include <concepts>
@@ -15,6 +15,10 @@ concept memory_resource = requires(Resource& resource, void* memory, std::size_t
   { resource.allocate(bytes, alignment) } noexcept -> std::same_as<void*>;
   resource.deallocate(memory, bytes, alignment);
 };
+
+namespace detail {
+struct allocators;
+}
 
 /// Refers to a memory resource, which must outlive the memory that it gave, or shares one. By default, aligned
 /// `operator new`.
@@ -44,8 +48,8 @@ class allocator {
   bool is_default() const noexcept { return resource_ == nullptr; }
 
   void* allocate(std::size_t bytes, std::size_t alignment) const noexcept {
-    return is_default() ? ::operator new(bytes, std::align_val_t{alignment}, std::nothrow)
-                        : allocate_(resource_.get(), bytes, alignment);
+    if (is_default()) return ::operator new(bytes, std::align_val_t{alignment}, std::nothrow);
+    return allocate_ != nullptr ? allocate_(resource_.get(), bytes, alignment) : nullptr;
   }
 
   void deallocate(void* memory, std::size_t bytes, std::size_t alignment) const noexcept {
@@ -57,11 +61,27 @@ class allocator {
   }
 
  private:
+  friend detail::allocators;
+
   std::shared_ptr<void> resource_;
   void* (*allocate_)(void*, std::size_t, std::size_t) noexcept = nullptr;
   void (*deallocate_)(void*, void*, std::size_t, std::size_t) noexcept = nullptr;
 };
 
 static_assert(memory_resource<allocator>);
+
+/// An allocator of a GPU's shareable memory has no functions, and its resource is the context that makes that memory.
+struct detail::allocators {
+  static allocator of_gpu(std::shared_ptr<void> context) noexcept {
+    allocator made;
+    made.resource_ = std::move(context);
+    return made;
+  }
+
+  /// Null for an allocator of host memory.
+  static void* gpu_of(const allocator& given) noexcept {
+    return given.allocate_ == nullptr ? given.resource_.get() : nullptr;
+  }
+};
 
 }  // namespace haft

@@ -35,7 +35,8 @@ enum class memory_source : unsigned {
   dma_buf = 2,            ///< A Linux dma-buf.
   protected_dma_buf = 4,  ///< One that the host may not reach.
   native = 8,             ///< An object of the device's own API, such as a `cl_mem`.
-  all = 15,
+  shareable = 16,         ///< A GPU's memory that was allocated for several APIs.
+  all = 31,
 };
 
 constexpr memory_source operator|(memory_source a, memory_source b) noexcept {
@@ -179,6 +180,10 @@ concept imports =
       { D::import_from(context, source, import_request{}) } -> std::same_as<result<typename D::owner>>;
       { memory.on_release(release_callback{}) } -> std::same_as<result<void>>;
     };
+
+/// A GPU's buffer, which imports shareable memory besides its `source`, and exports it.
+template <class D>
+concept shares = requires { typename D::shareable_source; };
 
 template <class D>
 concept maps = requires(const typename D::reference& memory) {

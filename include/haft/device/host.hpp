@@ -106,6 +106,9 @@ struct host {
 
  private:
   static result<owner> allocate_as(sharing kind, const allocation_request& request) {
+    if (detail::allocators::gpu_of(request.allocator) != nullptr) {
+      return detail::fail(errc::unsupported, "shareable memory is a GPU's own; allocate it on a GPU API's buffer");
+    }
     const std::size_t alignment = std::max(request.alignment, default_alignment);
     void* const data = request.allocator.allocate(request.bytes, alignment);
     if (data == nullptr) {

@@ -47,6 +47,7 @@ inline result<gpu::basic_reference<GLuint>> inspect(context_state& state, GLuint
 /// A name is taken over only once its import has been accepted.
 struct owner : gpu::owner {
   using gpu::owner::owner;
+  explicit owner(gpu::owner plain) noexcept : gpu::owner(std::move(plain)) {}
 
   bool adopts = false;
 
@@ -70,7 +71,7 @@ struct borrowed {
 };
 
 /// `allocate` makes a buffer object, `import_memory` adopts the caller's, and `borrow` only points at it.
-struct buffer : detail::gpu::basic_device<gles::context, GLuint, detail::gl::owner> {
+struct buffer : detail::gpu::sharing_device<detail::gpu::basic_device<gles::context, GLuint, detail::gl::owner>> {
   static constexpr std::string_view name = "gles::buffer";
   static constexpr device_capabilities capabilities{.allocates = true, .borrows = true, .imports = true, .maps = true};
 
@@ -84,6 +85,7 @@ struct buffer : detail::gpu::basic_device<gles::context, GLuint, detail::gl::own
   };
 
   static result<owner> allocate(const context& in, const allocation_request& request) {
+    if (wants_shareable(request)) return allocate_shareable(in, request);
     detail::gl::context_state& state = shared_state(in);
     HAFT_TRY(state.check_request(request));
     HAFT_TRY(state.enter(detail::gpu::callbacks::keep));

@@ -9,13 +9,14 @@
 namespace haft::opencl {
 
 /// `allocate` makes a `cl_mem`, `import_memory` retains the caller's, and `borrow` only points at it.
-struct buffer : detail::cl::device_base {
+struct buffer : detail::gpu::sharing_device<detail::cl::device_base> {
   static constexpr std::string_view name = "opencl::buffer";
   static constexpr device_capabilities capabilities{.allocates = true, .borrows = true, .imports = true, .maps = true};
 
   using source = cl_mem;
 
   static result<owner> allocate(const context& in, const allocation_request& request) {
+    if (wants_shareable(request)) return allocate_shareable(in, request);
     HAFT_TRY(shared_state(in).check_request(request));
     return detail::cl::create_buffer(shared_state(in), request.bytes, sharing::none, nullptr);
   }

@@ -24,6 +24,8 @@ inline constexpr std::intptr_t arm_import_host = 0x40B3;
 inline constexpr std::intptr_t arm_import_dma_buf = 0x40B4;
 inline constexpr std::intptr_t arm_import_protected = 0x40B5;
 inline constexpr cl_uint khr_importable_handle_types = 0x204F;
+inline constexpr cl_uint khr_device_uuid = 0x106A;
+inline constexpr cl_uint khr_opaque_fd_handle = 0x2060;
 inline constexpr cl_uint khr_dma_buf_handle = 0x2067;
 inline constexpr cl_uint qcom_end_padding = 0x40A0;
 inline constexpr cl_uint qcom_page_size = 0x40A1;
@@ -36,10 +38,16 @@ struct extension_functions {
                                                cl_int*);
   using handover_function = cl_int(CL_API_CALL*)(cl_command_queue, cl_uint, const cl_mem*, cl_uint, const cl_event*,
                                                  cl_event*);
+  using semaphore_function = cl_int(CL_API_CALL*)(cl_command_queue, cl_uint, void* const*, const cl_ulong*, cl_uint,
+                                                  const cl_event*, cl_event*);
 
   import_function import_arm = nullptr;
   handover_function acquire_khr = nullptr;
   handover_function release_khr = nullptr;
+  void*(CL_API_CALL* create_semaphore)(cl_context, const cl_ulong*, cl_int*) = nullptr;
+  cl_int(CL_API_CALL* release_semaphore)(void*) = nullptr;
+  semaphore_function signal_semaphores = nullptr;
+  semaphore_function wait_semaphores = nullptr;
 
   /// A pointer is no proof of support, so each is looked up only if the device lists its extension.
   explicit extension_functions(const opencl::device_info& device) {
@@ -50,6 +58,19 @@ struct extension_functions {
     find(import_arm, "cl_arm_import_memory", "clImportMemoryARM");
     find(acquire_khr, "cl_khr_external_memory", "clEnqueueAcquireExternalMemObjectsKHR");
     find(release_khr, "cl_khr_external_memory", "clEnqueueReleaseExternalMemObjectsKHR");
+    constexpr std::string_view semaphores = "cl_khr_external_semaphore_opaque_fd";
+    find(create_semaphore, semaphores, "clCreateSemaphoreWithPropertiesKHR");
+    find(release_semaphore, semaphores, "clReleaseSemaphoreKHR");
+    find(signal_semaphores, semaphores, "clEnqueueSignalSemaphoresKHR");
+    find(wait_semaphores, semaphores, "clEnqueueWaitSemaphoresKHR");
+  }
+
+  bool imports_by_khr() const noexcept {
+    return acquire_khr != nullptr && release_khr != nullptr && functions().clCreateBufferWithProperties != nullptr;
+  }
+  bool imports_semaphores() const noexcept {
+    return create_semaphore != nullptr && release_semaphore != nullptr && signal_semaphores != nullptr &&
+           wait_semaphores != nullptr;
   }
 };
 
@@ -91,8 +112,7 @@ inline result<opencl::import_route> host_route(const opencl::device_info& device
 
 /// Intel's driver takes dma-bufs without listing cl_khr_external_memory_dma_buf, so the device is asked as well.
 inline result<bool> takes_khr_dma_buf(const opencl::device_info& device, const extension_functions& functions) {
-  if (functions.acquire_khr == nullptr || functions.release_khr == nullptr) return false;
-  if (cl::functions().clCreateBufferWithProperties == nullptr) return false;
+  if (!functions.imports_by_khr()) return false;
   if (device.has_extension("cl_khr_external_memory_dma_buf")) return true;
   inquiry ask(clGetDeviceInfo, device.id);
   const auto types = ask.list<cl_uint>(khr_importable_handle_types);

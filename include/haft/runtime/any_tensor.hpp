@@ -134,7 +134,7 @@ class any_tensor {
     return table_->drop_unless_shared(holder_);
   }
 
-  /// `source` is of exactly the device's `source` type, or else a span, vector or array of the tensor's elements or of
+  /// `source` is of exactly the device's `source` type, shareable memory, or else a span, vector or array of the tensor's elements or of
   /// `std::byte`. Const memory gives a binding that cannot be written.
   template <class Source>
   result<void> bind(Source&& source, import_options options = {}) const {
@@ -148,7 +148,7 @@ class any_tensor {
     return with_source(std::forward<Source>(source), [&](detail::any_source erased, bool writable) -> result<sharing> {
       const auto needs = import_needs(erased, options);
       HAFT_TRY(needs);
-      return table_->can_bind(holder_, erased.value, *needs, writable, options.allow_snapshot);
+      return table_->can_bind(holder_, erased, *needs, writable, options.allow_snapshot);
     });
   }
 
@@ -236,7 +236,7 @@ class any_tensor {
 
   result<detail::requirement> import_needs(detail::any_source source, const import_options& options) const {
     HAFT_TRY(check_storage(storage() == storage_kind::imported, "only an imported root binds"));
-    if (*source.type != *table_->source) {
+    if (!table_->imports(*source.type)) {
       return detail::fail(errc::unsupported, table_->name, " imports a ", table_->source->name, ", not a ",
                           source.type->name);
     }
@@ -248,7 +248,7 @@ class any_tensor {
     const auto needs = import_needs(source, options);
     HAFT_TRY(needs);
     options.on_release = plugin_code().kept_by(std::move(options.on_release));
-    return table_->bind(holder_, source.value, *needs, writable, std::move(options), kept);
+    return table_->bind(holder_, source, *needs, writable, std::move(options), kept);
   }
 
   tensor_info info_;  // first, so that an assignment that throws changes nothing

@@ -81,10 +81,19 @@ struct offer {
   const device_table* table;
   memory_source exports;
   bool needs_padding;
+  std::shared_ptr<const void> context;
   const any_tensor* tensor = nullptr;
 
   static offer of(const std::string& name, const factory& made_by) {
-    return {name, made_by.id(), factories::state(made_by).table, made_by.export_sources(), made_by.needs_padding()};
+    const factory_state& state = factories::state(made_by);
+    return {name, made_by.id(), state.table, made_by.export_sources(), made_by.needs_padding(), state.context};
+  }
+
+  static offer of(const any_tensor& given, const std::string& id) {
+    const any_place home = any_place::of(given);
+    const bool is_private = home.table.shares() && !home.table.is_shareable(any_handles::holder(given));
+    return {given.to_string(), id, &home.table, is_private ? memory_source::none : home.table.exports, false,
+            home.context, &given};
   }
 
   /// The tail slack is unknown while the tensor has no memory.
@@ -100,9 +109,12 @@ inline std::optional<std::string> obstacle_to_export(const offer& from, const fa
                                                      const edge_options& options) {
   if (!options.allow_import) return "import is switched off";
   if (from.exports == memory_source::none) return join("\"", from.id, "\" exports nothing");
-  if ((from.exports & to.import_sources()) == memory_source::none ||
-      *from.table->exported != *factories::state(to).table->source) {
+  const factory_state& importer = factories::state(to);
+  if ((from.exports & to.import_sources()) == memory_source::none || !importer.table->imports(*from.table->exported)) {
     return join("\"", to.id(), "\" does not import what \"", from.id, "\" exports");
+  }
+  if (from.table->shares() && from.table->gpu_of(from.context.get()) != importer.table->gpu_of(importer.context.get())) {
+    return join("\"", from.id, "\" and \"", to.id(), "\" are on different GPUs");
   }
   if (from.needs_padding || to.needs_padding())
     return join("\"", from.needs_padding ? from.id : to.id(), "\" needs padding");

@@ -63,7 +63,11 @@ class factory {
     return state_->import_sources(state_->context.get()) & state_->options.imports;
   }
   /// The kinds of foreign memory that its tensors can be to another device.
-  memory_source export_sources() const noexcept { return state_->table->exports & state_->options.exports; }
+  /// A GPU's buffers export only if the factory's allocator is a shareable one.
+  memory_source export_sources() const noexcept {
+    const bool is_private = state_->table->shares() && detail::allocators::gpu_of(state_->options.allocator) == nullptr;
+    return is_private ? memory_source::none : state_->table->exports & state_->options.exports;
+  }
 
   /// Whether a tensor is on this factory's device, and in its context if contexts can be compared.
   bool is_home_of(const any_tensor& given) const { return place().holds(given); }
@@ -199,7 +203,8 @@ memory_source import_sources_of([[maybe_unused]] const void* erased) {
   if constexpr (!Device::capabilities.imports) {
     return memory_source::none;
   } else {
-    constexpr memory_source kind = kind_of_source<typename Device::source>(Device::capabilities.maps);
+    constexpr memory_source kind = kind_of_source<typename Device::source>(Device::capabilities.maps) |
+                                   (shares<Device> ? memory_source::shareable : memory_source::none);
     if constexpr (requires(const context& in) { in.import_sources(); }) {
       return kind & static_cast<const context*>(erased)->import_sources();
     }

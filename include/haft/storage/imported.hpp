@@ -29,8 +29,10 @@ struct imported {
       return detail::root_holder<Device>::refit(from, to, to.span);
     }
 
-    /// `keep` is held until the device has let go of the memory.
-    result<void> bind(const source& from, const detail::requirement& asked, bool writable, import_options options,
+    /// `from` is a `source`, or what the device's `import_shareable` takes. `keep` is held until the device has let go
+    /// of the memory.
+    template <class From>
+    result<void> bind(const From& from, const detail::requirement& asked, bool writable, import_options options,
                       const std::shared_ptr<const void>& keep = {}) const {
       HAFT_TRY(this->check_live());
       detail::requirement needs = this->block->rules().added_to(asked);
@@ -58,7 +60,8 @@ struct imported {
       });
     }
 
-    result<sharing> can_bind(const source& from, const detail::requirement& asked, bool writable,
+    template <class From>
+    result<sharing> can_bind(const From& from, const detail::requirement& asked, bool writable,
                              bool allow_snapshot) const {
       HAFT_TRY(this->check_live());
       HAFT_TRY(this->block->check_idle());
@@ -85,11 +88,21 @@ struct imported {
       needs.origin = before;
     }
 
+    template <class From>
+    result<typename Device::owner> import_by_device(const From& from, const import_request& request) const {
+      if constexpr (std::same_as<From, source>) {
+        return Device::import_from(this->block->context, from, request);
+      } else {
+        return Device::import_shareable(this->block->context, from, request);
+      }
+    }
+
     /// Leaves in `needs` the origin in the memory that it gives.
-    result<typename Device::owner> import_checked(const source& given, detail::requirement& needs,
+    template <class From>
+    result<typename Device::owner> import_checked(const From& given, detail::requirement& needs,
                                                   import_request request) const {
       const detail::memory_rules rules = this->block->rules();
-      std::conditional_t<std::same_as<source, host_bytes>, host_bytes, const source&> from = given;
+      std::conditional_t<std::same_as<From, host_bytes>, host_bytes, const From&> from = given;
       // What needs no device is checked before one pins or copies anything.
       if constexpr (std::same_as<source, host_bytes>) {
         HAFT_TRY(needs.check_bounds(from.size()));
@@ -105,7 +118,7 @@ struct imported {
       }
       request.bytes = needs.bytes();
       request.alignment = std::max(needs.alignment, rules.alignment);
-      auto memory = Device::import_from(this->block->context, from, request);
+      auto memory = import_by_device(from, request);
       HAFT_TRY(memory);
       HAFT_TRY(needs.check_bounds(memory->get().info.where.bytes));
       if (!needs.empty()) HAFT_TRY(rules.check_alignment(needs, memory->get().info));

@@ -16,7 +16,7 @@ struct allocate_options {
   std::size_t alignment = 1;    ///< Of the allocation's start: a power of two. The device may give more.
   std::size_t tail_slack = 0;   ///< Bytes after the end that a vector kernel may read and write.
   std::size_t capacity = 0;     ///< Bytes to reserve for `resize`, where that is more than the layout needs.
-  haft::allocator allocator{};  ///< For devices whose memory is host memory.
+  haft::allocator allocator{};  ///< For devices whose memory is host memory, or else a GPU's `shareable`.
 };
 
 struct import_options {

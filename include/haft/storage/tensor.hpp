@@ -215,6 +215,8 @@ class tensor {
   static auto as_source(Source&& source) {
     if constexpr (std::same_as<typename Device::source, host_bytes>) {
       return detail::bytes_of<T>(std::forward<Source>(source));
+    } else if constexpr (requires { requires std::convertible_to<Source, typename Device::shareable_source>; }) {
+      return typename Device::shareable_source(std::forward<Source>(source));
     } else {
       static_assert(std::convertible_to<Source, typename Device::source>,
                     "haft: this device imports another kind of memory: opencl::buffer takes a cl_mem, "

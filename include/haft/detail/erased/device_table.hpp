@@ -6,7 +6,10 @@
 #include <haft/detail/handle/mapping_key.hpp>
 #include <haft/runtime/any_holder.hpp>
 
+#include <array>
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -40,6 +43,9 @@ struct exported_memory {
   std::int64_t offset = 0;  // of the block in it
 };
 
+/// A GPU, as all APIs know it.
+using gpu_uuid = std::array<std::uint8_t, 16>;
+
 using any_region = region<any_reference>;
 
 /// An entry is null where the device lacks the capability or the hook. A context is passed by its address.
@@ -63,11 +69,17 @@ struct device_table {
   result<void> (*drop_memory)(const any_holder&) = nullptr;
   bool (*drop_unless_shared)(const any_holder&) = nullptr;
   result<void> (*refit)(any_holder&, const footprint& from, const footprint& to) = nullptr;
-  result<void> (*bind)(const any_holder&, const void* source, const requirement&, bool writable, import_options,
+  result<void> (*bind)(const any_holder&, any_source, const requirement&, bool writable, import_options,
                        const std::shared_ptr<const void>& keep) = nullptr;
-  result<sharing> (*can_bind)(const any_holder&, const void* source, const requirement&, bool writable,
+  result<sharing> (*can_bind)(const any_holder&, any_source, const requirement&, bool writable,
                               bool allow_snapshot) = nullptr;
-  exported_memory (*export_memory)(const any_reference&) = nullptr;
+  result<exported_memory> (*export_memory)(const any_reference&) = nullptr;
+
+  // For a device that `shares`. What it exports is then shareable memory, and it imports that too.
+  bool (*is_shareable)(const any_holder&) = nullptr;  // or will be, once it is allocated
+  std::optional<gpu_uuid> (*gpu_of)(const void* context) = nullptr;
+  result<void> (*bind_to_own)(const any_holder&, const any_reference&, const requirement&,
+                              const std::shared_ptr<const void>& keep) = nullptr;
 
   result<std::byte*> (*map)(const any_reference&, map_request) = nullptr;
   result<void> (*unmap)(const any_reference&, access_mode, mapping_key) = nullptr;
@@ -76,6 +88,11 @@ struct device_table {
   result<bool> (*copy)(const any_region&, const any_region&, const copy_request&) = nullptr;
   result<bool> (*upload)(const region<host::reference>&, const any_region&, const copy_request&) = nullptr;
   result<bool> (*download)(const any_region&, const region<host::reference>&, const copy_request&) = nullptr;
+
+  bool shares() const noexcept { return exports == memory_source::shareable; }
+  bool imports(const type_key& kind) const noexcept {
+    return (source != nullptr && kind == *source) || (shares() && kind == *exported);
+  }
 };
 
 /// Gives the device's own reference. `Reference` must be that device's type for it.

@@ -5,6 +5,7 @@
 #include <haft/runtime/access.hpp>
 #include <haft/runtime/copy.hpp>
 #include <haft/runtime/views.hpp>
+#include <haft/storage/share.hpp>
 
 #include <algorithm>
 #include <memory>
@@ -21,13 +22,12 @@ inline result<void> bind_to_export(const any_tensor& importer, const any_tensor&
   auto region = any_handles::lease(from, access_mode::read);
   HAFT_TRY(region);
   const device_table& table = any_handles::table(from);
-  auto memory = table.export_memory(region->memory());
+  HAFT_TRY_ASSIGN(exported_memory memory, table.export_memory(region->memory()));
   const auto lent = std::make_shared<loan>(loan{std::move(region->held), std::move(memory)});
-  const std::int64_t first = lent->memory.offset + lent->held.offset;
-  const std::int64_t size = to_index(size_of(from.type()));
-  if (first % size != 0) return fail(errc::misaligned, "an offset of ", first, " bytes is no whole number of elements");
+  HAFT_TRY_ASSIGN(const std::int64_t origin,
+                  origin_in_elements(lent->memory.offset + lent->held.offset, size_of(from.type())));
   return any_handles::bind(importer, {table.exported, lent->memory.value.get()},
-                           {.origin = first / size, .allow_snapshot = allow_snapshot}, lent);
+                           {.origin = origin, .allow_snapshot = allow_snapshot}, lent);
 }
 
 inline bool exports_host_memory(const any_tensor& from) noexcept {
@@ -47,9 +47,22 @@ inline any_tensor without_repeats(const any_tensor& whole) {
   return any_handles::make_view(part, *tensor_info::make(part.type(), {span.end - span.begin}), span.begin);
 }
 
+/// For a GPU that has refused shareable memory: a copy in its own.
+inline result<void> bind_to_own_copy(const any_tensor& importer, const any_tensor& from, const executor& threads) {
+  const tensor_info& info = from.info();
+  const std::size_t alignment = any_handles::holder(importer).block->rules().alignment;
+  HAFT_TRY_ASSIGN(const any_tensor staged, any_place::of(importer).allocate(info, {.alignment = alignment}));
+  HAFT_TRY(haft::copy(without_repeats(from), without_repeats(staged), threads));
+  HAFT_TRY_ASSIGN(auto region, any_handles::lease(staged, access_mode::read));
+  const auto kept = std::make_shared<const lease<any_memory>>(std::move(region.held));
+  HAFT_TRY_ASSIGN(const requirement needs, infos::requirement_of(info, kept->offset / to_index(size_of(from.type()))));
+  return any_handles::table(importer).bind_to_own(any_handles::holder(importer), kept->memory, needs, kept);
+}
+
 /// For an importer that takes no snapshots: whole pages of the same kind of memory, which any device that shares can
 /// share.
 inline result<void> bind_to_staged(const any_tensor& importer, const any_tensor& from, const executor& threads) {
+  if (any_handles::table(from).shares()) return bind_to_own_copy(importer, from, threads);
   const tensor_info& info = from.info();
   const std::size_t page = std::max<std::size_t>(any_handles::holder(importer).block->rules().alignment, 4096);
   const allocate_options pages{.alignment = page, .capacity = align_up(*info.allocation_bytes(), page)};

@@ -33,6 +33,7 @@ struct table_maker {
     add_leases(table);
     if constexpr (can.imports) add_imports(table);
     add_exports(table);
+    if constexpr (shares<Device>) add_sharing(table);
     if constexpr (can.maps) add_transfers(table);
     return table;
   }
@@ -106,16 +107,50 @@ struct table_maker {
     };
   }
 
-  static constexpr void add_imports(device_table& table) noexcept {
+  /// Calls `work` with the value, which is of a type that the device imports.
+  static auto with_source(any_source from, auto work) {
     using source = typename Device::source;
-    table.source = &key_of<source>;
-    table.bind = [](const any_holder& root, const void* from, const requirement& needs, bool writable,
+    if constexpr (shares<Device>) {
+      using shareable = typename Device::shareable_source;
+      if (*from.type != key_of<source>) return work(*static_cast<const shareable*>(from.value));
+    }
+    return work(*static_cast<const source*>(from.value));
+  }
+
+  static constexpr void add_imports(device_table& table) noexcept {
+    table.source = &key_of<typename Device::source>;
+    table.bind = [](const any_holder& root, any_source from, const requirement& needs, bool writable,
                     import_options options, const std::shared_ptr<const void>& keep) {
-      return typed_holder<imported, Device>(root).bind(*static_cast<const source*>(from), needs, writable,
-                                                       std::move(options), keep);
+      return with_source(from, [&](const auto& typed) {
+        return typed_holder<imported, Device>(root).bind(typed, needs, writable, std::move(options), keep);
+      });
     };
-    table.can_bind = [](const any_holder& root, const void* from, const requirement& needs, bool writable, bool copy) {
-      return typed_holder<imported, Device>(root).can_bind(*static_cast<const source*>(from), needs, writable, copy);
+    table.can_bind = [](const any_holder& root, any_source from, const requirement& needs, bool writable, bool copy) {
+      return with_source(from, [&](const auto& typed) {
+        return typed_holder<imported, Device>(root).can_bind(typed, needs, writable, copy);
+      });
+    };
+  }
+
+  static constexpr void add_sharing(device_table& table) noexcept {
+    using shareable = typename Device::shareable_source;
+    table.exports = memory_source::shareable;
+    table.exported = &key_of<shareable>;
+    table.export_memory = [](const any_reference& memory) {
+      return Device::export_shareable(fetch<reference>(memory), 0, true).transform([](shareable whole) {
+        return exported_memory{std::make_shared<shareable>(std::move(whole))};
+      });
+    };
+    table.is_shareable = [](const any_holder& of) {
+      if (of.is_borrowed()) return false;
+      const auto now = control(*of.block).take_lease(of.block, 0, hold::look);
+      if (now && now->memory.info.where.bytes != 0) return now->memory.shared != nullptr;
+      return allocators::gpu_of(control(*of.block).options.allocator) != nullptr;
+    };
+    table.gpu_of = [](const void* in) { return Device::uuid_of(*static_cast<const context*>(in)); };
+    table.bind_to_own = [](const any_holder& root, const any_reference& own, const requirement& needs,
+                           const std::shared_ptr<const void>& keep) {
+      return typed_holder<imported, Device>(root).bind(fetch<reference>(own), needs, false, {}, keep);
     };
   }
 
@@ -132,7 +167,7 @@ struct table_maker {
       using source = decltype(exported(reference{}));
       table.exports = kind_of_source<source>(can.maps);
       table.exported = &key_of<source>;
-      table.export_memory = [](const any_reference& memory) {
+      table.export_memory = [](const any_reference& memory) -> result<exported_memory> {
         const lease<Device> block{.memory = fetch<reference>(memory)};
         return exported_memory{std::make_shared<source>(exported(block.memory)), native_offset(block)};
       };

@@ -65,8 +65,8 @@ inline result<void> or_explained(const result<bool>& taken, const block& memory,
     return fail(errc::unsupported, "the buffer's access flags forbid the commands that this needs");
   }
   return fail(errc::busy,
-              "the queue cannot reach memory that is mapped, or that two tensors import; end the mappings, or use the "
-              "blocking call");
+              "the queue cannot reach memory that is mapped, that another context is using, or that two tensors import; "
+              "end those scopes, or use the blocking call");
 }
 
 inline result<void> enqueue_copy(const region<block>& source, const region<block>& destination,

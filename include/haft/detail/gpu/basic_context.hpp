@@ -52,7 +52,9 @@ class basic_context {
     if (!contains(allowed_sources(), kind)) {
       return fail(errc::unsupported, "sharing this kind of memory is switched off; see context::allow_sources");
     }
-    return state_->route(kind);
+    if (kind != memory_source::shareable) return state_->route(kind);
+    HAFT_TRY(state_->identity());
+    return import_route{import_mechanism::khr_external, shareable_route};
   }
 
   /// The kinds of foreign memory that have a route: those that the device offers and that are allowed.

@@ -1,8 +1,7 @@
 // What all GPU devices have in common: everything but where their memory comes from.
 #pragma once
 
-#include <haft/detail/gpu/basic_context.hpp>
-#include <haft/detail/gpu/owner.hpp>
+#include <haft/detail/gpu/shareable_memory.hpp>
 #include <haft/detail/gpu/transfer.hpp>
 
 namespace haft::detail::gpu {
@@ -23,14 +22,18 @@ inline result<host_access> begin_map(const block& memory, const map_request& req
                 "the buffer was made with flags, such as CL_MEM_HOST_NO_ACCESS, that forbid this access by the host");
   }
   const bool discard = request.discard && memory.file == nullptr;  // a dma-buf's fences may yet fail the mapping
-  return memory.context->table.begin_host(memory, {driver_mode(memory, request.mode), discard, request.elements}, key,
-                                          first);
+  if (memory.shared != nullptr) HAFT_TRY(take_from_others(memory, device_access::use, request.mode));
+  auto begun = memory.context->table.begin_host(memory, {driver_mode(memory, request.mode), discard, request.elements},
+                                                key, first);
+  if (!begun && memory.shared != nullptr) static_cast<void>(leave_to_others(memory, device_access::use, request.mode));
+  return begun;
 }
 
 inline result<void> end_map(const block& memory, access_mode mode, mapping_key key, bool handed_over) {
   const result<void> synced =
       handed_over && memory.hooks != nullptr ? memory.hooks->end_host(memory, mode) : result<void>{};
-  const result<void> ended = memory.context->table.end_host(memory, driver_mode(memory, mode), key, handed_over);
+  result<void> ended = memory.context->table.end_host(memory, driver_mode(memory, mode), key, handed_over);
+  if (memory.shared != nullptr) ended = first_error(ended, leave_to_others(memory, device_access::use, mode));
   memory.context->after_commands_on(memory);
   return first_error(synced, ended);
 }
@@ -63,17 +66,18 @@ inline result<void> begin_use(const block& memory, access_mode mode) {
                 "the buffer was made with a flag, such as CL_MEM_READ_ONLY or CL_MEM_WRITE_ONLY, that forbids this "
                 "access by a kernel");
   }
-  if (memory.hooks != nullptr) HAFT_TRY(memory.hooks->begin_device(memory, device_access::use, mode));
+  HAFT_TRY(take_from_others(memory, device_access::use, mode));
   auto begun = memory.context->table.begin_use(memory, mode);
-  if (!begun && memory.hooks != nullptr) static_cast<void>(memory.hooks->end_device(memory, device_access::use, mode));
+  if (!begun) static_cast<void>(leave_to_others(memory, device_access::use, mode));
   return begun;
 }
 
 inline result<void> end_use(const block& memory, access_mode mode, event_id done) {
-  result<void> ended = memory.context->table.end_use(memory, mode, done);
+  const result<void> ended = memory.context->table.end_use(memory, mode, done);
+  // Other contexts follow only this one's own queue.
+  if (memory.shared != nullptr && done != event_id::none) memory.context->table.follow_work_elsewhere(memory);
   memory.context->after_commands_on(memory);
-  if (memory.hooks == nullptr) return ended;
-  return first_error(ended, memory.hooks->end_device(memory, device_access::use, mode));
+  return first_error(ended, leave_to_others(memory, device_access::use, mode));
 }
 
 /// The same elements, in the core's own terms.
@@ -149,6 +153,45 @@ struct basic_device : any_gpu_device {
   static result<bool> fill(const region<reference>& to, std::span<const std::byte> pattern) {
     HAFT_TRY(to.memory.context->enter(callbacks::run));
     return fill_on_device(as_block(to), pattern);
+  }
+};
+
+/// The base of an API's `buffer`, which also has shareable memory. Its `allocate` starts by asking `wants_shareable`.
+template <class Base>
+struct sharing_device : Base {
+  using shareable_source = shareable_memory;
+  using typename Base::context;
+  using typename Base::owner;
+
+  static bool wants_shareable(const allocation_request& request) noexcept {
+    return allocators::gpu_of(request.allocator) != nullptr;
+  }
+  static result<owner> allocate_shareable(const context& in, const allocation_request& request) {
+    return as_own(shareables::allocate(shared_state(in), request));
+  }
+
+  static result<owner> import_shareable(const context& in, const shareable_memory& from, const import_request& request) {
+    HAFT_TRY(in.route(memory_source::shareable));
+    return as_own(shareables::import_from(shared_state(in), from, request));
+  }
+  /// For an edge whose memory could not be shared. It binds a copy in this context's own memory, which the edge keeps.
+  static result<owner> import_shareable(const context& /*in*/, const block& own, const import_request& /*request*/) {
+    return owner(own, ending::callers_buffer, {});
+  }
+
+  static result<shareable_memory> export_shareable(const block& memory, std::size_t first, bool writable) {
+    return shareables::of(memory, first, writable);
+  }
+
+  /// Of the context's GPU, if that has a part in shareable memory.
+  static std::optional<uuid> uuid_of(const context& in) {
+    const auto found = shared_state(in).identity();
+    return found ? std::optional(found->device) : std::nullopt;
+  }
+
+ private:
+  static result<owner> as_own(result<gpu::owner> made) {
+    return std::move(made).transform([](gpu::owner plain) { return owner{std::move(plain)}; });
   }
 };
 

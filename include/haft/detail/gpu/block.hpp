@@ -12,6 +12,7 @@ class dma_buf_file;
 namespace haft::detail::gpu {
 
 class context_state;
+class shared_allocation;
 struct block;
 
 /// A buffer object, whole.
@@ -60,6 +61,7 @@ struct block {
   buffer_id external = buffer_id::none;
   dma_buf_file* file = nullptr;  ///< The dma-buf that it is, if any. Its owner keeps that open.
   const file_hooks* hooks = nullptr;
+  shared_allocation* shared = nullptr;  ///< What it lies in, if other contexts may have it too. Its owner keeps that.
 
   friend bool operator==(const block&, const block&) = default;
 

@@ -1,8 +1,8 @@
 // What the copies of a context share.
 #pragma once
 
-#include <haft/detail/gpu/access_table.hpp>
 #include <haft/detail/gpu/imports.hpp>
+#include <haft/detail/gpu/shared_allocation.hpp>
 #include <haft/detail/gpu/staging.hpp>
 #include <haft/detail/gpu_kernels/kernel_cache.hpp>
 
@@ -63,6 +63,14 @@ class context_state : public std::enable_shared_from_this<context_state> {
 
   std::shared_ptr<device_queue> log() const noexcept { return {releases, &releases->log}; }
 
+  /// Fails, with the reason, if the device has no part in shareable memory.
+  result<gpu_identity> identity() const {
+    if (driver->sharing() == nullptr) return no_route(traits.name, "a GPU's memory", "its API imports none");
+    return driver->sharing()->identity();
+  }
+
+  void enrol_in(const std::shared_ptr<shared_allocation>& allocation) { enrolments_.add(allocation, driver, table); }
+
   result<void> check_size(std::size_t bytes) const {
     if (bytes <= traits.max_allocation) return {};
     return fail(errc::out_of_memory, bytes, " bytes are more than the largest buffer of ", traits.name, ", ",
@@ -73,8 +81,8 @@ class context_state : public std::enable_shared_from_this<context_state> {
   result<void> check_request(const allocation_request& request) const {
     if (!request.allocator.is_default()) {
       return fail(errc::unsupported,
-                  "a GPU's buffer comes from its driver, and takes no allocator; a tensor on the "
-                  "host or on opencl::imported_host takes one");
+                  "a GPU's buffer comes from its driver, and takes no allocator but a shareable one; a tensor on the "
+                  "host or on imported_host takes others");
     }
     if (request.alignment > traits.buffer_alignment) {
       return fail(errc::unsupported, traits.name, " aligns buffers to ", traits.buffer_alignment, " bytes, and ",
@@ -87,9 +95,13 @@ class context_state : public std::enable_shared_from_this<context_state> {
   /// Sends what mappings have written and runs the last releases. Fails if those writes are lost.
   result<void> close() {
     result<void> written = table.close();
+    enrolments_.withdraw(*driver);
     releases->close();
     return written;
   }
+
+ private:
+  enrolments enrolments_;
 };
 
 }  // namespace haft::detail::gpu

@@ -11,7 +11,17 @@
 
 namespace haft::detail::gpu {
 
-/// As `access_table::try_enqueue`, between the calls that a dma-buf needs around each access.
+/// These two go around each access by the device to memory that has other users: a dma-buf, or shareable memory.
+inline result<void> take_from_others(const block& memory, device_access kind, access_mode mode) {
+  if (memory.shared != nullptr) return memory.shared->enter(*memory.context->driver, kind);
+  return memory.hooks != nullptr ? memory.hooks->begin_device(memory, kind, mode) : result<void>{};
+}
+inline result<void> leave_to_others(const block& memory, device_access kind, access_mode mode) {
+  if (memory.shared != nullptr) return memory.shared->leave(kind);
+  return memory.hooks != nullptr ? memory.hooks->end_device(memory, kind, mode) : result<void>{};
+}
+
+/// As `access_table::try_enqueue`, between those two.
 template <class Command>
 result<bool> run_on_device(std::span<const operand> operands, preamble* first, Command command) {
   const postponement until_files_are_left;
@@ -19,16 +29,14 @@ result<bool> run_on_device(std::span<const operand> operands, preamble* first, C
   std::size_t begun = 0;
   for (; begun < operands.size(); ++begun) {
     const auto& [memory, mode] = operands[begun];
-    if (memory.hooks == nullptr) continue;
-    if (const result<void> ready = memory.hooks->begin_device(memory, device_access::command, mode); !ready) {
+    if (const result<void> ready = take_from_others(memory, device_access::command, mode); !ready) {
       taken = ready.error().code() == errc::busy ? result<bool>(false) : ready.error();
       break;
     }
   }
   if (begun == operands.size()) taken = operands.front().memory.context->table.try_enqueue(operands, first, command);
   for (const auto& [memory, mode] : operands.first(begun)) {
-    if (memory.hooks == nullptr) continue;
-    const result<void> ended = memory.hooks->end_device(memory, device_access::command, mode);
+    const result<void> ended = leave_to_others(memory, device_access::command, mode);
     if (taken && !ended) taken = ended.error();
   }
   for (const operand& one : operands) one.memory.context->after_commands_on(one.memory);

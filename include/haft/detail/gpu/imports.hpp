@@ -21,6 +21,8 @@ struct import_route {
   std::size_t end_padding = 0;    ///< Bytes that must follow the tensor.
 };
 
+inline constexpr std::string_view shareable_route = "opaque fd";
+
 [[gnu::cold]] inline error no_route(std::string_view device, std::string_view kind, std::string_view why) {
   return fail(errc::unsupported, "sharing ", kind, " is unsupported on ", device, ": ", why);
 }

@@ -56,6 +56,10 @@ class sharing_driver {
   /// A buffer over the whole allocation, whose GPU the core has checked.
   virtual result<buffer> import_memory(const export_facts& facts, int fd) = 0;
 
+  /// For a driver that some threads cannot reach. It waits, on any thread, for what came before the last
+  /// `release_external`.
+  virtual result<void> wait_from_afar() { return {}; }
+
   virtual bool makes_semaphores() const noexcept { return false; }
   virtual bool imports_semaphores() const noexcept { return false; }
   virtual result<sys::unique_fd> make_semaphore() { return cannot_export(); }

@@ -49,7 +49,7 @@ struct transfer_plan {
 inline bool needs_mapping(const transfer_task& task) noexcept {
   const block& memory = task.on_device.memory;
   if (!memory.host.allow(task.mode()) || memory.info.where.overlaps(task.on_host.memory.info.where)) return true;
-  if (!task.blocks()) return false;
+  if (!task.blocks() || memory.shared != nullptr) return false;
   if (memory.direct || memory.file != nullptr) return true;
   return task.context().traits.unified_memory &&
          (task.request.conversion.kind != conversion_kind::move || task.request.threads.threads() > 1 ||

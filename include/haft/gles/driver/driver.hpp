@@ -3,6 +3,7 @@
 
 #include <haft/detail/base/alignment.hpp>
 #include <haft/gles/driver/programs.hpp>
+#include <haft/gles/driver/sharing.hpp>
 
 #include <bit>
 #include <cstdio>
@@ -111,6 +112,9 @@ class driver final : public queue {
     });
   }
 
+  gpu::sharing_driver* sharing() noexcept override { return &imports_; }
+  result<void> release_external(buffer_id /*id*/) override { return imports_.release(); }
+
   gpu::kernel_driver& kernels() noexcept override { return programs_; }
   std::string_view lack_of_kernels() const override {
     return programs::may_launch() ? "" : "can run no shader of haft's while the current program could not be put back";
@@ -181,6 +185,7 @@ class driver final : public queue {
   /// barrier.
   const bool uploads_overtake_ = device.vendor.starts_with("NVIDIA");
   programs programs_{*this};
+  shared_imports imports_{*this};
   std::mutex handler_mutex_;
   std::function<void(const error&)> on_leak_;
 };

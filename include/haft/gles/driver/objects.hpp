@@ -1,9 +1,9 @@
-// Counts the references to a context's buffers, sync objects and programs. GL ignores a deletion on a thread without
+// Counts the references to a context's buffers and other objects. GL ignores a deletion on a thread without
 // the context, so an object whose last reference goes there stays on the list until `collect`.
 #pragma once
 
 #include <haft/detail/gpu/driver.hpp>
-#include <haft/gles/driver/api.hpp>
+#include <haft/gles/driver/egl.hpp>
 
 #include <algorithm>
 #include <map>
@@ -15,17 +15,26 @@ namespace haft::detail::gl {
 using gpu::buffer_id;
 using gpu::event_id;
 enum class program_id : GLuint { none };
+enum class semaphore_id : GLuint { none };
+enum class memory_id : GLuint { none };
 
 inline buffer_id id_of(GLuint buffer) noexcept { return static_cast<buffer_id>(buffer); }
 inline GLuint buffer_of(buffer_id id) noexcept { return static_cast<GLuint>(id); }
 inline GLsync sync_of(event_id id) noexcept { return std::bit_cast<GLsync>(id); }
 
-using object_id = std::variant<buffer_id, event_id, program_id>;
+using object_id = std::variant<buffer_id, event_id, program_id, semaphore_id>;
+
+/// By one of the extensions' functions.
+inline void delete_by(const char* function, auto id) noexcept {
+  const auto name = static_cast<GLuint>(id);
+  if (name != 0) egl_function<void(GL_APIENTRYP)(GLsizei, const GLuint*)>(function)(1, &name);
+}
 
 inline void delete_object(const object_id* id) noexcept {
   if (const auto* const buffer = std::get_if<buffer_id>(id)) glDeleteBuffers(1, std::array{buffer_of(*buffer)}.data());
   if (const auto* const sync = std::get_if<event_id>(id)) glDeleteSync(sync_of(*sync));
   if (const auto* const program = std::get_if<program_id>(id)) glDeleteProgram(static_cast<GLuint>(*program));
+  if (const auto* const semaphore = std::get_if<semaphore_id>(id)) delete_by("glDeleteSemaphoresEXT", *semaphore);
 }
 
 /// Any thread may call it. Releasing a reference needs no memory.
@@ -36,12 +45,18 @@ class object_list {
     std::uint64_t serial = 0;  ///< Counts the objects in the order of their making.
     bool is_callers = true;
     result<void> outcome{};  ///< Of a sync object: the failure of a download that came before it.
+    memory_id memory{};      ///< Of a buffer: the imported memory that it lies in, which is deleted after it.
   };
 
   /// The caller has the context current. If this throws, the name is not taken over.
   void adopt(object_id name, bool is_callers) {
     const std::lock_guard lock(mutex_);
     ++records_.try_emplace(name, record{0, ++made_, is_callers}).first->second.holds;
+  }
+
+  void delete_with(buffer_id name, memory_id memory) noexcept {
+    const std::lock_guard lock(mutex_);
+    records_.find(name)->second.memory = memory;
   }
 
   /// Gives false for a name that is not on the list.
@@ -58,7 +73,7 @@ class object_list {
     if (--found->second.holds != 0) return;
     has_unheld_ = has_unheld_ || !is_current;
     if (!is_current) return;
-    delete_object(&name);
+    delete_entry(*found);
     records_.erase(found);
   }
 
@@ -67,7 +82,7 @@ class object_list {
     const std::lock_guard lock(mutex_);
     if (!std::exchange(has_unheld_, false)) return;
     std::erase_if(records_, [](const auto& one) {
-      if (one.second.holds == 0) delete_object(&one.first);
+      if (one.second.holds == 0) delete_entry(one);
       return one.second.holds == 0;
     });
   }
@@ -96,6 +111,11 @@ class object_list {
   }
 
  private:
+  static void delete_entry(const std::pair<const object_id, record>& one) noexcept {
+    delete_object(&one.first);
+    delete_by("glDeleteMemoryObjectsEXT", one.second.memory);
+  }
+
   mutable std::mutex mutex_;
   std::map<object_id, record> records_;
   std::uint64_t made_ = 0;

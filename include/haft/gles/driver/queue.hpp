@@ -92,8 +92,9 @@ class queue : public gpu::driver {
     objects_.release(id, is_reachable());
   }
 
-  // These two are for use inside `guarded`.
+  // These three are for use inside `guarded`.
 
+  void delete_with(buffer_id name, memory_id memory) noexcept { objects_.delete_with(name, memory); }
   gpu::buffer new_buffer_name() {
     GLuint name = 0;
     glGenBuffers(1, &name);

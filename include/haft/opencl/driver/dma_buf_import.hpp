@@ -15,15 +15,6 @@ inline result<gpu::buffer> import_by_arm(driver& on, int fd, cl_mem_flags flags,
   return on.create_by("clImportMemoryARM", on.extensions.import_arm, flags, properties.data(), &fd, bytes);
 }
 
-inline result<gpu::buffer> import_by_khr(driver& on, int fd, cl_mem_flags flags, std::size_t bytes) {
-  HAFT_TRY_ASSIGN(sys::unique_fd given, sys::unique_fd::duplicate(fd));
-  const std::array<cl_ulong, 3> properties{khr_dma_buf_handle, static_cast<cl_ulong>(given.get()), 0};
-  auto made = on.create_by("clCreateBufferWithProperties", functions().clCreateBufferWithProperties, properties.data(),
-                           flags, bytes, nullptr);
-  if (made) given.release();  // a successful import takes the fd
-  return made;
-}
-
 inline result<gpu::buffer> import_by_qcom(const opencl::import_route& route, driver& on, const dma_buf_file& file,
                                           std::byte* address, cl_mem_flags flags, std::size_t bytes) {
   constexpr cl_mem_flags ext_host_ptr = 1U << 29;
@@ -44,7 +35,9 @@ inline result<gpu::buffer> import_by_qcom(const opencl::import_route& route, dri
 inline result<gpu::buffer> import_by(const opencl::import_route& route, driver& on, dma_buf_file& file,
                                      cl_mem_flags flags, std::size_t bytes, bool is_protected) {
   if (route.by == opencl::import_mechanism::arm_import) return import_by_arm(on, file.fd(), flags, bytes, is_protected);
-  if (route.by == opencl::import_mechanism::khr_external) return import_by_khr(on, file.fd(), flags, bytes);
+  if (route.by == opencl::import_mechanism::khr_external) {
+    return import_fd(on, on.context(), khr_dma_buf_handle, file.fd(), flags, bytes);
+  }
   HAFT_TRY_ASSIGN(std::byte* const address, file.address());
   if (alignment_of(address) < route.alignment) {
     return fail(errc::misaligned, on.traits.name, " needs the dma-buf mapped at an alignment of ", route.alignment,

@@ -3,6 +3,7 @@
 
 #include <haft/opencl/driver/bus.hpp>
 #include <haft/opencl/driver/native_copy.hpp>
+#include <haft/opencl/driver/sharing.hpp>
 #include <haft/opencl/event.hpp>
 #include <haft/opencl/routes.hpp>
 
@@ -138,6 +139,8 @@ class driver final : public gpu::driver {
   }
   result<void> settle() override { return native_.settle(); }
 
+  gpu::sharing_driver* sharing() noexcept override { return &imports_; }
+
   result<gpu::event> marker() override { return marker_in(queue()); }
   result<gpu::event> share(event_id id) override {
     return check(retain(event_of(id)), "clRetainEvent").transform([&] { return gpu::event(*this, id); });
@@ -203,6 +206,7 @@ class driver final : public gpu::driver {
   opencl::object<cl_command_queue> pinning_;
   programs programs_{context(), device, queue()};
   native_copies native_{queue()};
+  shared_imports imports_{*this, device, extensions, context(), queue()};
 };
 
 }  // namespace haft::detail::cl

@@ -51,6 +51,7 @@ struct block {
   permissions host{};
   permissions kernels{};
 
+  bool is_mappable = true;    ///< If not, its mappings are host images even where the driver `maps_buffers`.
   bool lies_on_host = false;  ///< The driver keeps it in host memory, so a mapping moves nothing.
   bool by_address = false;    ///< It was made from a host address, as another buffer may have been.
   /// The host reaches the memory without the driver's map, and only kernels are ever queued on it.

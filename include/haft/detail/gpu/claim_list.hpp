@@ -82,7 +82,7 @@ class claim_list {
  private:
   /// Later mappings follow the first one's choice, except that a writer cannot join the driver's mapping for reading.
   bool needs_image(const claim& mine, const map_request& request) const noexcept {
-    if (mine.image || !driver_.traits.maps_buffers || mine.memory.shared != nullptr) return true;
+    if (mine.image || !driver_.traits.maps_buffers || !mine.memory.is_mappable) return true;
     if (mine.map.is_open()) return writes(request.mode) && !mine.map.is_writable;
     return host_image::pays(driver_.traits, mine.memory, request.elements);
   }
@@ -121,6 +121,7 @@ class claim_list {
 
   result<void> leave_host(claim& one) {
     if (!one.host.any() && one.map.is_open()) {
+      if (one.map.is_writable) HAFT_TRY(driver_.publish(one.memory));
       HAFT_TRY(driver_.unmap(one.memory.buffer.id, one.map.address));
       one.map = {};
     }

@@ -125,6 +125,8 @@ class driver {
   /// Maps a whole buffer. These two are only for a driver that has `maps_buffers`.
   virtual result<host_access> map(const block& /*memory*/, const map_request& /*request*/) { return host_access{}; }
   virtual result<void> unmap(buffer_id /*id*/, std::byte* /*address*/) { return {}; }
+  /// Comes before the `unmap` of a mapping for writing, for memory whose caches the host has to flush.
+  virtual result<void> publish(const block& /*memory*/) { return {}; }
 
   /// Takes external memory from its other users for the commands that follow, or hands it back to them.
   virtual result<void> acquire_external(buffer_id /*id*/) { return {}; }

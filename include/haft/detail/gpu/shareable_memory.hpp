@@ -138,7 +138,7 @@ struct shareables {
                           .writable = part.writable_,
                           .sharing = kind,
                           .route = shareable_route};
-    const block all{.context = &in, .buffer = {id, whole, true}, .info = info, .shared = allocation.get()};
+    const block all{.context = &in, .buffer = {id, whole, true}, .info = info, .is_mappable = false, .shared = allocation.get()};
     return owner(all.piece(part.offset_, part.bytes_), ending::callers_buffer, {.memory = allocation});
   }
 };

@@ -66,7 +66,7 @@ class shared_allocation : public std::enable_shared_from_this<shared_allocation>
     if (holder_ != nullptr && holder_ != &next) HAFT_TRY(hand_over(*holder_, next));
     holder_ = &next;
     next.is_marked = false;
-    if (!next.is_acquired) HAFT_TRY(next.queue->acquire_external(next.memory.get()));
+    if (!next.is_acquired) HAFT_TRY(or_out_of_memory([&] { return next.queue->acquire_external(next.memory.get()); }));
     next.is_acquired = true;
     ++count_of(kind);
     return {};
@@ -99,12 +99,14 @@ class shared_allocation : public std::enable_shared_from_this<shared_allocation>
   /// Sends what mappings have written, gives the memory up, and marks the queue.
   static result<void> settle(member& one) {
     if (one.is_marked) return {};
-    HAFT_TRY(one.table->settle_all());
-    if (one.is_acquired) HAFT_TRY(one.queue->release_external(one.memory.get()));
-    one.is_acquired = false;
-    HAFT_TRY_ASSIGN(one.done, one.queue->mark());
-    one.is_marked = true;
-    return {};
+    return or_out_of_memory([&]() -> result<void> {
+      HAFT_TRY(one.table->settle_all());
+      if (one.is_acquired) HAFT_TRY(one.queue->release_external(one.memory.get()));
+      one.is_acquired = false;
+      HAFT_TRY_ASSIGN(one.done, one.queue->mark());
+      one.is_marked = true;
+      return {};
+    });
   }
 
   static result<void> wait_for(member& one) {

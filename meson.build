@@ -63,13 +63,13 @@ elif meson.is_subproject()
 endif
 
 # These two need only their headers, and link nothing.
-cuda_headers = declare_dependency(compile_args: '-isystem' + get_option('cuda_path') / 'include')
+cuda_headers = declare_dependency(compile_args: '-isystem' + get_option('toolkit_path') / 'include')
 has_cuda = meson.get_compiler('cpp').has_header('cuda.h', dependencies: cuda_headers, required: cuda_wanted)
 if has_cuda
   haft_cuda_dep = declare_dependency(dependencies: [haft_dep, cuda_headers, dl_dep])
   meson.override_dependency('haft-cuda', haft_cuda_dep)
 elif meson.is_subproject()
-  message('There is no haft-cuda: it needs cuda.h under the option cuda_path, and the option cuda not disabled.')
+  message('There is no haft-cuda: it needs cuda.h under the option toolkit_path, and the option cuda not disabled.')
 endif
 
 vulkan_dep = dependency('vulkan', required: vulkan_wanted)

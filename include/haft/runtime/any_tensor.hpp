@@ -134,8 +134,8 @@ class any_tensor {
     return table_->drop_unless_shared(holder_);
   }
 
-  /// `source` is of exactly the device's `source` type, shareable memory, or else a span, vector or array of the tensor's elements or of
-  /// `std::byte`. Const memory gives a binding that cannot be written.
+  /// `source` is of exactly the device's `source` type, shareable memory, or else a span, vector or array of the
+  /// tensor's elements or of `std::byte`. Const memory gives a binding that cannot be written.
   template <class Source>
   result<void> bind(Source&& source, import_options options = {}) const {
     return with_source(std::forward<Source>(source), [&](detail::any_source erased, bool writable) {

@@ -109,7 +109,8 @@ class edge {
   static result<edge_plan> decide(const factory_registry& registry, edge_plan plan, const any_tensor& produced) {
     const detail::device_table& table = detail::any_handles::table(produced);
     if (plan.producer_factory == deferred_factory) {
-      return detail::choose_strategy(registry, detail::offer::of(produced, plan.producer_factory), plan.consumer, plan.options);
+      return detail::choose_strategy(registry, detail::offer::of(produced, plan.producer_factory), plan.consumer,
+                                     plan.options);
     }
     const auto producer = registry.find(plan.producer_factory);
     HAFT_TRY(producer);
@@ -123,7 +124,8 @@ class edge {
     } else if (plan.strategy != edge_strategy::exported) {
       return detail::fail(errc::invalid_argument, "a plan from \"", producer->id(), "\" cannot have the strategy ",
                           name_of(plan.strategy), "; take one from plan_edge");
-    } else if (const auto obstacle = detail::obstacle_to_export(detail::offer::of(std::string(), *producer), *consumer, {})) {
+    } else if (const auto obstacle =
+                   detail::obstacle_to_export(detail::offer::of(std::string(), *producer), *consumer, {})) {
       return detail::fail(errc::unsupported, "the planned export cannot be made: ", *obstacle);
     }
     auto obstacle = detail::obstacle_in_layout(*consumer, produced);

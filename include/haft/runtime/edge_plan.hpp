@@ -92,8 +92,8 @@ struct offer {
   static offer of(const any_tensor& given, const std::string& id) {
     const any_place home = any_place::of(given);
     const bool is_private = home.table.shares() && !home.table.is_shareable(any_handles::holder(given));
-    return {given.to_string(), id, &home.table, is_private ? memory_source::none : home.table.exports, false,
-            home.context, &given};
+    return {given.to_string(), id,    &home.table, is_private ? memory_source::none : home.table.exports, false,
+            home.context,      &given};
   }
 
   /// The tail slack is unknown while the tensor has no memory.
@@ -113,7 +113,8 @@ inline std::optional<std::string> obstacle_to_export(const offer& from, const fa
   if ((from.exports & to.import_sources()) == memory_source::none || !importer.table->imports(*from.table->exported)) {
     return join("\"", to.id(), "\" does not import what \"", from.id, "\" exports");
   }
-  if (from.table->shares() && from.table->gpu_of(from.context.get()) != importer.table->gpu_of(importer.context.get())) {
+  if (from.table->shares() &&
+      from.table->gpu_of(from.context.get()) != importer.table->gpu_of(importer.context.get())) {
     return join("\"", from.id, "\" and \"", to.id(), "\" are on different GPUs");
   }
   if (from.needs_padding || to.needs_padding())

@@ -64,9 +64,10 @@ inline result<void> or_explained(const result<bool>& taken, const block& memory,
   if (!memory.kernels.allow(mode) || !memory.host.allow(mode)) {
     return fail(errc::unsupported, "the buffer's access flags forbid the commands that this needs");
   }
-  return fail(errc::busy,
-              "the queue cannot reach memory that is mapped, that another context is using, or that two tensors import; "
-              "end those scopes, or use the blocking call");
+  return fail(
+      errc::busy,
+      "the queue cannot reach memory that is mapped, that another context is using, or that two tensors import; "
+      "end those scopes, or use the blocking call");
 }
 
 inline result<void> enqueue_copy(const region<block>& source, const region<block>& destination,

@@ -170,7 +170,8 @@ struct sharing_device : Base {
     return as_own(shareables::allocate(shared_state(in), request));
   }
 
-  static result<owner> import_shareable(const context& in, const shareable_memory& from, const import_request& request) {
+  static result<owner> import_shareable(const context& in, const shareable_memory& from,
+                                        const import_request& request) {
     HAFT_TRY(in.route(memory_source::shareable));
     return as_own(shareables::import_from(shared_state(in), from, request));
   }

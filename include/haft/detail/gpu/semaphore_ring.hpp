@@ -10,8 +10,8 @@
 
 namespace haft::detail::gpu {
 
-/// They are binary, since that is the kind that all four APIs import. One may be signalled again only when its last wait
-/// has run, so a producer that runs ahead needs several.
+/// They are binary, since that is the kind that all four APIs import. One may be signalled again only when its last
+/// wait has run, so a producer that runs ahead needs several.
 class semaphore_ring {
  public:
   /// Both drivers outlive it.

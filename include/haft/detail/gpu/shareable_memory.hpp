@@ -13,12 +13,12 @@ namespace detail::gpu {
 struct shareables;
 }
 
-/// A range of an allocation that was made with `vulkan::shareable` or `cuda::shareable`. Each API's `buffer` imports it.
-/// Copies keep the allocation alive, as do the tensors over it. One that was made by default is empty.
+/// A range of an allocation that was made with `vulkan::shareable` or `cuda::shareable`. Each API's `buffer` imports
+/// it. Copies keep the allocation alive, as do the tensors over it. One that was made by default is empty.
 class shareable_memory {
  public:
-  /// What another process needs besides the fd. It is trivially copyable, and good for programs that were built with the
-  /// same version of haft for the same machine.
+  /// What another process needs besides the fd. It is trivially copyable, and good for programs that were built with
+  /// the same version of haft for the same machine.
   struct description {
     detail::gpu::export_facts allocation{};
     std::uint64_t offset = 0;
@@ -138,7 +138,8 @@ struct shareables {
                           .writable = part.writable_,
                           .sharing = kind,
                           .route = shareable_route};
-    const block all{.context = &in, .buffer = {id, whole, true}, .info = info, .is_mappable = false, .shared = allocation.get()};
+    const block all{
+        .context = &in, .buffer = {id, whole, true}, .info = info, .is_mappable = false, .shared = allocation.get()};
     return owner(all.piece(part.offset_, part.bytes_), ending::callers_buffer, {.memory = allocation});
   }
 };

@@ -13,8 +13,8 @@
 
 namespace haft::detail::gpu {
 
-/// One context at a time has the memory, even to read it, because OpenCL and Vulkan take a whole buffer over for as long
-/// as they use it. So each hand-over has only the last holder's work to follow.
+/// One context at a time has the memory, even to read it, because OpenCL and Vulkan take a whole buffer over for as
+/// long as they use it. So each hand-over has only the last holder's work to follow.
 ///
 /// The handles own this, and it owns each context's import. A context that ends first withdraws.
 class shared_allocation : public std::enable_shared_from_this<shared_allocation> {
@@ -85,7 +85,7 @@ class shared_allocation : public std::enable_shared_from_this<shared_allocation>
     std::shared_ptr<driver> queue;
     access_table* table;
     buffer memory{};
-    event done{};           ///< Follows its last access, if it `is_marked`.
+    event done{};  ///< Follows its last access, if it `is_marked`.
     bool is_marked = true;
     bool is_acquired = false;
   };
@@ -152,9 +152,8 @@ class enrolments {
   void add(const std::shared_ptr<shared_allocation>& in, const std::shared_ptr<driver>& of, access_table& table) {
     {
       const std::lock_guard lock(mutex_);
-      std::erase_if(all_, [&](const auto& one) {
-        return one.expired() || (!one.owner_before(in) && !in.owner_before(one));
-      });
+      std::erase_if(all_,
+                    [&](const auto& one) { return one.expired() || (!one.owner_before(in) && !in.owner_before(one)); });
       all_.emplace_back(in);
     }
     in->enrol(of, table);

@@ -16,7 +16,8 @@ class transfer {
     if (task.blocks()) HAFT_TRY(task.context().releases->check_may_wait());
     const transfer_plan plan = plan_transfer(task);
     if (plan.route == route::mapping) return left_to_host(task.context(), task.first);
-    if (plan.route == route::direct && task.blocks() && task.on_device.memory.shared == nullptr) return run_blocking(task, plan);
+    if (plan.route == route::direct && task.blocks() && task.on_device.memory.shared == nullptr)
+      return run_blocking(task, plan);
     transfer running(task, plan);
     auto taken = running.run_boxes();
     running.is_complete_ = taken.value_or(false);

@@ -44,9 +44,10 @@ struct device_base : gpu::basic_device<opencl::context, cl_mem> {
   /// A piece of an arena is a sub-buffer, so the host may map one while a kernel uses another.
   static result<owner> carve(const reference& arena, std::size_t offset, std::size_t bytes) {
     auto& context = static_cast<context_state&>(*arena.context);
-    HAFT_TRY_ASSIGN(const cut where, plan_cut(arena.native(), arena.start + offset, bytes, context.traits.buffer_alignment));
-    if (!context.traits.unified_memory && !arena.direct && arena.file == nullptr && arena.shared == nullptr && where.parent == arena.native() &&
-        !context.pieces.has_pieces_of(where.parent)) {
+    HAFT_TRY_ASSIGN(const cut where,
+                    plan_cut(arena.native(), arena.start + offset, bytes, context.traits.buffer_alignment));
+    if (!context.traits.unified_memory && !arena.direct && arena.file == nullptr && arena.shared == nullptr &&
+        where.parent == arena.native() && !context.pieces.has_pieces_of(where.parent)) {
       const std::array<gpu::operand, 1> whole{{{arena, access_mode::read}}};
       // This is skipped while the arena is mapped for writing. That map has named the buffer in a command already.
       HAFT_TRY(

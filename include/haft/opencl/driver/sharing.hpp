@@ -26,13 +26,14 @@ inline result<gpu::buffer> import_fd(gpu::driver& by, cl_context context, cl_ulo
 class shared_imports final : public gpu::sharing_driver {
  public:
   /// Makes no driver call. All of these outlive it.
-  shared_imports(gpu::driver& of, const opencl::device_info& device, const extension_functions& extensions, cl_context context,
-          cl_command_queue queue) noexcept
+  shared_imports(gpu::driver& of, const opencl::device_info& device, const extension_functions& extensions,
+                 cl_context context, cl_command_queue queue) noexcept
       : driver_(of), device_(device), extensions_(extensions), context_(context), queue_(queue) {}
 
   result<gpu::gpu_identity> identity() override {
     for (const char* const needed : {"cl_khr_external_memory_opaque_fd", "cl_khr_device_uuid"}) {
-      if (!device_.has_extension(needed)) return gpu::no_route(device_.name, "a GPU's memory", join("it lacks ", needed));
+      if (!device_.has_extension(needed))
+        return gpu::no_route(device_.name, "a GPU's memory", join("it lacks ", needed));
     }
     if (!extensions_.imports_by_khr()) {
       return gpu::no_route(device_.name, "a GPU's memory", "cl_khr_external_memory needs an OpenCL 3.0 loader");

@@ -84,9 +84,6 @@ endif
 if has_gles
   subdir('gles')
 endif
-if has_gles and opencl_dep.found() and host_machine.system() == 'linux'
-  subdir('gpu')
-endif
 subdir('gpu_kernels')
 subdir('runtime')
 subdir('interop')
@@ -97,6 +94,9 @@ if has_cuda
 endif
 if has_vulkan
   subdir('vulkan')
+endif
+if host_machine.system() == 'linux'
+  subdir('gpu')
 endif
 subdir('threads')
 subdir('fuzz')

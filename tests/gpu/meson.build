@@ -1,3 +1,19 @@
+sharing_run = {'suite': 'gpu', 'helpers': faults_run['helpers']}
+gpu_runs += sharing_run + {'name': 'sharing', 'files': files('sharing_test.cpp', 'sharing_edge_test.cpp')}
+
+if opencl_dep.found()
+  gpu_runs += sharing_run + {
+    'name': 'sharing-opencl',
+    'files': files('sharing_opencl_test.cpp'),
+    'mode': 'opaque',
+    'needs': opencl_test_dep,
+  }
+endif
+
+if not has_gles or not opencl_dep.found()
+  subdir_done()
+endif
+
 headers_only = []
 foreach api : [opencl_dep, egl_dep, glesv2_dep]
   headers_only += api.partial_dependency(compile_args: true, includes: true)

@@ -143,7 +143,7 @@ inline cl_mem create_buffer(cl_context context, cl_mem_flags flags, std::size_t 
   return is_external ? import_qcom(context, flags, size, host) : create_core_buffer(context, flags, size, host);
 }
 
-// cl_khr_external_memory and cl_khr_external_memory_dma_buf
+// cl_khr_external_memory, with dma-bufs or opaque fds
 
 inline constexpr cl_mem_properties khr_device_list = 0x2051;  // Its name differs between versions of the headers.
 
@@ -169,7 +169,7 @@ inline cl_mem create_buffer_with_properties(cl_context context, const cl_mem_pro
     if (*end == khr_device_list) {
       end = skip_device_list(context, end + 1);
     } else {
-      require(*end == CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR && !fd, CL_INVALID_PROPERTY, "the property ", *end,
+      require(*end == played().handle_type && !fd, CL_INVALID_PROPERTY, "the property ", *end,
               " is not offered, or is given twice");
       fd = static_cast<int>(*++end);
     }

@@ -20,7 +20,7 @@ endif
 
 # The environment of a test under the layer, by mode.
 under_layer = {}
-foreach mode : layer_modes + ['arm-old', 'qcom-ion', 'embedded', 'embedded-no-compiler']
+foreach mode : layer_modes + ['arm-old', 'opaque', 'qcom-ion', 'embedded', 'embedded-no-compiler']
   under_layer += {mode: on_pocl + {'OPENCL_LAYERS': layer_module.full_path(), 'HAFT_TEST_DRIVER': mode}}
 endforeach
 

@@ -30,6 +30,7 @@ struct mode {
   bool has_compiler = true;  ///< As it is reported. An embedded device's compiler lacks 64-bit integers.
   cl_device_fp_config embedded_floats = CL_FP_ROUND_TO_ZERO;
   std::size_t page_size = 4096;
+  cl_uint handle_type = CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR;  ///< What the route `khr` imports.
 
   std::size_t argument_bytes() const { return is_embedded ? 256 : 1024; }
   bool disguised() const { return platform != nullptr; }
@@ -112,6 +113,16 @@ inline mode mode_named(std::string_view name) {
        .device = "Integrated GPU (test layer)",
        .route = import_route::khr,
        .extensions = {"cl_khr_external_memory", "cl_khr_external_memory_dma_buf"}},
+      {.name = "opaque",
+       .platform = "External Memory Platform",
+       .vendor = "Test vendor",
+       .vendor_id = 0xFFF0,
+       .device = "Discrete GPU (test layer)",
+       .unified_memory = false,
+       .maps_move = true,
+       .route = import_route::khr,
+       .extensions = {"cl_khr_external_memory", "cl_khr_external_memory_opaque_fd", "cl_khr_device_uuid"},
+       .handle_type = CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR},
       adreno("qcom", {"cl_qcom_ext_host_ptr", "cl_qcom_ext_host_ptr_iocoherent", "cl_qcom_dmabuf_host_ptr"}),
       adreno("qcom-ion", {"cl_qcom_ion_host_ptr"}),
       embedded("embedded", true, CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN),
@@ -137,7 +148,7 @@ inline const mode& played() {
 inline std::vector<cl_name_version> disguise(std::vector<cl_name_version> extensions) {
   std::erase_if(extensions, [](const cl_name_version& own) {
     const std::string_view name = own.name;
-    return !name.starts_with("cl_khr_") || name.starts_with("cl_khr_external_memory");
+    return !name.starts_with("cl_khr_") || name.starts_with("cl_khr_external_memory") || name == "cl_khr_device_uuid";
   });
   for (const std::string_view name : played().extensions) {
     cl_name_version& added = extensions.emplace_back();
@@ -154,8 +165,7 @@ inline std::string names_of(const std::vector<cl_name_version>& extensions) {
 }
 
 inline cl_int reply_with_handle_types(reply out) {
-  return played().route == import_route::khr ? out.value<cl_uint>(CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR)
-                                             : CL_INVALID_VALUE;
+  return played().route == import_route::khr ? out.value(played().handle_type) : CL_INVALID_VALUE;
 }
 
 inline cl_int get_platform_info(cl_platform_id platform, cl_platform_info name, std::size_t capacity, void* value,
@@ -227,6 +237,8 @@ inline cl_int get_device_info(cl_device_id device, cl_device_info name, std::siz
       return out.list(extensions());
     case CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR:
       return reply_with_handle_types(out);
+    case CL_DEVICE_UUID_KHR:
+      return out.value(std::array<cl_uchar, CL_UUID_SIZE_KHR>{1});
     case CL_DEVICE_PAGE_SIZE_QCOM:
       return played().route == import_route::qcom ? out.value(played().page_size) : CL_INVALID_VALUE;
     case CL_DEVICE_EXT_MEM_PADDING_IN_BYTES_QCOM:

@@ -18,12 +18,14 @@ from pages import ROOT, all_pages
 
 # What a build may lack, and how to tell that code needs it.
 NEEDS = {
+    "cuda": r"\bcuda(::|/|\.hpp)",
     "dlpack": r"<haft/interop/dlpack",
     "gles": r"\bgles(::|/)",
     "linux": r"\bdma_buf(::|/)|\bplugin_loader\b",
     "mdspan": r"<haft/interop/mdspan",
     "opencl": r"\bopencl(::|/|\.hpp)",
     "opencv": r"<haft/interop/opencv",
+    "vulkan": r"\bvulkan(::|/)",
 }
 INCLUDE = re.compile(r"^ *#include .*$", flags=re.MULTILINE)
 

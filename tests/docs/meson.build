@@ -5,11 +5,13 @@ test('public names', find_program('names.py'), suite: 'docs')
 blocks_args = ['--without=mdspan']
 blocks_deps = [haft_dep, threads_dep, dl_dep]
 foreach need, parts : {
+  'cuda': [has_cuda, get_variable('haft_cuda_dep', [])],
   'dlpack': [has_dlpack, []],
   'gles': [has_gles, get_variable('haft_gles_dep', [])],
   'linux': [host_machine.system() == 'linux', []],
   'opencl': [opencl_dep.found(), get_variable('haft_opencl_dep', [])],
   'opencv': [opencv_library.found(), opencv_dep],
+  'vulkan': [has_vulkan, has_vulkan ? [haft_vulkan_dep, vulkan_dep] : []],
 }
   if parts[0]
     blocks_deps += parts[1]
@@ -36,7 +38,8 @@ test(
     dependencies: blocks_deps,
     override_options: unoptimised + ['cpp_eh=none', 'cpp_rtti=false'],
   ),
-  env: get_variable('on_pocl', {}),
+  env: get_variable('on_pocl', {}) + get_variable('on_cuda_stand_in', {}),
+  depends: get_variable('cuda_stand_in', []),
   suite: 'docs',
   timeout: 120,
 )

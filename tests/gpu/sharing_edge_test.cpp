@@ -93,6 +93,11 @@ TEST_CASE_METHOD(two_gpus, "an any_tensor is imported on another GPU context") {
   CHECK(import_memory<buffer>(consumer, slice(whole, 0, 0, 0).value()).value().empty());
   CHECK(fails(import_memory<buffer>(consumer, allocate(info).value()), errc::unsupported, {"host", "haft::copy"}));
 
+  const shareable_memory tail = export_memory(read_only(slice(whole, 0, 8, 8).value())).value();
+  CHECK((tail.size() == 32 && !tail.writable()));
+  CHECK(is_all(import_memory<const int, buffer>(consumer, tail, row{8}).value(), 2));
+  CHECK(fails(export_memory(allocate(info).value()), errc::unsupported, {"host"}));
+
   const auto typed = shareable_row(producer);
   REQUIRE(succeeds(fill(typed, 3)));
   CHECK(is_all(import_memory<buffer>(consumer, export_memory(typed).value(), info).value(), 3));

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <haft/detail/erased/any_handles.hpp>
-#include <haft/storage/share.hpp>
+#include <haft/storage/make.hpp>
 
 namespace haft {
 namespace detail {
@@ -112,24 +112,6 @@ result<any_tensor> import_memory(const typename Device::context& context, Source
 template <class Range>
 result<any_tensor> import_memory(Range&& memory, const tensor_info& info, import_options options = {}) {
   return import_memory<host>({}, std::forward<Range>(memory), info, std::move(options));
-}
-
-/// The same elements as `from`, on another API or context of the same GPU, as for a typed tensor.
-template <device Device>
-result<any_tensor> import_memory(const typename Device::context& context, const any_tensor& from) {
-  static_assert(detail::shares<Device>,
-                "haft: a tensor is imported from one GPU API's buffer to another's; for others use haft::copy");
-  HAFT_TRY(detail::any_handles::check_live(from));
-  const detail::device_table& table = detail::any_handles::table(from);
-  if (!table.shares()) return detail::fail(errc::unsupported, table.name, " has no shareable memory; use haft::copy");
-  const access_mode mode = from.is_read_only() ? access_mode::read : access_mode::read_write;
-  HAFT_TRY_ASSIGN(any_tensor made, unbound<Device>(context, from.info(), mode));
-  if (from.empty()) return made.bind(typename Device::shareable_source()).transform([&] { return made; });
-  HAFT_TRY_ASSIGN(const auto region, detail::any_handles::lease(from, access_mode::read));
-  HAFT_TRY_ASSIGN(const detail::exported_memory whole, table.export_memory(region.memory()));
-  HAFT_TRY_ASSIGN(const std::int64_t origin, detail::origin_in_elements(region.held.offset, size_of(from.type())));
-  HAFT_TRY(detail::any_handles::bind(made, {table.exported, whole.value.get()}, {.origin = origin}, {}));
-  return made;
 }
 
 namespace detail {

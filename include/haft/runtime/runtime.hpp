@@ -11,5 +11,6 @@
 #include <haft/runtime/factory.hpp>
 #include <haft/runtime/make.hpp>
 #include <haft/runtime/registry.hpp>
+#include <haft/runtime/share.hpp>
 #include <haft/runtime/tensor_info.hpp>
 #include <haft/runtime/views.hpp>

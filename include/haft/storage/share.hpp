@@ -9,23 +9,28 @@ namespace haft {
 namespace detail {
 
 /// A tensor's memory, and where in that its element at (0, ..., 0) lies, in bytes.
-template <class Device>
+template <class Memory>
 struct shareable_part {
-  typename Device::shareable_source memory{};
+  Memory memory{};
   std::int64_t origin = 0;
 };
 
+/// Where a tensor's own bytes start in its block, if its element at (0, ..., 0) is at `offset`.
+inline std::int64_t first_byte(std::int64_t offset, const footprint& needs) noexcept {
+  return std::max<std::int64_t>(offset - needs.origin, 0);
+}
+
 /// The whole block that the tensor lies in, or with `is_trimmed` what follows the tensor's own first byte.
-template <class T, class Layout, class Storage, class Device>
-result<shareable_part<Device>> shareable_part_of(const tensor<T, Layout, Storage, Device>& of, bool is_trimmed) {
-  if (of.empty()) return shareable_part<Device>{};
+template <class T, class Layout, class Storage, class Device, class Memory = typename Device::shareable_source>
+result<shareable_part<Memory>> shareable_part_of(const tensor<T, Layout, Storage, Device>& of, bool is_trimmed) {
+  if (of.empty()) return shareable_part<Memory>{};
   const footprint needs = *measure<T>(of.layout());
   HAFT_TRY_ASSIGN(const auto held, handles::holder(of).take_lease(needs.span, hold::pinned));
   HAFT_TRY(check_span(held.memory.info.where.bytes, held.offset, needs.span));
-  const std::int64_t first = is_trimmed ? std::max<std::int64_t>(held.offset - needs.origin, 0) : 0;
+  const std::int64_t first = is_trimmed ? first_byte(held.offset, needs) : 0;
   HAFT_TRY_ASSIGN(auto memory,
                   Device::export_shareable(held.memory, static_cast<std::size_t>(first), !std::is_const_v<T>));
-  return shareable_part<Device>{std::move(memory), held.offset - first};
+  return shareable_part<Memory>{std::move(memory), held.offset - first};
 }
 
 /// As `import_options::origin`.

@@ -76,6 +76,7 @@ struct device_table {
   result<exported_memory> (*export_memory)(const any_reference&) = nullptr;
 
   // For a device that `shares`. What it exports is then shareable memory, and it imports that too.
+  result<exported_memory> (*export_from)(const any_reference&, std::size_t first, bool writable) = nullptr;
   bool (*is_shareable)(const any_holder&) = nullptr;  // or will be, once it is allocated
   std::optional<gpu_uuid> (*gpu_of)(const void* context) = nullptr;
   result<void> (*bind_to_own)(const any_holder&, const any_reference&, const requirement&,

@@ -136,11 +136,12 @@ struct table_maker {
     using shareable = typename Device::shareable_source;
     table.exports = memory_source::shareable;
     table.exported = &key_of<shareable>;
-    table.export_memory = [](const any_reference& memory) {
-      return Device::export_shareable(fetch<reference>(memory), 0, true).transform([](shareable whole) {
-        return exported_memory{std::make_shared<shareable>(std::move(whole))};
+    table.export_from = [](const any_reference& memory, std::size_t first, bool writable) {
+      return Device::export_shareable(fetch<reference>(memory), first, writable).transform([](shareable part) {
+        return exported_memory{std::make_shared<shareable>(std::move(part))};
       });
     };
+    table.export_memory = [](const any_reference& memory) { return memory.table->export_from(memory, 0, true); };
     table.is_shareable = [](const any_holder& of) {
       if (of.is_borrowed()) return false;
       const auto now = control(*of.block).take_lease(of.block, 0, hold::look);

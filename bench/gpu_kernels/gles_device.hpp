@@ -10,13 +10,17 @@
 namespace kernel_bench {
 
 /// Its GL objects go with the context.
-class raw_device {
+class gles_device {
  public:
+  static constexpr const char* api = "gles";
   using memory = haft::gles::buffer;
   using buffer = GLuint;
   const haft::gles::context gpu;
 
-  explicit raw_device(const char* name) : gpu(haft::gles::context::open(name).value()) {}
+  explicit gles_device(const char* name) : gpu(haft::gles::context::open(name).value()) {}
+
+  /// An import of the bare name would adopt it.
+  static haft::gles::borrowed lent(buffer name) { return {name}; }
 
   static std::size_t largest_buffer() { return INT32_MAX; }
 

@@ -1,9 +1,32 @@
-foreach api : (opencl_dep.found() ? ['opencl'] : []) + (has_gles ? ['gles'] : [])
-  program = executable(
-    api + '_kernel_bench',
-    'kernel_bench.cpp',
-    dependencies: [get_variable('haft_@0@_dep'.format(api)), api == 'gles' ? glesv2_dep : opencl_dep, haft_separate_dep, benchmark_dep],
-    cpp_args: ['-DNDEBUG', '-DHAFT_BENCH_' + api.to_upper()],
-  )
-  benchmark(api + '-kernels', program, suite: api, timeout: 1200)
+apis = {}
+if has_cuda and import('fs').exists('cuda_device.hpp')
+  apis += {'cuda': [haft_cuda_dep]}
+endif
+if has_vulkan and import('fs').exists('vulkan_device.hpp')
+  apis += {'vulkan': [haft_vulkan_dep, vulkan_dep]}
+endif
+if opencl_dep.found()
+  apis += {'opencl': [haft_opencl_dep]}
+endif
+if has_gles
+  apis += {'gles': [haft_gles_dep]}
+endif
+if apis.keys().length() == 0
+  subdir_done()
+endif
+
+api_deps = []
+foreach api, needs : apis
+  api_deps += declare_dependency(compile_args: '-DHAFT_BENCH_' + api.to_upper(), dependencies: needs)
+endforeach
+
+gpu_bench = executable(
+  'gpu_bench',
+  ['main.cpp', 'apis.cpp', 'device.cpp', 'call_rows.cpp', 'kernel_rows.cpp', 'transposition_rows.cpp'],
+  dependencies: [api_deps, haft_separate_dep, benchmark_dep],
+  cpp_args: '-DNDEBUG',
+  override_options: ['unity=on'],
+)
+foreach api, needs : apis
+  benchmark(api + '-kernels', gpu_bench, args: '--benchmark_filter=^@0@/'.format(api), suite: api, timeout: 1200)
 endforeach

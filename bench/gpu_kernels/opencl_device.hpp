@@ -9,13 +9,14 @@
 
 namespace kernel_bench {
 
-class raw_device {
+class opencl_device {
  public:
+  static constexpr const char* api = "opencl";
   using memory = haft::opencl::buffer;
   using buffer = cl_mem;
   const haft::opencl::context gpu;
 
-  explicit raw_device(const char* name) : gpu(haft::opencl::context::open(name).value()) {}
+  explicit opencl_device(const char* name) : gpu(haft::opencl::context::open(name).value()) {}
 
   std::size_t largest_buffer() const { return gpu.device().max_allocation; }
 

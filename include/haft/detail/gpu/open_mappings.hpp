@@ -61,8 +61,9 @@ class open_mappings {
   /// A driver's mapping for reading cannot be made writable, so its readers would not see a later write.
   result<void> check_write(const block& memory, const element_set& written) const {
     const auto would_miss = [&](const record& one) {
+      const std::int64_t offset = one.offset + to_index(one.bytes.begin) - to_index(memory.start);  // in this block
       return one.buffer == memory.buffer.id && one.misses_writes &&
-             may_share_bytes({}, {one.offset, one.layout.view(), one.element_bytes}, {}, written);
+             may_share_bytes({}, {offset, one.layout.view(), one.element_bytes}, {}, written);
     };
     if (std::ranges::none_of(records_, would_miss)) return {};
     return fail(errc::busy,

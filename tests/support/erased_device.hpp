@@ -40,7 +40,7 @@ class device_calls;
 /// The types that do not depend on the real device's capabilities.
 struct erased_types {
   using event = no_event;
-  using native_handle = erased_value<16>;
+  using native_handle = erased_value<24>;
 
   struct context {
     const device_calls* calls = nullptr;

@@ -96,7 +96,7 @@ struct basic_reference : block {
 
   Native native() const noexcept {
     if constexpr (std::is_pointer_v<Native>) {
-      return std::bit_cast<Native>(buffer.id);
+      return std::bit_cast<Native>(static_cast<std::uintptr_t>(buffer.id));
     } else {
       return static_cast<Native>(buffer.id);
     }

@@ -20,6 +20,8 @@ struct native_buffer {
   buffer_id id = buffer_id::none;
   std::size_t bytes = 0;
   bool is_special = false;  ///< The driver must transfer it in an unusual way; see each driver.
+  /// Where the API does not tell a buffer's size, `bytes` is only as much as one block knows of, and this is a bound.
+  std::size_t most_bytes = 0;
 
   friend bool operator==(const native_buffer&, const native_buffer&) = default;
 };

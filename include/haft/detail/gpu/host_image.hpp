@@ -52,9 +52,10 @@ class host_image {
 
   static result<std::shared_ptr<host_image>> make(driver& on, const native_buffer& of, spare_room& spare) {
     return or_out_of_memory([&]() -> result<std::shared_ptr<host_image>> {
-      auto made = std::make_shared<host_image>(on, of, spare.take(on, of.bytes));
+      const std::size_t bytes = std::max(of.bytes, of.most_bytes);
+      auto made = std::make_shared<host_image>(on, of, spare.take(on, bytes));
       if (made->room_) return made;
-      HAFT_TRY_ASSIGN(host::owner fresh, host::allocate({}, {of.bytes, 4096}));
+      HAFT_TRY_ASSIGN(host::owner fresh, host::allocate({}, {bytes, 4096}));
       made->room_ = std::make_shared<const host::owner>(std::move(fresh));
       return made;
     });

@@ -13,7 +13,7 @@
 namespace haft::detail::gpu {
 
 /// A buffer as its API names it: a `cl_mem`, or the name of a GL buffer.
-enum class buffer_id : std::uintptr_t { none };
+enum class buffer_id : std::uint64_t { none };
 
 struct kernel_operand : element_set {
   buffer_id buffer = buffer_id::none;

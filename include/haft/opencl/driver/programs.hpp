@@ -15,8 +15,8 @@
 
 namespace haft::detail::cl {
 
-inline gpu::buffer_id id_of(cl_mem buffer) noexcept { return std::bit_cast<gpu::buffer_id>(buffer); }
-inline cl_mem buffer_of(gpu::buffer_id id) noexcept { return std::bit_cast<cl_mem>(id); }
+inline gpu::buffer_id id_of(cl_mem buffer) noexcept { return gpu::buffer_id{std::bit_cast<std::uintptr_t>(buffer)}; }
+inline cl_mem buffer_of(gpu::buffer_id id) noexcept { return std::bit_cast<cl_mem>(static_cast<std::uintptr_t>(id)); }
 
 inline result<gpu::kernel_limits> limits_of(const opencl::device_info& device) {
   constexpr std::size_t largest_useful_group = 256;

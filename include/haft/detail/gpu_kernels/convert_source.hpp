@@ -150,13 +150,18 @@ FUNCTION uvec4 convert(JOB_PARAMETERS uvec4 raw, uint channel) {
   if (LISTS == NO_LISTS) channel = 0u;
   uvec2 made = uvec2(raw.x, raw.y), parameters = uvec2(component(job.scales, channel), component(job.offsets, channel));
 #if HAS_TABLE
-  if (LISTS == LONG_LISTS || job.last_channel >= 4u) parameters = table[min(channel, job.last_channel)];
+  if (LISTS == LONG_LISTS || (UNIVERSAL == 1 && job.last_channel >= 4u)) {
+    parameters = table[min(channel, job.last_channel)];
+  }
 #endif
-#if IN_FLOATS
-  if (KIND != MOVE) made = convert_in_floats(JOB made, parameters);
-#else
-  made = KIND == CAST ? recode(made, SOURCE_TYPE, DESTINATION_TYPE)
-                      : convert_in_integers(made, SOURCE_TYPE, DESTINATION_TYPE, KIND, parameters);
+#if MAY_USE_FLOATS
+  if (IN_FLOATS == 1 && KIND != MOVE) made = convert_in_floats(JOB made, parameters);
+#endif
+#if MAY_USE_INTEGERS
+  if (IN_FLOATS == 0) {
+    made = KIND == CAST ? recode(made, SOURCE_TYPE, DESTINATION_TYPE)
+                        : convert_in_integers(made, SOURCE_TYPE, DESTINATION_TYPE, KIND, parameters);
+  }
 #endif
   return uvec4(made.x, made.y, raw.z, raw.w);
 }

@@ -114,28 +114,41 @@ kernel void copy(global const uchar* source, global uchar* destination, global c
 }
 )";
 
-/// For GLSL ES 3.10. A launch binds each operand from its base on, once as words and once as vectors. ES promises only
-/// four storage blocks, so a long list takes the place of the source's vectors.
+/// For GLSL ES 3.10 and for Vulkan. A launch binds each operand from its base on, and the kernels see it once as words
+/// and once as vectors. Both APIs promise only four storage bindings. In Vulkan the two views share one, and in ES a
+/// long list takes the place of the source's vectors.
 inline constexpr std::string_view glsl_prelude = R"(
 precision highp float;
 precision highp int;
 #define FUNCTION
-#define UNROLLED
-#define ROLLED
 #define STRUCT(name) struct name
 #define MAKE(name, members) name
 #define JOB_PARAMETERS
 #define JOB
 
 ARGUMENT_TYPES
-layout(std140, binding = 0) uniform block { ARGUMENTS };
+#ifdef VULKAN
+#define UNROLLED [[unroll]]
+#define ROLLED [[dont_unroll]]
+#define HAS_SOURCE_VECTORS 1
+#define BINDING(in_es, in_vulkan) binding = in_vulkan
+layout(local_size_x_id = 0) in;
+#else
+#define UNROLLED
+#define ROLLED
+#define HAS_SOURCE_VECTORS (1 - HAS_TABLE)
+#define BINDING(in_es, in_vulkan) binding = in_es
+layout(local_size_x = LARGEST_GROUP) in;
+#endif
+layout(std140, BINDING(0, 3)) uniform block { ARGUMENTS };
 layout(std430, binding = 0) readonly buffer source_block { uint source[]; };
 layout(std430, binding = 1) buffer destination_block { uint destination[]; };
-layout(std430, binding = 2) writeonly buffer destination_vector_block { uvec4 destination_vectors[]; };
+layout(std430, BINDING(2, 1)) writeonly buffer destination_vector_block { uvec4 destination_vectors[]; };
 #if HAS_TABLE
-layout(std430, binding = 3) readonly buffer table_block { uvec2 table[]; };
-#else
-layout(std430, binding = 3) readonly buffer source_vector_block { uvec4 source_vectors[]; };
+layout(std430, BINDING(3, 2)) readonly buffer table_block { uvec2 table[]; };
+#endif
+#if HAS_SOURCE_VECTORS
+layout(std430, BINDING(3, 0)) readonly buffer source_vector_block { uvec4 source_vectors[]; };
 #endif
 shared uint staged[LOCAL_WORDS];
 
@@ -146,10 +159,10 @@ shared uint staged[LOCAL_WORDS];
 
 uvec4 load(uint at, uint more, uint bytes) {
   at += more;
-#if HAS_TABLE
-  return READ(source);
-#else
+#if HAS_SOURCE_VECTORS
   return bytes == 16u ? source_vectors[at / 16u] : READ(source);
+#else
+  return READ(source);
 #endif
 }
 
@@ -187,7 +200,6 @@ uint mul_hi(uint a, uint b) {
   return high;
 }
 
-layout(local_size_x = LARGEST_GROUP) in;
 #define GROUP_SIZE gl_WorkGroupSize.x
 #define wait_for_group() memoryBarrierShared(); barrier()
 void run(uint group, uint item);

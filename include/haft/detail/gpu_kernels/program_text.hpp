@@ -11,59 +11,74 @@
 
 namespace haft::detail::gpu {
 
+/// The macros that a program starts with. The constructor defines those that are the same for all variants.
+class definitions {
+ public:
+  std::string text;
+
+  explicit definitions(const kernel_limits& limits) {
+    names({"BOOLEAN", "SIGNED", "UNSIGNED", "FLOATING"});
+    names({"MOVE", "CAST", "AFFINE", "QUANTIZE", "DEQUANTIZE"});
+    names({"NO_LISTS", "SHORT_LISTS", "LONG_LISTS"});
+    names({"STRIDED", "PATTERN", "ALIGNED", "SHIFTED", "REVERSED", "WRAPPING"});
+    for (const auto& [name, type] : {std::pair{"I8", dtype::i8},
+                                     {"I16", dtype::i16},
+                                     {"I32", dtype::i32},
+                                     {"F16", dtype::f16},
+                                     {"BF16", dtype::bf16},
+                                     {"F32", dtype::f32},
+                                     {"F64", dtype::f64}}) {
+      number(name, type_code(facts_of(type)));
+    }
+    flag("IEEE_FLOATS", limits.floats == float_quality::ieee);
+    flag("DOUBLES", limits.doubles);
+    flag("WIDE_INTEGERS", limits.wide_integers);
+    flag("EXACT_HALVES", limits.exact_halves);
+    flag("BLOCKS_FIT", limits.blocks_fit);
+    flag("OPTIMISES", limits.optimises);
+    define("ARGUMENT_TYPES", join(loop_argument::text, copy_arguments::text, tile_loop::text, tile_shape::text));
+  }
+
+  void define(std::string_view name, std::string_view as) { text += join("#define ", name, " ", as, "\n"); }
+  void flag(std::string_view name, bool is_set) { define(name, is_set ? "1" : "0"); }
+  void number(std::string_view name, auto value) { define(name, join(static_cast<uint>(value), "u")); }
+  void arguments(bool has_tile) {
+    define("ARGUMENTS", has_tile ? "copy_arguments job; tile_shape tile;" : "copy_arguments job;");
+  }
+
+ private:
+  void names(std::initializer_list<std::string_view> of_an_enum) {
+    for (const std::string_view& name : of_an_enum) number(name, &name - of_an_enum.begin());
+  }
+};
+
 inline std::string source_of(const kernel_variant& variant, const kernel_limits& limits, std::string_view prelude) {
   const bool is_universal = variant.family == kernel_family::universal;
   const bool is_tiled = variant.family == kernel_family::tiles;
-  std::string text;
-  const auto define = [&](std::string_view name, std::string_view as) {
-    text += join("#define ", name, " ", as, "\n");
-  };
-  const auto flag = [&](std::string_view name, bool is_set) { define(name, is_set ? "1" : "0"); };
-  const auto number = [&](std::string_view name, auto value) { define(name, join(static_cast<uint>(value), "u")); };
-  const auto names = [&](std::initializer_list<std::string_view> of_an_enum) {
-    for (const std::string_view& name : of_an_enum) number(name, &name - of_an_enum.begin());
-  };
+  definitions head(limits);
   const auto constant_or_argument = [&](std::string_view name, auto value, std::string_view argument) {
-    is_universal ? define(name, argument) : number(name, value);
+    is_universal ? head.define(name, argument) : head.number(name, value);
   };
-
-  names({"BOOLEAN", "SIGNED", "UNSIGNED", "FLOATING"});
-  names({"MOVE", "CAST", "AFFINE", "QUANTIZE", "DEQUANTIZE"});
-  names({"NO_LISTS", "SHORT_LISTS", "LONG_LISTS"});
-  names({"STRIDED", "PATTERN", "ALIGNED", "SHIFTED", "REVERSED", "WRAPPING"});
-  for (const auto& [name, type] : {std::pair{"I8", dtype::i8},
-                                   {"I16", dtype::i16},
-                                   {"I32", dtype::i32},
-                                   {"F16", dtype::f16},
-                                   {"BF16", dtype::bf16},
-                                   {"F32", dtype::f32},
-                                   {"F64", dtype::f64}}) {
-    number(name, type_code(facts_of(type)));
-  }
-
   constant_or_argument("SOURCE_TYPE", variant.source_type, "job.source_type");
   constant_or_argument("DESTINATION_TYPE", variant.destination_type, "job.destination_type");
   constant_or_argument("KIND", variant.kind, "job.kind");
   constant_or_argument("READS", variant.reads, "job.reads");
-  number("LISTS", variant.lists);
-  number("LANES", variant.lanes);
-  number("ROUNDS", variant.rounds);
-  number("LARGEST_GROUP", limits.group_size);
-  number("LOCAL_WORDS", variant.local_bytes / 4);
-  flag("IN_FLOATS", variant.in_floats);
-  flag("HAS_TABLE", variant.has_table());
-  flag("CHANNEL_VARIES", variant.channel_varies);
-  flag("IEEE_FLOATS", limits.floats == float_quality::ieee);
-  flag("DOUBLES", limits.doubles);
-  flag("WIDE_INTEGERS", limits.wide_integers);
-  flag("EXACT_HALVES", limits.exact_halves);
-  flag("BLOCKS_FIT", limits.blocks_fit);
-  flag("OPTIMISES", limits.optimises);
-  define("ARGUMENT_TYPES", join(loop_argument::text, copy_arguments::text, tile_loop::text, tile_shape::text));
-  define("ARGUMENTS", is_tiled ? "copy_arguments job; tile_shape tile;" : "copy_arguments job;");
+  head.number("LISTS", variant.lists);
+  head.number("LANES", variant.lanes);
+  head.number("ROUNDS", variant.rounds);
+  head.number("LARGEST_GROUP", limits.group_size);
+  head.number("LOCAL_WORDS", variant.local_bytes / 4);
+  head.flag("UNIVERSAL", is_universal);
+  head.flag("IN_FLOATS", variant.in_floats);
+  head.flag("MAY_USE_FLOATS", variant.in_floats);
+  head.flag("MAY_USE_INTEGERS", !variant.in_floats);
+  head.flag("HAS_TABLE", variant.has_table());
+  head.flag("CHANNEL_VARIES", variant.channel_varies);
+  head.arguments(is_tiled);
 
   const bool converts = is_universal || variant.kind != conversion_kind::move;
-  text += join(prelude, place_source, converts ? number_source : "", converts ? convert_source : move_source);
+  const std::string text =
+      join(head.text, prelude, place_source, converts ? number_source : "", converts ? convert_source : move_source);
   if (is_universal || variant.family == kernel_family::elements) return join(text, element_source);
   return join(text, vector_source, is_tiled ? tile_source : row_source);
 }

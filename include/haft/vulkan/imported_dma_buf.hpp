@@ -1,0 +1,93 @@
+// The device whose memory is a dma-buf, shared with Vulkan. For Linux and Android.
+#pragma once
+
+#include <haft/dma_buf/dma_buf.hpp>
+#include <haft/dma_buf/driver/gpu_hooks.hpp>
+#include <haft/vulkan/vulkan.hpp>
+
+namespace haft::detail::vk {
+
+/// Shares at most `limit` bytes from the start of the buffer, or says why not.
+inline result<gpu::owner> share_dma_buf(const vulkan::context& in, const dma_buf::buffer& source,
+                                        const import_request& request, sharing kind, std::size_t limit = SIZE_MAX) {
+  HAFT_TRY_ASSIGN(const gpu::import_route route, in.route(memory_source::dma_buf));
+  context_state& context = shared_state(in);
+  HAFT_TRY(context.check_size(source.size()));
+  const std::shared_ptr<dma_buf_file>& file = dma_bufs::file(source);
+  file->add_queue(context.log());
+  auto made = context.vk.store.enter(context.vk, import_dma_buf(context.vk.store, file->fd(), source.size()));
+  if (!made && !source.is_dma_buf()) {
+    const error& cause = made.error();
+    return error(cause.code(), cause.message() + ", given a memfd or file in place of a dma-buf", cause.driver_code());
+  }
+  HAFT_TRY(made);
+
+  const block_info info{.where = file->facts.where.piece(0, std::min(source.size(), limit)),
+                        .alignment = dma_buf_alignment,
+                        .writable = request.writable,
+                        .sharing = kind,
+                        .route = route.name};
+  const gpu::block described{.context = &context,
+                             .buffer = {made->get(), source.size()},
+                             .info = info,
+                             .guard = info.where,
+                             .direct = true,
+                             .runs_on_cpu = context.vk.device.info.type == VK_PHYSICAL_DEVICE_TYPE_CPU,
+                             .external = made->get(),
+                             .file = file.get(),
+                             .hooks = &gpu::dma_buf_hooks};
+  return gpu::owner(described, gpu::ending::others_bytes, {std::move(*made), file});
+}
+
+}  // namespace haft::detail::vk
+
+namespace haft::vulkan {
+
+/// `import_memory` shares a `dma_buf::buffer` where the device has VK_EXT_external_memory_dma_buf, and `allocate` takes
+/// one from a heap. Elsewhere both fail with the reason, unless an import allows a copy.
+///
+/// `map` and `use` first wait for the buffer's fences. When a binding with no release callback ends, that waits for the
+/// queue, so the buffer can go back to its producer right after.
+struct imported_dma_buf : detail::vk::device_base {
+  static constexpr std::string_view name = "vulkan::imported_dma_buf";
+  static constexpr device_capabilities capabilities{.allocates = true, .imports = true, .maps = true};
+
+  using source = dma_buf::buffer;
+
+  /// A `vulkan::context` converts to it. `{gpu, heap}` names the heap for `allocate`, which else is the system's.
+  struct context : vulkan::context {
+    context(const vulkan::context& in, dma_buf::heap from = {}) : vulkan::context(in), heap(std::move(from)) {}
+
+    dma_buf::heap heap;
+  };
+
+  static result<owner> allocate(const context& in, const allocation_request& request) {
+    HAFT_TRY(detail::check_dma_buf_request(request));
+    HAFT_TRY(in.route(memory_source::dma_buf));
+    HAFT_TRY(shared_state(in).check_size(request.bytes));
+    HAFT_TRY_ASSIGN(const dma_buf::buffer made,
+                    in.heap.allocate(detail::align_up(request.bytes, detail::gpu::page_size())));
+    auto shared =
+        detail::vk::share_dma_buf(in, made, {.bytes = request.bytes, .writable = true}, sharing::none, request.bytes);
+    if (shared) HAFT_TRY(shared->end_as(detail::gpu::ending::deferred));
+    return shared;
+  }
+
+  static result<owner> import_from(const context& in, const dma_buf::buffer& from, const import_request& request) {
+    HAFT_TRY(detail::check_dma_buf(from, request));
+    auto shared = detail::vk::share_dma_buf(in, from, request, sharing::shared);
+    if (shared) return shared;
+    if (!request.allow_snapshot) return detail::gpu::not_shared(shared.error());
+
+    detail::dma_buf_file& file = *detail::dma_bufs::file(from);
+    HAFT_TRY_ASSIGN(const std::byte* const address, file.begin_host(access_mode::read));
+    auto snapshot =
+        detail::vk::create_buffer(shared_state(in), request.bytes, sharing::copied, request.trial ? nullptr : address);
+    HAFT_TRY(file.end_host(access_mode::read));
+    return snapshot;
+  }
+};
+
+static_assert(device<imported_dma_buf>);
+
+}  // namespace haft::vulkan

@@ -1,0 +1,20 @@
+// The Vulkan backend. dma-buf import, which is for Linux, has a header of its own.
+#pragma once
+
+#include <haft/detail/gpu/async_map.hpp>
+#include <haft/haft.hpp>
+#include <haft/vulkan/buffer.hpp>
+#include <haft/vulkan/imported_host.hpp>
+
+namespace haft::vulkan {
+
+// These are the same on every GPU API.
+using detail::gpu::copy_async;
+using detail::gpu::fill_async;
+using detail::gpu::map_async;
+using detail::gpu::pending_mapping;
+using detail::gpu::pinned;
+using detail::gpu::shareable;
+using detail::gpu::unmap_async;
+
+}  // namespace haft::vulkan

@@ -1,6 +1,7 @@
 // The device whose memory is the host's, shared with OpenCL.
 #pragma once
 
+#include <haft/detail/gpu/host_imports.hpp>
 #include <haft/opencl/driver/device_base.hpp>
 
 #include <algorithm>
@@ -28,7 +29,7 @@ inline bool is_mapped_dma_buf(const placement& bytes) {
 
 /// Makes a buffer that is `bytes` themselves, or says why not. The owner keeps `memory`.
 inline result<gpu::owner> share_host(const opencl::context& in, host_bytes bytes, const import_request& request,
-                                     sharing kind, std::shared_ptr<const void> memory = {}) {
+                                     sharing kind, std::shared_ptr<const void> memory) {
   HAFT_TRY_ASSIGN(const opencl::import_route route, in.route(memory_source::host));
   if (alignment_of(bytes.data()) < route.alignment) {
     return fail(errc::misaligned, in.device().name, " shares host memory only at an alignment of ", route.alignment,
@@ -79,41 +80,9 @@ namespace haft::opencl {
 /// is fit for that. Elsewhere both fail with the reason, unless an import allows a copy.
 ///
 /// When a binding with no release callback ends, that waits for the queue, so the memory can be freed right after.
-struct imported_host : detail::cl::device_base {
+struct imported_host
+    : detail::gpu::host_import_device<detail::cl::device_base, detail::cl::share_host, detail::cl::create_buffer> {
   static constexpr std::string_view name = "opencl::imported_host";
-  static constexpr device_capabilities capabilities{.allocates = true, .imports = true, .maps = true};
-
-  using source = host_bytes;
-
-  static result<owner> allocate(const context& in, const allocation_request& request) {
-    // Whole pages, since some drivers refuse two imports that share one.
-    const std::size_t page = detail::gpu::page_size();
-    const auto route = in.route(memory_source::host);
-    if (!route) return error(route.error().code(), route.error().message() + "; allocate or clone on opencl::buffer");
-    HAFT_TRY(shared_state(in).check_size(request.bytes));
-    auto pages = host::allocate(
-        {}, {detail::align_up(request.bytes, page), std::max(request.alignment, page), request.allocator});
-    HAFT_TRY(pages);
-    const auto held = std::make_shared<const host::owner>(std::move(*pages));
-    const std::size_t size = detail::align_up(request.bytes, route->size_multiple);
-    auto shared =
-        detail::cl::share_host(in, {held->get().data, size}, {.bytes = size, .writable = true}, sharing::none, held);
-    HAFT_TRY(shared);
-    // The caller's allocator may be gone right after the tensor, and may not expect the driver's threads.
-    HAFT_TRY(
-        shared->end_as(request.allocator.is_default() ? detail::gpu::ending::deferred : detail::gpu::ending::awaited));
-    return shared;
-  }
-
-  static result<owner> import_from(const context& in, host_bytes bytes, const import_request& request) {
-    if (!request.must_copy) {
-      auto shared = detail::cl::share_host(in, bytes, request, sharing::shared);
-      if (shared) return shared;
-      if (!request.allow_snapshot) return detail::gpu::not_shared(shared.error());
-    }
-    return detail::cl::create_buffer(shared_state(in), request.bytes, sharing::copied,
-                                     request.trial ? nullptr : bytes.data());
-  }
 };
 
 static_assert(device<imported_host>);

@@ -94,14 +94,19 @@ struct basic_reference : block {
   basic_reference() = default;
   basic_reference(const block& of) noexcept : block(of) {}
 
+  /// A plain address points at the block itself, and any other handle names its buffer.
+  static constexpr bool is_address = std::is_same_v<Native, void*>;
+
   Native native() const noexcept {
-    if constexpr (std::is_pointer_v<Native>) {
+    if constexpr (is_address) {
+      return std::bit_cast<Native>(static_cast<std::uintptr_t>(buffer.id) + start);
+    } else if constexpr (std::is_pointer_v<Native>) {
       return std::bit_cast<Native>(static_cast<std::uintptr_t>(buffer.id));
     } else {
       return static_cast<Native>(buffer.id);
     }
   }
-  std::size_t native_offset() const noexcept { return start; }
+  std::size_t native_offset() const noexcept { return is_address ? 0 : start; }
 };
 
 /// A device adds the ways in which it gets memory: `allocate`, `borrow` and `import_from`.

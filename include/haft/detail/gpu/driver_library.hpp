@@ -50,7 +50,7 @@ struct basic_function_table {
 };
 
 /// `call` has the signature of a member of a table of functions, and calls it. Where the table lacks the function, an
-/// integer result is `Absent` and any other is null.
+/// integer or an enumeration is `Absent` and any other result is null.
 template <auto& Table, auto Member, int Absent, class = std::remove_cvref_t<decltype(Table().*Member)>>
 struct table_entry;
 
@@ -58,7 +58,7 @@ template <auto& Table, auto Member, int Absent, class Result, class... Arguments
 struct table_entry<Table, Member, Absent, Result (*)(Arguments...)> {
   static Result call(Arguments... arguments) noexcept {
     if (const auto function = Table().*Member) return function(arguments...);
-    if constexpr (std::is_integral_v<Result>) {
+    if constexpr (std::is_integral_v<Result> || std::is_enum_v<Result>) {
       return static_cast<Result>(Absent);
     } else {
       return Result();

@@ -23,12 +23,13 @@ need_packages() {
 # one_at_a_time COMMAND...: steps of .ci/run overlap, and apt fails if another one is running.
 one_at_a_time() { flock -o /etc/apt "$@"; }
 
-# What any build of haft with its backends and examples needs, with PoCL and llvmpipe as drivers that run anywhere.
+# What any build of haft with its backends and examples needs, with PoCL, llvmpipe and lavapipe as drivers that run
+# anywhere.
 build_packages=(g++ meson ninja-build pkgconf opencl-headers ocl-icd-opencl-dev pocl-opencl-icd libstb-dev
-  libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri)
+  libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri libvulkan-dev mesa-vulkan-drivers)
 
 # What the tests need besides.
-test_packages=(catch2 oclgrind libdlpack-dev libopencv-core-dev python3-numpy)
+test_packages=(catch2 oclgrind libdlpack-dev libopencv-core-dev python3-numpy vulkan-validationlayers)
 
 # What tools/tidy needs.
 tidy_packages=(clang-19 clang-tidy-19 libclang-19-dev llvm-19-dev)
@@ -78,6 +79,14 @@ need_conda() {
   fi
   echo "Installing from conda-forge into $into: $*" >&2
   one_at_a_time micromamba create -q -y -p "$into" -c conda-forge "$@" >&2
+}
+
+# need_cuda: sets `cuda_toolkit` to a folder that has CUDA's headers, NVRTC and nvcc. None of them needs a GPU.
+need_cuda() {
+  cuda_toolkit=/usr/local/cuda
+  [[ ! -f $cuda_toolkit/include/nvrtc.h || ! -x $cuda_toolkit/bin/nvcc ]] || return 0
+  need_conda "$PWD/build-cuda" bin/nvcc cuda-nvcc-impl=13.0 cuda-nvrtc-dev=13.0 || return
+  cuda_toolkit=$PWD/build-cuda/targets/x86_64-linux
 }
 
 # need_catch2_header: sets `catch2_header` to the Meson option that picks Catch2 2, which is only a header. A system's

@@ -30,7 +30,7 @@ endforeach
 
 facts = {'VERSION': meson.project_version(), 'DATA_TO_INCLUDE': '/'.join(up + down)}
 foreach folder, files : {
-  'pkgconfig': ['haft.pc', 'haft-gles.pc', 'haft-loader.pc', 'haft-opencl.pc'],
+  'pkgconfig': ['haft.pc', 'haft-cuda.pc', 'haft-gles.pc', 'haft-loader.pc', 'haft-opencl.pc', 'haft-vulkan.pc'],
   'cmake/haft': ['haft-config.cmake', 'haft-config-version.cmake'],
 }
   foreach file : files

@@ -90,6 +90,18 @@ endif
 # What follows is for work on haft itself. A project that uses haft as a subproject gets none of it unless it asks.
 threads_dep = dependency('threads')
 
+# For examples/common/gpu_apis.hpp, which the tests use too.
+gpu_apis = []
+foreach api, is_there : {'cuda': has_cuda, 'gles': has_gles, 'opencl': opencl_dep.found(), 'vulkan': has_vulkan}
+  if is_there
+    gpu_apis += declare_dependency(
+      compile_args: '-DEXAMPLE_HAS_' + api.to_upper(),
+      dependencies: get_variable('haft_@0@_dep'.format(api)),
+    )
+  endif
+endforeach
+gpu_apis_dep = declare_dependency(include_directories: include_directories('examples'), dependencies: gpu_apis)
+
 foreach option, folder : {'tests': 'tests', 'examples': 'examples', 'benchmarks': 'bench'}
   wanted = get_option(option).disable_auto_if(meson.is_subproject())
   if wanted.allowed() and not unasked

@@ -8,12 +8,15 @@ if opencl_dep.found()
   subdir('backend')
   subdir('camera')
   subdir('cmake_backend')
-  subdir('devices')
   subdir('nv12_crop')
   subdir('preprocess')
 endif
 if has_gles
   subdir('gles')
 endif
+if has_cuda and has_vulkan and has_gles and opencl_dep.found()
+  subdir('four_apis')
+endif
 subdir('detector')
+subdir('devices')
 subdir('sample_backend')

@@ -2,6 +2,10 @@ if host_machine.system() != 'linux'
   subdir_done()
 endif
 
-# Always optimised, since tools/test-dma-buf also runs it on an emulated processor.
-devices = executable('devices', 'main.cpp', dependencies: [example_dep, haft_opencl_dep])
+devices = executable(
+  'devices',
+  ['main.cpp', 'pairs.cpp'] + (opencl_dep.found() ? ['opencl_imports.cpp'] : []),
+  dependencies: [example_dep, gpu_apis_dep],
+  override_options: example_options + ['unity=on'],
+)
 test('devices', devices, suite: 'examples', timeout: 120)

@@ -10,6 +10,18 @@ if opencl_dep.found()
   }
 endif
 
+if has_cuda or has_vulkan
+  gpu_runs += {
+    'name': 'sharing-pairs',
+    'suite': 'gpu',
+    'files': files('sharing_pairs_test.cpp'),
+    'env': get_variable('on_cuda_stand_in', {}) + get_variable('under_vulkan_validation', {}),
+    'loads': get_variable('cuda_stand_in', []),
+    'needs': gpu_apis_dep,
+    'no_tsan': true,
+  }
+endif
+
 if not has_gles or not opencl_dep.found()
   subdir_done()
 endif

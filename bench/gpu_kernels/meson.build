@@ -1,8 +1,8 @@
 apis = {}
-if has_cuda and import('fs').exists('cuda_device.hpp')
+if has_cuda
   apis += {'cuda': [haft_cuda_dep]}
 endif
-if has_vulkan and import('fs').exists('vulkan_device.hpp')
+if has_vulkan
   apis += {'vulkan': [haft_vulkan_dep, vulkan_dep]}
 endif
 if opencl_dep.found()

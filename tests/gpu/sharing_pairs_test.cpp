@@ -1,9 +1,14 @@
 // Shareable memory on the machine's own drivers: every pair of APIs, and another process.
 //
-// Two contexts of an API that exports memory always share it. With HAFT_TEST_DEVICE naming a GPU that has all the APIs,
-// every pair has to. Elsewhere the drivers are different devices, and have to say so.
+// Two contexts of an API that exports memory always share it, and so do Mesa's Vulkan and OpenGL ES. With
+// HAFT_TEST_DEVICE naming a GPU that has all the APIs, every pair has to. Otherwise the drivers are different devices,
+// and have to say so.
 #include "common/gpu_apis.hpp"
 #include "support/test.hpp"
+
+#ifdef EXAMPLE_HAS_CUDA
+#include "cuda/fixture.hpp"  // which loads the stand-in for the driver
+#endif
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -22,6 +27,10 @@ std::string wanted_device() {
 }
 
 bool is_one_gpu() { return wanted_device() == "NVIDIA"; }
+
+bool has_to_share(const std::string& maker, const std::string& importer) {
+  return is_one_gpu() || importer == maker || (maker == "Vulkan" && importer == "OpenGL ES");
+}
 
 tensor_info ints(const axis_list& lengths) { return tensor_info::make(dtype::i32, lengths).value(); }
 
@@ -60,7 +69,7 @@ TEST_CASE("each pair of APIs shares memory in order, or says why it cannot") {
         INFO("memory from " << maker.first << ", " << writer.first << " to " << reader.first);
         const auto written = writer.second.allocate(info, *maker.second.shareable);
         const auto read = written.and_then(reader.second.import_tensor);
-        if (read || is_one_gpu() || (writer.first == maker.first && reader.first == maker.first)) {
+        if (read || (has_to_share(maker.first, writer.first) && has_to_share(maker.first, reader.first))) {
           REQUIRE(succeeds(read));
           check_order(*written, *read, reader.second);
         } else {
@@ -75,7 +84,7 @@ TEST_CASE("memory and its values outlive the context that made and wrote it") {
   for (const example::gpu_api& maker : example::gpu_apis()) {
     for (const example::gpu_api& api : example::gpu_apis()) {
       std::optional<example::gpu> first = maker.open(wanted_device()).value();
-      if (!first->shareable || (!is_one_gpu() && api.name != maker.name)) continue;
+      if (!first->shareable || !has_to_share(maker.name, api.name)) continue;
       INFO(maker.name << " to " << api.name);
       const example::gpu second = api.open(wanted_device()).value();
       any_tensor written = first->allocate(ints({5}), *first->shareable).value();
@@ -134,7 +143,7 @@ TEST_CASE("another process reads and writes a view through its exported fd") {
   for (const example::gpu_api& maker : apis) {
     const example::gpu gpu = maker.open(wanted_device()).value();
     for (std::size_t api = 0; api < apis.size() && gpu.shareable; ++api) {
-      if (!is_one_gpu() && apis[api].name != maker.name) continue;
+      if (!has_to_share(maker.name, apis[api].name)) continue;
       INFO(maker.name << " to " << apis[api].name);
       const any_tensor whole = gpu.allocate(ints({4}), *gpu.shareable).value();
       REQUIRE(succeeds(fill(whole, 21)));

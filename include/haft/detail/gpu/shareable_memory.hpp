@@ -31,8 +31,9 @@ class shareable_memory {
   /// Takes what another process has sent. It duplicates the fd, so the caller may close its own. haft orders work among
   /// the handles that come from one call of this, and the processes order theirs by themselves.
   static result<shareable_memory> share(int fd, const description& sent) {
-    const std::uint64_t whole = sent.allocation.bytes;
-    if (whole == 0 || whole > PTRDIFF_MAX || sent.offset > whole || sent.bytes > whole - sent.offset) {
+    const std::uint64_t whole = sent.allocation.used_bytes;
+    if (whole == 0 || whole > sent.allocation.bytes || sent.allocation.bytes > PTRDIFF_MAX || sent.offset > whole ||
+        sent.bytes > whole - sent.offset) {
       return detail::fail(errc::invalid_argument, "the description is not one from describe(): it has ", sent.bytes,
                           " bytes at offset ", sent.offset, " of ", whole);
     }
@@ -81,7 +82,10 @@ struct shareables {
     HAFT_TRY(in.check_request({request.bytes, request.alignment}));
     HAFT_TRY(heap.identity());
     const std::size_t bytes = align_up(request.bytes, 4);  // a shader reads narrow elements by whole words
-    HAFT_TRY_ASSIGN(exported_allocation made, heap.driver->sharing()->make_memory(bytes));
+    // Mesa's llvmpipe makes an OpenGL ES buffer only in memory that has 48 more bytes.
+    const std::size_t spare = heap.traits.unified_memory ? 64 : 0;
+    HAFT_TRY_ASSIGN(exported_allocation made, heap.driver->sharing()->make_memory(bytes + spare));
+    made.facts.used_bytes = bytes;
     const auto allocation = std::make_shared<shared_allocation>(std::move(made));
     heap.enrol_in(allocation);
     return open(in, {allocation, 0, request.bytes, true}, sharing::none);
@@ -127,7 +131,7 @@ struct shareables {
 
   static result<owner> open(context_state& in, const shareable_memory& part, sharing kind) {
     const std::shared_ptr<shared_allocation>& allocation = part.allocation_;
-    const auto whole = static_cast<std::size_t>(allocation->facts.bytes);
+    const auto whole = static_cast<std::size_t>(allocation->facts.used_bytes);
     HAFT_TRY(in.enter(callbacks::keep));
     HAFT_TRY(check_same_gpu(in, allocation->facts.gpu));
     HAFT_TRY(in.check_size(whole));

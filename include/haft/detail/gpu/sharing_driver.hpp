@@ -23,6 +23,7 @@ struct export_facts {
   std::uint64_t bytes = 0;        ///< Exactly as it was allocated.
   std::uint32_t memory_type = 0;  ///< Vulkan's index, if Vulkan made it.
   std::uint32_t is_from_cuda = 0;
+  std::uint64_t used_bytes = 0;  ///< No tensor lies beyond these. The core sets it.
 };
 
 struct exported_allocation {
@@ -53,7 +54,7 @@ class sharing_driver {
 
   /// Makes at least so many bytes of the device's own memory, which then live for as long as the fd or an import does.
   virtual result<exported_allocation> make_memory(std::size_t /*bytes*/) { return cannot_export(); }
-  /// A buffer over the whole allocation, whose GPU the core has checked.
+  /// A buffer over at least the used bytes of an allocation, whose GPU the core has checked.
   virtual result<buffer> import_memory(const export_facts& facts, int fd) = 0;
 
   /// For a driver that some threads cannot reach. It waits, on any thread, for what came before the last

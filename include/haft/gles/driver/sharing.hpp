@@ -27,7 +27,7 @@ class shared_imports final : public gpu::sharing_driver {
       HAFT_TRY(import_fd("glImportMemoryFdEXT", fd, memory, GLuint64{facts.bytes}));
       const bound_to_write bound(buffer_of(made.get()));
       egl_function<void(GL_APIENTRYP)(GLenum, GLsizeiptr, GLuint, GLuint64)>("glBufferStorageMemEXT")(
-          GL_COPY_WRITE_BUFFER, static_cast<GLsizeiptr>(facts.bytes), memory, 0);
+          GL_COPY_WRITE_BUFFER, static_cast<GLsizeiptr>(facts.used_bytes), memory, 0);
       HAFT_TRY(check("glBufferStorageMemEXT"));
       return made;
     });

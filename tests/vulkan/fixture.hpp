@@ -140,6 +140,11 @@ class vulkan_fixture {
     return *caller_;
   }
 
+  /// From now on no submission seems to have run until it is waited for, as on a GPU that is far behind.
+  void lag() {
+    driver.refuse = [](std::string_view call) { return call == "vkGetFenceStatus" ? VK_NOT_READY : VK_SUCCESS; };
+  }
+
   template <class T, class Layout>
   tensor<T, Layout, owned, vulkan::buffer> make(const Layout& of, const allocate_options& options = {}) const {
     return allocate<T, vulkan::buffer>(gpu, of, options).value();

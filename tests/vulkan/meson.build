@@ -14,7 +14,10 @@ played_driver = files('played_driver.cpp', 'played_machines.cpp')
 vulkan_run = {'suite': 'vulkan', 'helpers': played_driver, 'needs': haft_vulkan_dep, 'no_tsan': true}
 
 gpu_runs += [
-  vulkan_run + {'name': 'vulkan', 'files': files('conformance_test.cpp')},
+  vulkan_run + {'name': 'vulkan-conformance', 'files': files('conformance_test.cpp')},
+  vulkan_run + {'name': 'vulkan', 'files': files('context_test.cpp', 'memory_test.cpp', 'sharing_test.cpp')},
+  vulkan_run + {'name': 'vulkan-threads', 'files': files('context_test.cpp'), 'tags': ['[threads]'], 'no_tsan': false},
+  vulkan_run + {'name': 'vulkan-faults', 'files': files('faults_test.cpp'), 'helpers': played_driver + faults_run['helpers']},
   vulkan_run + {
     'name': 'vulkan-kernels',
     'files': on_any_api + files('kernels_test.cpp'),

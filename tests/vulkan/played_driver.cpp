@@ -110,6 +110,16 @@ VkResult create_instance(const VkInstanceCreateInfo* given, const VkAllocationCa
   return create(*made, &heard, nullptr, &now->messengers[*made]);
 }
 
+void barrier(VkCommandBuffer in, VkPipelineStageFlags earlier, VkPipelineStageFlags later, VkDependencyFlags flags,
+             std::uint32_t count, const VkMemoryBarrier* all, std::uint32_t buffer_count,
+             const VkBufferMemoryBarrier* buffers, std::uint32_t image_count, const VkImageMemoryBarrier* images) {
+  if (now->owner->drops_barriers) return;
+  const std::lock_guard lock(now->mutex);
+  if (buffer_count != 0)
+    now->ownership_transfers += buffers->srcQueueFamilyIndex >= VK_QUEUE_FAMILY_FOREIGN_EXT ? 'a' : 'r';
+  now->real.vkCmdPipelineBarrier(in, earlier, later, flags, count, all, buffer_count, buffers, image_count, images);
+}
+
 void destroy_instance(VkInstance instance, const VkAllocationCallbacks* allocator) {
   const std::lock_guard lock(now->mutex);
   const auto destroy =
@@ -135,9 +145,7 @@ played_driver::played_driver(machine played) : outer_(detail::vk::loader()) {
   now->changed.vkCreateInstance = played::create_instance;
   now->changed.vkDestroyInstance = played::destroy_instance;
   now->changed.vkGetDeviceProcAddr = played::get_device_function;
-  now->changed.vkCmdPipelineBarrier = [](auto... arguments) {
-    if (!now->owner->drops_barriers) now->real.vkCmdPipelineBarrier(arguments...);
-  };
+  now->changed.vkCmdPipelineBarrier = played::barrier;
   played::play(played, now->changed);
   detail::vk::loader() = played::get_instance_function;
 }
@@ -170,6 +178,7 @@ std::size_t played_driver::calls(std::string_view name) const {
 std::ptrdiff_t played_driver::live_objects() const { return now->objects; }
 std::size_t played_driver::live_allocations() const { return now->allocations.size(); }
 std::uint32_t played_driver::widest_dispatch() const { return now->widest_dispatch; }
+std::string played_driver::ownership_transfers() const { return now->ownership_transfers; }
 // NOLINTEND(readability-convert-member-functions-to-static)
 
 }  // namespace haft::test

@@ -49,6 +49,8 @@ class played_driver {
   std::ptrdiff_t live_objects() const;
   std::size_t live_allocations() const;
   std::uint32_t widest_dispatch() const;
+  /// An `a` for each time that a buffer was acquired from outside the device, and an `r` for each release.
+  std::string ownership_transfers() const;
 
  private:
   PFN_vkGetInstanceProcAddr outer_;

@@ -41,6 +41,7 @@ struct state {
   std::map<std::string_view, std::size_t> calls{};
   std::ptrdiff_t objects = 0;
   std::uint32_t widest_dispatch = 0;
+  std::string ownership_transfers{};
   std::map<VkInstance, VkDebugUtilsMessengerEXT> messengers{};
   std::uint32_t real_type = 0;  ///< What stands behind every played type of memory.
   std::map<VkDeviceMemory, allocation> allocations{};

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 namespace kernel_bench {
 namespace {
@@ -100,8 +101,11 @@ struct shared_tensor {
   }
 };
 
-/// One API writes a word of a large tensor and the other reads it, with the wait for that read. `speed_up` is over a
-/// raw download and upload of the tensor through pinned memory, by the API that exported it.
+/// One API writes a word of a large tensor, and the other reads it.
+///
+/// `us` is the time from the end of the write to the end of the read. `speed_up` is over a raw download and upload of
+/// the tensor through pinned memory, by the API that exported it. `with_write_us` also has the write, which the read
+/// then follows with no wait between them. `unshared_us` is that of the same two commands on each API's own memory.
 void hand_over(benchmark::State& state, const device& from, const api_entry& to_api) {
   const auto found = device_of(to_api);
   const auto shared = found.and_then([&](const device* to) { return shared_tensor::between(from, *to); });
@@ -110,24 +114,39 @@ void hand_over(benchmark::State& state, const device& from, const api_entry& to_
   const haft::any_tensor written = haft::slice(shared->given, 0, shared->given.size() - 1, 1).value();
   const haft::any_tensor read = haft::slice(shared->taken, 0, shared->taken.size() - 1, 1).value();
   const haft::any_tensor seen = to.on->tensor_in(end::destination, words(4));
+  const haft::any_tensor own_written = from.on->tensor_in(end::destination, words(4));
+  const haft::any_tensor own_read = to.on->tensor_in(end::source, words(4));
 
   std::uint32_t turn = 0;
-  const action own = [&] {
-    haft::fill(written, ++turn).value();
-    haft::copy(read, seen).value();
+  const action write = [&] { haft::fill(written, ++turn).value(); };
+  const action take = [&] { haft::copy(read, seen).value(); };
+  const action both = [&] {
+    write();
+    take();
+  };
+  const action unshared = [&] {
+    haft::fill(own_written, turn).value();
+    from.on->finish();
+    haft::copy(own_read, seen).value();
   };
   const action through_host = [&] {
     shared->heap->on->download_pinned(from.tensor_bytes);
     shared->heap->on->upload_pinned(from.tensor_bytes);
-    shared->heap->on->finish();
   };
   const auto accepts = [&](position /*index*/, const std::byte* word) { return std::memcmp(&turn, word, 4) == 0; };
-  through_host();
-  if (!to.verify(state, own, {haft::dtype::u32, {{1}, {1}}, accepts})) return;
-  const timing took = to.compare(state, own, through_host, 1);
-  state.counters["us"] = took.own * 1e6;
-  state.counters["through_host_us"] = took.baseline * 1e6;
-  state.counters["speed_up"] = took.baseline / took.own;
+  if (!to.verify(state, both, {haft::dtype::u32, {{1}, {1}}, accepts})) return;
+
+  std::map<std::string, std::vector<double>> seconds;
+  for ([[maybe_unused]] const auto round : state) {
+    seconds["through_host_us"].push_back(shared->heap->seconds_for(through_host, 1));
+    from.seconds_for(write, 1);
+    seconds["us"].push_back(to.seconds_for(take, 1));
+    seconds["with_write_us"].push_back(to.seconds_for(both, 1));
+    seconds["unshared_us"].push_back(to.seconds_for(unshared, 1));
+    state.SetIterationTime(seconds["us"].back());
+  }
+  for (const auto& [name, all] : seconds) state.counters[name] = median(all) * 1e6;
+  state.counters["speed_up"] = median(seconds["through_host_us"]) / median(seconds["us"]);
 }
 
 }  // namespace

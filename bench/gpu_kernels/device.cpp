@@ -17,12 +17,12 @@ const char* wanted_name() {
   return name != nullptr ? name : "";
 }
 
+}  // namespace
+
 double median(std::vector<double> times) {
   std::sort(times.begin(), times.end());
   return times[times.size() / 2];
 }
-
-}  // namespace
 
 std::size_t place::at(position index) const {
   return static_cast<std::size_t>(std::inner_product(index.begin(), index.end(), strides.begin(), origin));

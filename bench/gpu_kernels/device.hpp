@@ -44,6 +44,8 @@ struct expectation {
   std::function<bool(position index, const std::byte* found)> accepts;
 };
 
+double median(std::vector<double> times);
+
 /// Medians, in seconds for a call.
 struct timing {
   double own;

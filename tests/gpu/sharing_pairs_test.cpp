@@ -115,6 +115,13 @@ TEST_CASE("the other process doubles what it is sent", "[.child]") {
   REQUIRE(succeeds(gpu.finish()));
 }
 
+/// As the program started. Khronos' OpenCL loader cuts the list in OCL_ICD_FILENAMES short when it reads it.
+const std::vector<std::string> first_environment = [] {
+  std::vector<std::string> all;
+  for (char** entry = environ; *entry != nullptr; ++entry) all.emplace_back(*entry);
+  return all;
+}();
+
 /// Gives the status of the process.
 int send_to_child(const shareable_memory& memory, std::size_t api) {
   std::array<int, 2> ends{};
@@ -128,11 +135,14 @@ int send_to_child(const shareable_memory& memory, std::size_t api) {
   std::string program = "/proc/self/exe";
   std::string filter = "the other process doubles what it is sent";
   const std::array<char*, 3> arguments{program.data(), filter.data(), nullptr};
+  std::vector<std::string> texts = first_environment;
+  std::vector<char*> environment(texts.size() + 1);
+  std::ranges::transform(texts, environment.begin(), [](std::string& text) { return text.data(); });
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
   pid_t child = 0;
-  int status = posix_spawn(&child, program.c_str(), &actions, nullptr, arguments.data(), environ);
+  int status = posix_spawn(&child, program.c_str(), &actions, nullptr, arguments.data(), environment.data());
   posix_spawn_file_actions_destroy(&actions);
   if (status == 0) ::waitpid(child, &status, 0);
   return status;

@@ -68,7 +68,7 @@ inline kernel_variant specialised(const kernel_plan& plan) noexcept {
 inline bool has_common_rows(const copy_loops& job, std::int64_t lanes) noexcept {
   const loop& row = job.loops[0];
   const std::int64_t bytes = row.extent * std::min(job.source.element, job.destination.element);
-  return bytes >= (row.extent % lanes == 0 ? 64 : 128) && (row.from == 0 || tiles::fastest(job.loops) == 0);
+  return bytes >= (row.extent % lanes == 0 ? 64 : 128) && (row.from == 0 || fastest(job.loops) == 0);
 }
 
 /// A vector is 16 bytes of the wider type, and at least a word of the narrower. A narrowing copy takes twice that, to

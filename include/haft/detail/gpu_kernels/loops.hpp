@@ -58,6 +58,23 @@ struct loop_list {
   }
 };
 
+/// Whether `a` takes shorter steps through the source than `b`. A broadcast counts as the slowest.
+inline bool is_faster(const loop& a, const loop& b) noexcept {
+  return a.from != 0 && (b.from == 0 || std::abs(a.from) < std::abs(b.from));
+}
+
+inline std::size_t fastest(const loop_list& loops, std::size_t first = 0) noexcept {
+  return static_cast<std::size_t>(std::min_element(loops.begin() + first, loops.end(), is_faster) - loops.begin());
+}
+
+/// Loops are in the destination's order, so groups that run at about the same time write neighbouring bytes. This moves
+/// the source's fastest loop in to `place`, so that they also read neighbouring bytes.
+inline void bring_fastest_to(loop_list& loops, std::size_t place) noexcept {
+  if (place >= loops.size) return;
+  loop* const found = loops.items.data() + fastest(loops, place);
+  std::rotate(loops.items.data() + place, found, found + 1);
+}
+
 /// Where an operand lies, in bytes from the start of its buffer.
 struct operand_bytes {
   std::int64_t element = 1;

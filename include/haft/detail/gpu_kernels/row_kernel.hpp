@@ -18,6 +18,8 @@ inline kernel_plan plan_rows(const copy_loops& job, kernel_plan plan) noexcept {
   const std::int64_t lanes = variant.lanes;
   const std::int64_t read = job.source.element;
   const std::int64_t written = job.destination.element;
+  constexpr std::int64_t short_row = 256;  // in bytes; a longer one makes good use of the memory by itself
+  if (row.extent * read < short_row) bring_fastest_to(outer, 1);
 
   std::int64_t strides = 0;
   std::int64_t drift = job.source.origin / read - job.destination.origin / written;  // of one side against the other

@@ -31,15 +31,6 @@ inline bool is_ragged(const copy_loops& job) noexcept {
   return job.source.element == 4 && job.destination.element == 4 && bytes > 2 * line && bytes % sector != 0;
 }
 
-/// Whether `a` takes shorter steps through the source than `b`. A broadcast counts as the slowest.
-inline bool is_faster(const loop& a, const loop& b) noexcept {
-  return a.from != 0 && (b.from == 0 || std::abs(a.from) < std::abs(b.from));
-}
-
-inline std::size_t fastest(const loop_list& loops, std::size_t first = 0) noexcept {
-  return static_cast<std::size_t>(std::min_element(loops.begin() + first, loops.end(), is_faster) - loops.begin());
-}
-
 /// Whether rows should run on through the second loop, because the first is short or ends inside a vector or a sector.
 /// A tile of `tile_bytes` then holds all of the first, which must leave room for runs of a few sectors.
 inline bool should_wrap(const copy_loops& job, std::int64_t lanes, std::int64_t tile_bytes) noexcept {
@@ -62,6 +53,7 @@ inline tile_axes choose_axes(const copy_loops& job, std::int64_t lanes, bool wra
   const std::size_t next = fastest(outer);
   const bool has_short_runs = of[y].extent * std::abs(of[y].from) < line;
   of[z] = outer.take(next < outer.size && is_faster(outer[next], of[x]) && has_short_runs ? next : 0);
+  bring_fastest_to(outer, 0);
   std::int64_t strides = of[y].to | of[z].to;
   for (const loop& each : outer) strides |= each.to;
   halo = divide_up(most_early(job, lanes, strides), of[c].extent);

@@ -1,4 +1,4 @@
-// To and from DLPack, for host memory. dlpack_opencl.hpp and dlpack_any.hpp add to these functions.
+// To and from DLPack, for host memory. dlpack_any.hpp, dlpack_opencl.hpp and dlpack_cuda.hpp add to these functions.
 #pragma once
 
 #include <haft/access/use.hpp>
@@ -13,20 +13,22 @@ inline result<foreign_memory> host_memory(const description& given) {
   constexpr std::array<std::int32_t, 4> addressable{kDLCPU, kDLCUDAHost, kDLROCMHost, kDLCUDAManaged};
   if (std::find(addressable.begin(), addressable.end(), given.device_type) == addressable.end()) {
     return fail(errc::unsupported, "DLPack's device type ", given.device_type, " is not host memory",
-                given.device_type == kDLOpenCL ? "; pass an opencl::context first" : "");
+                given.device_type == kDLOpenCL ? "; pass an opencl::context first"
+                : given.device_type == kDLCUDA ? "; pass a cuda::context first"
+                                               : "");
   }
   return memory_around(given.data, given.layout(), size_of(given.type), given.byte_offset);
 }
 
-/// DLPack's `type` for a device, and whether its memory is the consumer's only during a use. Other headers add devices.
+/// How a device's memory is described. `locate` fills in the device, for a tensor whose `data` and `byte_offset` are
+/// those of a use, and `needs_use` is whether the memory is the consumer's only during one. Other headers add devices.
 template <class Device>
 struct device_rules {
-  static_assert(
-      std::same_as<Device, host>,
-      "haft: DLPack has no name for this device; hand over a mapping, haft::map(tensor, mode).value(), or for "
-      "OpenCL include <haft/interop/dlpack_opencl.hpp>");
-  static constexpr std::int32_t type = kDLCPU;
-  static constexpr bool needs_use = false;
+  static_assert(std::same_as<Device, host>,
+                "haft: DLPack has no name for this device; hand over a mapping, haft::map(tensor, mode).value(), or "
+                "include <haft/interop/dlpack_opencl.hpp> or <haft/interop/dlpack_cuda.hpp>");
+  static void locate(const auto& /*context*/, description& /*made*/) noexcept {}
+  static bool needs_use(const memory_info& /*of*/) noexcept { return false; }
 };
 
 /// What an export needs of a handle. dlpack_any.hpp has the same for `any_tensor`.
@@ -42,6 +44,10 @@ struct handle_rules {
   static auto open(const Tensor& of, auto mode) {
     return use(of, mode);
   }
+  template <class Device>
+  static auto context_of(const Tensor& of) {
+    return of.context();
+  }
   static auto take_lease(const Tensor& of, geometry layout) { return lease_region(of, layout, access_mode::read); }
 };
 
@@ -53,9 +59,11 @@ result<dlpack_ptr<Managed>> export_use(const Tensor& source, Use& used, bool rea
   description made = handle_rules<Tensor>::describe(source);
   made.data = const_cast<void*>(static_cast<const void*>(used.native()));
   made.byte_offset = static_cast<std::uint64_t>(used.byte_offset());
-  made.device_type = device_rules<Device>::type;
   made.read_only = read_only;
-  if (device_rules<Device>::needs_use || source.empty()) return write<Managed>(made, used);
+  device_rules<Device>::locate(handle_rules<Tensor>::template context_of<Device>(source), made);
+  if (source.empty()) return write<Managed>(made, used);
+  HAFT_TRY_ASSIGN(const memory_info memory, source.memory_info());
+  if (device_rules<Device>::needs_use(memory)) return write<Managed>(made, used);
   auto leased = handle_rules<Tensor>::take_lease(source, made.layout());
   HAFT_TRY(leased);
   HAFT_TRY(used.end());
@@ -65,7 +73,7 @@ result<dlpack_ptr<Managed>> export_use(const Tensor& source, Use& used, bool rea
 /// With `only_read` the caller vouches for the consumer, so the struct need not say that the memory is read-only.
 template <managed Managed, class Device, class Tensor>
 result<dlpack_ptr<Managed>> export_handle(const Tensor& source, bool only_read) {
-  static_assert(device_rules<Device>::type != 0);  // has the message for a device that DLPack lacks
+  static_assert(sizeof(device_rules<Device>) != 0);  // has the message for a device that DLPack lacks
   using rules = handle_rules<Tensor>;
   if constexpr (rules::may_write) {
     if (!only_read) {

@@ -18,6 +18,10 @@ struct handle_rules<any_tensor> {
   static auto open(const any_tensor& of, auto mode) {
     return use<Device>(of, mode);
   }
+  template <class Device>
+  static auto context_of(const any_tensor& of) {
+    return of.context<Device>();
+  }
   static auto take_lease(const any_tensor& of, geometry /*layout*/) {
     return any_handles::lease(of, access_mode::read);
   }

@@ -98,6 +98,7 @@ struct description {
   void* data = nullptr;
   std::uint64_t byte_offset = 0;
   std::int32_t device_type = kDLCPU;
+  std::int32_t device_id = 0;  // for an export
   dtype type = dtype::u8;
   bool read_only = false;
   std::size_t rank = 0;
@@ -224,7 +225,7 @@ result<dlpack_ptr<Managed>> write(const description& from, Kept& kept) {
     managed.flags = from.read_only ? read_only_flag : 0;
   }
   managed.dl_tensor = {.data = from.data,
-                       .device = {static_cast<DLDeviceType>(from.device_type), 0},
+                       .device = {static_cast<DLDeviceType>(from.device_type), from.device_id},
                        .ndim = static_cast<std::int32_t>(from.rank),
                        .dtype = {*code, static_cast<std::uint8_t>(8 * size_of(from.type)), 1},
                        .shape = made->all.extents.data(),

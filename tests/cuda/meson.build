@@ -4,7 +4,20 @@ subdir('stand_in')
 cuda_env = {'HAFT_CUDA_STAND_IN': cuda_stand_in.full_path()}
 cuda_run = {'suite': 'cuda', 'env': cuda_env, 'loads': cuda_stand_in, 'needs': haft_cuda_dep}
 
+cuda_files = files('context_test.cpp', 'graph_test.cpp', 'memory_test.cpp', 'sharing_test.cpp', 'transfer_test.cpp')
+if has_dlpack
+  cuda_files += files('dlpack_test.cpp')
+endif
+
 gpu_runs += [
+  cuda_run + {'name': 'cuda', 'files': cuda_files, 'tags': ['~[.]']},
+  cuda_run + {
+    'name': 'cuda-without-nvrtc',
+    'files': files('context_test.cpp'),
+    'tags': ['[no-nvrtc]'],
+    'env': cuda_env + {'HAFT_STAND_IN_VERSION': '11040'},
+  },
+  cuda_run + {'name': 'cuda-faults', 'no_tsan': true, 'files': files('faults_test.cpp'), 'helpers': faults_run['helpers']},
   cuda_run + {'name': 'cuda-conformance', 'files': files('conformance_test.cpp')},
   cuda_run + {
     'name': 'cuda-model',
@@ -21,3 +34,28 @@ gpu_runs += [
     'env': cuda_env + {'HAFT_TEST_API': 'cuda'},
   },
 ]
+
+# These two need more of the toolkit than its headers, and no GPU.
+toolkit = get_option('toolkit_path')
+toolkit_libraries = [toolkit / 'lib64', toolkit / 'lib']
+if meson.get_compiler('cpp').find_library('nvrtc', dirs: toolkit_libraries, required: false).found()
+  gpu_runs += {
+    'name': 'cuda-nvrtc',
+    'suite': 'cuda',
+    'no_tsan': true,
+    'files': files('nvrtc_test.cpp'),
+    'env': {'LD_LIBRARY_PATH': ':'.join(toolkit_libraries)},
+    'needs': haft_cuda_dep,
+  }
+endif
+
+cuda_nvcc = find_program(toolkit / 'bin' / 'nvcc', required: false)
+if cuda_nvcc.found()
+  test(
+    'cuda-nvcc',
+    find_program('with-nvcc'),
+    args: [cuda_nvcc.full_path(), meson.current_build_dir()],
+    suite: ['cuda', 'compiler', 'no_tsan'],
+    timeout: 600,
+  )
+endif

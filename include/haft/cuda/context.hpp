@@ -20,7 +20,7 @@ struct context_state final : gpu::context_state {
 
   /// The calls that keep callbacks for later are those that make an event or ask about one, which no capture allows.
   result<void> enter(gpu::callbacks waiting) override {
-    if (waiting == gpu::callbacks::keep) HAFT_TRY(cu.stream.check_not_captured());
+    if (waiting == gpu::callbacks::keep) HAFT_TRY(cu.prepare_for_markers());
     cu.stream.collect();
     return gpu::context_state::enter(waiting);
   }

@@ -108,7 +108,7 @@ void violate(const std::string& rule, CUresult status) {
   throw refusal{status};  // NOLINT(misc-throw-by-value-catch-by-reference)
 }
 
-CUresult enter(const char* function, unsigned kind, const std::function<CUresult()>& body) {
+CUresult run_call(const char* function, unsigned kind, const std::function<CUresult()>& body) {
   const call_scope scope(function);
   // cuda.h has renamed some functions.
   const std::string_view name = std::string_view(function).substr(0, std::string_view(function).find("_v"));

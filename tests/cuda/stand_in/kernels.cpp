@@ -67,7 +67,7 @@ void* build(const std::string& source) {
 }
 
 /// NVRTC has statuses of its own. A failure that the test has ordered is its lack of memory, or an internal error.
-int enter_nvrtc(const char* name, unsigned kind, const std::function<void()>& body) {
+int enter_nvrtc(const char* name, unsigned kind, const auto& body) {
   const CUresult status = enter(name, kind | uninitialised, [&] { return body(), CUDA_SUCCESS; });
   return status == CUDA_SUCCESS ? 0 : status == CUDA_ERROR_OUT_OF_MEMORY ? 1 : 11;
 }

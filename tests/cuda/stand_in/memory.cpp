@@ -128,6 +128,8 @@ std::shared_ptr<allocation> reached(std::uintptr_t address, std::size_t bytes) {
 
 CUdeviceptr add_allocation(memory_kind kind, void* first, std::size_t bytes) {
   const auto made = std::make_shared<allocation>();
+  static unsigned long long last_id = 0;
+  made->id = ++last_id;
   made->kind = kind;
   made->in = &current();
   made->device = current().device;
@@ -222,7 +224,7 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* questions, 
       };
       const unsigned type = of.is_on_host() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
       require(answer(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, found != nullptr ? type : 0U) ||
-                  answer(CU_POINTER_ATTRIBUTE_IS_MANAGED, 0U) ||
+                  answer(CU_POINTER_ATTRIBUTE_IS_MANAGED, 0U) || answer(CU_POINTER_ATTRIBUTE_BUFFER_ID, of.id) ||
                   answer(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, of.device) ||
                   answer(CU_POINTER_ATTRIBUTE_DEVICE_POINTER, is_reached ? address : CUdeviceptr{0}) ||
                   answer(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, number_of(of.first)) ||

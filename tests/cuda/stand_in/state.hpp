@@ -61,6 +61,7 @@ struct allocation : needed {
   memory_kind kind = memory_kind::plain;
   context* in = nullptr;
   int device = 0;
+  unsigned long long id = 0;
   std::byte* first = nullptr;
   std::size_t bytes = 0;
   bool is_accessible = true;
@@ -138,7 +139,12 @@ enum call_kind : unsigned {
   uninitialised = 16,
 };
 
-CUresult enter(const char* function, unsigned kind, const std::function<CUresult()>& body);
+CUresult run_call(const char* function, unsigned kind, const std::function<CUresult()>& body);
+
+/// It takes nothing from the heap before the call has begun, since a test may be failing that.
+CUresult enter(const char* function, unsigned kind, const auto& body) {
+  return run_call(function, kind, std::cref(body));
+}
 
 // contexts.cpp
 context& current();

@@ -17,7 +17,8 @@ static_assert(CUDA_VERSION >= 11020, "haft: the CUDA backend needs the headers o
   X(cuInit, "") X(cuDriverGetVersion, "") X(cuGetErrorName, "") X(cuDeviceGetCount, "") X(cuDeviceGet, "")             \
   X(cuDeviceGetName, "") X(cuDeviceGetAttribute, "") X(cuDeviceGetUuid, "_v2") X(cuDeviceTotalMem, "_v2")              \
   X(cuDevicePrimaryCtxGetState, "") X(cuDevicePrimaryCtxRetain, "") X(cuDevicePrimaryCtxRelease, "_v2")                \
-  X(cuCtxPushCurrent, "_v2") X(cuCtxPopCurrent, "_v2") X(cuCtxGetDevice, "") X(cuThreadExchangeStreamCaptureMode, "")  \
+  X(cuCtxGetCurrent, "") X(cuCtxPushCurrent, "_v2") X(cuCtxPopCurrent, "_v2") X(cuCtxGetDevice, "")                    \
+  X(cuThreadExchangeStreamCaptureMode, "")                                                                             \
   X(cuStreamCreate, "") X(cuStreamDestroy, "_v2") X(cuStreamGetCtx, "") X(cuStreamIsCapturing, "")                     \
   X(cuStreamQuery, "") X(cuStreamSynchronize, "") X(cuStreamWaitEvent, "") X(cuLaunchHostFunc, "")                     \
   X(cuEventCreate, "") X(cuEventDestroy, "_v2") X(cuEventRecord, "") X(cuEventQuery, "") X(cuEventSynchronize, "")     \

@@ -29,7 +29,7 @@ class bus {
     const CUdeviceptr on_device = address_of(on.on_device.id, static_cast<std::size_t>(offset));
     const bool blocks = on.last == nullptr;
     if (blocks && on.pinned == nullptr && on.way == direction::upload) HAFT_TRY(queue_.finish());
-    HAFT_TRY_ASSIGN(const bool is_direct, blocks || on.pinned != nullptr ? true : may_go_directly(shape, address));
+    HAFT_TRY_ASSIGN(const bool is_direct, on.pinned != nullptr ? true : may_go_directly(shape, address, blocks));
     const result<void> sent =
         is_direct ? send(on.way, shape, address, on_device) : relay(on.way, shape, address, on_device);
     if (blocks) return first_error(sent, queue_.finish());
@@ -44,30 +44,38 @@ class bus {
   void close() noexcept { pinned_ = {}; }
 
  private:
-  /// The host's part in one piece of a relayed transfer. The pinned memory is the rectangle's side for the device.
-  struct host_pass {
+  /// One that is relayed. Its rows lie side by side in the pinned memory.
+  struct transfer {
     direction way;
     rectangle shape;
     std::byte* address;
+    CUdeviceptr on_device;
     std::byte* pinned;
+  };
+
+  /// One that fits in the pinned memory.
+  struct piece : transfer {
+    explicit piece(const transfer& part) noexcept : transfer(part) {}
+
     std::atomic<bool> has_run = false;
 
-    static void CUDA_CB run(void* given) noexcept {
-      auto& pass = *static_cast<host_pass*>(given);
-      pass.shape.for_each_row([&](std::int64_t on_host, std::int64_t packed, std::size_t bytes) {
-        std::byte* const own = pass.address + on_host;
-        std::byte* const staged = pass.pinned + packed;
-        pass.way == direction::upload ? std::memcpy(staged, own, bytes) : std::memcpy(own, staged, bytes);
+    static void CUDA_CB copy_on_host(void* given) noexcept {
+      auto& self = *static_cast<piece*>(given);
+      const rectangle rows = self.shape.packed(&gpu::repeat::on_device);
+      rows.for_each_row([&](std::int64_t on_host, std::int64_t packed, std::size_t bytes) {
+        std::byte* const own = self.address + on_host;
+        std::byte* const staged = self.pinned + packed;
+        self.way == direction::upload ? std::memcpy(staged, own, bytes) : std::memcpy(own, staged, bytes);
       });
-      pass.has_run = true;
+      self.has_run = true;
     }
   };
 
-  /// The caller may have pinned the memory itself.
-  result<bool> may_go_directly(const rectangle& shape, const std::byte* address) const {
-    if (queue_.stream.is_idle()) return true;
+  /// The caller may have pinned the memory itself. CUDA refuses a transfer that starts in pinned memory and leaves it.
+  result<bool> may_go_directly(const rectangle& shape, const std::byte* address, bool blocks) const {
     HAFT_TRY_ASSIGN(const pointer_facts facts, pointer_facts::of(context_, address));
-    return facts.type != 0 && address_of(address) + shape.span(&gpu::repeat::on_host) <= facts.base + facts.bytes;
+    if (facts.type == 0) return blocks || queue_.stream.is_idle();
+    return address_of(address) + shape.span(&gpu::repeat::on_host) <= facts.base + facts.bytes;
   }
 
   result<void> send(direction way, const rectangle& shape, std::byte* address, CUdeviceptr on_device) const {
@@ -104,43 +112,47 @@ class bus {
   /// All pieces use the same pinned memory, one after the other, so no other thread may queue between their halves.
   result<void> relay(direction way, const rectangle& shape, std::byte* address, CUdeviceptr on_device) {
     const std::lock_guard lock(mutex_);
-    while (!passes_.empty() && passes_.front().has_run) passes_.pop_front();
+    while (!queued_.empty() && queued_.front().has_run) queued_.pop_front();
     if (!pinned_.backing) {
       HAFT_TRY_ASSIGN(pinned_, buffers_.pin(static_cast<std::size_t>(relay_bytes)));
     }
-    return relay_in_pieces(way, shape, address, on_device);
+    std::list<piece> pieces;
+    const result<void> has_pieces = or_out_of_memory([&] {
+      cut({way, shape, address, on_device, pinned_.address}, pieces);
+      return result<void>{};
+    });
+    // Earlier parts of the copy may have been queued, so it is better to wait than to fail.
+    if (!has_pieces) return queue_.finish().and_then([&] { return send(way, shape, address, on_device); });
+    while (!pieces.empty()) {
+      piece& next = pieces.front();
+      const auto on_bus = [&] {
+        return send(way, next.shape.packed(&gpu::repeat::on_host), next.pinned, next.on_device);
+      };
+      if (way == direction::download) HAFT_TRY(on_bus());
+      HAFT_TRY(context_.call("cuLaunchHostFunc", cuLaunchHostFunc, queue_.stream.get(), &piece::copy_on_host, &next));
+      queued_.splice(queued_.end(), pieces, pieces.begin());
+      if (way == direction::upload) HAFT_TRY(on_bus());
+    }
+    return {};
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): each level halves the rectangle
-  result<void> relay_in_pieces(direction way, rectangle shape, std::byte* address, CUdeviceptr on_device) {
-    if (shape.bytes() <= relay_bytes) return relay_piece(way, shape, address, on_device);
+  void cut(transfer part, std::list<piece>& into) const {
+    rectangle& shape = part.shape;
+    if (shape.bytes() <= relay_bytes) {
+      into.emplace_back(part);
+      return;
+    }
     const gpu::repeat step = shape.slices.count > 1 ? shape.slices : shape.rows.count > 1 ? shape.rows : each_byte;
     std::int64_t& count = shape.slices.count > 1 ? shape.slices.count
                           : shape.rows.count > 1 ? shape.rows.count
                                                  : shape.width;
     const std::int64_t whole = std::exchange(count, count / 2);
-    HAFT_TRY(relay_in_pieces(way, shape, address, on_device));
-    const std::int64_t done = std::exchange(count, whole - count);
-    return relay_in_pieces(way, shape, address + (done * step.on_host),
-                           on_device + static_cast<CUdeviceptr>(done * step.on_device));
-  }
-
-  result<void> relay_piece(direction way, const rectangle& shape, std::byte* address, CUdeviceptr on_device) {
-    const auto on_bus = [&] { return send(way, shape.packed(&gpu::repeat::on_host), pinned_.address, on_device); };
-    if (way == direction::download) HAFT_TRY(on_bus());
-    HAFT_TRY(or_out_of_memory([&] {
-      std::list<host_pass> next(1);
-      host_pass& pass = next.front();
-      pass.way = way;
-      pass.shape = shape.packed(&gpu::repeat::on_device);
-      pass.address = address;
-      pass.pinned = pinned_.address;
-      result<void> queued =
-          context_.call("cuLaunchHostFunc", cuLaunchHostFunc, queue_.stream.get(), &host_pass::run, &pass);
-      if (queued) passes_.splice(passes_.end(), next);
-      return queued;
-    }));
-    return way == direction::upload ? on_bus() : result<void>{};
+    cut(part, into);
+    part.address += count * step.on_host;
+    part.on_device += static_cast<CUdeviceptr>(count * step.on_device);
+    count = whole - count;
+    cut(part, into);
   }
 
   static constexpr gpu::repeat each_byte{1, 1, 1};
@@ -150,7 +162,7 @@ class bus {
   buffer_table& buffers_;
   std::mutex mutex_;
   gpu::pinned_memory pinned_;
-  std::list<host_pass> passes_;  // oldest first; a device that is lost runs none, so they cannot free themselves
+  std::list<piece> queued_;  // oldest first; a device that is lost runs none, so they cannot free themselves
 };
 
 }  // namespace haft::detail::cu

@@ -43,14 +43,16 @@ struct owner : gpu::owner {
       HAFT_TRY_ASSIGN(gpu::buffer adopted, driver_of(get()).buffers.adopt(get().buffer));
       keep(std::move(adopted));
     }
-    return gpu::owner::on_release(std::move(callback));
+    HAFT_TRY(gpu::owner::on_release(std::move(callback)));
+    if (!get().is_foreign_memory()) log_no_commands();  // the host's memory may also be waited for by other contexts
+    return {};
   }
 };
 
 /// What a graph cannot hold is refused before any command of it is queued, so the capture goes on unharmed.
 struct device_base : gpu::basic_device<cuda::context, void*, owner> {
   static result<std::byte*> map(const reference& memory, const map_request& request) {
-    HAFT_TRY(driver_of(memory).stream.check_not_captured());
+    HAFT_TRY(driver_of(memory).prepare_for_markers());
     return basic_device::map(memory, request);
   }
 
@@ -72,12 +74,12 @@ struct device_base : gpu::basic_device<cuda::context, void*, owner> {
   }
   static result<bool> copy(const region<host::reference>& from, const region<reference>& to,
                            const copy_request& request) {
-    HAFT_TRY(driver_of(to.memory).stream.check_not_captured());
+    HAFT_TRY(driver_of(to.memory).prepare_for_markers());
     return basic_device::copy(from, to, request);
   }
   static result<bool> copy(const region<reference>& from, const region<host::reference>& to,
                            const copy_request& request) {
-    HAFT_TRY(driver_of(from.memory).stream.check_not_captured());
+    HAFT_TRY(driver_of(from.memory).prepare_for_markers());
     return basic_device::copy(from, to, request);
   }
 };

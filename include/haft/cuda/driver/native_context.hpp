@@ -9,17 +9,13 @@
 namespace haft::detail::cu {
 
 /// Makes a driver call with this context current, and then puts back the one that was.
-///
-/// For that time the thread is also in the relaxed mode of graph capture. In the default mode, a capture on any stream
-/// of the process would be broken by a query or an allocation of haft's, which have nothing to do with it.
 template <class Function, class... Arguments>
 CUresult call_in(CUcontext context, Function function, Arguments... arguments) noexcept {
+  CUcontext current = nullptr;
+  if (cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == context) return function(arguments...);
   if (const CUresult pushed = cuCtxPushCurrent(context); pushed != CUDA_SUCCESS) return pushed;
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  const bool is_relaxed = cuThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS;
   const CUresult status = function(arguments...);
-  if (is_relaxed) cuThreadExchangeStreamCaptureMode(&mode);
-  cuCtxPopCurrent(&context);
+  cuCtxPopCurrent(&current);
   return status;
 }
 
@@ -58,9 +54,15 @@ class native_context {
 
   CUcontext get() const noexcept { return handle_; }
 
+  /// For the time of the call, the thread is in the relaxed mode of graph capture. In the default mode, a capture on
+  /// any stream of the process would be broken by a query or an allocation of haft's, which have nothing to do with it.
   template <class Function, class... Arguments>
   CUresult status_of(Function function, Arguments... arguments) const noexcept {
-    return call_in(handle_, function, arguments...);
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    const bool is_relaxed = cuThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS;
+    const CUresult status = call_in(handle_, function, arguments...);
+    if (is_relaxed) cuThreadExchangeStreamCaptureMode(&mode);
+    return status;
   }
   template <class Function, class... Arguments>
   result<void> call(std::string_view what, Function function, Arguments... arguments) const {

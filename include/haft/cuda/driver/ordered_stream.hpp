@@ -48,7 +48,7 @@ class ordered_stream {
   /// The legacy stream also counts as captured while a stream that it would wait for is.
   bool is_captured(CUstream stream) const noexcept {
     CUstreamCaptureStatus found = CU_STREAM_CAPTURE_STATUS_NONE;
-    const CUresult status = context_.status_of(cuStreamIsCapturing, stream, &found);
+    const CUresult status = call_in(context_.get(), cuStreamIsCapturing, stream, &found);
     return status == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT || found != CU_STREAM_CAPTURE_STATUS_NONE;
   }
   bool is_captured() const noexcept { return is_captured(get()); }

@@ -44,7 +44,17 @@ FUNCTION void write_at(uchar* at, uint bytes, uvec4 value) {
   if (bytes == 2u) *(ushort*)at = ushort(value.x);
   if (bytes == 1u) *at = uchar(value.x);
 }
-FUNCTION uvec4 load(JOB_PARAMETERS uint at, uint more, uint bytes) { return read_at(source + at + more, bytes); }
+FUNCTION uvec4 load(JOB_PARAMETERS uint at, uint more, uint bytes) {
+#if __CUDA_ARCH__ >= 800 && __CUDACC_VER_MAJOR__ >= 12
+  if (bytes == 16u) {  // the rest of the cache line comes along, since another group is about to read it
+    uvec4 got;
+    asm("ld.global.nc.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
+        : "=r"(got.x), "=r"(got.y), "=r"(got.z), "=r"(got.w) : "l"(source + at + more));
+    return got;
+  }
+#endif
+  return read_at(source + at + more, bytes);
+}
 FUNCTION void store(JOB_PARAMETERS uint at, uint more, uint bytes, uvec4 value) {
   write_at(destination + at + more, bytes, value);
   if (bytes != 3u) return;

@@ -37,9 +37,10 @@ struct loaded_kernel {
   result<void> launch(const native_context& in, CUstream stream, std::size_t groups, std::size_t group_size,
                       std::size_t shared_bytes, const Arguments&... arguments) const {
     std::array<void*, sizeof...(Arguments)> places{const_cast<void*>(static_cast<const void*>(&arguments))...};
-    return in.call("cuLaunchKernel", cuLaunchKernel, function, static_cast<unsigned>(groups), 1U, 1U,
-                   static_cast<unsigned>(group_size), 1U, 1U, static_cast<unsigned>(shared_bytes), stream,
-                   places.data(), nullptr);
+    return check(call_in(in.get(), cuLaunchKernel, function, static_cast<unsigned>(groups), 1U, 1U,
+                         static_cast<unsigned>(group_size), 1U, 1U, static_cast<unsigned>(shared_bytes), stream,
+                         places.data(), nullptr),
+                 "cuLaunchKernel");
   }
 };
 

@@ -5,9 +5,10 @@
 #include <haft/detail/base/out_of_memory.hpp>
 #include <haft/detail/gpu/driver.hpp>
 
+#include <algorithm>
 #include <bit>
 #include <mutex>
-#include <unordered_map>
+#include <vector>
 
 namespace haft::detail::cu {
 
@@ -25,8 +26,18 @@ class queue : public gpu::driver {
   const std::shared_ptr<native_context> context;
   ordered_stream stream;
 
+  using gpu::driver::release;
+  using gpu::driver::share;
+
   /// During a capture, the stream's commands do not run, and nothing can be asked about those that came before.
   bool is_reachable() const noexcept override { return !stream.is_captured(); }
+
+  /// Comes before commands that markers will follow, so that the call is refused while it has queued nothing.
+  result<void> prepare_for_markers() {
+    HAFT_TRY(stream.check_not_captured());
+    const std::lock_guard lock(mutex_);
+    return make_room(events_, 8);
+  }
 
   result<gpu::event> marker() override { return marker_in(stream.get()); }
 
@@ -47,16 +58,16 @@ class queue : public gpu::driver {
 
   result<gpu::event> share(event_id id) override {
     const std::lock_guard lock(mutex_);
-    const auto found = events_.find(id);
+    const auto found = find(id);
     if (found == events_.end()) return fail(errc::invalid_argument, "the event belongs to another context");
-    ++found->second.references;
+    ++found->references;
     return gpu::event(*this, id);
   }
 
   void release(event_id id) noexcept override {
     const std::lock_guard lock(mutex_);
-    const auto found = events_.find(id);
-    if (--found->second.references == 0) events_.erase(found);
+    const auto found = find(id);
+    if (--found->references == 0) events_.erase(found);
   }
 
   /// An error of the device shows in every query, and no command runs after it.
@@ -97,26 +108,36 @@ class queue : public gpu::driver {
     std::size_t references = 1;
   };
 
+  using event_list = std::vector<counted_event>;
+
+  event_list::iterator place_of(event_id id) noexcept {
+    return std::ranges::lower_bound(events_, id, {},
+                                    [](const counted_event& one) { return gpu::id_of(one.handle.get()); });
+  }
+  event_list::iterator find(event_id id) noexcept {
+    const auto place = place_of(id);
+    return place != events_.end() && place->handle.get() == event_of(id) ? place : events_.end();
+  }
+
   /// Moves from `made` only if it succeeds.
   result<gpu::event> take(event_object& made, origin from) {
     const event_id id = gpu::id_of(made.get());
-    return or_out_of_memory([&]() -> result<gpu::event> {
-      const std::lock_guard lock(mutex_);
-      const auto [entry, is_new] = events_.try_emplace(id);
-      if (!is_new) return fail(errc::invalid_argument, "the context has this event already; call share() on that");
-      entry->second = {std::move(made), from};
-      return gpu::event(*this, id);
-    });
+    const std::lock_guard lock(mutex_);
+    if (find(id) != events_.end())
+      return fail(errc::invalid_argument, "the context has this event already; call share() on that");
+    HAFT_TRY(make_room(events_));
+    events_.insert(place_of(id), {std::move(made), from});
+    return gpu::event(*this, id);
   }
 
   origin origin_of(event_id id) noexcept {
     const std::lock_guard lock(mutex_);
-    const auto found = events_.find(id);
-    return found != events_.end() ? found->second.from : origin::unknown;
+    const auto found = find(id);
+    return found != events_.end() ? found->from : origin::unknown;
   }
 
   std::mutex mutex_;
-  std::unordered_map<event_id, counted_event> events_;
+  event_list events_;  // in order of their ids
 };
 
 }  // namespace haft::detail::cu

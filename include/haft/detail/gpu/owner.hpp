@@ -59,6 +59,9 @@ class owner {
  protected:
   void keep(buffer adopted) noexcept { kept_.buffer = std::move(adopted); }
 
+  /// Saves a marker after each command on awaited memory. It is for a polled driver, which waits for its whole queue.
+  void log_no_commands() noexcept { block_.is_awaited = false; }
+
  private:
   void release() noexcept {
     access_table& table = context_->table;

@@ -133,9 +133,9 @@ class release_queue : public std::enable_shared_from_this<release_queue> {
 
   /// Runs the releases that were left for the application's threads. The caller holds no lock.
   void run_due() noexcept {
-    if (is_in_callback() || !driver_->is_reachable()) return;
+    if (is_in_callback()) return;
     std::unique_lock lock(mutex_);
-    if (waiting_.empty()) return;
+    if (waiting_.empty() || !driver_->is_reachable()) return;
     if (is_polled_) look_at_markers(lock);
     if (!is_ringing_) run_on_application(lock);
   }

@@ -36,9 +36,13 @@ gpu_runs += [
 ]
 
 # These two need more of the toolkit than its headers, and no GPU.
+if meson.is_cross_build()
+  subdir_done()
+endif
+toolkit_needed = get_option('cuda').enabled() and get_option('tests').enabled()
 toolkit = get_option('toolkit_path')
 toolkit_libraries = [toolkit / 'lib64', toolkit / 'lib']
-if meson.get_compiler('cpp').find_library('nvrtc', dirs: toolkit_libraries, required: false).found()
+if meson.get_compiler('cpp').find_library('nvrtc', dirs: toolkit_libraries, required: toolkit_needed).found()
   gpu_runs += {
     'name': 'cuda-nvrtc',
     'suite': 'cuda',
@@ -49,7 +53,7 @@ if meson.get_compiler('cpp').find_library('nvrtc', dirs: toolkit_libraries, requ
   }
 endif
 
-cuda_nvcc = find_program(toolkit / 'bin' / 'nvcc', required: false)
+cuda_nvcc = find_program(toolkit / 'bin' / 'nvcc', required: toolkit_needed)
 if cuda_nvcc.found()
   test(
     'cuda-nvcc',

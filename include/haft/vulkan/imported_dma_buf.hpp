@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/dma_buf/dma_buf.hpp>
+#include <haft/dma_buf/driver/gpu_device.hpp>
 #include <haft/dma_buf/driver/gpu_hooks.hpp>
 #include <haft/vulkan/vulkan.hpp>
 
@@ -9,7 +10,7 @@ namespace haft::detail::vk {
 
 /// Shares at most `limit` bytes from the start of the buffer, or says why not.
 inline result<gpu::owner> share_dma_buf(const vulkan::context& in, const dma_buf::buffer& source,
-                                        const import_request& request, sharing kind, std::size_t limit = SIZE_MAX) {
+                                        const import_request& request, sharing kind, std::size_t limit) {
   HAFT_TRY_ASSIGN(const gpu::import_route route, in.route(memory_source::dma_buf));
   context_state& context = shared_state(in);
   HAFT_TRY(context.check_size(source.size()));
@@ -48,44 +49,9 @@ namespace haft::vulkan {
 ///
 /// `map` and `use` first wait for the buffer's fences. When a binding with no release callback ends, that waits for the
 /// queue, so the buffer can go back to its producer right after.
-struct imported_dma_buf : detail::vk::device_base {
+struct imported_dma_buf : detail::gpu::dma_buf_import_device<detail::vk::device_base, detail::vk::share_dma_buf,
+                                                             detail::vk::create_buffer> {
   static constexpr std::string_view name = "vulkan::imported_dma_buf";
-  static constexpr device_capabilities capabilities{.allocates = true, .imports = true, .maps = true};
-
-  using source = dma_buf::buffer;
-
-  /// A `vulkan::context` converts to it. `{gpu, heap}` names the heap for `allocate`, which else is the system's.
-  struct context : vulkan::context {
-    context(const vulkan::context& in, dma_buf::heap from = {}) : vulkan::context(in), heap(std::move(from)) {}
-
-    dma_buf::heap heap;
-  };
-
-  static result<owner> allocate(const context& in, const allocation_request& request) {
-    HAFT_TRY(detail::check_dma_buf_request(request));
-    HAFT_TRY(in.route(memory_source::dma_buf));
-    HAFT_TRY(shared_state(in).check_size(request.bytes));
-    HAFT_TRY_ASSIGN(const dma_buf::buffer made,
-                    in.heap.allocate(detail::align_up(request.bytes, detail::gpu::page_size())));
-    auto shared =
-        detail::vk::share_dma_buf(in, made, {.bytes = request.bytes, .writable = true}, sharing::none, request.bytes);
-    if (shared) HAFT_TRY(shared->end_as(detail::gpu::ending::deferred));
-    return shared;
-  }
-
-  static result<owner> import_from(const context& in, const dma_buf::buffer& from, const import_request& request) {
-    HAFT_TRY(detail::check_dma_buf(from, request));
-    auto shared = detail::vk::share_dma_buf(in, from, request, sharing::shared);
-    if (shared) return shared;
-    if (!request.allow_snapshot) return detail::gpu::not_shared(shared.error());
-
-    detail::dma_buf_file& file = *detail::dma_bufs::file(from);
-    HAFT_TRY_ASSIGN(const std::byte* const address, file.begin_host(access_mode::read));
-    auto snapshot =
-        detail::vk::create_buffer(shared_state(in), request.bytes, sharing::copied, request.trial ? nullptr : address);
-    HAFT_TRY(file.end_host(access_mode::read));
-    return snapshot;
-  }
 };
 
 static_assert(device<imported_dma_buf>);

@@ -1,6 +1,7 @@
 // The device whose memory is the host's, shared with Vulkan.
 #pragma once
 
+#include <haft/detail/gpu/host_imports.hpp>
 #include <haft/vulkan/driver/device_base.hpp>
 
 #include <algorithm>
@@ -10,7 +11,7 @@ namespace haft::detail::vk {
 
 /// Makes a buffer of the pages around `bytes`, or says why not. The owner keeps `memory`.
 inline result<gpu::owner> share_host(const vulkan::context& in, host_bytes bytes, const import_request& request,
-                                     sharing kind, std::shared_ptr<const void> memory = {}) {
+                                     sharing kind, std::shared_ptr<const void> memory) {
   HAFT_TRY_ASSIGN(const gpu::import_route route, in.route(memory_source::host));
   context_state& context = shared_state(in);
   if (alignment_of(bytes.data()) < route.alignment) {
@@ -35,9 +36,9 @@ inline result<gpu::owner> share_host(const vulkan::context& in, host_bytes bytes
   info.writable = request.writable;
   info.route = route.name;
   // A kernel writes part of a word by atomics, which need not be atomic for the host. So it may not write a last word
-  // whose other bytes are someone else's.
+  // whose other bytes are someone else's. What haft allocates is whole pages.
   const gpu::block described{.context = &context,
-                             .buffer = {made.get(), request.writable ? lead + size : pages},
+                             .buffer = {made.get(), request.writable && kind == sharing::shared ? lead + size : pages},
                              .start = lead,
                              .info = info,
                              .guard = info.where,
@@ -54,40 +55,9 @@ namespace haft::vulkan {
 /// memory that is fit for that. Elsewhere both fail with the reason, unless an import allows a copy.
 ///
 /// When a binding with no release callback ends, that waits for the queue, so the memory can be freed right after.
-struct imported_host : detail::vk::device_base {
+struct imported_host
+    : detail::gpu::host_import_device<detail::vk::device_base, detail::vk::share_host, detail::vk::create_buffer> {
   static constexpr std::string_view name = "vulkan::imported_host";
-  static constexpr device_capabilities capabilities{.allocates = true, .imports = true, .maps = true};
-
-  using source = host_bytes;
-
-  static result<owner> allocate(const context& in, const allocation_request& request) {
-    const auto route = in.route(memory_source::host);
-    if (!route) return error(route.error().code(), route.error().message() + "; allocate or clone on vulkan::buffer");
-    HAFT_TRY(shared_state(in).check_size(request.bytes));
-    const std::size_t page = std::max(detail::gpu::page_size(), route->alignment);
-    auto pages = host::allocate(
-        {}, {detail::align_up(request.bytes, page), std::max(request.alignment, page), request.allocator});
-    HAFT_TRY(pages);
-    const auto held = std::make_shared<const host::owner>(std::move(*pages));
-    const std::size_t size = detail::align_up(request.bytes, std::max<std::size_t>(route->size_multiple, 4));
-    auto shared =
-        detail::vk::share_host(in, {held->get().data, size}, {.bytes = size, .writable = true}, sharing::none, held);
-    HAFT_TRY(shared);
-    // The caller's allocator may be gone right after the tensor.
-    HAFT_TRY(
-        shared->end_as(request.allocator.is_default() ? detail::gpu::ending::deferred : detail::gpu::ending::awaited));
-    return shared;
-  }
-
-  static result<owner> import_from(const context& in, host_bytes bytes, const import_request& request) {
-    if (!request.must_copy) {
-      auto shared = detail::vk::share_host(in, bytes, request, sharing::shared);
-      if (shared) return shared;
-      if (!request.allow_snapshot) return detail::gpu::not_shared(shared.error());
-    }
-    return detail::vk::create_buffer(shared_state(in), request.bytes, sharing::copied,
-                                     request.trial ? nullptr : bytes.data());
-  }
 };
 
 static_assert(device<imported_host>);

@@ -89,4 +89,9 @@ inline result<gpu::owner> share_dma_buf(const opencl::context& in, const dma_buf
   return gpu::owner(described, gpu::ending::others_bytes, {std::move(*buffer), file});
 }
 
+inline result<gpu::owner> share_plain_dma_buf(const opencl::context& in, const dma_buf::buffer& source,
+                                              const import_request& request, sharing kind, std::size_t limit) {
+  return share_dma_buf(in, source, memory_source::dma_buf, request, kind, limit);
+}
+
 }  // namespace haft::detail::cl

@@ -153,9 +153,10 @@ layout(std430, BINDING(3, 0)) readonly buffer source_vector_block { uvec4 source
 shared uint staged[LOCAL_WORDS];
 
 #define WORD(words, index) (bytes > 4u * index ? words[at / 4u + index] : 0u)
-#define READ(words)                                                                                            \
-  uvec4(bytes < 4u ? bitfieldExtract(words[at / 4u], int(at % 4u * 8u), int(8u * bytes)) : words[at / 4u], \
-        WORD(words, 1u), WORD(words, 2u), WORD(words, 3u))
+// bitfieldExtract takes several instructions on NVIDIA's GPUs.
+#define PART(word) ((word) >> (at * 8u & 24u) & (1u << bytes % 4u * 8u) - 1u)
+#define READ(words) \
+  uvec4(bytes < 4u ? PART(words[at / 4u]) : words[at / 4u], WORD(words, 1u), WORD(words, 2u), WORD(words, 3u))
 
 uvec4 load(uint at, uint more, uint bytes) {
   at += more;

@@ -21,7 +21,8 @@ class v4l2_camera {
   std::vector<std::vector<haft::dma_buf::buffer>> ring;  // each frame has one buffer, or one for each plane
 
   /// A driver that lacks the wanted format chooses another, and then YUYV is asked for.
-  explicit v4l2_camera(const char* path, std::uint32_t wanted = V4L2_PIX_FMT_NV12) : file_(std::fopen(path, "r+e")) {
+  explicit v4l2_camera(const char* path, std::uint32_t wanted = V4L2_PIX_FMT_NV12, std::uint32_t fd_mode = O_RDONLY)
+      : file_(std::fopen(path, "r+e")) {
     if (!file_) throw std::system_error(errno, std::generic_category(), path);
     const bool is_multi =
         (call("VIDIOC_QUERYCAP", VIDIOC_QUERYCAP, v4l2_capability{}).device_caps & V4L2_CAP_VIDEO_CAPTURE_MPLANE) != 0;
@@ -37,7 +38,7 @@ class v4l2_camera {
     ring.resize(call("VIDIOC_REQBUFS", VIDIOC_REQBUFS, request).count);
     for (std::uint32_t index = 0; index < ring.size(); ++index) {
       for (std::uint32_t plane = 0; plane < (is_multi ? format_.fmt.pix_mp.num_planes : 1U); ++plane) {
-        const v4l2_exportbuffer which{type_, index, plane, O_RDONLY | O_CLOEXEC, -1, {}};
+        const v4l2_exportbuffer which{type_, index, plane, fd_mode | O_CLOEXEC, -1, {}};
         ring[index].push_back(haft::dma_buf::buffer::adopt(call("VIDIOC_EXPBUF", VIDIOC_EXPBUF, which).fd).value());
       }
       requeue(index);

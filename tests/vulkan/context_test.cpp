@@ -47,6 +47,18 @@ TEST_CASE_METHOD(vulkan_fixture, "a Vulkan device is opened by a part of its nam
   CHECK(fails(vulkan::context::open("no such GPU"), errc::no_device, {"no such GPU", found.name}));
 }
 
+TEST_CASE("a headless context takes a family that only computes, if there is one") {
+  constexpr VkQueueFlags draws = VK_QUEUE_GRAPHICS_BIT, computes = VK_QUEUE_COMPUTE_BIT, copies = VK_QUEUE_TRANSFER_BIT;
+  const auto chosen = [](std::initializer_list<VkQueueFlags> all) {
+    std::vector<VkQueueFamilyProperties> families;
+    for (const VkQueueFlags flags : all) families.push_back({flags, 1, 0, {}});
+    return vk::choose_family(families);
+  };
+  CHECK(chosen({draws | computes, copies, computes | copies}) == 2);
+  CHECK(chosen({draws, draws | computes}) == 1);
+  CHECK_FALSE(chosen({draws, copies}));
+}
+
 TEST_CASE("a machine without a Vulkan loader, driver or device gets advice", "[any-gpu]") {
   played_driver driver;
   driver.refuse = [](std::string_view call) {

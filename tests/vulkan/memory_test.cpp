@@ -154,6 +154,20 @@ TEST_CASE_METHOD(vulkan_fixture, "a VkBuffer can be destroyed as soon as its imp
   CHECK(own.bytes[7] == std::byte{4});
 }
 
+TEST_CASE("a large dense copy goes by a kernel on NVIDIA's GPUs, unless no kernel can reach its end") {
+  vulkan_fixture rig(machine::discrete);
+  const bytes sent = counted((std::size_t{4} << 20) + 3);
+  const VkDescriptorBufferInfo own = rig.caller().keep_buffer(sent.size(), sent.data());
+  for (const std::int64_t count : {std::ssize(sent) - 4, std::ssize(sent) - 3, std::ssize(sent)}) {
+    const line to = rig.make<std::uint8_t>(of_length(count));
+    const std::size_t before = rig.driver.calls("vkCmdDispatch");
+    REQUIRE(succeeds(copy(borrow<std::uint8_t, vulkan::buffer>(rig.gpu, own, to.layout()).value(), to)));
+    CHECK(rig.driver.calls("vkCmdDispatch") - before == (count == std::int64_t{4} << 20 ? 1 : 0));
+    const auto mapped = map(to, access::read).value();
+    CHECK(std::memcmp(mapped.data(), sent.data(), static_cast<std::size_t>(count)) == 0);
+  }
+}
+
 TEST_CASE("a large transfer is staged a chunk at a time") {
   vulkan_fixture rig(GENERATE(machine::phone, machine::discrete));
   shared_state(rig.gpu).vk.bus.chunk_bytes = 1000;
@@ -245,7 +259,7 @@ TEST_CASE("a Vulkan device without the extensions says why it shares nothing") {
   const vulkan_fixture rig(machine::phone);
   CHECK(rig.gpu.import_sources() == memory_source::native);
   CHECK(fails(allocate<float, vulkan::imported_host>(rig.gpu, dense<4>{}), errc::unsupported,
-              {"VK_EXT_external_memory_host", "vulkan::buffer"}));
+              {"VK_EXT_external_memory_host", "allocate or clone"}));
   CHECK(fails(rig.gpu.route(memory_source::dma_buf), errc::unsupported, {"VK_EXT_external_memory_dma_buf"}));
 }
 

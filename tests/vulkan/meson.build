@@ -27,6 +27,24 @@ gpu_runs += [
   },
 ]
 
+# The layers, like NVIDIA's driver, crash if they are called after their own exit handlers.
+test(
+  'vulkan-exit',
+  executable('vulkan_exit_test', 'exit_test.cpp', dependencies: [haft_separate_dep, haft_vulkan_dep], override_options: unoptimised),
+  env: under_vulkan_validation + {'ASAN_OPTIONS': 'detect_leaks=0'},
+  suite: ['vulkan', 'no_tsan'],
+)
+
+# No Meson test, as it needs real devices: tools/test-dma-buf builds it and runs it on a kernel that has them.
+executable(
+  'dma_buf_vulkan_tests',
+  ['real_dma_buf_test.cpp', played_driver],
+  include_directories: include_directories('../../examples'),
+  dependencies: [dma_buf_test_dep, allocation_count_dep, haft_vulkan_dep],
+  override_options: unoptimised,
+  build_by_default: false,
+)
+
 foreach played, devices : {
   'importer': 'host,vulkan::buffer,vulkan::imported_host,vulkan::imported_dma_buf',
   'phone': 'vulkan::buffer',

@@ -18,7 +18,7 @@ enum class machine {
   /// Vulkan 1.1 with the least limits that it allows, and only 16 allocations. Its cached memory is not coherent: the
   /// host works on a copy, which changes only where it is flushed or invalidated. It imports nothing.
   phone,
-  /// A GPU whose own memory the host cannot map.
+  /// An NVIDIA GPU, whose own memory the host cannot map.
   discrete,
   /// The driver's own memory, and also dma-bufs and semaphore fds. It maps a dma-buf's fd and imports those pages, and
   /// a wait for a semaphore blocks the host until the queue that signalled it is idle.

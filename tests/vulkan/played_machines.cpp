@@ -33,7 +33,10 @@ bool is_copied(const allocation& of) { return now->playing == machine::phone && 
 
 void describe(VkPhysicalDevice device, VkPhysicalDeviceProperties* found) {
   now->real.vkGetPhysicalDeviceProperties(device, found);
-  if (now->playing == machine::discrete) found->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  if (now->playing == machine::discrete) {
+    found->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+    found->vendorID = 0x10DE;
+  }
   if (now->playing != machine::phone) return;
   found->deviceType = VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
   found->apiVersion = VK_API_VERSION_1_1;

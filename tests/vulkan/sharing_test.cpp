@@ -23,10 +23,12 @@ void pass_back_and_forth(vulkan_fixture& rig) {
     CHECK(values_of(slice(there, {0}, {2}).value()) == floats{39, 39});
   };
   const auto finish = [&] { return detail::first_error(rig.gpu.finish(), other.finish()); };
-  run();  // a driver may open files of its own the first time
+  rig.lag();
+  run();  // a driver may open files of its own, as for each new fence
+  REQUIRE(succeeds(finish()));
+  run();
   REQUIRE(succeeds(finish()));
   const auto fds = open_fds();
-  rig.lag();
   run();
   REQUIRE(succeeds(finish()));
   CHECK(open_fds() == fds);

@@ -105,6 +105,7 @@ class context : public detail::gpu::basic_context<detail::vk::context_state, eve
  private:
   static result<context> make(const shared_device& given) {
     HAFT_TRY_ASSIGN(detail::vk::logical_device device, detail::vk::inspect(given));
+    detail::vk::watch_for_exit();
     return context(
         *std::make_shared<detail::vk::context_state>(std::make_shared<detail::vk::driver>(std::move(device))));
   }

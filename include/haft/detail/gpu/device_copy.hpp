@@ -143,6 +143,12 @@ inline result<bool> copy_on_device(const region<block>& source, const region<blo
 
   if (request.conversion.kind == conversion_kind::move && !overlap && !in.direct && !out.direct &&
       rectangles(source.layout, destination.layout, source.element_bytes).is_one_run()) {
+    if (run_of(source).size() >= context.traits.kernel_copies_from && !in.is_foreign_memory() &&
+        !out.is_foreign_memory() && out.kernels.write && has_kernels_for(in, access_mode::read)) {
+      const auto launch =
+          context.kernels.copy(operand_of(in, source), operand_of(out, destination), request.conversion);
+      if (launch) return run_on_device(operands, first, [&] { return launch->enqueue(); });
+    }
     return run_on_device(operands, first, [&] {
       return context.driver->copy(in.buffer.id, run_of(source), out.buffer.id, run_of(destination).begin);
     });

@@ -96,6 +96,8 @@ struct driver_traits {
   std::int64_t long_pinned_row = 1;
   /// Unpinned memory of this many bytes or more goes through haft's staging, which is then faster than the driver's.
   std::int64_t stage_from = INT64_MAX;
+  /// A kernel copies so many bytes or more of the device's own memory faster than `driver::copy` does.
+  std::size_t kernel_copies_from = SIZE_MAX;
 };
 
 /// No call waits for the device unless its comment says so. A driver need not override the calls that have a body.

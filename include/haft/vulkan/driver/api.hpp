@@ -6,6 +6,8 @@
 #include <vulkan/vulkan_core.h>
 
 #include <array>
+#include <atomic>
+#include <cstdlib>
 #include <string_view>
 
 // clang-format off
@@ -47,6 +49,15 @@ inline constexpr std::array library_names{"libvulkan.so.1", "libvulkan.so"};
   static auto entry =
       reinterpret_cast<PFN_vkGetInstanceProcAddr>(gpu::driver_library(library_names).find("vkGetInstanceProcAddr"));
   return entry;
+}
+
+/// Whether the program is ending, and the driver's own exit handlers may have run. A context in a static variable that
+/// is older than the driver is destroyed after those. haft then makes no call, and leaves its objects to the system.
+[[gnu::visibility("hidden")]] inline std::atomic<bool> has_exited = false;
+
+/// Call it once the driver has started, so that this handler runs before the driver's. A loader may start one anew.
+[[gnu::visibility("hidden")]] inline void watch_for_exit() noexcept {
+  static_cast<void>(std::atexit([] { has_exited = true; }));
 }
 
 // NOLINTBEGIN(readability-identifier-naming): the API's own names are declared

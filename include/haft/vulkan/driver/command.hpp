@@ -102,6 +102,7 @@ inline VkResult submit_to_queue(const logical_device& on, VkCommandBuffer record
 /// For a call that haft cannot do without. A driver that lacks the memory for it gets a second to recover.
 template <class Call>
 VkResult persist(Call call) noexcept {
+  if (has_exited) return VK_ERROR_DEVICE_LOST;
   for (int failures = 0;;) {
     const VkResult status = call();
     if (status == VK_TIMEOUT) continue;

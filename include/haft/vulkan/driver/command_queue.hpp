@@ -18,8 +18,8 @@ namespace haft::detail::vk {
 /// Any thread may call it. It takes the caller's lock on the queue inside its own, and waits with neither held.
 class command_queue {
  public:
-  /// With so many submissions under way, the next waits for the oldest.
-  static constexpr std::size_t most_slots = 256;
+  /// With so many submissions under way, the next waits for the oldest. Each has a fence, which may take an fd.
+  static constexpr std::size_t most_slots = 64;
 
   explicit command_queue(logical_device of) noexcept : device(std::move(of)) {}
 
@@ -209,6 +209,7 @@ class command_queue {
 
   /// Passes the submissions that have run. Those up to `known` have, so their fences are about to be signalled.
   result<void> catch_up(ticket known = 0) {
+    if (has_exited) lose(VK_ERROR_DEVICE_LOST);
     const ticket before = passed_;
     while (passed_ < submitted_) {
       const slot& oldest = slot_of(passed_ + 1);
@@ -227,7 +228,7 @@ class command_queue {
 
   /// For when no fence can be put behind their work.
   void wait_for_other_users() const noexcept {
-    if (!has_other_users_) return;
+    if (!has_other_users_ || has_exited) return;
     const std::lock_guard callers(device.given.lock);
     device.vkQueueWaitIdle(device.given.queue);
   }
@@ -236,7 +237,7 @@ class command_queue {
   void lose(VkResult status) noexcept {
     if (lost_ != VK_SUCCESS) return;
     wait_for_other_users();
-    for (; passed_ < submitted_; ++passed_) {
+    for (; passed_ < submitted_ && !has_exited; ++passed_) {
       VkFence fence = slot_of(passed_ + 1).done.get();
       device.vkWaitForFences(device.get(), 1, &fence, VK_TRUE, UINT64_MAX);
     }

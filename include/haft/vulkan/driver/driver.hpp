@@ -25,7 +25,9 @@ inline gpu::driver_traits traits_of(const logical_device& device) {
           .gap_to_read = 1024,  // about what one more region of a copy costs
           .gap_to_write = 1024,
           .long_row = 4096,
-          .long_pinned_row = 4096};
+          .long_pinned_row = 4096,
+          // NVIDIA's driver gives vkCmdCopyBuffer to a copy engine, which has a fraction of the memory's speed.
+          .kernel_copies_from = device.info.vendor == "NVIDIA" ? std::size_t{4} << 20 : SIZE_MAX};
 }
 
 class driver final : public ordering_driver {

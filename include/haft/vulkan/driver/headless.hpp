@@ -30,6 +30,22 @@ result<std::vector<Item>> list_of(std::string_view call, Get get) {
   return items;
 }
 
+/// The loader unloads a driver with its last instance. NVIDIA's shares its state with the EGL driver, and would take
+/// the program's EGL contexts with it.
+inline void keep_nvidia_loaded() noexcept {
+  for (const char* const name : {"libGLX_nvidia.so.0", "libEGL_nvidia.so.0"}) ::dlopen(name, RTLD_NOW | RTLD_NOLOAD);
+}
+
+/// A family that only computes comes first. On NVIDIA's GPUs, kernels that use shared memory are faster there.
+inline std::optional<std::uint32_t> choose_family(std::span<const VkQueueFamilyProperties> all) noexcept {
+  for (const VkQueueFlags unwanted : {VkQueueFlags{VK_QUEUE_GRAPHICS_BIT}, VkQueueFlags{}}) {
+    for (std::uint32_t i = 0; i < all.size(); ++i) {
+      if ((all[i].queueFlags & (VK_QUEUE_COMPUTE_BIT | unwanted)) == VK_QUEUE_COMPUTE_BIT) return i;
+    }
+  }
+  return std::nullopt;
+}
+
 /// It owns what it makes. A context shares it as it would the caller's.
 class headless {
  public:
@@ -37,6 +53,7 @@ class headless {
   headless(const headless&) = delete;
   headless& operator=(const headless&) = delete;
   ~headless() {
+    if (has_exited) return;
     if (made_.device != nullptr) api_->vkDestroyDevice(made_.device, nullptr);
     if (api_ && api_->vkDestroyInstance != nullptr) api_->vkDestroyInstance(made_.instance, nullptr);
   }
@@ -66,6 +83,7 @@ class headless {
     const VkResult status = create(&wanted, nullptr, &made_.instance);
     if (status == VK_ERROR_INCOMPATIBLE_DRIVER) return no_driver("driver");
     HAFT_TRY(check(status, "vkCreateInstance"));
+    keep_nvidia_loaded();
     api_.emplace(entry, made_.instance);
     return api_->missing == nullptr ? result<void>{} : no_driver("1.1 loader");
   }
@@ -86,12 +104,10 @@ class headless {
         VkPhysicalDeviceProperties found{};
         api_->vkGetPhysicalDeviceProperties(each, &found);
         if (found.deviceType != type || found.apiVersion < VK_API_VERSION_1_1) continue;
-        const std::vector<VkQueueFamilyProperties> families = families_of(*api_, each);
-        const auto computes = std::ranges::find_if(
-            families, [](const VkQueueFamilyProperties& one) { return (one.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0; });
-        if (computes == families.end() || !filter.accepts(found.deviceName, vendor_of(found.vendorID))) continue;
+        const std::optional<std::uint32_t> family = choose_family(families_of(*api_, each));
+        if (!family || !filter.accepts(found.deviceName, vendor_of(found.vendorID))) continue;
         made_.physical_device = each;
-        made_.queue_family = static_cast<std::uint32_t>(computes - families.begin());
+        made_.queue_family = *family;
         return {};
       }
     }

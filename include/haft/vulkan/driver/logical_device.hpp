@@ -117,7 +117,7 @@ class object {
     return *this;
   }
   ~object() {
-    if (*this) (on_->*Destroy)(on_->get(), handle_, nullptr);
+    if (*this && !has_exited) (on_->*Destroy)(on_->get(), handle_, nullptr);
   }
 
   /// Calls a function that takes the device first, and an allocator and the place for a handle last.
@@ -125,6 +125,7 @@ class object {
   static result<object> create(const logical_device& on, std::string_view call, Function function,
                                Arguments... arguments) {
     Handle made{};
+    if (has_exited) return error_of(VK_ERROR_DEVICE_LOST, call);
     HAFT_TRY(check(function(on.get(), arguments..., nullptr, &made), call));
     return object(on, made);
   }

@@ -89,7 +89,7 @@ class memory_heap {
 
   /// Lets the device see what the host has written in a mapped piece. `part` counts from the piece's start.
   result<void> flush(const piece& of, byte_range part) const {
-    if (!needs_flushing(of.type())) return {};
+    if (!needs_flushing(of.type()) || has_exited) return {};
     const VkMappedMemoryRange range = atoms_of(of, part);
     return check(device_.vkFlushMappedMemoryRanges(device_.get(), 1, &range), "vkFlushMappedMemoryRanges");
   }

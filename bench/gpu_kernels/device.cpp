@@ -41,8 +41,16 @@ device::device(const api_entry& entry)
     for (std::size_t i = 0; i < words.size(); ++i) words[i] = word_at(done / 4 + i);
     on->write_source(done, std::as_bytes(std::span{words}).first(std::min(words.size() * 4, buffer_bytes - done)));
   }
-  // A driver may take a second or two of work to raise its clocks.
-  for (double spent = 0; spent < 2;) spent += 10 * seconds_for([this] { on->copy_bytes(tensor_bytes); }, 10);
+  warm_up(2);
+}
+
+void device::warm_up(double least_seconds) const {
+  for (double spent = 0; spent < 2;) {
+    const double each = seconds_for([this] { on->copy_bytes(tensor_bytes); }, 50);
+    fastest_copy = std::min(fastest_copy, each);
+    spent += 50 * each;
+    if (spent >= least_seconds && each <= 1.02 * fastest_copy) return;
+  }
 }
 
 haft::any_tensor device::tensor_in(end buffer, haft::dtype type, const place& where) const {
@@ -96,6 +104,7 @@ bool device::verify(benchmark::State& state, const action& work, const expectati
 std::optional<double> device::measure(benchmark::State& state, const action& work, const expectation& right,
                                       std::size_t bytes) const {
   if (!verify(state, work, right)) return std::nullopt;
+  if (on->is_gpu()) warm_up(0.15);
   const timing took = compare(state, work, [&] { on->copy_bytes(bytes / 128 * 64); }, on->is_gpu() ? 10 : 1);
   state.counters["GB/s"] = static_cast<double>(bytes) / took.own * 1e-9;
   state.counters["baseline_GB/s"] = static_cast<double>(bytes) / took.baseline * 1e-9;

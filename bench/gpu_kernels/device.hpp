@@ -54,7 +54,13 @@ struct timing {
 
 class device {
  public:
+  mutable double fastest_copy = 1e9;  ///< In seconds, of `tensor_bytes`.
+
   explicit device(const api_entry& entry);
+
+  /// Copies until that is as fast as it has ever been, for two seconds at most. Without a CUDA or OpenCL context,
+  /// NVIDIA's driver lowers its clocks while the host checks a result.
+  void warm_up(double least_seconds) const;
 
   const std::unique_ptr<api> on;
   const std::size_t tensor_bytes;  ///< 256 MiB on a GPU, and less on a CPU.

@@ -1,6 +1,8 @@
 // The raw Vulkan calls that the benchmark of kernels measures against.
 #pragma once
 
+#include "vulkan_shaders.hpp"
+
 #include <haft/vulkan/vulkan.hpp>
 
 #include <array>
@@ -26,10 +28,13 @@ class vulkan_device {
                                              VK_COMMAND_BUFFER_LEVEL_PRIMARY,
                                              static_cast<std::uint32_t>(commands_.size())};
     must(on_.vkAllocateCommandBuffers(on_.get(), &wanted, commands_.data()));
+    make_layout();
+    nothing_ = make_pipeline(nothing_shader);
+    copy_ = make_pipeline(copy_shader);
   }
   vulkan_device(const vulkan_device&) = delete;
   vulkan_device& operator=(const vulkan_device&) = delete;
-  ~vulkan_device() { on_.vkQueueWaitIdle(on_.given.queue); }
+  ~vulkan_device() { static_cast<void>(gpu.finish()); }
 
   std::size_t largest_buffer() const { return gpu.device().max_allocation; }
 
@@ -58,7 +63,14 @@ class vulkan_device {
     }
   }
 
-  void copy(buffer from, buffer to, std::size_t bytes) const { copy_range(from.buffer, to.buffer, {0, 0, bytes}); }
+  /// By a shader on a GPU, since vkCmdCopyBuffer has a fifth of its speed on NVIDIA's.
+  void copy(buffer from, buffer to, std::size_t bytes) const {
+    const std::size_t groups = (bytes + 4095) / 4096;
+    const bool fits = bytes % 16 == 0 && bytes <= on_.limits.maxStorageBufferRange &&
+                      groups <= on_.limits.maxComputeWorkGroupCount[0];
+    if (!gpu.device().is_gpu() || !fits) return copy_range(from.buffer, to.buffer, {0, 0, bytes});
+    dispatch(copy_.get(), {{{from.buffer, 0, bytes}, {to.buffer, 0, bytes}}}, groups);
+  }
   void upload(const std::byte* pinned, buffer to, std::size_t bytes) const {
     copy_range(pinned_.handle, to.buffer, {static_cast<VkDeviceSize>(pinned - pinned_.address), 0, bytes});
   }
@@ -72,19 +84,8 @@ class vulkan_device {
   }
 
   /// Launches a shader that does nothing with its two buffers.
-  void launch_nothing(buffer from, buffer to) {
-    if (!nothing_) make_pipeline();
-    submit([&](VkCommandBuffer in) {
-      VkDescriptorSet set = sets_[next_];
-      const std::array<buffer, 2> ranges{{{from.buffer, 0, 4096}, {to.buffer, 0, 4096}}};
-      const VkWriteDescriptorSet both{VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET, nullptr, set,           0,      0, 2,
-                                      VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,      nullptr, ranges.data(), nullptr};
-      on_.vkUpdateDescriptorSets(on_.get(), 1, &both, 0, nullptr);
-      barrier(in, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT);
-      on_.vkCmdBindPipeline(in, VK_PIPELINE_BIND_POINT_COMPUTE, nothing_.get());
-      on_.vkCmdBindDescriptorSets(in, VK_PIPELINE_BIND_POINT_COMPUTE, layout_.get(), 0, 1, &set, 0, nullptr);
-      on_.vkCmdDispatch(in, 6, 1, 1);
-    });
+  void launch_nothing(buffer from, buffer to) const {
+    dispatch(nothing_.get(), {{{from.buffer, 0, 4096}, {to.buffer, 0, 4096}}}, 6);
   }
 
  private:
@@ -162,19 +163,26 @@ class vulkan_device {
     });
   }
 
-  void make_pipeline() {
+  void dispatch(VkPipeline pipeline, const std::array<buffer, 2>& ranges, std::size_t groups) const {
+    submit([&](VkCommandBuffer in) {
+      VkDescriptorSet set = sets_[next_];
+      const VkWriteDescriptorSet both{VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET, nullptr, set,           0,      0, 2,
+                                      VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,      nullptr, ranges.data(), nullptr};
+      on_.vkUpdateDescriptorSets(on_.get(), 1, &both, 0, nullptr);
+      barrier(in, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT);
+      on_.vkCmdBindPipeline(in, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
+      on_.vkCmdBindDescriptorSets(in, VK_PIPELINE_BIND_POINT_COMPUTE, layout_.get(), 0, 1, &set, 0, nullptr);
+      on_.vkCmdDispatch(in, static_cast<std::uint32_t>(groups), 1, 1);
+    });
+  }
+
+  void make_layout() {
     namespace vk = haft::detail::vk;
-    // The SPIR-V of `layout(local_size_x = 128) in; void main() {}`.
-    constexpr std::array<std::uint32_t, 35> code{
-        0x07230203, 0x10000,    0,       5,       0, 0x20011, 1,   0x3000e, 0, 1,       0x5000f, 5,
-        1,          0x6e69616d, 0,       0x60010, 1, 17,      128, 1,       1, 0x20013, 2,       0x30021,
-        3,          2,          0x50036, 2,       1, 0,       3,   0x200f8, 4, 0x100fd, 0x10038};
-    const VkShaderModuleCreateInfo text{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0, sizeof code,
-                                        code.data()};
-    const auto shader = make<vk::owned_shader>(on_.vkCreateShaderModule, &text);
-    const VkDescriptorSetLayoutBinding two{0, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 2, VK_SHADER_STAGE_COMPUTE_BIT,
-                                           nullptr};
-    const VkDescriptorSetLayoutCreateInfo set{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, nullptr, 0, 1, &two};
+    const std::array<VkDescriptorSetLayoutBinding, 2> two{
+        {{0, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT, nullptr},
+         {1, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT, nullptr}}};
+    const VkDescriptorSetLayoutCreateInfo set{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, nullptr, 0, 2,
+                                              two.data()};
     set_layout_ = make<vk::owned_set_layout>(on_.vkCreateDescriptorSetLayout, &set);
     const std::vector<VkDescriptorSetLayout> layouts(most_under_way, set_layout_.get());
     const VkPipelineLayoutCreateInfo layout{
@@ -187,6 +195,13 @@ class vulkan_device {
     const VkDescriptorSetAllocateInfo wanted{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr, set_pool_.get(),
                                              most_under_way, layouts.data()};
     must(on_.vkAllocateDescriptorSets(on_.get(), &wanted, sets_.data()));
+  }
+
+  haft::detail::vk::owned_pipeline make_pipeline(std::span<const std::uint32_t> code) const {
+    namespace vk = haft::detail::vk;
+    const VkShaderModuleCreateInfo text{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0, code.size_bytes(),
+                                        code.data()};
+    const auto shader = make<vk::owned_shader>(on_.vkCreateShaderModule, &text);
     auto pipeline = vk::typed<VkComputePipelineCreateInfo>(VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO);
     pipeline.stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                       nullptr,
@@ -196,7 +211,7 @@ class vulkan_device {
                       "main",
                       nullptr};
     pipeline.layout = layout_.get();
-    nothing_ = make<vk::owned_pipeline>(on_.vkCreateComputePipelines, VkPipelineCache{}, 1U, &pipeline);
+    return make<vk::owned_pipeline>(on_.vkCreateComputePipelines, VkPipelineCache{}, 1U, &pipeline);
   }
 
   const haft::detail::vk::logical_device on_{gpu.native(),
@@ -212,6 +227,7 @@ class vulkan_device {
   haft::detail::vk::owned_descriptor_pool set_pool_;
   std::array<VkDescriptorSet, most_under_way> sets_{};
   haft::detail::vk::owned_pipeline nothing_;
+  haft::detail::vk::owned_pipeline copy_;
 };
 
 }  // namespace kernel_bench

@@ -14,6 +14,9 @@ endif
 if has_gles
   subdir('gles')
 endif
+if has_vulkan
+  subdir('vulkan')
+endif
 if has_cuda and has_vulkan and has_gles and opencl_dep.found()
   subdir('four_apis')
 endif

@@ -17,6 +17,9 @@ endif
 if has_vulkan
   subdir('vulkan')
 endif
+if has_cuda
+  subdir('cuda_dlpack')
+endif
 if has_cuda and has_vulkan and has_gles and opencl_dep.found()
   subdir('four_apis')
 endif

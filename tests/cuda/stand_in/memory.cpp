@@ -174,7 +174,7 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream in) {
   return enter(__func__, in_context | unsafe | undoes, [&] {
     require(!is_older_device(current().device), "the device has no memory pools");
     require(!stream_of(in)->is_captured, "a graph frees only its own memory");
-    const auto memory = take_allocation(address, {memory_kind::plain, memory_kind::pooled});
+    const auto memory = take_allocation(address, {memory_kind::pooled});
     return enqueue(in, {"a free", [memory] { give_back(*memory); }});
   });
 }

@@ -65,7 +65,8 @@ struct device_base : gpu::basic_device<cuda::context, void*, owner> {
   }
 
   static result<bool> copy(const region<reference>& from, const region<reference>& to, const copy_request& request) {
-    if ((from.memory.aliases(to.memory) || may_share_bytes(from, to)) && driver_of(to.memory).stream.is_captured()) {
+    if (from.memory.info.where.overlaps(to.memory.info.where) && driver_of(to.memory).stream.is_captured() &&
+        (from.memory.aliases(to.memory) || may_share_bytes(from, to))) {
       return fail(errc::invalid_state,
                   "a copy between tensors that overlap goes through a temporary, which a graph cannot keep; capture "
                   "two copies, by way of a tensor of your own");

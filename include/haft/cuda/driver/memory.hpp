@@ -102,10 +102,12 @@ class buffer_table {
     return add(address, bytes, std::move(made));
   }
 
-  /// Takes over an allocation of the caller's. If this fails, that is still the caller's.
+  /// Takes over an allocation of the caller's. If this fails, that is still the caller's. It goes back by `cuMemFree`,
+  /// since driver 580 may keep memory from `cuMemAlloc` long after a `cuMemFreeAsync` of it has run.
   result<gpu::buffer> adopt(const gpu::native_buffer& given) {
     HAFT_TRY_ASSIGN(auto made, make<device_memory>(context_));
     device_memory& adopted = *made;
+    adopted.may_free_in_order = false;
     std::unique_ptr<resource> memory = std::move(made);
     HAFT_TRY(insert(given.id, given.bytes, memory));
     adopted.address = {context_, address_of(given.id)};

@@ -11,7 +11,7 @@ namespace {
 /// The checks share a context, and so its pipelines.
 class vulkan_kit {
  public:
-  explicit vulkan_kit(vulkan_fixture* on) : rig(*on) {}
+  explicit vulkan_kit(const std::shared_ptr<vulkan_fixture>& on) : rig(*on) {}
   vulkan_kit(const vulkan_kit&) = delete;
   vulkan_kit& operator=(const vulkan_kit&) = delete;
   ~vulkan_kit() { CHECK(succeeds(rig.gpu.finish())); }
@@ -87,23 +87,23 @@ struct dma_buf_kit : vulkan_kit {
 };
 
 TEST_CASE("vulkan::buffer conforms", "[any-gpu]") {
-  vulkan_fixture rig;
-  CHECK(check_conformance<buffer_kit>(&rig).count(conformance::status::skipped) == 0);
+  const auto rig = std::make_shared<vulkan_fixture>();
+  CHECK(check_conformance<buffer_kit>(rig).count(conformance::status::skipped) == 0);
 }
 
 TEST_CASE("vulkan::buffer conforms on a phone, and where its memory cannot be mapped") {
-  vulkan_fixture rig(GENERATE(machine::phone, machine::discrete));
-  CHECK(check_conformance<buffer_kit>(&rig).count(conformance::status::skipped) == 0);
+  const auto rig = std::make_shared<vulkan_fixture>(GENERATE(machine::phone, machine::discrete));
+  CHECK(check_conformance<buffer_kit>(rig).count(conformance::status::skipped) == 0);
 }
 
 TEST_CASE("vulkan::imported_host conforms", "[any-gpu]") {
-  vulkan_fixture rig;
-  check_conformance<host_kit>(&rig);
+  const auto rig = std::make_shared<vulkan_fixture>();
+  check_conformance<host_kit>(rig);
 }
 
 TEST_CASE("vulkan::imported_dma_buf conforms", "[dma-buf]") {
-  vulkan_fixture rig(dma_buf_kit::is_real() ? machine::real : machine::importer);
-  check_conformance<dma_buf_kit>(&rig);
+  const auto rig = std::make_shared<vulkan_fixture>(dma_buf_kit::is_real() ? machine::real : machine::importer);
+  check_conformance<dma_buf_kit>(rig);
 }
 
 }  // namespace

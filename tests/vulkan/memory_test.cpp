@@ -46,10 +46,10 @@ TEST_CASE("each use of memory gets the Vulkan type that suits it") {
 }
 
 TEST_CASE("a thousand tensors fit in a phone's few allocations, and give them back") {
-  vulkan_fixture rig(machine::phone);
+  const vulkan_fixture rig(machine::phone);
   std::vector<line> all;
   for (int i = 0; i < 1000; ++i) {
-    fill(all.emplace_back(rig.make<std::uint8_t>(of_length(4 * (1 + (i * 37 % 5000))))), i % 200).value();
+    fill(all.emplace_back(rig.make<std::uint8_t>(of_length(std::int64_t{4} * (1 + (i * 37 % 5000))))), i % 200).value();
   }
   const std::size_t allocations = rig.driver.calls("vkAllocateMemory");
   CHECK(allocations <= 3);
@@ -80,7 +80,7 @@ TEST_CASE("a thousand tensors fit in a phone's few allocations, and give them ba
 
 TEST_CASE("memory that the host can see is mapped in place, and other memory is staged") {
   const machine played = GENERATE(machine::real, machine::phone, machine::discrete);
-  vulkan_fixture rig(played);
+  const vulkan_fixture rig(played);
   const line there = rig.make<std::uint8_t>(of_length(1000));
   write_ramp(there);
   const line twin = rig.make<std::uint8_t>(of_length(1000));
@@ -195,7 +195,7 @@ TEST_CASE("a large transfer is staged a chunk at a time") {
 
 TEST_CASE("pinned memory crosses the bus with no staging, where a device has any") {
   const machine played = GENERATE(machine::phone, machine::discrete);
-  vulkan_fixture rig(played);
+  const vulkan_fixture rig(played);
   const auto here = allocate<std::uint8_t>(of_length(5000), {.allocator = vulkan::pinned(rig.gpu)}).value();
   const line there = rig.make<std::uint8_t>(of_length(5000));
   write_ramp(here);

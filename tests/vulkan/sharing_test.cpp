@@ -70,7 +70,7 @@ TEST_CASE_METHOD(vulkan_fixture, "Vulkan's exported fd is imported again, and a 
 }
 
 TEST_CASE("Vulkan takes a dma-buf over for each access, and hands it back") {
-  vulkan_fixture rig(machine::importer);
+  const vulkan_fixture rig(machine::importer);
   const dma_buf::buffer frame = dma_buf::heap::memfd().allocate(4096).value();
   const auto by_camera = import_memory<std::uint8_t, dma_buf::memory>({}, frame, dense<2, 3>{}).value();
   write_ramp(by_camera);

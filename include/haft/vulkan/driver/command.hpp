@@ -76,26 +76,26 @@ inline void barrier_after(const logical_device& on, VkCommandBuffer in) noexcept
 /// The caller holds the queue's lock.
 inline VkResult submit_to_queue(const logical_device& on, VkCommandBuffer recorded, const command& described,
                                 VkFence done) noexcept {
-  const auto& [waited, waited_value] = described.waits;
-  const auto& [signalled, signalled_value] = described.signals;
+  const semaphore_step& waits = described.waits;
+  const semaphore_step& signals = described.signals;
   auto values = typed<VkTimelineSemaphoreSubmitInfo>(VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO);
-  if (waited_value) {
+  if (waits.value) {
     values.waitSemaphoreValueCount = 1;
-    values.pWaitSemaphoreValues = &*waited_value;
+    values.pWaitSemaphoreValues = &*waits.value;
   }
-  if (signalled_value) {
+  if (signals.value) {
     values.signalSemaphoreValueCount = 1;
-    values.pSignalSemaphoreValues = &*signalled_value;
+    values.pSignalSemaphoreValues = &*signals.value;
   }
   const VkPipelineStageFlags every_stage = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
-  auto batch = typed<VkSubmitInfo>(VK_STRUCTURE_TYPE_SUBMIT_INFO, waited_value || signalled_value ? &values : nullptr);
-  batch.waitSemaphoreCount = waited != VkSemaphore{} ? 1 : 0;
-  batch.pWaitSemaphores = &waited;
+  auto batch = typed<VkSubmitInfo>(VK_STRUCTURE_TYPE_SUBMIT_INFO, waits.value || signals.value ? &values : nullptr);
+  batch.waitSemaphoreCount = waits.semaphore != VkSemaphore{} ? 1 : 0;
+  batch.pWaitSemaphores = &waits.semaphore;
   batch.pWaitDstStageMask = &every_stage;
   batch.commandBufferCount = 1;
   batch.pCommandBuffers = &recorded;
-  batch.signalSemaphoreCount = signalled != VkSemaphore{} ? 1 : 0;
-  batch.pSignalSemaphores = &signalled;
+  batch.signalSemaphoreCount = signals.semaphore != VkSemaphore{} ? 1 : 0;
+  batch.pSignalSemaphores = &signals.semaphore;
   return on.vkQueueSubmit(on.given.queue, 1, &batch, done);
 }
 

@@ -15,7 +15,7 @@ namespace haft::detail::vk {
 inline gpu::driver_traits traits_of(const logical_device& device) {
   // A piece starts where a descriptor can, and shares no atom of the host's caches with its neighbour.
   const std::size_t atom = device.info.maps_directly ? static_cast<std::size_t>(device.limits.nonCoherentAtomSize) : 1;
-  const std::size_t piece = std::max<std::size_t>({device.info.offset_alignment, atom, 4});
+  const std::size_t piece = std::max({device.info.offset_alignment, atom, std::size_t{4}});
   return {.name = device.info.name,
           .buffer_alignment = memory_heap::least_alignment,
           .piece_alignment = piece,

@@ -31,9 +31,11 @@ result<std::vector<Item>> list_of(std::string_view call, Get get) {
 }
 
 /// The loader unloads a driver with its last instance. NVIDIA's shares its state with the EGL driver, and would take
-/// the program's EGL contexts with it.
-inline void keep_nvidia_loaded() noexcept {
-  for (const char* const name : {"libGLX_nvidia.so.0", "libEGL_nvidia.so.0"}) ::dlopen(name, RTLD_NOW | RTLD_NOLOAD);
+/// the program's EGL contexts with it. lavapipe leaks each time.
+inline void keep_drivers_loaded() noexcept {
+  for (const char* const name : {"libGLX_nvidia.so.0", "libEGL_nvidia.so.0", "libvulkan_lvp.so"}) {
+    ::dlopen(name, RTLD_NOW | RTLD_NOLOAD);
+  }
 }
 
 /// A family that only computes comes first. On NVIDIA's GPUs, kernels that use shared memory are faster there.
@@ -83,7 +85,7 @@ class headless {
     const VkResult status = create(&wanted, nullptr, &made_.instance);
     if (status == VK_ERROR_INCOMPATIBLE_DRIVER) return no_driver("driver");
     HAFT_TRY(check(status, "vkCreateInstance"));
-    keep_nvidia_loaded();
+    keep_drivers_loaded();
     api_.emplace(entry, made_.instance);
     return api_->missing == nullptr ? result<void>{} : no_driver("1.1 loader");
   }

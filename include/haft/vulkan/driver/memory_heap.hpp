@@ -141,7 +141,7 @@ class memory_heap {
   std::size_t next_chunk_bytes(std::uint32_t type) const noexcept {
     std::size_t held = 0;
     for (const chunk& one : chunks_) held += one.type == type && !one.is_external ? one.bytes : 0;
-    const VkDeviceSize most =
+    const auto most =
         std::min<VkDeviceSize>({largest_chunk, device_.types.heap_bytes(type) / 8, device_.info.max_allocation});
     return static_cast<std::size_t>(std::min<VkDeviceSize>(std::max(held, smallest_chunk), most));
   }

@@ -23,6 +23,16 @@ if has_cuda or has_vulkan
   }
 endif
 
+# The validation layers, like NVIDIA's driver, crash if they are called after their own exit handlers.
+foreach api, needs : {'gles': get_variable('gles_test_dep', disabler()), 'vulkan': has_vulkan ? haft_vulkan_dep : disabler()}
+  test(
+    api + '-exit',
+    executable(api + '_exit_test', 'exit_test.cpp', dependencies: [haft_separate_dep, needs], override_options: unoptimised),
+    env: get_variable('under_vulkan_validation', {}) + {'ASAN_OPTIONS': 'detect_leaks=0'},
+    suite: [api, 'no_tsan'],
+  )
+endforeach
+
 if not has_gles or not opencl_dep.found()
   subdir_done()
 endif

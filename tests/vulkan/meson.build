@@ -27,14 +27,6 @@ gpu_runs += [
   },
 ]
 
-# The layers, like NVIDIA's driver, crash if they are called after their own exit handlers.
-test(
-  'vulkan-exit',
-  executable('vulkan_exit_test', 'exit_test.cpp', dependencies: [haft_separate_dep, haft_vulkan_dep], override_options: unoptimised),
-  env: under_vulkan_validation + {'ASAN_OPTIONS': 'detect_leaks=0'},
-  suite: ['vulkan', 'no_tsan'],
-)
-
 # No Meson test, as it needs real devices: tools/test-dma-buf builds it and runs it on a kernel that has them.
 executable(
   'dma_buf_vulkan_tests',

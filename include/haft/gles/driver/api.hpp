@@ -7,6 +7,7 @@
 #include <GLES3/gl31.h>
 
 #include <array>
+#include <cstdlib>
 #include <string_view>
 
 // clang-format off
@@ -50,6 +51,16 @@ struct function_table : gpu::basic_function_table {
 [[gnu::visibility("hidden")]] inline function_table& functions() noexcept {
   static function_table table;
   return table;
+}
+
+/// A context in a static variable that is older than the driver is destroyed after the driver's own exit handlers, and
+/// NVIDIA's crashes on a call then. Call this once the driver has started, so that the table is emptied before that.
+[[gnu::visibility("hidden")]] inline void empty_table_at_exit() noexcept {
+  static_cast<void>(std::atexit([] {
+#define HAFT_DETAIL_GLES_FORGET(name) functions().name = nullptr;
+    HAFT_DETAIL_GLES_FUNCTIONS(HAFT_DETAIL_GLES_FORGET)
+#undef HAFT_DETAIL_GLES_FORGET
+  }));
 }
 
 // In this namespace, each function's own name stands for its entry in the table.

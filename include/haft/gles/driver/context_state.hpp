@@ -27,6 +27,7 @@ class context_state final : public gpu::context_state {
   /// For the context that is current. `own` is the same context if haft made it, and else null.
   static result<std::shared_ptr<context_state>> make(EGLDisplay on, EGLContext context, own_context&& own) {
     HAFT_TRY_ASSIGN(const gles::device_info device, describe_current());
+    empty_table_at_exit();
     auto made =
         std::make_shared<context_state>(std::make_shared<detail::gl::driver>(on, context, std::move(own), device));
     const std::lock_guard lock(all_states.mutex);

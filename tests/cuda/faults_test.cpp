@@ -47,10 +47,9 @@ TEST_CASE_METHOD(cuda_sweeps, "opening, sharing and closing a CUDA context survi
 }
 
 TEST_CASE_METHOD(cuda_sweeps, "CUDA buffers, their mappings and their groups survive each failure") {
-  device = GENERATE("Stand-in", "Older");
-  cold([](trial& t, const context& gpu) { roots<any>(t, erased<buffer>(t, gpu)); });
   cold([](trial& t, const context& gpu) { nested_mappings<any>(t, erased<buffer>(t, gpu)); });
   cold([](trial& t, const context& gpu) { groups<any>(t, erased<buffer>(t, gpu)); });
+  on_both_devices([](trial& t, const context& gpu) { roots<any>(t, erased<buffer>(t, gpu)); });
 }
 
 TEST_CASE_METHOD(cuda_sweeps, "the caller's device pointers survive each failure") {
@@ -99,8 +98,7 @@ TEST_CASE_METHOD(cuda_sweeps, "CUDA's transfers survive each failure") {
 
 TEST_CASE_METHOD(cuda_sweeps, "CUDA's kernels and their builds survive each failure") {
   cold([](trial& t, const context& gpu) { copies_in_place<any>(t, erased<buffer>(t, gpu)); });
-  device = GENERATE("Stand-in", "Older");
-  cold([](trial& t, const context& gpu) { conversion<any>(t, erased<buffer>(t, gpu)); });
+  on_both_devices([](trial& t, const context& gpu) { conversion<any>(t, erased<buffer>(t, gpu)); });
 }
 
 TEST_CASE_METHOD(cuda_sweeps, "asynchronous calls and events on CUDA survive each failure") {

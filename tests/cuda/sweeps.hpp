@@ -34,11 +34,14 @@ class cuda_fault final : public faults::fault {
 
 class cuda_sweeps : public driver_watch {
  public:
+  using in_context = std::function<void(faults::trial&, const cuda::context&)>;
+
   cuda_fault calls;
-  const char* device = "";
 
   /// Nothing at all may be left after a trial. On a real driver this does nothing.
-  void sweep(const std::function<void(faults::trial&)>& scenario, const std::function<void()>& afterwards = [] {}) {
+  void sweep(
+      const std::function<void(faults::trial&)>& scenario, const std::function<void()>& afterwards = [] {},
+      const std::function<void()>& beforehand = [] {}) {
     if (played == nullptr) return;
     const std::ptrdiff_t fds = open_fds();
     const auto check = [&] {
@@ -46,25 +49,32 @@ class cuda_sweeps : public driver_watch {
       for (const std::string& violation : played->take_violations()) FAIL(violation);
       REQUIRE(played->live() == expected);
       REQUIRE(open_fds() == fds);
+      beforehand();
     };
+    beforehand();
     faults::sweep(calls, scenario, {.afterwards = check});
     faults::sweep(faults::heap_fault(), scenario, {.afterwards = check});
   }
 
   /// Each trial has a new context, so whatever that makes at its first need fails too, kernels among it. Transfers go
   /// in small pieces.
-  void cold(const std::function<void(faults::trial&, const cuda::context&)>& run) {
+  void cold(const in_context& run, const char* device = "") {
     std::optional<cuda::context> gpu;
-    const auto scenario = [&](faults::trial& t) {
-      gpu = t.step([&] { return cuda::context::open(device); });
+    const auto scenario = [&](faults::trial& t) { run(t, *gpu); };
+    const auto open = [&] {
+      gpu = cuda::context::open(device).value();
       shared_state(*gpu).stages.chunk_bytes = 512;
       shared_state(*gpu).cu.bus.relay_bytes = 2048;
-      run(t, *gpu);
     };
-    sweep(scenario, [&] {
+    const auto close = [&] {
       REQUIRE(succeeds(gpu->finish()));
       gpu.reset();
-    });
+    };
+    sweep(scenario, close, open);
+  }
+
+  void on_both_devices(const in_context& run) {
+    for (const char* const device : {"Stand-in", "Older"}) cold(run, device);
   }
 
  private:

@@ -33,7 +33,7 @@ TEST_CASE_METHOD(cuda_fixture, "a planned copy is captured, and runs at each lau
     fill(pixels, value).value();
     graph.launch(gpu.stream());
     const floats found = values_of(kept);
-    for (const float scale : scales) CHECK(std::ranges::count(found, static_cast<float>(value) * scale) == 300 * 400);
+    for (const float scale : scales) CHECK(std::ranges::count(found, static_cast<float>(value) * scale) == 120'000);
   }
 }
 

@@ -141,6 +141,7 @@ extern "C" CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode)
   });
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" CUresult cuGetErrorName(CUresult status, const char** name) {
   *name = status == CUDA_ERROR_OUT_OF_MEMORY     ? "CUDA_ERROR_OUT_OF_MEMORY"
           : status == CUDA_ERROR_ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS"

@@ -30,8 +30,7 @@ class bus {
     const bool blocks = on.last == nullptr;
     if (blocks && on.pinned == nullptr && on.way == direction::upload) HAFT_TRY(queue_.finish());
     HAFT_TRY_ASSIGN(const bool is_direct, on.pinned != nullptr ? true : may_go_directly(shape, address, blocks));
-    const result<void> sent =
-        is_direct ? send(on.way, shape, address, on_device) : relay(on.way, shape, address, on_device);
+    result<void> sent = is_direct ? send(on.way, shape, address, on_device) : relay(on.way, shape, address, on_device);
     if (blocks) return first_error(sent, queue_.finish());
 
     auto done = queue_.marker();

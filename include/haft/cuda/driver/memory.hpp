@@ -14,7 +14,7 @@ using gpu::buffer_id;
 // A buffer's id is its address on the device.
 inline buffer_id id_of(CUdeviceptr address) noexcept { return static_cast<buffer_id>(address); }
 inline CUdeviceptr address_of(buffer_id id, std::size_t offset = 0) noexcept {
-  return static_cast<CUdeviceptr>(static_cast<std::uintptr_t>(id) + offset);
+  return static_cast<CUdeviceptr>(id) + offset;
 }
 inline CUdeviceptr address_of(const void* pointer) noexcept { return reinterpret_cast<std::uintptr_t>(pointer); }
 

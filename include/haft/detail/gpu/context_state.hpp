@@ -47,7 +47,7 @@ class context_state : public std::enable_shared_from_this<context_state> {
   /// Blocks until the queue is empty, and the release callbacks of bindings that have ended have run.
   result<void> finish() {
     // An error that is left from an earlier call must not skip the wait, after which the caller may free memory.
-    result<void> entered = enter(callbacks::run);
+    const result<void> entered = enter(callbacks::run);
     if (!driver->is_reachable()) return entered ? driver->finish() : entered;
     HAFT_TRY(releases->check_may_wait());
     pinned->unpin_freed();

@@ -7,7 +7,6 @@ namespace api = haft::gles;
 namespace api = haft::vulkan;
 #endif
 
-#include <cstdio>
 #include <cstdlib>
 #include <optional>
 
@@ -32,7 +31,7 @@ struct holder {
 
 }  // namespace
 
-int main() try {
+int main() {  // NOLINT(bugprone-exception-escape): that fails the test
   const char* const name = std::getenv("HAFT_TEST_DEVICE");
   kept.gpu = api::context::open(name != nullptr ? name : "").value();
 #ifdef HAFT_TEST_GLES
@@ -41,7 +40,4 @@ int main() try {
   kept.values = allocate<float, api::buffer>(*kept.gpu, dense<4>{}).value();
   fill(kept.values, 1).value();
   kept.gpu->finish().value();
-} catch (const std::exception& failure) {
-  std::puts(failure.what());
-  return 1;
 }

@@ -116,8 +116,8 @@ TEST_CASE_METHOD(vulkan_fixture, "a VkBuffer is borrowed at any offset, and noth
   bytes expected = counted(10'000);
   const vulkan_caller::buffer own = caller().make_buffer(expected.size(), expected.data());
   const auto part = [&](VkDeviceSize first, std::int64_t count) {
-    return borrow<std::uint8_t, vulkan::buffer>(gpu, {own.handle.get(), first, static_cast<VkDeviceSize>(count)},
-                                                of_length(count));
+    const VkDescriptorBufferInfo range{own.handle.get(), first, static_cast<VkDeviceSize>(count)};
+    return borrow<std::uint8_t, vulkan::buffer>(gpu, range, of_length(count));
   };
   {
     const auto used = use(part(259, 6).value(), access::read).value();

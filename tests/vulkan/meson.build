@@ -16,7 +16,14 @@ vulkan_run = {'suite': 'vulkan', 'helpers': played_driver, 'needs': haft_vulkan_
 gpu_runs += [
   vulkan_run + {'name': 'vulkan-conformance', 'files': files('conformance_test.cpp')},
   vulkan_run + {'name': 'vulkan', 'files': files('context_test.cpp', 'memory_test.cpp', 'sharing_test.cpp')},
-  vulkan_run + {'name': 'vulkan-threads', 'files': files('context_test.cpp'), 'tags': ['[threads]'], 'no_tsan': false},
+  # For TSan, which cannot see how the layers' own threads take turns.
+  vulkan_run + {
+    'name': 'vulkan-threads',
+    'files': files('context_test.cpp'),
+    'tags': ['[threads]'],
+    'env': {'HAFT_TEST_VULKAN_LAYERS': 'none'},
+    'no_tsan': false,
+  },
   vulkan_run + {'name': 'vulkan-faults', 'files': files('faults_test.cpp'), 'helpers': played_driver + faults_run['helpers']},
   vulkan_run + {
     'name': 'vulkan-kernels',

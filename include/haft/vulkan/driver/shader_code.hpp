@@ -75,7 +75,7 @@ inline std::vector<std::uint32_t> module_for(const gpu::kernel_variant& variant,
   made.reserve(all.size() + 32);
   made.assign(all.begin(), all.begin() + header_words);
   std::uint32_t nothing = 0;
-  for (auto at = all.begin() + header_words; at != all.end(); at += *at >> 16) {
+  for (auto at = all.begin() + header_words; at != all.end(); at += static_cast<std::ptrdiff_t>(*at >> 16)) {
     const std::span<const std::uint32_t> words(at, *at >> 16);
     const std::uint32_t what = words[0] & 0xffffU;
     if (what == void_type) nothing = words[1];

@@ -66,6 +66,7 @@ double device::seconds_for(const action& work, int calls) const {
 }
 
 timing device::compare(benchmark::State& state, const action& own, const action& baseline, int calls) const {
+  if (on->is_gpu()) warm_up(0.15);
   std::vector<double> own_times;
   std::vector<double> baseline_times;
   for ([[maybe_unused]] const auto turn : state) {
@@ -104,7 +105,6 @@ bool device::verify(benchmark::State& state, const action& work, const expectati
 std::optional<double> device::measure(benchmark::State& state, const action& work, const expectation& right,
                                       std::size_t bytes) const {
   if (!verify(state, work, right)) return std::nullopt;
-  if (on->is_gpu()) warm_up(0.15);
   const timing took = compare(state, work, [&] { on->copy_bytes(bytes / 128 * 64); }, on->is_gpu() ? 10 : 1);
   state.counters["GB/s"] = static_cast<double>(bytes) / took.own * 1e-9;
   state.counters["baseline_GB/s"] = static_cast<double>(bytes) / took.baseline * 1e-9;

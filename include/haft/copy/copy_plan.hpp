@@ -13,6 +13,14 @@
 namespace haft {
 namespace detail {
 
+/// Makes the values refer to a copy of their list, if they have one.
+template <class T>
+void keep_list(channel_values<T>& borrowed, std::vector<T>& list) {
+  if (!borrowed.is_list()) return;
+  list.assign(borrowed.data(), borrowed.data() + borrowed.size());
+  borrowed = list;
+}
+
 /// What a `copy_plan` keeps, without the types. It never changes once made.
 class kept_copy {
  public:
@@ -23,9 +31,9 @@ class kept_copy {
     std::copy(to.extents.begin(), to.extents.end(), extents_.begin());
     std::copy(from.strides.begin(), from.strides.end(), source_strides_.begin());
     std::copy(to.strides.begin(), to.strides.end(), destination_strides_.begin());
-    keep(request_.conversion.scale, scales_);
-    keep(request_.conversion.bias, biases_);
-    keep(request_.conversion.zero_point, zero_points_);
+    keep_list(request_.conversion.scale, scales_);
+    keep_list(request_.conversion.bias, biases_);
+    keep_list(request_.conversion.zero_point, zero_points_);
     if (!to.view().empty()) job_ = host_engine::plan_job(from.view(), to.view(), request_.conversion, kernels);
   }
   kept_copy(const kept_copy&) = delete;  // the request and the job point at the lists
@@ -43,13 +51,6 @@ class kept_copy {
   }
 
  private:
-  template <class T>
-  static void keep(channel_values<T>& borrowed, std::vector<T>& list) {
-    if (!borrowed.is_list()) return;
-    list.assign(borrowed.data(), borrowed.data() + borrowed.size());
-    borrowed = list;
-  }
-
   /// A stride that is never stepped along may differ.
   result<void> check_side(const char* side, geometry given, const values<max_rank>& strides) const {
     const geometry planned{{extents_.data(), rank_}, {strides.data(), rank_}};

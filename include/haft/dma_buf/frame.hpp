@@ -12,16 +12,6 @@
 namespace haft {
 namespace dma_buf {
 
-/// In pixels.
-struct rectangle {
-  std::int64_t left = 0;
-  std::int64_t top = 0;
-  std::int64_t width = 0;
-  std::int64_t height = 0;
-
-  friend bool operator==(const rectangle&, const rectangle&) = default;
-};
-
 struct frame_options {
   bool allow_snapshot = false;  ///< Where the device cannot share a buffer, take a read-only snapshot of it.
   /// Runs once, after the frame, its crops and views, and the work queued on them are done with all its buffers. If the
@@ -69,21 +59,13 @@ inline result<frame_imports> plan_frame_imports(std::span<const dma_buf::buffer>
   return planned;
 }
 
-inline result<void> check_inside(std::int64_t width, std::int64_t height, const dma_buf::rectangle& part) {
-  if (std::min({part.left, part.top, part.width, part.height}) >= 0 && part.width <= width - part.left &&
-      part.height <= height - part.top) {
-    return {};
-  }
-  return fail(errc::out_of_range, "a crop of ", part.width, "x", part.height, " at (", part.left, ", ", part.top,
-              ") is outside a frame of ", width, "x", height);
-}
-
 /// A part that reaches the edge of a frame of odd size shares its last chroma samples with no other pixel.
 inline result<void> check_whole_chroma(const pixel_facts& facts, std::int64_t width, std::int64_t height,
                                        const dma_buf::rectangle& part) {
   if (!facts.is_whole_chroma(part.left, part.top)) {
     return fail(errc::misaligned, "the origin (", part.left, ", ", part.top, ") splits a chroma sample, which in ",
-                facts.name, " covers 2x", facts.chroma_rows, " pixels; crop the frame's enclosing() rectangle");
+                facts.name, " covers ", facts.chroma_columns, "x", facts.chroma_rows,
+                " pixels; crop the frame's enclosing() rectangle");
   }
   if (facts.is_whole_chroma(part.left + part.width == width ? 0 : part.width,
                             part.top + part.height == height ? 0 : part.height)) {
@@ -153,11 +135,12 @@ class frame {
   result<rectangle> enclosing(const rectangle& part) const {
     HAFT_TRY(detail::check_inside(width(), height(), part));
     const std::int64_t rows = facts_->chroma_rows;
-    const std::int64_t left = part.left / 2 * 2;
+    const std::int64_t columns = facts_->chroma_columns;
+    const std::int64_t left = part.left / columns * columns;
     const std::int64_t top = part.top / rows * rows;
     const std::int64_t right = part.left + part.width;
     const std::int64_t bottom = part.top + part.height;
-    return rectangle{left, top, std::min(right + (right % 2), width()) - left,
+    return rectangle{left, top, std::min(right + (right % columns), width()) - left,
                      std::min(bottom + (bottom % rows), height()) - top};
   }
 

@@ -54,6 +54,17 @@ struct neon : portable<16> {
     store(to, packed);
   }
 
+  HAFT_DETAIL_INLINE static void multiply_pairs(integers& sums, const vector& pairs, const vector& weights) noexcept {
+    integers upper;
+    asm("smull %0.4s, %2.4h, %3.4h\n\tsmull2 %1.4s, %2.8h, %3.8h\n\taddp %0.4s, %0.4s, %1.4s"
+        : "=&w"(sums), "=&w"(upper)
+        : "w"(pairs), "w"(weights));
+  }
+
+  HAFT_DETAIL_INLINE static void clamp(floats& values, const floats& lowest, const floats& highest) noexcept {
+    asm("fmax %0.4s, %0.4s, %1.4s\n\tfmin %0.4s, %0.4s, %2.4s" : "+&w"(values) : "w"(lowest), "w"(highest));
+  }
+
   HAFT_DETAIL_INLINE static void settle(vector& value) noexcept { asm("" : "+w"(value)); }
 
   HAFT_DETAIL_INLINE static void divide(floats& values, const floats& divisors) noexcept {

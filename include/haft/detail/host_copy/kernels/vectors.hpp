@@ -182,6 +182,19 @@ struct portable {
     bytes = vector(to);
   }
 
+  /// Takes each 32 bits of the two as a pair of signed 16-bit integers, multiplies them in turn, and adds the products.
+  HAFT_DETAIL_INLINE static void multiply_pairs(integers& sums, const vector& pairs, const vector& weights) noexcept {
+    using naturals = vec<std::uint32_t, Width / 4>;
+    sums = ((integers(naturals(pairs) << 16) >> 16) * (integers(naturals(weights) << 16) >> 16)) +
+           ((integers(pairs) >> 16) * (integers(weights) >> 16));
+  }
+
+  /// For numbers only, and no NaN.
+  HAFT_DETAIL_INLINE static void clamp(floats& values, const floats& lowest, const floats& highest) noexcept {
+    values = values > lowest ? values : lowest;
+    values = values < highest ? values : highest;
+  }
+
   /// Stores past the cache, at a multiple of the width.
   HAFT_DETAIL_INLINE static void stream(std::byte* to, const vector& value) noexcept { store(to, value); }
 

@@ -65,6 +65,16 @@ struct sse2 : portable<16> {
     whole = (__builtin_ia32_cvtps2dq(values) ^ (values >= 0x1p31F)) & numbers;
   }
 
+  HAFT_DETAIL_INLINE static void multiply_pairs(integers& sums, const vector& pairs, const vector& weights) noexcept {
+    sums = integers(pairs);
+    HAFT_UPDATE("pmaddwd", sums, weights);
+  }
+
+  HAFT_DETAIL_INLINE static void clamp(floats& values, const floats& lowest, const floats& highest) noexcept {
+    HAFT_UPDATE("maxps", values, lowest);
+    HAFT_UPDATE("minps", values, highest);
+  }
+
   HAFT_DETAIL_INLINE static void clear_nans(vector& doubles) noexcept {
     vector numbers = doubles;
     HAFT_UPDATE("cmpordpd", numbers, doubles);
@@ -177,6 +187,15 @@ struct avx2 : portable<32> {
     bytes = vector(__builtin_ia32_pshufb256(chars(bytes), chars(picks)));
   }
 
+  HAFT_AVX2 static void multiply_pairs(integers& sums, const vector& pairs, const vector& weights) noexcept {
+    HAFT_BINARY("vpmaddwd", sums, pairs, weights);
+  }
+
+  HAFT_AVX2 static void clamp(floats& values, const floats& lowest, const floats& highest) noexcept {
+    HAFT_BINARY("vmaxps", values, values, lowest);
+    HAFT_BINARY("vminps", values, values, highest);
+  }
+
   HAFT_AVX2 static void stream(std::byte* to, const vector& value) noexcept {
     asm("vmovntdq {%1, %0|%0, %1}" : "=m"(*reinterpret_cast<vector*>(to)) : "v"(value));
   }
@@ -271,6 +290,15 @@ struct avx512 : portable<64> {
 
   HAFT_AVX512 static void shuffle(vector& bytes, const vector& picks) noexcept {
     HAFT_BINARY("vpshufb", bytes, bytes, picks);
+  }
+
+  HAFT_AVX512 static void multiply_pairs(integers& sums, const vector& pairs, const vector& weights) noexcept {
+    HAFT_BINARY("vpmaddwd", sums, pairs, weights);
+  }
+
+  HAFT_AVX512 static void clamp(floats& values, const floats& lowest, const floats& highest) noexcept {
+    HAFT_BINARY("vmaxps", values, values, lowest);
+    HAFT_BINARY("vminps", values, values, highest);
   }
 
   HAFT_AVX512 static void stream(std::byte* to, const vector& value) noexcept {

@@ -85,6 +85,7 @@ if has_gles
   subdir('gles')
 endif
 subdir('gpu_kernels')
+subdir('image')
 subdir('runtime')
 subdir('interop')
 subdir('model')

@@ -17,7 +17,7 @@ LAYERS = [
     [["dma_buf"]],
     [["detail/gpu"]],
     [["detail/gpu_kernels"]],
-    [["memory", "detail/planner"]],
+    [["memory", "detail/planner"], ["image", "detail/image"]],
     [["haft.hpp"]],
     [["copy", "detail/copy", "detail/host_copy"]],
     [["view", "access"]],
@@ -27,7 +27,7 @@ LAYERS = [
 ]
 PLACE = {name: (depth, group) for depth, layer in enumerate(LAYERS) for group in layer for name in group}
 
-STANDARD_ONLY = ["haft/haft.hpp", "haft/memory/group.hpp", "haft/memory/plan.hpp", "haft/runtime/runtime.hpp"]
+STANDARD_ONLY = ["haft/haft.hpp", "haft/image/image.hpp", "haft/memory/group.hpp", "haft/memory/plan.hpp", "haft/runtime/runtime.hpp"]
 GPU_CORE = "haft/detail/gpu/async_map.hpp"  # it includes all of the core, which may also use POSIX
 STANDARD = set(
     """algorithm any array atomic barrier bit bitset cassert cctype cerrno cfenv cfloat charconv chrono cinttypes climits

@@ -1,11 +1,18 @@
-// Runs the engine's checks where there is no Catch2 for the target. The argument is "moves", "gaps" or "conversions".
+// Runs the host's kernels where there is no Catch2 for the target. The argument is "moves", "gaps", "conversions" or
+// "images".
 #include <cstdio>
 #include <string_view>
 
+#include "../../image/trial.hpp"
 #include "../engine_checks.hpp"
 
 int main(int argc, char** argv) {
   const std::string_view part = argc > 1 ? argv[1] : "";
+  if (part == "images") {
+    const std::string fault = haft::test::imaging::check_host_levels();
+    std::puts(fault.empty() ? "ok" : fault.c_str());
+    return fault.empty() ? 0 : 1;
+  }
   const auto checks = part == "moves"  ? haft::test::move_checks
                       : part == "gaps" ? haft::test::gap_checks
                                        : haft::test::conversion_checks;

@@ -1,4 +1,4 @@
-# The copy engine's checks alone, for a target that has a compiler and nothing else. See tools/test-aarch64.
+# The checks of the host's kernels alone, for a target that has a compiler and nothing else. See tools/test-aarch64.
 project(
   'haft-copy-checks',
   'cpp',
@@ -12,9 +12,12 @@ checks = executable(
   '../move_checks.cpp',
   '../gap_checks.cpp',
   '../conversion_checks.cpp',
+  '../../image/exact.cpp',
+  '../../image/host_levels.cpp',
+  '../../image/trial.cpp',
   include_directories: include_directories('../../../include'),
   cpp_args: ['-Wconversion', '-Wsign-conversion', '-Wshadow', '-Wold-style-cast', '-fno-exceptions', '-fno-rtti'],
 )
-foreach part : ['moves', 'gaps', 'conversions']
+foreach part : ['moves', 'gaps', 'conversions', 'images']
   test(part, checks, args: [part], timeout: 600)
 endforeach

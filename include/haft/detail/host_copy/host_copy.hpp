@@ -32,9 +32,6 @@ host_kernels host_kernels_at(vector_level level) noexcept {
   }
 }
 
-/// From so many bytes of output on, little of it would still be in any cache when the copy ends.
-inline constexpr std::ptrdiff_t streaming_bytes = std::ptrdiff_t{16} << 20;
-
 template <class T>
 parameter parameter_of(const channel_values<T>& given) noexcept {
   return {reinterpret_cast<const std::byte*>(given.data()), given.is_list()};

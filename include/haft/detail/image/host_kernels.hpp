@@ -4,6 +4,7 @@
 #include <haft/detail/host_copy/kernels/convert_steps.hpp>
 #include <haft/detail/host_copy/kernels/levels.hpp>
 #include <haft/detail/image/color_math.hpp>
+#include <haft/detail/layout/arithmetic.hpp>
 
 #include <algorithm>
 #include <array>
@@ -17,174 +18,223 @@ using engine::store;
 /// The pixels that one lane of a vector makes.
 inline constexpr std::ptrdiff_t lane_pixels = lane_bytes / 4;
 
-/// Where a row's samples come from. A *window* is 16 bytes of a source row, out of which a shuffle picks the samples
-/// for some of a lane's pixels. The further those are apart, the more windows it takes.
-enum class gather : std::uint8_t {
-  singly,  ///< One at a time, for any strides.
-  one_window,
-  two_windows,
-  four_windows,
-  filtered,  ///< A wide filter has left one float for each pixel.
-};
-
-constexpr std::ptrdiff_t windows_of(gather by) noexcept {
-  return by == gather::singly || by == gather::filtered ? 0 : std::ptrdiff_t{1} << (static_cast<int>(by) - 1);
-}
-
-/// A table has one of these for each vector of a row: the pixels' pairs of weights, a shuffle for each window, and
-/// offsets in the source row. Those are of each window of each lane, or without windows of each pixel's two samples.
+/// A *window* is 16 bytes of a source row, out of which shuffles pick the samples for some of a lane's pixels. The
+/// further those are apart, the more windows it takes: 1, 2 or 4. With none, the samples are loaded one at a time.
+///
+/// A table has one of these entries for each vector of a row. It holds the pixels' pairs of weights, a shuffle for each
+/// window and component, and offsets in the source row. Those are of each lane's windows, or else of each sample.
 struct table_entry {
   std::ptrdiff_t width;  ///< Of a vector.
   std::ptrdiff_t windows;
+  std::ptrdiff_t members;  ///< The components that lie side by side in the windows.
 
-  constexpr std::ptrdiff_t shuffle_at(std::ptrdiff_t window) const noexcept { return width * (1 + window); }
-  constexpr std::ptrdiff_t offsets_at() const noexcept { return width * (1 + windows); }
+  constexpr std::ptrdiff_t shuffle_at(std::ptrdiff_t window, std::ptrdiff_t member) const noexcept {
+    return width * (1 + (window * members) + member);
+  }
+  constexpr std::ptrdiff_t offsets_at() const noexcept { return shuffle_at(windows, 0); }
   constexpr std::ptrdiff_t bytes() const noexcept {
-    const std::ptrdiff_t offsets = windows == 0 ? width / 2 : windows * width / lane_bytes;
+    const std::ptrdiff_t offsets = windows == 0 ? members * width / 2 : windows * width / lane_bytes;
     return offsets_at() + ((offsets * std::ptrdiff_t{sizeof(std::ptrdiff_t)} + width - 1) / width * width);
   }
-};
-
-/// The samples of one component for one row of the result.
-struct component_rows {
-  const std::byte* table;  ///< Or the floats, if they are `filtered`.
-  const std::byte* upper;
-  const std::byte* lower;
-  float upper_gain;
-  float lower_gain;
-  float bias;
-};
-
-/// One row of pixels, which is at least a vector long. Its last vector overlaps the one before.
-struct pixel_row {
-  std::array<component_rows, 3> from;
-  std::array<std::byte*, 3> to;  ///< Floats. A grey destination has only the second.
-  std::ptrdiff_t pixels;
-  std::ptrdiff_t ahead;  ///< From this row of the destination to the next.
-  bool has_wide_samples;
-  bool is_grey;
-  color_math color;  ///< Its gains and biases are in `from` already.
-  std::array<float, 3> scale;
-  std::array<float, 3> bias;
 };
 
 /// 16-bit samples are multiplied as signed ones, after this has been taken off them.
 inline constexpr std::int32_t wide_sample_offset = 32768;
 
-template <gather By>
-struct make_pixels {
+/// One source row, filtered along its length. The last vector may run past the pixels.
+struct pair_row {
+  const std::byte* table;
+  const std::byte* from;
+  std::ptrdiff_t ahead;          ///< From this row to one that will be read soon.
+  std::array<std::byte*, 3> to;  ///< Floats, for each member.
+  std::ptrdiff_t pixels;
+  bool has_wide_samples;
+};
+
+template <std::ptrdiff_t Windows, std::size_t Members>
+struct filter_pairs {
   template <class Isa>
-  HAFT_DETAIL_INLINE static void run(const pixel_row& shared) noexcept {
-    // With its tests out of the loop, the compiler keeps more in registers.
-    if (shared.has_wide_samples || shared.is_grey || shared.color.components == 1) {
-      loop<Isa, false>(shared);
-    } else {
-      loop<Isa, true>(shared);
+  HAFT_DETAIL_INLINE static void run(const pair_row& shared) noexcept {
+    constexpr table_entry parts{Isa::width, Windows, Members};
+    const pair_row row = shared;
+    const std::byte* entry = row.table;
+    for (std::ptrdiff_t at = 0; at < 4 * row.pixels; at += std::ptrdiff_t{Isa::width}, entry += parts.bytes()) {
+      const auto* const offsets = reinterpret_cast<const std::ptrdiff_t*>(entry + parts.offsets_at());
+      typename Isa::vector pairs[Members]{};  // NOLINT(modernize-avoid-c-arrays): std::array drops a vector's attribute
+      if constexpr (Windows == 0) {
+        for (std::size_t k = 0; k < Members; ++k) load_singly<Isa>(pairs[k], row, offsets + (k * Isa::width / 2));
+      }
+      HAFT_DETAIL_UNROLL(4)
+      for (std::ptrdiff_t window = 0; window < Windows; ++window) {
+        typename Isa::vector bytes;
+        Isa::load_lanes(bytes, row.from, offsets + window, Windows);
+        if (window % 2 == 0)
+          engine::prefetch(row.from, row.ahead, offsets[window * std::ptrdiff_t{Isa::width} / lane_bytes]);
+        HAFT_DETAIL_UNROLL(3)
+        for (std::size_t k = 0; k < Members; ++k) {
+          typename Isa::vector picked = bytes;
+          typename Isa::vector picks;
+          load(picks, entry + parts.shuffle_at(window, to_index(k)));
+          Isa::shuffle(picked, picks);
+          pairs[k] |= picked;
+        }
+      }
+      if (row.has_wide_samples) [[unlikely]] {
+        HAFT_DETAIL_UNROLL(3)
+        for (std::size_t k = 0; k < Members; ++k) pairs[k] ^= static_cast<long long>(0x8000800080008000U);
+      }
+      typename Isa::vector weights;
+      load(weights, entry);
+      HAFT_DETAIL_UNROLL(3)
+      for (std::size_t k = 0; k < Members; ++k) {
+        typename Isa::integers sums;
+        Isa::multiply_pairs(sums, pairs[k], weights);
+        store(row.to[k] + at, __builtin_convertvector(sums, typename Isa::floats));
+      }
     }
   }
 
  private:
-  /// `IsUsual` is for three components of 8 bits, and three channels.
-  template <class Isa, bool IsUsual>
-  HAFT_DETAIL_INLINE static void loop(const pixel_row& shared) noexcept {
+  template <class Isa>
+  HAFT_DETAIL_INLINE static void load_singly(typename Isa::vector& pairs, const pair_row& row,
+                                             const std::ptrdiff_t* offsets) noexcept {
+    engine::vec<std::uint16_t, Isa::width / 2> samples{};
+    HAFT_DETAIL_UNROLL(8)
+    for (std::size_t k = 0; k < Isa::width / 2; ++k) {
+      std::uint16_t one = std::to_integer<std::uint8_t>(row.from[offsets[k]]);
+      if (row.has_wide_samples) load(one, row.from + offsets[k]);
+      samples[k] = one;
+    }
+    pairs = typename Isa::vector(samples);
+  }
+};
+
+/// One row of the result, which is at least a vector long. Each component is a blend of two rows of floats.
+struct pixel_row {
+  struct blend {
+    float upper;
+    float lower;
+    float bias;
+  };
+
+  std::array<const std::byte*, 3> upper;
+  std::array<const std::byte*, 3> lower;
+  std::array<blend, 2> blends;   ///< For each size class. They take the place of the gains and biases of `color`.
+  std::array<std::byte*, 3> to;  ///< Floats. A grey destination has only the second.
+  std::ptrdiff_t pixels;
+  std::ptrdiff_t ahead;  ///< From this row of the destination to the next.
+  bool streams;          ///< Its stores may bypass the cache.
+  bool is_grey;
+  color_math color;
+  std::array<float, 3> scale;
+  std::array<float, 3> bias;
+};
+
+// NOLINTBEGIN(modernize-avoid-c-arrays): std::array would drop a vector's attribute
+struct make_pixels {
+  template <class Isa>
+  HAFT_DETAIL_INLINE static void run(const pixel_row& row) noexcept {
+    const maker<Isa> with(row);
+    constexpr std::ptrdiff_t width = Isa::width;
+    const std::ptrdiff_t last = (4 * row.pixels) - width;
+    std::ptrdiff_t at = 0;
+    const auto is_aligned = [](const std::byte* to) { return engine::bytes_to_boundary(to, engine::cache_line) == 0; };
+    if (row.streams && !row.is_grey && is_aligned(row.to[0]) && is_aligned(row.to[1])) {
+      for (; at <= last; at += width) with.make(at, row.color.components, row.color.mixes, false, true);
+    } else if (!row.is_grey && row.color.components == 3 && row.color.mixes) {
+      for (; at <= last; at += width) with.make(at, 3, true, false);
+    } else if (!row.color.mixes) {
+      for (; at <= last; at += width) with.make(at, 3, false, false);
+    }
+    for (; at < last + width; at += width)
+      with.make(std::min(at, last), row.color.components, row.color.mixes, row.is_grey);
+  }
+
+ private:
+  /// The row's values, in registers as far as they go.
+  template <class Isa>
+  class maker {
     using floats = typename Isa::floats;
-    constexpr std::ptrdiff_t count = Isa::width / 4;
-    constexpr std::ptrdiff_t entry = table_entry{Isa::width, windows_of(By)}.bytes();
-    const pixel_row row = shared;
-    const bool is_wide = !IsUsual && row.has_wide_samples;
-    for (std::ptrdiff_t next = 0, in_table = 0; next < row.pixels; next += count, in_table += entry) {
-      const std::ptrdiff_t at = 4 * std::min(next, row.pixels - count);
-      const std::ptrdiff_t place = By == gather::filtered ? at : in_table;
+
+   public:
+    HAFT_DETAIL_INLINE explicit maker(const pixel_row& row) noexcept : ahead_(row.ahead) {
+      HAFT_DETAIL_UNROLL(4)
+      for (std::size_t k = 0; k < 4; ++k) {
+        Isa::broadcast(mix_[k], row.color.mix[k]);
+        if (k == 3) break;
+        upper_[k] = row.upper[k];
+        lower_[k] = row.lower[k];
+        to_[k] = row.to[k];
+        Isa::broadcast(scale_[k], row.scale[k]);
+        Isa::broadcast(bias_[k], row.bias[k]);
+        if (k == 2) continue;
+        Isa::broadcast(blends_[k][0], row.blends[k].bias);
+        Isa::broadcast(blends_[k][1], row.blends[k].upper);
+        Isa::broadcast(blends_[k][2], row.blends[k].lower);
+      }
+      Isa::broadcast(white_, 255);
+    }
+
+    HAFT_DETAIL_INLINE void make(std::ptrdiff_t at, std::size_t components, bool mixes, bool is_grey,
+                                 bool streams = false) const noexcept {
       floats red;
       floats green{};
       floats blue{};
-      sample<Isa>(red, row.from[0], place, is_wide);
-      if (IsUsual || row.color.components != 1) {
-        sample<Isa>(green, row.from[1], place, is_wide);
-        sample<Isa>(blue, row.from[2], place, is_wide);
+      blend<0>(red, at);
+      if (components == 3) {
+        blend<1>(green, at);
+        blend<2>(blue, at);
       }
-      if (row.color.mixes) {
-        const floats luma = red;
-        const floats difference = green;
-        red = luma + (blue * row.color.mix[0]);
-        green = luma + (difference * row.color.mix[1]) + (blue * row.color.mix[2]);
-        blue = luma + (difference * row.color.mix[3]);
+      if (mixes) {
+        const floats b = green;
+        const floats c = blue;
+        green = blue = red;
+        Isa::add_product(red, c, mix_[0]);
+        Isa::add_product(green, b, mix_[1]);
+        Isa::add_product(green, c, mix_[2]);
+        Isa::add_product(blue, b, mix_[3]);
       }
-      put<Isa>(row, 1, at, green);
-      if (IsUsual || !row.is_grey) {
-        put<Isa>(row, 0, at, red);
-        put<Isa>(row, 2, at, blue);
+      put<1>(green, at, streams);
+      if (is_grey) return;
+      put<0>(red, at, streams);
+      put<2>(blue, at, streams);
+    }
+
+   private:
+    template <std::size_t Component>
+    HAFT_DETAIL_INLINE void blend(floats& made, std::ptrdiff_t at) const noexcept {
+      constexpr std::size_t size = size_class(Component);
+      floats upper;
+      floats lower;
+      load(upper, upper_[Component] + at);
+      load(lower, lower_[Component] + at);
+      made = blends_[size][0];
+      Isa::add_product(made, blends_[size][1], upper);
+      Isa::add_product(made, blends_[size][2], lower);
+    }
+
+    template <std::size_t Channel>
+    HAFT_DETAIL_INLINE void put(floats& values, std::ptrdiff_t at, bool streams) const noexcept {
+      Isa::clamp(values, floats{}, white_);
+      engine::conversion_steps<Isa>::multiply_add(values, scale_[Channel], bias_[Channel]);
+      if (streams) {
+        Isa::stream(to_[Channel] + at, typename Isa::vector(values));
+      } else {
+        engine::prefetch(to_[Channel], ahead_, at);
+        store(to_[Channel] + at, values);
       }
     }
-  }
 
-  template <class Isa>
-  HAFT_DETAIL_INLINE static void put(const pixel_row& row, std::size_t channel, std::ptrdiff_t at,
-                                     typename Isa::floats& values) noexcept {
-    using floats = typename Isa::floats;
-    Isa::clamp(values, floats{}, 255.F - floats{});
-    engine::conversion_steps<Isa>::multiply_add(values, row.scale[channel] - floats{}, row.bias[channel] - floats{});
-    engine::prefetch(row.to[channel] + at, row.ahead);
-    store(row.to[channel] + at, values);
-  }
-
-  template <class Isa>
-  HAFT_DETAIL_INLINE static void sample(typename Isa::floats& values, const component_rows& from, std::ptrdiff_t place,
-                                        [[maybe_unused]] bool is_wide) noexcept {
-    using floats = typename Isa::floats;
-    const std::byte* const entry = from.table + place;
-    if constexpr (By == gather::filtered) {
-      load(values, entry);
-      values = (values * from.upper_gain) + from.bias;
-    } else {
-      typename Isa::vector weights;
-      typename Isa::vector upper;
-      typename Isa::vector lower;
-      load(weights, entry);
-      pairs<Isa>(upper, from.upper, entry, is_wide);
-      pairs<Isa>(lower, from.lower, entry, is_wide);
-      if (is_wide) {
-        constexpr auto signs = static_cast<long long>(0x8000800080008000U);
-        upper ^= signs;
-        lower ^= signs;
-      }
-      typename Isa::integers above;
-      typename Isa::integers below;
-      Isa::multiply_pairs(above, upper, weights);
-      Isa::multiply_pairs(below, lower, weights);
-      values = (__builtin_convertvector(above, floats) * from.upper_gain) + from.bias +
-               (__builtin_convertvector(below, floats) * from.lower_gain);
-    }
-  }
-
-  /// Each pixel's two samples in a row, as 16-bit integers.
-  template <class Isa>
-  HAFT_DETAIL_INLINE static void pairs(typename Isa::vector& found, const std::byte* row, const std::byte* entry,
-                                       [[maybe_unused]] bool is_wide) noexcept {
-    constexpr table_entry parts{Isa::width, windows_of(By)};
-    const auto* const offsets = reinterpret_cast<const std::ptrdiff_t*>(entry + parts.offsets_at());
-    if constexpr (By == gather::singly) {
-      engine::vec<std::uint16_t, Isa::width / 2> samples{};
-      HAFT_DETAIL_UNROLL(8)
-      for (std::size_t k = 0; k < Isa::width / 2; ++k) {
-        std::uint16_t one = std::to_integer<std::uint8_t>(row[offsets[k]]);
-        if (is_wide) load(one, row + offsets[k]);
-        samples[k] = one;
-      }
-      found = typename Isa::vector(samples);
-    } else {
-      found = typename Isa::vector{};
-      HAFT_DETAIL_UNROLL(4)
-      for (std::ptrdiff_t window = 0; window < parts.windows; ++window) {
-        typename Isa::vector bytes;
-        typename Isa::vector picks;
-        Isa::load_lanes(bytes, row, offsets + window, parts.windows);
-        load(picks, entry + parts.shuffle_at(window));
-        Isa::shuffle(bytes, picks);
-        found |= bytes;
-      }
-    }
-  }
+    floats blends_[2][3];
+    floats mix_[4];
+    floats scale_[3];
+    floats bias_[3];
+    floats white_;
+    const std::byte* upper_[3];
+    const std::byte* lower_[3];
+    std::byte* to_[3];
+    std::ptrdiff_t ahead_;
+  };
 };
 
 /// A weighted sum of rows of samples.
@@ -192,6 +242,7 @@ struct row_sum {
   const std::byte* first;
   std::ptrdiff_t row_step;     ///< In bytes.
   std::ptrdiff_t sample_step;  ///< Likewise.
+  std::ptrdiff_t ahead;        ///< From these rows to those of the next sum.
   std::ptrdiff_t samples;
   std::span<const float> weights;
   std::byte* sums;  ///< Floats.
@@ -204,21 +255,27 @@ struct sum_rows {
     constexpr std::ptrdiff_t block = Isa::width;  // four vectors
     const row_sum job = shared;
     if (job.samples < block || job.sample_step != sizeof(Sample)) {
-      singly(job);
+      singly(shared);
       return;
     }
     for (std::ptrdiff_t next = 0; next < job.samples; next += block) {
       const std::ptrdiff_t at = std::min(next, job.samples - block);
-      typename Isa::floats sums[4]{};  // NOLINT(modernize-avoid-c-arrays): std::array would drop the vector's attribute
-      for (std::size_t row = 0; row < job.weights.size(); ++row) {
-        const std::byte* const from =
-            job.first + (static_cast<std::ptrdiff_t>(row) * job.row_step) + (at * job.sample_step);
+      typename Isa::floats sums[4];
+      HAFT_DETAIL_UNROLL(4)
+      for (std::size_t k = 0; k < 4; ++k) sums[k] = typename Isa::floats{};
+      std::ptrdiff_t offset = at * std::ptrdiff_t{sizeof(Sample)};
+      for (const float one : job.weights) {
+        typename Isa::floats weight;
+        Isa::broadcast(weight, one);
         HAFT_DETAIL_UNROLL(4)
         for (std::size_t k = 0; k < 4; ++k) {
           typename Isa::floats values;
-          engine::conversion_steps<Isa>::template read<Sample>(values, from + (k * Isa::width / 4 * sizeof(Sample)));
-          sums[k] += values * job.weights[row];
+          engine::conversion_steps<Isa>::template read<Sample>(
+              values, job.first + offset + (k * Isa::width / 4 * sizeof(Sample)));
+          Isa::add_product(sums[k], values, weight);
         }
+        engine::prefetch(job.first, job.ahead, offset);
+        offset += job.row_step;
       }
       HAFT_DETAIL_UNROLL(4)
       for (std::size_t k = 0; k < 4; ++k) store(job.sums + (4 * at) + (k * Isa::width), sums[k]);
@@ -239,37 +296,37 @@ struct sum_rows {
   }
 };
 
-using pixel_kernel = void (*)(const pixel_row&) noexcept;
+// NOLINTEND(modernize-avoid-c-arrays)
+
+using pair_kernel = void (*)(const pair_row&) noexcept;
 using sum_kernel = void (*)(const row_sum&) noexcept;
 
 struct resample_kernels {
-  struct for_pixels {
-    pixel_kernel run;      ///< Null if the level lacks it.
-    std::ptrdiff_t width;  ///< Of its vectors.
-  };
-
-  std::array<for_pixels, 5> pixels;  ///< For each `gather`.
-  std::array<sum_kernel, 2> sums;    ///< For samples of one byte, and of two.
-
-  const for_pixels& operator[](gather by) const noexcept { return pixels[static_cast<std::size_t>(by)]; }
+  std::ptrdiff_t width;  ///< Of a vector. The kernels that use no windows have only one lane.
+  /// For 0, 1, 2 and 4 windows, and for 1 to 3 members. The last three are null at a level that shuffles no bytes.
+  std::array<std::array<pair_kernel, 3>, 4> pairs;
+  std::array<sum_kernel, 2> sums;  ///< For samples of one byte, and of two.
+  void (*pixels)(const pixel_row&) noexcept;
 };
 
-template <class Isa, gather By>
-constexpr resample_kernels::for_pixels pixel_kernel_of() noexcept {
-  if constexpr (windows_of(By) == 0 || Isa::shuffles) {
-    return {Isa::template enter<make_pixels<By>, const pixel_row&>, Isa::width};
+template <class Isa, std::ptrdiff_t Windows>
+constexpr std::array<pair_kernel, 3> pair_kernels() noexcept {
+  if constexpr (Windows == 0 || Isa::shuffles) {
+    return {Isa::template enter<filter_pairs<Windows, 1>, const pair_row&>,
+            Isa::template enter<filter_pairs<Windows, 2>, const pair_row&>,
+            Isa::template enter<filter_pairs<Windows, 3>, const pair_row&>};
   }
-  return {nullptr, Isa::width};
+  return {};
 }
 
 /// The kernels that shuffle no bytes come from `Plain`.
 template <class Isa, class Plain = Isa>
 inline constexpr resample_kernels resample_kernels_of{
-    {pixel_kernel_of<engine::baseline_isa, gather::singly>(), pixel_kernel_of<Isa, gather::one_window>(),
-     pixel_kernel_of<Isa, gather::two_windows>(), pixel_kernel_of<Isa, gather::four_windows>(),
-     pixel_kernel_of<Plain, gather::filtered>()},
+    Isa::width,
+    {pair_kernels<engine::baseline_isa, 0>(), pair_kernels<Isa, 1>(), pair_kernels<Isa, 2>(), pair_kernels<Isa, 4>()},
     {Plain::template enter<sum_rows<std::uint8_t>, const row_sum&>,
-     Plain::template enter<sum_rows<std::uint16_t>, const row_sum&>}};
+     Plain::template enter<sum_rows<std::uint16_t>, const row_sum&>},
+    Plain::template enter<make_pixels, const pixel_row&>};
 
 /// For a level that this processor has.
 inline const resample_kernels& resample_kernels_at([[maybe_unused]] engine::vector_level level) noexcept {

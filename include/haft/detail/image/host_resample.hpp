@@ -39,6 +39,7 @@ class band_writer {
     } else {
       write_pixels(wide_sampler(source_, kernels_, room_), pixels);
     }
+    if (streams()) engine::finish_streaming();
   }
 
  private:
@@ -81,8 +82,10 @@ class band_writer {
            (!conversion.has_lists() || conversion.axis <= 1);
   }
 
+  bool streams() const noexcept { return 4 * call_.destination.layout.count() >= engine::streaming_bytes; }
+
   pixel_row start_row(bool converts) const noexcept {
-    pixel_row row{{}, {}, 0, 0, source_.sample_bytes == 2, extent(1) == 1, job_.color, {1, 1, 1}, {}};
+    pixel_row row{{}, {}, {}, {}, 0, 0, converts && streams(), extent(1) == 1, job_.color, {1, 1, 1}, {}};
     const element_conversion& conversion = call_.request.conversion;
     for (std::size_t k = 0; converts && k < 3; ++k) {
       const std::size_t index = conversion.axis == 0 ? static_cast<std::size_t>(image_) : row.is_grey ? 0 : k;
@@ -95,8 +98,7 @@ class band_writer {
   /// `pixels` is in the source's axes, from the corner of what is visible.
   template <class Sampler>
   void write_pixels(Sampler&& sampler, const image::rectangle& pixels) noexcept {
-    const auto [kernel, width] = kernels_[sampler.by()];
-    const std::ptrdiff_t vector = width / 4;
+    const std::ptrdiff_t vector = kernels_.width / 4;
     // Where the copy engine has to transpose, a staged tile is tall enough to fill lines of the destination.
     const std::ptrdiff_t staged_rows =
         stride(source_.is_transposed ? 2 : 3) > stride(source_.is_transposed ? 3 : 2) ? 16 : 1;
@@ -126,7 +128,7 @@ class band_writer {
         for (std::int64_t y = 0; y < rows; ++y) {
           for (std::size_t k = 0; k < 3; ++k) row.to[k] = first + (y * row_bytes) + (to_index(k) * channel_bytes);
           sampler.aim(top + y, row);
-          kernel(row);
+          kernels_.pixels(row);
         }
         if (direct) continue;
         convert(first, source_.is_transposed ? values<4>{0, plane, 1, row.pixels} : values<4>{0, plane, row.pixels, 1},

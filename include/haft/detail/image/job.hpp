@@ -15,9 +15,6 @@ struct sample_walk {
   std::int64_t y;
 };
 
-/// The first component has one size, and the other two another.
-constexpr std::size_t size_class(std::size_t component) noexcept { return component == 0 ? 0 : 1; }
-
 struct resample_job {
   image::transform placed;
   image::rectangle visible;  ///< The destination's pixels that are not border. The samplings count from its corner.

@@ -1,4 +1,5 @@
-// The bilinear and nearest filters on the host. The kernel picks each pixel's samples straight out of the source.
+// The bilinear and nearest filters on the host. Each source row that is needed is filtered along its length once, and
+// kept for as long as rows of the result are blended from it.
 #pragma once
 
 #include <haft/detail/host_copy/scratch.hpp>
@@ -12,115 +13,158 @@ namespace haft::detail::imaging {
 class pair_sampler {
  public:
   pair_sampler(const host_source& source, const resample_kernels& kernels, engine::scratch& room) noexcept
-      : source_(source), tables_(room->gathered.data()) {
-    for (const gather fewer : {gather::four_windows, gather::two_windows, gather::one_window}) {
-      if (kernels[fewer].run != nullptr && suffices(windows_of(fewer))) by_ = fewer;
-    }
-    entry_ = {kernels[by_].width, windows_of(by_)};
-    for (std::size_t k = 0; k < source.count; ++k) {
-      const auto is_like = [&](const host_component& other) {
-        return other.x_step == source.components[k].x_step && other.sampling.x == source.components[k].sampling.x;
-      };
-      table_of_[k] = k != 0 && is_like(source.components[k - 1]) ? table_of_[k - 1] : table_count_++;
-    }
-  }
-
-  gather by() const noexcept { return by_; }
-  std::ptrdiff_t most_pixels() const noexcept { return table_bytes() / entry_.bytes() * (entry_.width / 4); }
-
-  void start(strip columns, pixel_row& row) const noexcept {
-    for (std::size_t k = 0; k < source_.count; ++k) {
-      std::byte* const table = tables_ + (table_of_[k] * table_bytes());
-      row.from[k].table = table;
-      if (k == 0 || table_of_[k] != table_of_[k - 1]) fill_table(table, source_.components[k], columns);
+      : source_(source), vector_(kernels.width / 4), tables_(room->gathered.data()) {
+    for (std::size_t k = 0; k < source.groups().size(); ++k) {
+      const component_group& group = source.groups()[k];
+      std::size_t choice = 0;
+      for (const std::size_t fewer : {3U, 2U, 1U}) {
+        if (kernels.pairs[fewer][0] != nullptr && suffices(group, std::ptrdiff_t{1} << (fewer - 1))) choice = fewer;
+      }
+      passes_[k] = {
+          kernels.pairs[choice][group.count - 1],
+          {choice == 0 ? lane_bytes : kernels.width, (1 << choice) / 2, static_cast<std::ptrdiff_t>(group.count)}};
+      table_bytes_ += passes_[k].table_bytes(vector_);
     }
   }
 
-  void aim(std::int64_t y, pixel_row& row) const noexcept {
-    constexpr float per_weight = 1.F / sample_pair::whole;
-    for (std::size_t k = 0; k < source_.count; ++k) {
-      const host_component& from = source_.components[k];
-      const sample_pair rows = sample_pair::of(from.sampling.y, y, is_nearest());
-      const float gain = source_.color.gain[size_class(k)];
-      component_rows& to = row.from[k];
-      to.upper = from.row(rows.first);
-      to.lower = from.row(rows.second);
-      to.upper_gain = static_cast<float>(sample_pair::whole - rows.weight) * per_weight * per_weight * gain;
-      to.lower_gain = static_cast<float>(rows.weight) * per_weight * per_weight * gain;
-      to.bias = source_.color.bias[size_class(k)] + (row.has_wide_samples ? gain * wide_sample_offset : 0);
+  std::ptrdiff_t most_pixels() const noexcept { return std::min(buffer_bytes / table_bytes_ * vector_, longest_strip); }
+
+  void start(strip columns, pixel_row& /*row*/) noexcept {
+    pixels_ = (columns.pixels + vector_ - 1) / vector_ * vector_;
+    std::byte* table = tables_;
+    for (std::size_t k = 0; k < source_.groups().size(); ++k) {
+      passes_[k].table = table;
+      passes_[k].kept = {-1, -1};
+      fill_table(table, passes_[k].entry, source_.groups()[k], columns);
+      table += passes_[k].table_bytes(pixels_);
     }
   }
 
- private:
-  bool is_nearest() const noexcept { return source_.filter == image::filter::nearest; }
-
-  std::ptrdiff_t table_bytes() const noexcept {
-    return engine::schedule::buffer_bytes / table_count_ / engine::cache_line * engine::cache_line;
-  }
-
-  /// Whether so many windows hold the samples of any lane, without reaching beyond a row's first and last samples.
-  bool suffices(std::ptrdiff_t windows) const noexcept {
-    return std::all_of(source_.components.begin(), source_.components.begin() + to_index(source_.count),
-                       [&](const host_component& of) {
-                         const axis_sampling& x = of.sampling.x;
-                         if (of.pace() >= lane_bytes || !source_.may_read_gaps(of)) return false;
-                         const std::int64_t apart =
-                             floor_of((x.step * ((lane_pixels / windows) - 1)) + one_sample - 1) + 1;
-                         return (apart * of.pace()) + source_.sample_bytes <= lane_bytes &&
-                                ((x.samples - 1) * of.pace()) + source_.sample_bytes >= lane_bytes;
-                       });
-  }
-
-  /// A strip that is shorter than a vector repeats its last pixel.
-  void fill_table(std::byte* entry, const host_component& of, strip columns) const noexcept {
-    const std::ptrdiff_t count = entry_.width / 4;
-    for (std::ptrdiff_t next = 0; next < columns.pixels; next += count, entry += entry_.bytes()) {
-      const std::ptrdiff_t at = std::max<std::ptrdiff_t>(std::min(next, columns.pixels - count), 0);
-      std::memset(entry + entry_.shuffle_at(0), 0x80, static_cast<std::size_t>(entry_.windows * entry_.width));
-      for (std::ptrdiff_t lane = 0; lane < count / lane_pixels; ++lane) {
-        std::array<std::ptrdiff_t, 2 * lane_pixels> offsets{};
-        std::array<std::int16_t, 2 * lane_pixels> weights{};
-        for (std::size_t k = 0; k < lane_pixels; ++k) {
-          const std::ptrdiff_t pixel =
-              std::min(at + (lane * lane_pixels) + static_cast<std::ptrdiff_t>(k), columns.pixels - 1);
-          const sample_pair samples = sample_pair::of(of.sampling.x, columns.first + pixel, is_nearest());
-          offsets[2 * k] = static_cast<std::ptrdiff_t>(samples.first) * of.x_step;
-          offsets[(2 * k) + 1] = static_cast<std::ptrdiff_t>(samples.second) * of.x_step;
-          weights[2 * k] = static_cast<std::int16_t>(sample_pair::whole - samples.weight);
-          weights[(2 * k) + 1] = static_cast<std::int16_t>(samples.weight);
-        }
-        store(entry + (lane * lane_bytes), weights);
-        if (entry_.windows == 0) store(entry + entry_.offsets_at() + (lane * std::ptrdiff_t{sizeof offsets}), offsets);
-        for (std::ptrdiff_t window = 0; window < entry_.windows; ++window)
-          place_window(entry, of, lane, window, offsets);
+  void aim(std::int64_t y, pixel_row& row) noexcept {
+    constexpr float per_weight = 1.F / sample_pair::whole / sample_pair::whole;
+    for (std::size_t k = 0; k < source_.groups().size(); ++k) {
+      const component_group& group = source_.groups()[k];
+      const sample_pair rows = sample_pair::of(group.sampling.y, y, is_nearest());
+      const sample_pair next = sample_pair::of(group.sampling.y, y + 1, is_nearest());
+      const std::size_t upper = keep(passes_[k], group, rows.first, rows.second, next.first);
+      const std::size_t lower =
+          keep(passes_[k], group, rows.second, rows.first, std::max(next.second, rows.second + 1));
+      for (const auto& [component, lane] : group.members()) {
+        const std::size_t size = size_class(component);
+        const float gain = source_.color.gain[size];
+        row.upper[component] = filtered(component, upper);
+        row.lower[component] = filtered(component, lower);
+        row.blends[size] = {static_cast<float>(sample_pair::whole - rows.weight) * per_weight * gain,
+                            static_cast<float>(rows.weight) * per_weight * gain,
+                            source_.color.bias[size] + (is_wide() ? gain * wide_sample_offset : 0)};
       }
     }
   }
 
-  /// `offsets` are those of the lane's samples. Only little-endian processors have windows.
-  void place_window(std::byte* entry, const host_component& of, std::ptrdiff_t lane, std::ptrdiff_t window,
-                    const std::array<std::ptrdiff_t, 2 * lane_pixels>& offsets) const noexcept {
-    const auto count = offsets.size() >> std::countr_zero(static_cast<std::size_t>(entry_.windows));
+ private:
+  using lane_offsets = std::array<std::ptrdiff_t, 2 * lane_pixels>;
+  static constexpr std::ptrdiff_t buffer_bytes = engine::schedule::buffer_bytes;
+  static constexpr std::ptrdiff_t longest_strip = buffer_bytes / 6 / engine::cache_line * 16;
+
+  /// The work on one group.
+  struct pass {
+    pair_kernel kernel = nullptr;
+    table_entry entry{};
+    const std::byte* table = nullptr;
+    std::array<std::int64_t, 2> kept{};  ///< The source's rows that have been filtered.
+
+    std::ptrdiff_t table_bytes(std::ptrdiff_t pixels) const noexcept {
+      return pixels / (entry.width / 4) * entry.bytes();
+    }
+  };
+
+  bool is_nearest() const noexcept { return source_.filter == image::filter::nearest; }
+  bool is_wide() const noexcept { return source_.sample_bytes == 2; }
+
+  std::byte* filtered(std::size_t component, std::size_t slot) noexcept {
+    return rows_->staged.data() + (4 * pixels_ * static_cast<std::ptrdiff_t>((2 * component) + slot));
+  }
+
+  /// Gives the slot that has a row. If neither does, it takes the one that does not have `other`.
+  std::size_t keep(pass& by, const component_group& of, std::int64_t row, std::int64_t other,
+                   std::int64_t soon) noexcept {
+    if (by.kept[0] == row || by.kept[1] == row) return by.kept[0] == row ? 0 : 1;
+    const std::size_t slot = by.kept[0] == other ? 1 : 0;
+    by.kept[slot] = row;
+    pair_row job{by.table, of.row(row), static_cast<std::ptrdiff_t>((soon - row) * of.y_step), {}, pixels_, is_wide()};
+    for (std::size_t k = 0; k < of.count; ++k) job.to[k] = filtered(of.all[k].component, slot);
+    by.kernel(job);
+    return slot;
+  }
+
+  /// Whether so many windows hold the samples of any lane, without reaching beyond a row's first and last samples.
+  bool suffices(const component_group& of, std::ptrdiff_t windows) const noexcept {
+    if (of.pace() >= lane_bytes || !of.may_read_gaps) return false;
+    const axis_sampling& x = of.sampling.x;
+    const std::int64_t apart = floor_of((x.step * ((lane_pixels / windows) - 1)) + one_sample - 1) + 1;
+    const std::ptrdiff_t pixel = of.lanes * source_.sample_bytes;
+    return (apart * of.pace()) + pixel <= lane_bytes && ((x.samples - 1) * of.pace()) + pixel >= lane_bytes;
+  }
+
+  /// The strip's last pixel is repeated to fill a vector.
+  void fill_table(std::byte* entry, const table_entry& parts, const component_group& of, strip columns) const noexcept {
+    for (std::ptrdiff_t pixel = 0; pixel < pixels_; entry += parts.bytes()) {
+      for (std::ptrdiff_t lane = 0; lane < parts.width / lane_bytes; ++lane) {
+        lane_offsets offsets{};
+        for (std::size_t k = 0; k < lane_pixels; ++k, ++pixel) {
+          const sample_pair samples =
+              sample_pair::of(of.sampling.x, columns.first + std::min(pixel, columns.pixels - 1), is_nearest());
+          offsets[2 * k] = static_cast<std::ptrdiff_t>(samples.first) * of.x_step;
+          offsets[(2 * k) + 1] = static_cast<std::ptrdiff_t>(samples.second) * of.x_step;
+          store(entry + (lane * lane_bytes) + (4 * k),
+                std::array{static_cast<std::int16_t>(sample_pair::whole - samples.weight),
+                           static_cast<std::int16_t>(samples.weight)});
+        }
+        if (parts.windows == 0) place_samples(entry + parts.offsets_at(), of, offsets);
+        for (std::ptrdiff_t window = 0; window < parts.windows; ++window)
+          place_window(entry, parts, of, lane, window, offsets);
+      }
+    }
+  }
+
+  void place_samples(std::byte* to, const component_group& of, const lane_offsets& offsets) const noexcept {
+    for (const component_group::member one : of.members()) {
+      for (const std::ptrdiff_t offset : offsets)
+        store(std::exchange(to, to + sizeof offset), offset + (one.lane * source_.sample_bytes));
+    }
+  }
+
+  /// Only little-endian processors have windows.
+  void place_window(std::byte* entry, const table_entry& parts, const component_group& of, std::ptrdiff_t lane,
+                    std::ptrdiff_t window, const lane_offsets& offsets) const noexcept {
+    using shuffle = engine::vec<std::uint16_t, 2 * lane_pixels>;
+    const auto count = offsets.size() >> std::countr_zero(static_cast<std::size_t>(parts.windows));
     const std::size_t first = static_cast<std::size_t>(window) * count;
-    const std::ptrdiff_t end =
-        std::max<std::ptrdiff_t>(static_cast<std::ptrdiff_t>(of.sampling.x.samples - 1) * of.x_step, 0) +
-        source_.sample_bytes;
-    const std::ptrdiff_t start = std::min({offsets[first], offsets[first + count - 1], end - lane_bytes});
-    store(entry + entry_.offsets_at() + (((lane * entry_.windows) + window) * std::ptrdiff_t{sizeof start}), start);
-    std::byte* const picks = entry + entry_.shuffle_at(window) + (lane * lane_bytes);
-    const bool is_wide = source_.sample_bytes == 2;
-    for (std::size_t k = first; k < first + count; ++k) {
-      const std::ptrdiff_t low = offsets[k] - start;
-      store(picks + (2 * k), static_cast<std::uint16_t>(low | (is_wide ? low + 1 : 0x80) << 8));
+    const auto last_pixel =
+        std::max<std::ptrdiff_t>(static_cast<std::ptrdiff_t>(of.sampling.x.samples - 1) * of.x_step, 0);
+    const std::ptrdiff_t start = std::min(
+        {offsets[first], offsets[first + count - 1], last_pixel + (of.lanes * source_.sample_bytes) - lane_bytes});
+    store(entry + parts.offsets_at() + (((lane * parts.windows) + window) * std::ptrdiff_t{sizeof start}), start);
+
+    // A shuffle makes 0 of any index from 128 on.
+    const auto index = [&](std::size_t k) {
+      return static_cast<std::uint16_t>(k - first < count ? offsets[k] - start : 128);
+    };
+    const shuffle low{index(0), index(1), index(2), index(3), index(4), index(5), index(6), index(7)};
+    for (std::size_t k = 0; k < of.count; ++k) {
+      const shuffle own = low + static_cast<std::uint16_t>(of.all[k].lane * source_.sample_bytes);
+      store(entry + parts.shuffle_at(window, static_cast<std::ptrdiff_t>(k)) + (lane * lane_bytes),
+            shuffle(own | (is_wide() ? (own + 1) << 8 : shuffle{} + 0x8000)));
     }
   }
 
   const host_source& source_;
+  std::ptrdiff_t vector_;  // in pixels
   std::byte* tables_;
-  gather by_ = gather::singly;
-  table_entry entry_{};
-  std::array<std::ptrdiff_t, 3> table_of_{};  // components with the same offsets share one
-  std::ptrdiff_t table_count_ = 0;
+  std::ptrdiff_t table_bytes_ = 0;  // for each vector
+  engine::scratch rows_;            // `staged` has two filtered rows of each component
+  std::array<pass, 3> passes_{};
+  std::ptrdiff_t pixels_ = 0;  // of the strip, in whole vectors
 };
 
 }  // namespace haft::detail::imaging

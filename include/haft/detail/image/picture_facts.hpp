@@ -13,6 +13,9 @@ namespace haft::detail::imaging {
 /// The most pixels along an axis. Positions then fit in 64 bits with 32 of them for the fraction.
 inline constexpr std::int64_t largest_extent = std::int64_t{1} << 20;
 
+/// The first component has one size, and the other two another.
+constexpr std::size_t size_class(std::size_t component) noexcept { return component == 0 ? 0 : 1; }
+
 /// Strides count samples.
 struct component_facts {
   std::int64_t rows = 0;

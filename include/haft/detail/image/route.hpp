@@ -11,7 +11,7 @@ namespace haft::detail::imaging {
 struct device_hooks {
   result<bool> (*from_device)(const resample_call&) = nullptr;  ///< The pictures have the destination's reference type.
   result<bool> (*from_host)(const resample_call&) = nullptr;
-  const resample_kernels* on_host = &resample_kernels_at(engine::best_vector_level());  ///< Tests choose the level.
+  const resample_kernels* on_host = nullptr;
 };
 
 /// The windows of one picture, mapped for reading.

@@ -14,21 +14,14 @@ class wide_sampler {
   wide_sampler(const host_source& source, const resample_kernels& kernels, engine::scratch& room) noexcept
       : source_(source), sum_(kernels.sums[source.sample_bytes == 1 ? 0 : 1]), tables_(room->gathered.data()) {
     std::int64_t table_bytes = 0;
-    for (std::size_t k = 0; k < source.count; ++k) {
-      const host_component& leader = source.components[source.lanes.leader[k]];
-      const bool is_shared =
-          leader.pace() <= lane_pixels * source.sample_bytes &&
-          leader.pace() > (source.lanes.lanes_of(source.lanes.leader[k]) - 1) * source.sample_bytes &&
-          leader.sampling == source.components[k].sampling && source.may_read_gaps(leader);
-      pass& by = passes_[is_shared ? source.lanes.leader[k] : k];
-      by.members[by.member_count++] = {k, is_shared ? static_cast<std::size_t>(source.lanes.lane[k]) : 0};
-      by.lanes = std::max(by.lanes, static_cast<std::ptrdiff_t>(by.members[by.member_count - 1].lane) + 1);
-      if (is_shared) by.step = leader.pace() / source.sample_bytes;
-    }
-    for (std::size_t k = 0; k < source.count; ++k) {
+    for (std::size_t k = 0; k < source.groups().size(); ++k) {
+      const component_group& group = source.groups()[k];
+      const plane_sampling& sampling = group.sampling;
       pass& by = passes_[k];
-      if (by.member_count == 0) continue;
-      const plane_sampling& sampling = source.components[k].sampling;
+      // Along a long stride the samples are summed one at a time, which leaves no gaps between them.
+      const std::ptrdiff_t pace = group.pace() / source.sample_bytes;
+      if (group.may_read_gaps && pace >= group.lanes && pace <= lane_pixels) by.step = pace;
+      if (by.step < group.lanes) most_pixels_ = 0;
       by.filter = sampling.wide(source.filter);
       const std::int64_t taps = sample_span::most_samples(sampling.x, by.filter);
       by.chunks = static_cast<std::ptrdiff_t>(((taps * by.step) + by.advance() - 1) / by.advance());
@@ -41,31 +34,32 @@ class wide_sampler {
     most_pixels_ = std::min(most_pixels_, buffer_bytes / table_bytes);
   }
 
-  static gather by() noexcept { return gather::filtered; }
   std::ptrdiff_t most_pixels() const noexcept {
     return static_cast<std::ptrdiff_t>(fits_buffers() ? most_pixels_ : longest_strip);
   }
 
   void start(strip columns, pixel_row& row) noexcept {
     columns_ = columns;
-    std::byte* table = tables_;
-    for (std::size_t k = 0; k < source_.count; ++k) {
-      row.from[k] = {
-          filtered(k), nullptr, nullptr, source_.color.gain[size_class(k)], 0, source_.color.bias[size_class(k)]};
+    for (std::size_t k = 0; k < source_.color.components; ++k) {
+      row.upper[k] = row.lower[k] = filtered(k);
+      row.blends[size_class(k)] = {source_.color.gain[size_class(k)], 0, source_.color.bias[size_class(k)]};
       std::memset(filtered(k), 0, engine::cache_line);  // a strip may be shorter than a vector
-      if (passes_[k].member_count == 0 || !fits_buffers()) continue;
-      fill_table(passes_[k], source_.components[k], table);
+    }
+    std::byte* table = tables_;
+    for (std::size_t k = 0; k < source_.groups().size() && fits_buffers(); ++k) {
+      fill_table(passes_[k], source_.groups()[k], table);
       table += columns.pixels * passes_[k].entry_bytes();
     }
   }
 
   void aim(std::int64_t y, pixel_row& /*row*/) noexcept {
-    for (std::size_t k = 0; k < source_.count; ++k) {
-      if (!fits_buffers()) {
-        filter_singly(k, y);
-      } else if (passes_[k].member_count != 0) {
-        sum_down(passes_[k], source_.components[k], y);
-        filter_across(passes_[k]);
+    for (std::size_t k = 0; k < source_.groups().size(); ++k) {
+      const component_group& group = source_.groups()[k];
+      if (fits_buffers()) {
+        sum_down(passes_[k], group, y);
+        filter_across(passes_[k], group);
+      } else {
+        for (const component_group::member one : group.members()) filter_singly(group, one, y);
       }
     }
   }
@@ -76,16 +70,9 @@ class wide_sampler {
   static constexpr std::int64_t most_rows = 2048;
   static constexpr std::int64_t longest_strip = (buffer_bytes - (4 * most_rows)) / 12;
 
-  /// One component, or several that share each pixel's bytes. A pixel of the result is a sum of products of four
+  /// The work on one group. A pixel of the result is a sum of products of four
   /// floats, its *chunks*. Those have four samples of one component, two of two, or one of three or four.
   struct pass {
-    struct member {
-      std::size_t component;
-      std::size_t lane;
-    };
-    std::array<member, 3> members{};
-    std::size_t member_count = 0;
-    std::ptrdiff_t lanes = 0;
     std::ptrdiff_t step = 1;  ///< In floats of the sum, from one sample of a component to its next.
     std::ptrdiff_t chunks = 0;
     wide_filter filter = wide_filter::box;
@@ -106,7 +93,7 @@ class wide_sampler {
     return rows_->staged.data() + (4 * (most_rows + (to_index(component) * longest_strip)));
   }
 
-  void fill_table(pass& by, const host_component& of, std::byte* entry) const noexcept {
+  void fill_table(pass& by, const component_group& of, std::byte* entry) const noexcept {
     const std::int64_t first = sample_span(of.sampling.x, columns_.first, by.filter).first;
     const std::int64_t last = sample_span(of.sampling.x, columns_.first + columns_.pixels - 1, by.filter).last;
     const auto place = [&](std::int64_t sample) {
@@ -114,7 +101,7 @@ class wide_sampler {
     };
     by.table = entry;
     by.lowest = of.x_step < 0 ? last : first;
-    by.floats = (static_cast<std::ptrdiff_t>(last - first) * by.step) + by.lanes;
+    by.floats = (static_cast<std::ptrdiff_t>(last - first) * by.step) + of.lanes;
     std::memset(entry, 0, static_cast<std::size_t>(columns_.pixels * by.entry_bytes()));
     const std::ptrdiff_t weights_apart = by.step == 3 ? lane_pixels : by.step;
     for (std::ptrdiff_t pixel = 0; pixel < columns_.pixels; ++pixel, entry += by.entry_bytes()) {
@@ -125,28 +112,31 @@ class wide_sampler {
       for (std::int64_t sample = samples.first; sample <= samples.last; ++sample) {
         const float weight = samples.weight(sample) * per_total;
         std::byte* const to = entry + lane_bytes + (4 * (place(sample) - start) * weights_apart);
-        for (std::ptrdiff_t lane = 0; lane < by.lanes; ++lane) store(to + (4 * lane), weight);
+        for (std::ptrdiff_t lane = 0; lane < of.lanes; ++lane) store(to + (4 * lane), weight);
       }
     }
   }
 
-  void sum_down(const pass& by, const host_component& of, std::int64_t y) noexcept {
+  void sum_down(const pass& by, const component_group& of, std::int64_t y) noexcept {
     const sample_span rows(of.sampling.y, y, by.filter);
     const std::span weights(reinterpret_cast<float*>(rows_->staged.data()),
                             static_cast<std::size_t>(rows.last - rows.first + 1));
     const float per_total = 1 / rows.total_weight();
     for (std::size_t k = 0; k < weights.size(); ++k) weights[k] = rows.weight(rows.first + to_index(k)) * per_total;
     std::byte* const sums = rows_->gathered.data();
-    sum_({of.row(rows.first) + (by.lowest * of.x_step), of.y_step, of.pace() / by.step, by.floats, weights, sums});
+    const auto ahead = static_cast<std::ptrdiff_t>((floor_of(of.sampling.y.step) + 1) * of.y_step);
+    sum_({of.row(rows.first) + (by.lowest * of.x_step), of.y_step, of.pace() / by.step, ahead, by.floats, weights,
+          sums});
     std::memset(sums + (4 * by.floats), 0, static_cast<std::size_t>(4 * ((by.chunks * by.advance()) + 1)));
   }
 
-  void filter_across(const pass& shared) noexcept {
+  void filter_across(const pass& shared, const component_group& group) noexcept {
     const pass by = shared;
+    const component_group of = group;
     const std::byte* const sums = rows_->gathered.data();
     const std::byte* entry = by.table;
     std::array<std::byte*, 3> to{};
-    for (std::size_t k = 0; k < by.member_count; ++k) to[k] = filtered(by.members[k].component);
+    for (std::size_t k = 0; k < of.count; ++k) to[k] = filtered(of.all[k].component);
     for (std::ptrdiff_t pixel = 0, pixels = columns_.pixels; pixel < pixels; ++pixel, entry += by.entry_bytes()) {
       std::ptrdiff_t start = 0;
       load(start, entry);
@@ -160,12 +150,11 @@ class wide_sampler {
       }
       if (by.step <= 2) total += __builtin_shufflevector(total, total, 2, 3, 0, 1);
       if (by.step == 1) total += __builtin_shufflevector(total, total, 1, 0, 3, 2);
-      for (std::size_t k = 0; k < by.member_count; ++k) store(to[k] + (4 * pixel), float{total[by.members[k].lane]});
+      for (std::size_t k = 0; k < of.count; ++k) store(to[k] + (4 * pixel), float{total[of.all[k].lane]});
     }
   }
 
-  void filter_singly(std::size_t component, std::int64_t y) noexcept {
-    const host_component& of = source_.components[component];
+  void filter_singly(const component_group& of, component_group::member one, std::int64_t y) noexcept {
     const wide_filter filter = of.sampling.wide(source_.filter);
     const sample_span rows(of.sampling.y, y, filter);
     for (std::ptrdiff_t pixel = 0; pixel < columns_.pixels; ++pixel) {
@@ -174,14 +163,14 @@ class wide_sampler {
       for (std::int64_t row = rows.first; row <= rows.last; ++row) {
         double across = 0;
         for (std::int64_t column = columns.first; column <= columns.last; ++column) {
-          const std::byte* const at = of.row(row) + (column * of.x_step);
+          const std::byte* const at = of.row(row) + (column * of.x_step) + (one.lane * source_.sample_bytes);
           std::uint16_t sample = std::to_integer<std::uint8_t>(*at);
           if (source_.sample_bytes == 2) load(sample, at);
           across += sample * static_cast<double>(columns.weight(column));
         }
         total += across * static_cast<double>(rows.weight(row));
       }
-      store(filtered(component) + (4 * pixel),
+      store(filtered(one.component) + (4 * pixel),
             static_cast<float>(total) / (rows.total_weight() * columns.total_weight()));
     }
   }

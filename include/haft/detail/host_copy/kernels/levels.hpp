@@ -8,6 +8,9 @@
 // NOLINTBEGIN(misc-const-correctness): it does not see what an asm statement writes
 namespace haft::detail::engine {
 
+/// From so many bytes of output on, little of it would still be in any cache when the copy ends.
+inline constexpr std::ptrdiff_t streaming_bytes = std::ptrdiff_t{16} << 20;
+
 #if defined(HAFT_DETAIL_X86_64)
 
 using baseline_isa = sse2;
@@ -18,7 +21,7 @@ enum class vector_level { baseline, ssse3, avx2, avx512 };
 struct processor {
   bool ssse3;
   bool avx2;
-  bool f16c;
+  bool f16c_and_fma;
   bool avx512;
 
   static processor here() noexcept {
@@ -28,14 +31,15 @@ struct processor {
     unsigned features = 0;
     asm volatile("cpuid" : "+a"(leaf), "=c"(features) : : "rbx", "rdx");
     return {
-        __builtin_cpu_supports("ssse3") != 0, __builtin_cpu_supports("avx2") != 0, (features >> 29 & 1U) != 0,
+        __builtin_cpu_supports("ssse3") != 0, __builtin_cpu_supports("avx2") != 0,
+        (features >> 29 & features >> 12 & 1U) != 0,
         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq")};
   }
 
   /// Each level also runs kernels of those below it.
   constexpr vector_level level() const noexcept {
     if (!ssse3) return vector_level::baseline;
-    if (!avx2 || !f16c) return vector_level::ssse3;
+    if (!avx2 || !f16c_and_fma) return vector_level::ssse3;
     return avx512 ? vector_level::avx512 : vector_level::avx2;
   }
 };

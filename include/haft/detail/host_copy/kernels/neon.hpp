@@ -61,6 +61,10 @@ struct neon : portable<16> {
         : "w"(pairs), "w"(weights));
   }
 
+  HAFT_DETAIL_INLINE static void add_product(floats& sums, const floats& values, const floats& factors) noexcept {
+    asm("fmla %0.4s, %1.4s, %2.4s" : "+w"(sums) : "w"(values), "w"(factors));
+  }
+
   HAFT_DETAIL_INLINE static void clamp(floats& values, const floats& lowest, const floats& highest) noexcept {
     asm("fmax %0.4s, %0.4s, %1.4s\n\tfmin %0.4s, %0.4s, %2.4s" : "+&w"(values) : "w"(lowest), "w"(highest));
   }

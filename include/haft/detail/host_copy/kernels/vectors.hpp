@@ -174,7 +174,7 @@ struct portable {
     store(to, one);
   }
 
-  /// Within each lane, byte k becomes byte `picks[k]`, or zero if that is 128.
+  /// Within each lane, byte k becomes byte `picks[k]`, or zero if that is 128 or more.
   static void shuffle(vector& bytes, const vector& picks) noexcept {
     const auto from = vec<std::uint8_t, Width>(bytes);
     auto to = vec<std::uint8_t, Width>(picks);
@@ -187,6 +187,14 @@ struct portable {
     using naturals = vec<std::uint32_t, Width / 4>;
     sums = ((integers(naturals(pairs) << 16) >> 16) * (integers(naturals(weights) << 16) >> 16)) +
            ((integers(pairs) >> 16) * (integers(weights) >> 16));
+  }
+
+  /// Each wide level has its own, or g++ would put the vector together element by element.
+  HAFT_DETAIL_INLINE static void broadcast(floats& all, float value) noexcept { all = value - floats{}; }
+
+  /// The product may or may not be rounded before it is added.
+  HAFT_DETAIL_INLINE static void add_product(floats& sums, const floats& values, const floats& factors) noexcept {
+    sums += values * factors;
   }
 
   /// For numbers only, and no NaN.

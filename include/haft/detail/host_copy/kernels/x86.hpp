@@ -26,6 +26,13 @@ namespace haft::detail::engine {
 #define HAFT_BINARY(instruction, output, first, second) \
   asm(instruction " {%2, %1, %0|%0, %1, %2}" : "=v"(output) : "v"(first), "v"(second))
 
+/// An input that may stay in memory. Given the choice, clang would put it there.
+#if defined(__clang__)
+#define HAFT_OPERAND "v"
+#else
+#define HAFT_OPERAND "vm"
+#endif
+
 /// `value = instruction(value, operand)` in 16 bytes. The old encoding is slow in a program that uses the new.
 #if defined(__AVX__)
 #define HAFT_UPDATE(instruction, value, operand) \
@@ -191,6 +198,12 @@ struct avx2 : portable<32> {
     HAFT_BINARY("vpmaddwd", sums, pairs, weights);
   }
 
+  HAFT_AVX2 static void broadcast(floats& all, float value) noexcept { all = value - floats{}; }
+
+  HAFT_AVX2 static void add_product(floats& sums, const floats& values, const floats& factors) noexcept {
+    asm("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+v"(sums) : "v"(values), HAFT_OPERAND(factors));
+  }
+
   HAFT_AVX2 static void clamp(floats& values, const floats& lowest, const floats& highest) noexcept {
     HAFT_BINARY("vmaxps", values, values, lowest);
     HAFT_BINARY("vminps", values, values, highest);
@@ -296,6 +309,12 @@ struct avx512 : portable<64> {
     HAFT_BINARY("vpmaddwd", sums, pairs, weights);
   }
 
+  HAFT_AVX512 static void broadcast(floats& all, float value) noexcept { all = value - floats{}; }
+
+  HAFT_AVX512 static void add_product(floats& sums, const floats& values, const floats& factors) noexcept {
+    asm("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+v"(sums) : "v"(values), HAFT_OPERAND(factors));
+  }
+
   HAFT_AVX512 static void clamp(floats& values, const floats& lowest, const floats& highest) noexcept {
     HAFT_BINARY("vmaxps", values, values, lowest);
     HAFT_BINARY("vminps", values, values, highest);
@@ -327,6 +346,7 @@ struct avx512 : portable<64> {
 
 #undef HAFT_WIDEN
 #undef HAFT_UPDATE
+#undef HAFT_OPERAND
 #undef HAFT_BINARY
 #undef HAFT_UNARY
 #undef HAFT_AVX512

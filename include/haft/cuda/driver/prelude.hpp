@@ -29,6 +29,7 @@ STRUCT(kernel_arguments) { ARGUMENTS };
 #define JOB launch, source, destination, table,
 #define job launch.job
 #define tile launch.tile
+#define shape launch.shape
 extern __shared__ uint4 staged[];
 
 FUNCTION uvec4 read_at(const uchar* at, uint bytes) {
@@ -87,15 +88,33 @@ FUNCTION uvec2 as_words(double value) { return uvec2(uint(__double2loint(value))
 #define narrow_double(raw) as_uint(float(as_double(raw)))
 #define affine_in_double(raw, scale, bias) as_words(as_double(raw) * double(scale) + double(bias))
 
+typedef const uchar* sample_memory;
+struct source_list { sample_memory at[SOURCES]; };
+#if RESAMPLES
+#define SOURCE_PARAMETERS const source_list& sources,
+#define SOURCE_ARGUMENTS sources,
+FUNCTION sample_memory find_samples(JOB_PARAMETERS SOURCE_PARAMETERS uint slot, uint high, uint low) {
+  return sources.at[SOURCES == 1 ? 0u : slot] + joined(high, low);
+}
+FUNCTION uint load_sample(sample_memory from, uint at, uint bytes) { return read_at(from + at, bytes).x; }
+#else
+#define SOURCE_PARAMETERS
+#define SOURCE_ARGUMENTS
+#endif
+
 #define GROUP_SIZE LARGEST_GROUP
 #define wait_for_group() __syncthreads()
-FUNCTION void run(JOB_PARAMETERS uint group, uint item);
+FUNCTION void run(JOB_PARAMETERS SOURCE_PARAMETERS uint group, uint item);
 
 extern "C" __global__ void __launch_bounds__(LARGEST_GROUP)
 copy(const uchar* __restrict__ source, uchar* __restrict__ destination, const uvec2* __restrict__ table,
-     const kernel_arguments launch) {
+     const kernel_arguments launch
+#if RESAMPLES
+     , const source_list sources
+#endif
+) {
   run(launch, source + joined(job.bases.y, job.bases.x), destination + joined(job.bases.w, job.bases.z), table,
-      blockIdx.x, threadIdx.x);
+      SOURCE_ARGUMENTS blockIdx.x, threadIdx.x);
 }
 )";
 

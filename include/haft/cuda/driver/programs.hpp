@@ -17,7 +17,8 @@ inline constexpr gpu::kernel_limits device_limits{.group_size = 256,
                                                   .local_bytes = std::size_t{48} * 1024,
                                                   .floats = gpu::float_quality::ieee,
                                                   .doubles = true,
-                                                  .exact_halves = true};
+                                                  .exact_halves = true,
+                                                  .read_buffers = 193};
 
 /// A kernel that has been compiled and loaded. The context outlives it.
 struct loaded_kernel {
@@ -70,9 +71,16 @@ class programs final : public gpu::kernel_driver {
       kernel.code.release();
       if (buffers.table) buffers_.leave_allocated(table);
     }
-    return kernel.launch(context_, queue_.stream.get(), plan.groups(program.group_size), program.group_size,
-                         plan.local_bytes, address_of(buffers.source), address_of(buffers.destination),
-                         address_of(table), plan.block);
+    const auto launch_with = [&](const auto&... sources) {
+      return kernel.launch(context_, queue_.stream.get(), plan.groups(program.group_size), program.group_size,
+                           plan.local_bytes, address_of(buffers.source), address_of(buffers.destination),
+                           address_of(table), plan.block, sources...);
+    };
+    if (!plan.variant.resamples()) return launch_with();
+    std::array<CUdeviceptr, device_limits.read_buffers> sources{address_of(buffers.source)};
+    for (std::size_t k = 0; k < buffers.more_sources.size(); ++k)
+      sources[1 + k] = address_of(buffers.more_sources[k].buffer);
+    return launch_with(sources);
   }
 
   /// It goes by another stream, so that it neither waits for the queue nor becomes part of a graph.

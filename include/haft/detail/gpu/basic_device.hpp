@@ -1,6 +1,7 @@
 // What all GPU devices have in common: everything but where their memory comes from.
 #pragma once
 
+#include <haft/detail/gpu/device_resample.hpp>
 #include <haft/detail/gpu/shareable_memory.hpp>
 #include <haft/detail/gpu/transfer.hpp>
 
@@ -158,6 +159,18 @@ struct basic_device : any_gpu_device {
   static result<bool> fill(const region<reference>& to, std::span<const std::byte> pattern) {
     HAFT_TRY(to.memory.context->enter(callbacks::run));
     return fill_on_device(as_block(to), pattern);
+  }
+
+  static result<bool> resample_on_device(const imaging::resample_call& call) {
+    return device_resample(call, block_of).from_device();
+  }
+  static result<bool> resample_from_host(const imaging::resample_call& call) {
+    return device_resample(call, block_of).from_host();
+  }
+
+ private:
+  static const block& block_of(const route_end& side) noexcept {
+    return *static_cast<const reference*>(side.reference);
   }
 };
 

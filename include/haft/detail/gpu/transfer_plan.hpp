@@ -12,6 +12,7 @@ struct transfer_task {
   region<block> on_device;
   const copy_request& request;
   preamble* first = nullptr;
+  bool may_map = true;  ///< If not, it is never left to a mapping for the sake of speed.
 
   /// Whether the host may work on its memory during the call. Otherwise that memory is the queue's alone.
   bool blocks() const noexcept { return first == nullptr; }
@@ -49,7 +50,7 @@ struct transfer_plan {
 inline bool needs_mapping(const transfer_task& task) noexcept {
   const block& memory = task.on_device.memory;
   if (!memory.host.allow(task.mode()) || memory.info.where.overlaps(task.on_host.memory.info.where)) return true;
-  if (!task.blocks() || memory.shared != nullptr) return false;
+  if (!task.blocks() || !task.may_map || memory.shared != nullptr) return false;
   if (memory.direct || memory.file != nullptr) return true;
   return task.context().traits.unified_memory &&
          (task.request.conversion.kind != conversion_kind::move || task.request.threads.threads() > 1 ||

@@ -58,10 +58,28 @@ HAFT_KERNEL_STRUCT(tile_shape,
   uint run_bytes, loads, stores, origin, skew, x_first;
   uint halo;  // in elements of a row
 );
+
+// One picture's job. resample_kernel.hpp fills it, and reads it from here or from 13 rows of a table.
+HAFT_KERNEL_STRUCT(picture_record,
+  uvec4 axes[4];  // x and y of each size class: the first position and the step, each as whole samples and a fraction
+  uvec4 lasts;    // the last sample along each of those
+  uvec4 visible, gains, mixes;
+  uvec4 walks[3];
+  uvec4 low_bases, high_bases;  // of each component's source; their fourth words have the colour's and the filters' flags
+);
+
+HAFT_KERNEL_STRUCT(resample_shape,
+  loop_argument row, channel;
+  picture_record picture;  // of a launch that has no table
+  uvec4 border;
+  uint rows, band, channels, first_record;
+  uint sample_bytes, is_wide, fraction_mask, is_reversed;
+);
 // NOLINTEND(*-avoid-c-arrays)
 // clang-format on
 #undef HAFT_KERNEL_STRUCT
 static_assert(max_loops == 9, "the kernels have as many");
+static_assert(sizeof(picture_record) == 13 * sizeof(uvec4), "likewise");
 
 /// Lists of up to this many values travel with the arguments.
 inline constexpr std::size_t short_list = 4;

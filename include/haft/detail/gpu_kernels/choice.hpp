@@ -19,9 +19,27 @@ struct copy_task {
   bool is_shared;  ///< The source's span has elements of the destination in it, so its gaps must not be read.
 };
 
+/// `moved_bytes` is the size of an element, if the conversion only moves it.
+inline void set_conversion(kernel_plan& plan, const element_conversion& conversion, std::int64_t moved_bytes,
+                           const kernel_limits& limits) noexcept {
+  copy_arguments& arguments = plan.block.job;
+  const bool is_move = conversion.kind == conversion_kind::move;  // then a type is only a size
+  arguments.source_type = is_move ? wrapped(moved_bytes) : type_code(facts_of(conversion.source));
+  arguments.destination_type = is_move ? arguments.source_type : type_code(facts_of(conversion.destination));
+  arguments.kind = static_cast<uint>(conversion.kind);
+  plan.variant.in_floats = is_move || converts_in_floats(conversion, limits.floats);
+
+  const std::size_t channels = channels_of(conversion);
+  arguments.last_channel = static_cast<uint>(channels - 1);
+  for (std::size_t i = 0; i < short_list; ++i) {  // all of them, as lanes that are never stored may use any
+    const auto parameters = channel_parameters::of(conversion, std::min(i, channels - 1));
+    arguments.scales[i] = parameters.scale;
+    arguments.offsets[i] = parameters.offset;
+  }
+}
+
 /// The arguments that all kernels share, for the universal one.
 inline kernel_plan start_plan(const copy_loops& job, const copy_task& task, const kernel_limits& limits) noexcept {
-  const element_conversion& conversion = *task.conversion;
   kernel_plan plan{{}, {}, limits.range_of(job.source), limits.range_of(job.destination)};
   copy_arguments& arguments = plan.block.job;
   const std::int64_t from = plan.source_range.begin;
@@ -32,22 +50,10 @@ inline kernel_plan start_plan(const copy_loops& job, const copy_task& task, cons
   arguments.source_begin = wrapped(job.source.begin - from);
   arguments.source_span = wrapped(job.source.end - job.source.begin);
 
-  const bool is_move = conversion.kind == conversion_kind::move;  // then a type is only a size
-  arguments.source_type = is_move ? wrapped(job.source.element) : type_code(facts_of(conversion.source));
-  arguments.destination_type = is_move ? arguments.source_type : type_code(facts_of(conversion.destination));
-  arguments.kind = static_cast<uint>(conversion.kind);
-  plan.variant.in_floats = is_move || converts_in_floats(conversion, limits.floats);
+  set_conversion(plan, *task.conversion, job.source.element, limits);
+  arguments.channel = wrapped(job.first_channel);
   arguments.reads = static_cast<uint>(task.pattern.empty() ? source_kind::strided : source_kind::pattern);
   if (!task.pattern.empty()) std::memcpy(arguments.pattern.data(), task.pattern.data(), task.pattern.size());
-
-  const std::size_t channels = channels_of(conversion);
-  arguments.channel = wrapped(job.first_channel);
-  arguments.last_channel = static_cast<uint>(channels - 1);
-  for (std::size_t i = 0; i < short_list; ++i) {  // all of them, as lanes that are never stored may use any
-    const auto parameters = channel_parameters::of(conversion, std::min(i, channels - 1));
-    arguments.scales[i] = parameters.scale;
-    arguments.offsets[i] = parameters.offset;
-  }
   return plan;
 }
 

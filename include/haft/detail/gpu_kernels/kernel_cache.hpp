@@ -84,6 +84,40 @@ class kernel_cache {
                    pattern);
   }
 
+  // The rest is for `resample_launch` too, which asks for the limits first.
+
+  kernel_driver& driver() const noexcept { return driver_; }
+  result<kernel_limits> limits() {
+    return learn_limits().transform([this] { return *limits_; });
+  }
+  result<constant_buffer> constants(std::vector<channel_parameters> values) {
+    return lists_.get(driver_, std::move(values));
+  }
+
+  result<void> check_reachable(const operand_bytes& operand, std::size_t buffer_bytes) const {
+    if (operand.begin < 0 || std::cmp_greater(operand.end, buffer_bytes)) {
+      return fail(errc::out_of_range, "bytes ", operand.begin, " to ", operand.end, " are outside a buffer of ",
+                  buffer_bytes);
+    }
+    if (std::cmp_greater(limits_->range_of(operand).end, buffer_bytes)) {
+      return fail(errc::unsupported, "a kernel cannot reach the partial word that ends a buffer of ", buffer_bytes,
+                  " bytes");
+    }
+    if ((operand.origin | operand.alignment) % operand.element == 0) return {};
+    return fail(errc::misaligned, "a kernel cannot convert elements of ", operand.element, " bytes at offset ",
+                operand.origin, " of a buffer that is aligned to ", operand.alignment);
+  }
+
+  /// A build holds up only the threads that need the same variant. One that failed is tried again.
+  result<cached_program*> program_for(const kernel_variant& variant) {
+    cached_program& entry = entry_for(variant);
+    const std::lock_guard lock(entry.mutex);
+    if (!entry.built) {
+      HAFT_TRY_ASSIGN(entry.built, driver_.build(variant, *limits_));
+    }
+    return &entry;
+  }
+
  private:
   result<void> learn_limits() {
     const std::lock_guard lock(mutex_);
@@ -106,24 +140,10 @@ class kernel_cache {
     launch.driver_ = &driver_;
     launch.buffers_ = {source.buffer, destination.buffer, {}};
     if (channels_of(conversion) > short_list) {
-      HAFT_TRY_ASSIGN(launch.buffers_.table, lists_.get(driver_, conversion));
+      HAFT_TRY_ASSIGN(launch.buffers_.table, constants(parameters_of(conversion)));
     }
     HAFT_TRY(add_parts(job, task, launch));
     return launch;
-  }
-
-  result<void> check_reachable(const operand_bytes& operand, std::size_t buffer_bytes) const {
-    if (operand.begin < 0 || std::cmp_greater(operand.end, buffer_bytes)) {
-      return fail(errc::out_of_range, "bytes ", operand.begin, " to ", operand.end, " are outside a buffer of ",
-                  buffer_bytes);
-    }
-    if (std::cmp_greater(limits_->range_of(operand).end, buffer_bytes)) {
-      return fail(errc::unsupported, "a kernel cannot reach the partial word that ends a buffer of ", buffer_bytes,
-                  " bytes");
-    }
-    if ((operand.origin | operand.alignment) % operand.element == 0) return {};
-    return fail(errc::misaligned, "a kernel cannot convert elements of ", operand.element, " bytes at offset ",
-                operand.origin, " of a buffer that is aligned to ", operand.alignment);
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): each level halves the job
@@ -145,16 +165,6 @@ class kernel_cache {
       limits.local_bytes = limits_->local_bytes - std::min(limits_->local_bytes, added.program->built->own_local_bytes);
     } while (added.plan.local_bytes > limits.local_bytes);
     return {};
-  }
-
-  /// A build holds up only the threads that need the same variant. One that failed is tried again.
-  result<cached_program*> program_for(const kernel_variant& variant) {
-    cached_program& entry = entry_for(variant);
-    const std::lock_guard lock(entry.mutex);
-    if (!entry.built) {
-      HAFT_TRY_ASSIGN(entry.built, driver_.build(variant, *limits_));
-    }
-    return &entry;
   }
 
   cached_program& entry_for(const kernel_variant& variant) {

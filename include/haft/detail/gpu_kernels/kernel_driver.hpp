@@ -26,10 +26,17 @@ constant_buffer share_constants(buffer_id id, Owner&& owner) {
   return {both, &both->first};
 }
 
+struct source_range {
+  buffer_id buffer = buffer_id::none;
+  reach range{};
+};
+
 struct kernel_buffers {
   buffer_id source = buffer_id::none;  ///< None for a fill.
   buffer_id destination = buffer_id::none;
   constant_buffer table;  ///< A conversion's lists, where they are too long to be arguments.
+  /// Those after `source`, for pictures. The program may take more, which it does not read.
+  std::span<const source_range> more_sources{};
 };
 
 class kernel_driver {

@@ -29,13 +29,17 @@ struct channel_parameters {
   friend bool operator==(const channel_parameters&, const channel_parameters&) = default;
 };
 
+inline std::vector<channel_parameters> parameters_of(const element_conversion& conversion) {
+  std::vector<channel_parameters> values(channels_of(conversion));
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = channel_parameters::of(conversion, i);
+  return values;
+}
+
 /// Buffers for the lists that are too long to be arguments. Making one can take longer than the copy, so the last few
 /// are kept and found again by their values. None is ever written twice.
 class list_buffers {
  public:
-  result<constant_buffer> get(kernel_driver& driver, const element_conversion& conversion) {
-    std::vector<channel_parameters> values(channels_of(conversion));
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] = channel_parameters::of(conversion, i);
+  result<constant_buffer> get(kernel_driver& driver, std::vector<channel_parameters> values) {
     const std::lock_guard lock(mutex_);
     auto found = std::find_if(recent_.begin(), recent_.end(), [&](const entry& kept) { return kept.values == values; });
     if (found == recent_.end()) {

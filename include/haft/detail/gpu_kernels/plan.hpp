@@ -35,18 +35,21 @@ struct kernel_limits {
   std::int64_t base_alignment = vector_bytes;  ///< A launch's range of a buffer starts at a multiple of this.
   /// A larger range is split over several launches. Kernels count in 31 bits, with a margin for the last group.
   std::int64_t largest_range = (std::int64_t{1} << 31) - (std::int64_t{1} << 16);
+  /// How many buffers a launch can read: its sources and its table. With the destination, GLSL promises four.
+  std::size_t read_buffers = 3;
   /// A copy of fewer bytes takes about as long as its launch, so all such copies share one program.
   std::int64_t specialise_from = std::int64_t{1} << 17;
 
   /// The bytes of its buffer that a launch needs for an operand.
-  reach range_of(const operand_bytes& operand) const noexcept {
-    return {operand.begin - operand.begin % base_alignment, divide_up(operand.end, word) * word};
+  reach range_of(const reach& bytes) const noexcept {
+    return {bytes.begin - bytes.begin % base_alignment, divide_up(bytes.end, word) * word};
   }
+  reach range_of(const operand_bytes& operand) const noexcept { return range_of(reach{operand.begin, operand.end}); }
 };
 
 /// `universal` is the element kernel with its types as arguments, so that one build serves all small copies but
-/// those that convert in integers, which share a second.
-enum class kernel_family : std::uint8_t { universal, elements, rows, tiles };
+/// those that convert in integers, which share a second. `any_pictures` is the same to `pictures`, which resamples.
+enum class kernel_family : std::uint8_t { universal, elements, rows, tiles, any_pictures, pictures };
 enum class list_kind : std::uint8_t { none, in_arguments, in_buffer };
 
 /// How a work-item comes by the elements of one vector.
@@ -78,6 +81,16 @@ struct kernel_variant {
   std::uint8_t rounds = 1;      ///< How many loads a work-item starts before it waits for the first.
   std::size_t local_bytes = 4;  ///< Of a program that has to fix them.
 
+  // These four are for pictures.
+  std::uint8_t sources = 1;
+  std::uint8_t sample_bytes = 1;
+  bool is_wide = false;  ///< Its filter reads more than pairs of samples.
+  bool packs = false;    ///< Its lanes write packed pixels.
+
+  bool is_universal() const noexcept {
+    return family == kernel_family::universal || family == kernel_family::any_pictures;
+  }
+  bool resamples() const noexcept { return family >= kernel_family::any_pictures; }
   bool has_table() const noexcept { return family == kernel_family::universal || lists == list_kind::in_buffer; }
   friend bool operator==(const kernel_variant&, const kernel_variant&) = default;
 };
@@ -86,7 +99,10 @@ struct kernel_plan {
   kernel_variant variant;
   struct {
     copy_arguments job;
-    tile_shape tile;
+    union {
+      tile_shape tile;
+      resample_shape shape;
+    } own;
   } block{};
   reach source_range, destination_range;
   std::size_t count = 1;  ///< The product of the loops' extents.
@@ -98,10 +114,12 @@ struct kernel_plan {
     count *= wrapped(outer.extent);
   }
 
-  /// Only the tile kernel takes the whole block.
+  /// As much of the block as its kernel takes.
   std::span<const std::byte> arguments() const noexcept {
-    return std::as_bytes(std::span{&block, 1})
-        .first(variant.family == kernel_family::tiles ? sizeof block : sizeof block.job);
+    const std::size_t own = variant.resamples()                      ? sizeof(resample_shape)
+                            : variant.family == kernel_family::tiles ? sizeof(tile_shape)
+                                                                     : 0;
+    return std::as_bytes(std::span{&block, 1}).first(sizeof block.job + own);
   }
 
   std::size_t groups(std::size_t group_size) const noexcept {

@@ -5,10 +5,14 @@
 // all the code after a `return`, even one that is always taken. A prelude supplies the rest:
 //
 // - FUNCTION, STRUCT and MAKE declare things, and UNROLLED and ROLLED are hints for loops.
-// - `job`, `tile` and `table` are the arguments and a long list. Where they cannot be globals, a function declares them
+// - `job`, `tile`, `shape` and `table` are the arguments and a long list. Where they cannot be globals, a function
+// declares them
 //   with JOB_PARAMETERS and passes them on with JOB.
 // - `load`, `store`, `load_local` and `store_local` move 1, 2, 4, 8 or 16 aligned bytes in a uvec4, and `store` also 3
 //   within a word. Their `more` is a constant to add to the offset, which costs nothing there.
+// - A kernel that resamples has SOURCES of them, which `run` declares with SOURCE_PARAMETERS. `find_samples` gives one
+// of
+//   those as a `sample_memory`, from which `load_sample` takes 1 or 2 bytes.
 // - GROUP_SIZE, `wait_for_group`, and an entry point that calls `run` with the group's number and the item's.
 // - A few functions on numbers, under OpenCL's names where it has them.
 #pragma once
@@ -52,6 +56,7 @@ STRUCT(kernel_arguments) { ARGUMENTS };
 #define JOB launch, source, destination, table, staged,
 #define job launch->job
 #define tile launch->tile
+#define shape launch->shape
 
 #define READ(space, at)                                   \
   if (bytes == 16) return *(space uint4*)(at);            \
@@ -97,26 +102,43 @@ FUNCTION uint to_half(float value) {
 #define affine_in_double(raw, scale, bias) as_uint2(as_double(raw) * (double)(scale) + (double)(bias))
 #endif
 
+#define DECLARE_SOURCE(slot) global const uchar* source_##slot,
+#define PASS_SOURCE(slot) source_##slot,
+#define TAKE_SOURCE(slot) , global const uchar* source_##slot
+#define PICK_SOURCE(slot) case slot: found = source_##slot; break;
+#define SOURCE_PARAMETERS EACH_MORE_SOURCE(DECLARE_SOURCE)
+#define SOURCE_ARGUMENTS EACH_MORE_SOURCE(PASS_SOURCE)
+typedef global const uchar* sample_memory;
+FUNCTION sample_memory find_samples(JOB_PARAMETERS SOURCE_PARAMETERS uint slot, uint high, uint low) {
+  sample_memory found = source;
+  switch (slot) { EACH_MORE_SOURCE(PICK_SOURCE) default: break; }
+  return found + address(high, low);
+}
+FUNCTION uint load_sample(sample_memory from, uint at, uint bytes) {
+  return bytes == 2 ? *(global const ushort*)(from + at) : from[at];
+}
+
 #define GROUP_SIZE ((uint)get_local_size(0))
 #define wait_for_group() barrier(CLK_LOCAL_MEM_FENCE)
-FUNCTION void run(JOB_PARAMETERS uint group, uint item);
+FUNCTION void run(JOB_PARAMETERS SOURCE_PARAMETERS uint group, uint item);
 
 kernel void copy(global const uchar* source, global uchar* destination, global const uvec2* table, local uint4* memory,
 #if BLOCKS_FIT
-                 const kernel_arguments arguments) {
+                 const kernel_arguments arguments EACH_MORE_SOURCE(TAKE_SOURCE)) {
 #else
-                 global const kernel_arguments* in_buffer) {
+                 global const kernel_arguments* in_buffer EACH_MORE_SOURCE(TAKE_SOURCE)) {
   const kernel_arguments arguments = *in_buffer;
 #endif
   const kernel_arguments* launch = &arguments;
   run(launch, source + address(job.bases.y, job.bases.x), destination + address(job.bases.w, job.bases.z), table,
-      (local uchar*)memory, (uint)get_group_id(0), (uint)get_local_id(0));
+      (local uchar*)memory, SOURCE_ARGUMENTS (uint)get_group_id(0), (uint)get_local_id(0));
 }
 )";
 
 /// For GLSL ES 3.10 and for Vulkan. A launch binds each operand from its base on, and the kernels see it once as words
 /// and once as vectors. Both APIs promise only four storage bindings. In Vulkan the two views share one, and in ES a
-/// long list takes the place of the source's vectors.
+/// long list takes the place of the source's vectors. For pictures, a second source takes the place of the
+/// destination's vectors in ES, and a third that of the table in both.
 inline constexpr std::string_view glsl_prelude = R"(
 precision highp float;
 precision highp int;
@@ -125,25 +147,42 @@ precision highp int;
 #define MAKE(name, members) name
 #define JOB_PARAMETERS
 #define JOB
+#define SOURCE_PARAMETERS
+#define SOURCE_ARGUMENTS
 
 ARGUMENT_TYPES
 #ifdef VULKAN
 #define UNROLLED [[unroll]]
 #define ROLLED [[dont_unroll]]
 #define HAS_SOURCE_VECTORS 1
+#define HAS_DESTINATION_VECTORS 1
+#define MOST_SOURCES 3
 #define BINDING(in_es, in_vulkan) binding = in_vulkan
 layout(local_size_x_id = 0) in;
 #else
 #define UNROLLED
 #define ROLLED
-#define HAS_SOURCE_VECTORS (1 - HAS_TABLE)
+#define HAS_SOURCE_VECTORS ((1 - HAS_TABLE) * (1 - RESAMPLES))
+#define HAS_DESTINATION_VECTORS (1 - RESAMPLES)
+#define MOST_SOURCES SOURCES
 #define BINDING(in_es, in_vulkan) binding = in_es
 layout(local_size_x = LARGEST_GROUP) in;
 #endif
-layout(std140, BINDING(0, 3)) uniform block { ARGUMENTS };
+layout(std140, BINDING(0, 4)) uniform block { ARGUMENTS };
+#ifdef VULKAN
+layout(std140, binding = 4) uniform picture_block { copy_arguments before_shape; resample_shape shape; };
+#endif
 layout(std430, binding = 0) readonly buffer source_block { uint source[]; };
 layout(std430, binding = 1) buffer destination_block { uint destination[]; };
+#if HAS_DESTINATION_VECTORS
 layout(std430, BINDING(2, 1)) writeonly buffer destination_vector_block { uvec4 destination_vectors[]; };
+#endif
+#if MOST_SOURCES > 1
+layout(std430, BINDING(2, 3)) readonly buffer second_block { uint second_source[]; };
+#endif
+#if MOST_SOURCES > 2
+layout(std430, BINDING(3, 2)) readonly buffer third_block { uint third_source[]; };
+#endif
 #if HAS_TABLE
 layout(std430, BINDING(3, 2)) readonly buffer table_block { uvec2 table[]; };
 #endif
@@ -170,7 +209,9 @@ uvec4 load(uint at, uint more, uint bytes) {
 // Less than a word is written by atomics, as its other bytes may be another invocation's or another tensor's.
 void store(uint at, uint more, uint bytes, uvec4 value) {
   at += more;
+#if HAS_DESTINATION_VECTORS
   if (bytes == 16u) destination_vectors[at / 16u] = value;
+#endif
   if (bytes == 8u) destination[at / 4u + 1u] = value.y;
   if (bytes == 8u || bytes == 4u) destination[at / 4u] = value.x;
   if (bytes < 4u) {
@@ -182,6 +223,20 @@ void store(uint at, uint more, uint bytes, uvec4 value) {
 uvec4 load_local(uint at, uint bytes) { return READ(staged); }
 void store_local(uint at, uint bytes, uvec4 value) {
   for (uint i = 0u; i < 4u; ++i) if (i < bytes / 4u) staged[at / 4u + i] = value[i];
+}
+
+#define sample_memory uint
+#define find_samples(slot, high, low) (slot)
+uint load_sample(uint slot, uint at, uint bytes) {
+  uint word;
+#if MOST_SOURCES > 2
+  if (int(SOURCES) > 2 && slot == 2u) word = third_source[at / 4u]; else
+#endif
+#if MOST_SOURCES > 1
+  if (int(SOURCES) > 1 && slot == 1u) word = second_source[at / 4u]; else
+#endif
+  word = source[at / 4u];
+  return bitfieldExtract(word, int(at % 4u * 8u), int(8u * bytes));
 }
 
 #define as_float uintBitsToFloat

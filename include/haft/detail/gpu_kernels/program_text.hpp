@@ -4,6 +4,7 @@
 #include <haft/detail/gpu_kernels/choice.hpp>
 #include <haft/detail/gpu_kernels/number_source.hpp>
 #include <haft/detail/gpu_kernels/preludes.hpp>
+#include <haft/detail/gpu_kernels/resample_kernel.hpp>
 #include <haft/detail/gpu_kernels/tile_kernel.hpp>
 #include <haft/detail/gpu_kernels/vector_source.hpp>
 
@@ -36,15 +37,14 @@ class definitions {
     flag("EXACT_HALVES", limits.exact_halves);
     flag("BLOCKS_FIT", limits.blocks_fit);
     flag("OPTIMISES", limits.optimises);
-    define("ARGUMENT_TYPES", join(loop_argument::text, copy_arguments::text, tile_loop::text, tile_shape::text));
+    define("ARGUMENT_TYPES", join(loop_argument::text, copy_arguments::text, tile_loop::text, tile_shape::text,
+                                  picture_record::text, resample_shape::text));
   }
 
   void define(std::string_view name, std::string_view as) { text += join("#define ", name, " ", as, "\n"); }
   void flag(std::string_view name, bool is_set) { define(name, is_set ? "1" : "0"); }
   void number(std::string_view name, auto value) { define(name, join(static_cast<uint>(value), "u")); }
-  void arguments(bool has_tile) {
-    define("ARGUMENTS", has_tile ? "copy_arguments job; tile_shape tile;" : "copy_arguments job;");
-  }
+  void arguments(std::string_view own) { define("ARGUMENTS", join("copy_arguments job; ", own)); }
 
  private:
   void names(std::initializer_list<std::string_view> of_an_enum) {
@@ -53,7 +53,7 @@ class definitions {
 };
 
 inline std::string source_of(const kernel_variant& variant, const kernel_limits& limits, std::string_view prelude) {
-  const bool is_universal = variant.family == kernel_family::universal;
+  const bool is_universal = variant.is_universal();
   const bool is_tiled = variant.family == kernel_family::tiles;
   definitions head(limits);
   const auto constant_or_argument = [&](std::string_view name, auto value, std::string_view argument) {
@@ -74,11 +74,20 @@ inline std::string source_of(const kernel_variant& variant, const kernel_limits&
   head.flag("MAY_USE_INTEGERS", !variant.in_floats);
   head.flag("HAS_TABLE", variant.has_table());
   head.flag("CHANNEL_VARIES", variant.channel_varies);
-  head.arguments(is_tiled);
+  head.flag("RESAMPLES", variant.resamples());
+  head.arguments(variant.resamples() ? "resample_shape shape;" : is_tiled ? "tile_shape tile;" : "");
+  std::string more_sources;
+  for (std::size_t slot = 1; slot < variant.sources; ++slot) more_sources += join("DO(", slot, ")");
+  head.define("EACH_MORE_SOURCE(DO)", more_sources);
+  head.define("SOURCES", join(std::size_t{variant.sources}));
+  constant_or_argument("SAMPLE_BYTES", variant.sample_bytes, "shape.sample_bytes");
+  constant_or_argument("IS_WIDE", variant.is_wide, "shape.is_wide");
+  head.number("PACKS", variant.packs);
 
   const bool converts = is_universal || variant.kind != conversion_kind::move;
   const std::string text =
       join(head.text, prelude, place_source, converts ? number_source : "", converts ? convert_source : move_source);
+  if (variant.resamples()) return join(text, resample_source);
   if (is_universal || variant.family == kernel_family::elements) return join(text, element_source);
   return join(text, vector_source, is_tiled ? tile_source : row_source);
 }

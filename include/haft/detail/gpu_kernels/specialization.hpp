@@ -29,7 +29,11 @@ inline auto specialization_of(const kernel_variant& variant, std::size_t group_s
                     constant("ROUNDS", variant.rounds),
                     constant("LOCAL_WORDS", variant.local_bytes / 4),
                     constant("IN_FLOATS", variant.in_floats),
-                    constant("CHANNEL_VARIES", variant.channel_varies)};
+                    constant("CHANNEL_VARIES", variant.channel_varies),
+                    constant("SOURCES", variant.sources),
+                    constant("FIXED_SAMPLE_BYTES", variant.sample_bytes),
+                    constant("FIXED_IS_WIDE", variant.is_wide),
+                    constant("PACKS", variant.packs)};
 }
 
 struct optional_function {
@@ -40,12 +44,11 @@ struct optional_function {
 /// The module's large functions, of which a variant's constants leave most unreached. A driver may inline them all
 /// before it finds that out, so their calls are taken out of the module first.
 inline auto optional_functions_of(const kernel_variant& variant) noexcept {
-  const auto has_kind = [&](conversion_kind kind) {
-    return variant.family != kernel_family::universal && variant.kind == kind;
-  };
+  const auto has_kind = [&](conversion_kind kind) { return !variant.is_universal() && variant.kind == kind; };
   const bool has_vectors = variant.family == kernel_family::rows || variant.family == kernel_family::tiles;
-  return std::array<optional_function, 6>{
-      {{"run_elements", !has_vectors},
+  return std::array<optional_function, 7>{
+      {{"run_elements", !has_vectors && !variant.resamples()},
+       {"run_pictures", variant.resamples()},
        {"run_rows", variant.family == kernel_family::rows},
        {"run_tiles", variant.family == kernel_family::tiles},
        {"convert_in_floats", variant.in_floats && !has_kind(conversion_kind::move)},

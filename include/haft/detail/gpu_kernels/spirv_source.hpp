@@ -17,13 +17,17 @@ inline std::string spirv_source() {
     ++id;
   }
   for (const optional_function& each : optional_functions_of({})) head.text += join("// optional: ", each.name, "\n");
-  head.define("UNIVERSAL", join("int(FAMILY == ", static_cast<uint>(kernel_family::universal), "u)"));
+  head.define("UNIVERSAL",
+              join("int(FAMILY == ", static_cast<uint>(kernel_family::universal), "u || FAMILY == ANY_PICTURES)"));
   head.define("SOURCE_TYPE", "(UNIVERSAL == 1 ? job.source_type : FIXED_SOURCE_TYPE)");
   head.define("DESTINATION_TYPE", "(UNIVERSAL == 1 ? job.destination_type : FIXED_DESTINATION_TYPE)");
   head.define("KIND", "(UNIVERSAL == 1 ? job.kind : FIXED_KIND)");
   head.define("READS", "(UNIVERSAL == 1 ? job.reads : FIXED_READS)");
+  head.define("SAMPLE_BYTES", "(UNIVERSAL == 1 ? shape.sample_bytes : FIXED_SAMPLE_BYTES)");
+  head.define("IS_WIDE", "(UNIVERSAL == 1 ? shape.is_wide : FIXED_IS_WIDE)");
   for (const char* const name : {"MAY_USE_FLOATS", "MAY_USE_INTEGERS", "HAS_TABLE"}) head.flag(name, true);
-  head.arguments(true);
+  head.arguments("tile_shape tile;");
+  head.number("ANY_PICTURES", kernel_family::any_pictures);
   head.number("ROWS", kernel_family::rows);
   head.number("TILES", kernel_family::tiles);
 
@@ -32,9 +36,11 @@ inline std::string spirv_source() {
   };
   return join("#version 450\n#extension GL_EXT_control_flow_attributes : require\n", head.text, glsl_prelude,
               place_source, number_source, convert_source, vector_source, renamed("run_elements", element_source),
-              renamed("run_rows", row_source), renamed("run_tiles", tile_source), R"(
+              renamed("run_rows", row_source), renamed("run_tiles", tile_source),
+              renamed("run_pictures", resample_source), R"(
 void run(uint group, uint item) {
-  if (FAMILY == TILES) run_tiles(group, item);
+  if (FAMILY >= ANY_PICTURES) run_pictures(group, item);
+  else if (FAMILY == TILES) run_tiles(group, item);
   else if (FAMILY == ROWS) run_rows(group, item);
   else run_elements(group, item);
 }

@@ -110,7 +110,7 @@ inline tile_loop counting(std::int64_t count, const loop& whole, std::int64_t st
 inline std::optional<kernel_plan> lay_out(const copy_loops& job, const tile_axes& axes, const tile_extents& extents,
                                           kernel_plan plan) noexcept {
   const auto& of = axes.of;
-  tile_shape& tile = plan.block.tile;
+  tile_shape& tile = plan.block.own.tile;
   tile_extents staged = extents;
   staged[x] += axes.halo;
   std::array order{c, x, y, z};
@@ -230,8 +230,8 @@ inline std::optional<kernel_plan> plan_tiles(const copy_loops& job, kernel_plan 
     if (!found) found = lay_out(job, axes, {extents[c], extents[x], extents[y], 1}, plan);
     if (!found) break;
     if (padded(found->local_bytes, least_skew) > limits.local_bytes) continue;
-    found->block.tile.skew = best_skew(found->block.tile, plan.variant.lanes, word);
-    found->local_bytes = padded(found->local_bytes, found->block.tile.skew);
+    found->block.own.tile.skew = best_skew(found->block.own.tile, plan.variant.lanes, word);
+    found->local_bytes = padded(found->local_bytes, found->block.own.tile.skew);
     if (const std::size_t step = limits.local_step; step != 0) {
       found->variant.local_bytes = std::min((found->local_bytes + step - 1) / step * step, limits.local_bytes);
     }

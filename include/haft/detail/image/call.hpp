@@ -57,6 +57,7 @@ struct resample_call {
   route_end destination;                     ///< [images, channels, rows, columns]
   copy_request request;                      ///< From floats, with an axis among those four.
   std::array<float, 3> border;
+  copy_request sample_move{};  ///< For a device's hook, which may have to send the samples.
 
   std::size_t picture_of(std::size_t job) const noexcept { return pictures.size() == 1 ? 0 : job; }
 };

@@ -86,11 +86,12 @@ class float_conversion {
   std::vector<float> biases_;
 };
 
-template <class Device, class From>
+template <class Device, class From, class Sample>
 device_hooks hooks_of(engine::vector_level level) noexcept {
   device_hooks hooks{.on_host = &resample_kernels_at(level)};
   if constexpr (requires { &Device::resample_from_host; }) {
     hooks.from_host = Device::resample_from_host;
+    hooks.sample_move = make_request<Sample, Sample>(cast{});
     if constexpr (std::same_as<typename Device::reference, typename From::reference>) {
       hooks.from_device = Device::resample_on_device;
     }
@@ -101,7 +102,8 @@ device_hooks hooks_of(engine::vector_level level) noexcept {
 /// Sets the windows of the pictures, and runs the call.
 inline result<void> run_jobs(std::span<source_picture> sources, std::span<const resample_job> jobs,
                              const route_end& destination, const output& to, const device_hooks& hooks) {
-  resample_call call{sources, jobs, destination, to.request, {}};
+  resample_call call{sources, jobs, destination, to.request, {}, hooks.sample_move};
+  call.sample_move.threads = to.request.threads;
   for (std::size_t k = 0; k < 3; ++k) call.border[k] = to.options.border[std::min(k, to.options.border.size() - 1)];
   for (std::size_t k = 0; k < jobs.size(); ++k) {
     source_picture& source = sources[call.picture_of(k)];
@@ -139,9 +141,9 @@ template <class Picture, handle Destination>
 result<void> run(std::span<const Picture> given, std::span<const resample_job> jobs, const Destination& destination,
                  const output& to, engine::vector_level level = engine::best_vector_level()) {
   static_assert(sizeof(typename accessed<typename Destination::element_type, access_mode::write>::type) != 0);
-  return lease_and_run(
-      given, jobs, end_of(destination, to.layout.view()), to,
-      hooks_of<typename Destination::device_type, typename Picture::component_view::device_type>(level));
+  return lease_and_run(given, jobs, end_of(destination, to.layout.view()), to,
+                       hooks_of<typename Destination::device_type, typename Picture::component_view::device_type,
+                                typename Picture::component_view::value_type>(level));
 }
 
 /// There is one job for each of `placed`. `given` has one picture for all of them or one for each, and `crops` is empty

@@ -11,6 +11,7 @@ namespace haft::detail::imaging {
 struct device_hooks {
   result<bool> (*from_device)(const resample_call&) = nullptr;  ///< The pictures have the destination's reference type.
   result<bool> (*from_host)(const resample_call&) = nullptr;
+  copy_request sample_move{};
   const resample_kernels* on_host = nullptr;
 };
 

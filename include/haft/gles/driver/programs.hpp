@@ -158,8 +158,12 @@ class programs final : public gpu::kernel_driver {
     uniform_binding{0, buffer_of(arguments_.get())}.apply();
     bind(0, source, read);
     bind(1, buffers.destination, plan.destination_range);
-    bind(2, buffers.destination, plan.destination_range);
-    bind(3, buffers.table ? *buffers.table : source, buffers.table ? reach{} : read);
+    const auto bind_more = [&](GLuint index, std::size_t nth, gpu::source_range otherwise) {
+      const auto [buffer, range] = nth < buffers.more_sources.size() ? buffers.more_sources[nth] : otherwise;
+      bind(index, buffer, range);
+    };
+    bind_more(2, 0, {buffers.destination, plan.destination_range});
+    bind_more(3, 1, buffers.table ? gpu::source_range{*buffers.table} : gpu::source_range{source, read});
     HAFT_TRY(check("binding a copy kernel's buffers"));
     constexpr std::size_t most_groups = 65535;  // along each axis; kernels ignore the few groups too many
     const std::size_t rows = (groups + most_groups - 1) / most_groups;

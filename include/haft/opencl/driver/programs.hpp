@@ -20,7 +20,7 @@ inline cl_mem buffer_of(gpu::buffer_id id) noexcept { return std::bit_cast<cl_me
 
 inline result<gpu::kernel_limits> limits_of(const opencl::device_info& device) {
   constexpr std::size_t largest_useful_group = 256;
-  constexpr std::size_t most_argument_bytes = sizeof(gpu::kernel_plan::block) + 4 * sizeof(cl_ulong);
+  constexpr std::size_t most_argument_bytes = sizeof(gpu::kernel_plan::block) + 6 * sizeof(cl_ulong);
   inquiry ask(clGetDeviceInfo, device.id);
   const auto item_sizes = ask.list<std::size_t>(CL_DEVICE_MAX_WORK_ITEM_SIZES);
   const auto floats = ask.value<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG);
@@ -35,7 +35,11 @@ inline result<gpu::kernel_limits> limits_of(const opencl::device_info& device) {
   const bool is_full_profile = ask.text(CL_DEVICE_PROFILE) != "EMBEDDED_PROFILE";
   found.exact_halves = is_full_profile;
   found.wide_integers = is_full_profile || device.has_extension("cles_khr_int64");
-  found.blocks_fit = ask.value<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE) >= most_argument_bytes;
+  // Arguments may take 1024 bytes or more, or 256 in the embedded profile. Further sources get what is left.
+  const auto room = std::max<std::size_t>(ask.value<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE), 256);
+  found.blocks_fit = room >= most_argument_bytes;
+  const std::size_t taken = found.blocks_fit ? most_argument_bytes : 7 * sizeof(cl_ulong);
+  found.read_buffers = std::min<std::size_t>(found.read_buffers + (room - taken) / sizeof(cl_ulong), 97);
   found.optimises = device.platform_name != "Oclgrind";
   HAFT_TRY(ask.outcome("clGetDeviceInfo"));
   return found;
@@ -94,6 +98,10 @@ class programs final : public gpu::kernel_driver {
       HAFT_TRY_ASSIGN(block, make_constants(plan.arguments()));
     }
     HAFT_TRY(block ? set_buffer(4, *block) : set(4, plan.arguments().size(), plan.arguments().data()));
+    for (cl_uint k = 0; k + 1 < plan.variant.sources; ++k) {
+      HAFT_TRY(
+          set_buffer(5 + k, k < buffers.more_sources.size() ? buffers.more_sources[k].buffer : gpu::buffer_id::none));
+    }
     const std::size_t group = built.group_size;
     const std::size_t items = plan.groups(group) * group;
     return check(clEnqueueNDRangeKernel(queue_, built.kernel.get(), 1, nullptr, &items, &group, 0, nullptr, nullptr),

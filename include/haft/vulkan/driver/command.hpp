@@ -49,7 +49,7 @@ struct command {
   VkAccessFlags reads = 0;
   VkAccessFlags writes = 0;
 
-  std::array<resource*, 4> uses{};
+  std::array<resource*, 5> uses{};
   semaphore_step waits{};
   semaphore_step signals{};
   completion* then = nullptr;

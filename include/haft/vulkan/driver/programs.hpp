@@ -67,12 +67,15 @@ class programs final : public gpu::kernel_driver {
   result<void> launch(const gpu::kernel_program& program, const gpu::kernel_plan& plan,
                       const gpu::kernel_buffers& buffers) override {
     kept_pipeline& pipeline = *static_cast<const built_pipeline&>(program).pipeline;
-    const buffer_id table = buffers.table ? *buffers.table : buffer_id::none;
-    const command described{
-        VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
-        VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_UNIFORM_READ_BIT,
-        VK_ACCESS_SHADER_WRITE_BIT,
-        {&pipeline, store_.find(buffers.source), store_.find(buffers.destination), store_.find(table)}};
+    const auto more = [&](std::size_t nth) {
+      return nth < buffers.more_sources.size() ? buffers.more_sources[nth] : gpu::source_range{};
+    };
+    const buffer_id table = buffers.table ? *buffers.table : more(1).buffer;
+    const command described{VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
+                            VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_UNIFORM_READ_BIT,
+                            VK_ACCESS_SHADER_WRITE_BIT,
+                            {&pipeline, store_.find(buffers.source), store_.find(buffers.destination),
+                             store_.find(table), store_.find(more(0).buffer)}};
     const auto record = [&](VkCommandBuffer in, std::size_t slot) -> result<void> {
       HAFT_TRY_ASSIGN(VkDescriptorSet set, set_for(slot));
       const std::span<const std::byte> values = plan.arguments();
@@ -82,9 +85,11 @@ class programs final : public gpu::kernel_driver {
         range.buffer = buffer_of(id);
         return id != buffer_id::none ? range : arguments_of(slot);
       };
-      const std::array ranges{binding(buffers.source, range_of(plan.source_range)),
-                              binding(buffers.destination, range_of(plan.destination_range)),
-                              binding(table, {{}, 0, VK_WHOLE_SIZE})};
+      const std::array ranges{
+          binding(buffers.source, range_of(plan.source_range)),
+          binding(buffers.destination, range_of(plan.destination_range)),
+          binding(table, buffers.table ? VkDescriptorBufferInfo{{}, 0, VK_WHOLE_SIZE} : range_of(more(1).range)),
+          binding(more(0).buffer, range_of(more(0).range))};
       write(set, 0, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, ranges);
       device_.vkCmdBindPipeline(in, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.handle.get());
       device_.vkCmdBindDescriptorSets(in, VK_PIPELINE_BIND_POINT_COMPUTE, layout_.get(), 0, 1, &set, 0, nullptr);
@@ -107,7 +112,7 @@ class programs final : public gpu::kernel_driver {
   }
 
  private:
-  static constexpr std::uint32_t storage_bindings = 3;
+  static constexpr std::uint32_t storage_bindings = 4;
   static constexpr std::uint32_t slots = command_queue::most_slots;
   static constexpr std::size_t slot_bytes = align_up(sizeof(gpu::kernel_plan::block), memory_heap::least_alignment);
 

@@ -85,7 +85,6 @@ if has_gles
   subdir('gles')
 endif
 subdir('gpu_kernels')
-subdir('image')
 subdir('runtime')
 subdir('interop')
 subdir('model')
@@ -99,6 +98,7 @@ endif
 if host_machine.system() == 'linux'
   subdir('gpu')
 endif
+subdir('image')
 subdir('threads')
 subdir('fuzz')
 subdir('docs')

@@ -111,7 +111,8 @@ std::function<double()> with_haft(const workload& work) {
     return [=] {
       image::transform placed;
       return seconds_for([&] {
-        haft::detail::imaging::resample(std::span(&source, 1), {}, to, options, conversion, {}, {&placed, 1}, level)
+        haft::detail::imaging::resample(std::span(&source, 1), {}, to, options, conversion, {}, {&placed, 1},
+                                        haft::detail::imaging::resample_kernels_at(level))
             .value();
       });
     };

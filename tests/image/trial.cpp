@@ -186,6 +186,20 @@ trial random_trial(std::mt19937& random, std::int64_t largest) {
   return made;
 }
 
+trial plain_trial(std::mt19937& random, const std::string& format, const std::array<std::int64_t, 4>& sizes,
+                  image::filter with) {
+  const auto [width, height, to_width, to_height] = sizes;
+  return {.has_wide_samples = format == "p010",
+          .pictures = {random_picture(random, format, width, height)},
+          .crops = {{0, 0, width, height}},
+          .options = {.filter = with},
+          .scales = {1, 1, 1},
+          .biases = {0, 0, 0},
+          .layout = dense_nd<4>{1, 3, to_height, to_width},
+          .size = 3 * to_height * to_width,
+          .tasks = 3};
+}
+
 std::string trial::describe() const {
   std::string text;
   for (std::size_t k = 0; k < crops.size(); ++k) {

@@ -52,9 +52,12 @@ struct trial {
 /// What stands in the destination's buffer wherever nothing is written.
 inline constexpr float untouched = 77;
 
-/// `formats` lists them. The sizes of most pictures and destinations are up to `largest`.
 stored_picture random_picture(std::mt19937& random, const std::string& format, std::int64_t width, std::int64_t height);
+/// Most pictures and destinations are up to `largest` pixels each way.
 trial random_trial(std::mt19937& random, std::int64_t largest);
+/// One picture, of `sizes` 0 by 1, to dense planes of floats of `sizes` 2 by 3.
+trial plain_trial(std::mt19937& random, const std::string& format, const std::array<std::int64_t, 4>& sizes,
+                  image::filter with);
 std::vector<std::string> formats(bool has_wide_samples);
 
 /// One image as [channels, rows, columns], from 0 to 255, by the definitions and in double.
@@ -74,7 +77,7 @@ class on_devices {
  public:
   typename From::context from;
   typename To::context to;
-  detail::engine::vector_level level = detail::engine::best_vector_level();
+  detail::imaging::resample_kernels on_host = detail::imaging::best_resample_kernels();
 
   result<std::vector<float>> operator()(const trial& given) const {
     const affine scaled{.axis = given.axis, .scale = given.scales, .bias = given.biases};
@@ -113,8 +116,8 @@ class on_devices {
       pictures.push_back(next);
     }
     std::vector<D> values(static_cast<std::size_t>(given.size), static_cast<D>(untouched));
-    const auto on_host = *borrow(values, dense_nd<1>{given.size});
-    HAFT_TRY_ASSIGN(const auto whole, clone<To>(to, on_host));
+    const auto borrowed = *borrow(values, dense_nd<1>{given.size});
+    HAFT_TRY_ASSIGN(const auto whole, clone<To>(to, borrowed));
     const auto batch =
         detail::make_view<tensor<D, strided_nd<4>, sub_view, To>>(whole, detail::axes_of(given.layout), given.origin);
     const auto backwards = [](std::size_t count, executor::task task) {
@@ -122,8 +125,8 @@ class on_devices {
     };
     std::vector<image::transform> placed(given.crops.size());
     HAFT_TRY(detail::imaging::resample<picture>(pictures, given.crops, batch, given.options, conversion,
-                                                executor(given.tasks, backwards), placed, level));
-    HAFT_TRY(copy(whole, on_host));
+                                                executor(given.tasks, backwards), placed, on_host));
+    HAFT_TRY(copy(whole, borrowed));
     return std::vector<float>(values.begin(), values.end());
   }
 };

@@ -316,4 +316,28 @@ void on_opencl(const opencl::context& gpu, matrix<float, imported, opencl::prote
 }
 #endif
 #endif
+#ifndef ONLY_HAFT_HPP
+void with_pictures(const image::picture<std::uint8_t>& photo, const std::vector<image::rectangle>& crops,
+                   matrix<>& root, tensor<float, dense<3, 2, 2>>& planes, matrix<std::uint8_t>& bytes,
+                   matrix<std::uint8_t, passthrough>& lent) {
+#ifdef a_picture_of_floats  // samples are std::uint8_t or std::uint16_t
+  (void)image::grey(root);
+#endif
+#ifdef pixels_without_channels  // pixels are [rows, columns, channels]
+  (void)image::rgb(bytes);
+#endif
+#ifdef planes_of_two_storages  // are all borrowed or none is
+  (void)image::yuv(bytes, lent, lent, {});
+#endif
+#ifdef resampling_into_a_matrix  // resample writes [channels, rows, columns]
+  (void)image::resample(photo, root);
+#endif
+#ifdef resampling_crops_into_one_image  // a list fills a batch
+  (void)image::resample(photo, crops, planes);
+#endif
+#ifdef resampling_into_const_elements  // this tensor is read-only
+  (void)image::resample(photo, read_only(planes));
+#endif
+}
+#endif
 // NOLINTEND(misc-unused-parameters, misc-use-internal-linkage)

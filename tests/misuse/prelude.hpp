@@ -4,6 +4,7 @@
 #include <haft/haft.hpp>
 
 #ifndef ONLY_HAFT_HPP
+#include <haft/image/image.hpp>
 #include <haft/memory/group.hpp>
 #include <haft/testing/conformance.hpp>
 #endif

@@ -87,8 +87,8 @@ class float_conversion {
 };
 
 template <class Device, class From, class Sample>
-device_hooks hooks_of(engine::vector_level level) noexcept {
-  device_hooks hooks{.on_host = &resample_kernels_at(level)};
+device_hooks hooks_of(const resample_kernels& on_host) noexcept {
+  device_hooks hooks{.on_host = &on_host};
   if constexpr (requires { &Device::resample_from_host; }) {
     hooks.from_host = Device::resample_from_host;
     hooks.sample_move = make_request<Sample, Sample>(cast{});
@@ -139,20 +139,20 @@ result<void> lease_and_run(std::span<const image::picture<Sample, Storage, From>
 
 template <class Picture, handle Destination>
 result<void> run(std::span<const Picture> given, std::span<const resample_job> jobs, const Destination& destination,
-                 const output& to, engine::vector_level level = engine::best_vector_level()) {
+                 const output& to, const resample_kernels& on_host = best_resample_kernels()) {
   static_assert(sizeof(typename accessed<typename Destination::element_type, access_mode::write>::type) != 0);
   return lease_and_run(given, jobs, end_of(destination, to.layout.view()), to,
                        hooks_of<typename Destination::device_type, typename Picture::component_view::device_type,
-                                typename Picture::component_view::value_type>(level));
+                                typename Picture::component_view::value_type>(on_host));
 }
 
 /// There is one job for each of `placed`. `given` has one picture for all of them or one for each, and `crops` is empty
-/// or has one for each. `level` is for tests.
+/// or has one for each. `on_host` is for tests.
 template <class Picture, handle Destination, class Conversion>
 result<void> resample(std::span<const Picture> given, std::span<const image::rectangle> crops,
                       const Destination& destination, const image::resample_options& options,
                       const Conversion& conversion, const executor& threads, std::span<image::transform> placed,
-                      engine::vector_level level = engine::best_vector_level()) {
+                      const resample_kernels& on_host = best_resample_kernels()) {
   const float_conversion<typename Destination::value_type, Conversion> from_floats(conversion);
   HAFT_TRY_ASSIGN(const copy_request request, from_floats.request(threads, destination.extents()));
   output to{batch_axes(destination), request, options};
@@ -168,7 +168,7 @@ result<void> resample(std::span<const Picture> given, std::span<const image::rec
     jobs[k] = *job;
     placed[k] = job->placed;
   }
-  return run(given, jobs.all(), destination, to, level);
+  return run(given, jobs.all(), destination, to, on_host);
 }
 
 }  // namespace haft::detail::imaging

@@ -338,4 +338,8 @@ inline const resample_kernels& resample_kernels_at([[maybe_unused]] engine::vect
   return resample_kernels_of<engine::baseline_isa>;
 }
 
+inline const resample_kernels& best_resample_kernels() noexcept {
+  return resample_kernels_at(engine::best_vector_level());
+}
+
 }  // namespace haft::detail::imaging

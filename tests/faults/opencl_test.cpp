@@ -2,6 +2,8 @@
 #include "edges.hpp"
 #include "opencl_sweep.hpp"
 
+#include <haft/image/image.hpp>
+
 #include <algorithm>
 
 namespace haft::test::faults::on_opencl {
@@ -142,6 +144,41 @@ TEST_CASE_METHOD(opencl_sweeps, "pinned memory that outlives its context survive
 TEST_CASE_METHOD(opencl_sweeps, "an OpenCL factory's group and an edge that copies survive each failure", "[bus]") {
   cold([](trial& t, const context& gpu) { pooled_tensors<buffer>(t, gpu); });
   cold([](trial& t, const context& gpu) { frames_over_edge<buffer>(t, gpu, edge_strategy::copy); });
+}
+
+TEST_CASE_METHOD(opencl_sweeps, "resample survives each failure, and a planned one allocates nothing", "[buffer]") {
+  const std::vector<std::uint8_t> bytes(48, 100);
+  const auto on_host =
+      image::nv12(8, 4, {bytes.data(), 8}, {&bytes[32], 8}, {image::color_matrix::bt601, image::color_range::full})
+          .value();
+  const std::array<image::rectangle, 2> crops{{{1, 1, 5, 2}, {0, 0, 8, 4}}};
+  const auto new_batch = [](const context& gpu) { return allocate<float, buffer>(gpu, dense_nd<4>{2, 1, 2, 2}); };
+  warm([&](trial& t, const context& gpu) {
+    const auto batch = t.step([&] { return new_batch(gpu); });
+    const auto luma = t.step([&] { return clone<buffer>(gpu, on_host.components()[0]); });
+    t.step([&] { return image::resample(on_host, crops, batch, {}, affine{}); });
+    t.step([&] { return image::resample(*image::grey(luma), *slice<0>(batch, 0, 1), {}, affine{.scale = 2.F}); });
+    std::array<float, 8> found{};
+    t.step([&] { return copy(batch, *borrow(found, batch.layout())); });
+    t.expect(found == std::array<float, 8>{200, 200, 200, 200, 100, 100, 100, 100});
+  });
+
+  const context gpu = open_device();
+  const auto input = slice<0>(new_batch(gpu).value(), 0, 1).value();
+  const auto plan = image::plan_resample(on_host, input, {}, affine{}).value();
+  REQUIRE(succeeds(plan.run(on_host, input)));
+  layer.forget_calls();
+  static int calls_of_new = 0;
+  const heap_judge outer = set_heap_judge([](const void* /*caller*/, bool /*throws*/) noexcept {
+    calls_of_new += layer::find()->is_in_call() ? 0 : 1;
+    return heap_verdict::ignore;
+  });
+  const result<void> ran = plan.run(on_host, input);
+  set_heap_judge(outer);
+  CHECK(succeeds(ran));
+  CHECK(calls_of_new == 0);
+  CHECK(layer.calls("clCreateBuffer") == 0);
+  CHECK(layer.calls("clEnqueueNDRangeKernel") == 1);
 }
 
 }  // namespace haft::test::faults::on_opencl

@@ -1,8 +1,6 @@
 // `resample` on each GPU API. HAFT_TEST_DEVICE picks the device by name, and the hidden tag [sweep] is for a real GPU.
 #include "common/gpu_apis.hpp"
 #include "copy/guarded_memory.hpp"
-#include "faults/sweep.hpp"
-#include "support/allocation_count.hpp"
 #include "support/test.hpp"
 #include "trial.hpp"
 
@@ -73,7 +71,7 @@ void check_results(const runner& on_device, const runner& from_host, const runne
 
 /// Each row is a page, and those outside the crop cannot be read.
 template <class Buffer>
-void check_crop_and_faults(const typename Buffer::context& gpu) {
+void check_crop(const typename Buffer::context& gpu) {
   const auto pitch = static_cast<std::int64_t>(guarded_memory::page());
   const guarded_memory memory(6 * guarded_memory::page(), false);
   std::ranges::fill(memory.bytes(), std::byte{200});
@@ -86,15 +84,8 @@ void check_crop_and_faults(const typename Buffer::context& gpu) {
   const auto plan = image::plan_resample(source, first, {.crop = crops[0]}, affine{}).value();
   REQUIRE(succeeds(plan.run(source, first)));
   CHECK(map(batch, access::read).value()(0, 2, 3, 3) == 200);
-
-  float scale = 0;
-  faults::sweep(faults::heap_fault(),
-                [&](faults::trial& t) {
-                  t.step([&] { return image::resample(source, crops, batch, {}, affine{.scale = ++scale}); });
-                  const faults::heap_watch unwatched(false);
-                  t.expect(map(batch, access::read).value()(1, 2, 3, 3) == 200 * scale);
-                },
-                {.shares_context = true});
+  REQUIRE(succeeds(image::resample(source, crops, batch, {}, affine{.scale = 2.F})));
+  CHECK(map(batch, access::read).value()(1, 2, 3, 3) == 400);
 
   const auto held = map(batch, access::read).value();
   CHECK(fails(plan.run(source, first), errc::busy));
@@ -104,7 +95,7 @@ template <class Buffer>
 void check_device(const typename Buffer::context& gpu, bool is_sweep) {
   check_results(on_devices<Buffer, Buffer>{gpu, gpu, counting_kernels()},
                 on_devices<host, Buffer>{{}, gpu, counting_kernels()}, on_devices<Buffer, host>{gpu, {}}, is_sweep);
-  check_crop_and_faults<Buffer>(gpu);
+  check_crop<Buffer>(gpu);
 }
 
 void check_api(std::string_view api, bool is_sweep) {

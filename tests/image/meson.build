@@ -20,7 +20,7 @@ endif
 on_gpus = {
   'suite': 'image',
   'files': files('device_test.cpp'),
-  'helpers': trials + faults_run['helpers'],
+  'helpers': trials,
   'needs': gpu_apis_dep,
   'no_tsan': true,
 }

@@ -172,8 +172,10 @@ TEST_CASE("a call that resample refuses leaves the destination as it was") {
               {"3 values", "1 channels"}));
   CHECK(fails(image::resample(source, into(3), {.orientation = orientation{0}}), errc::invalid_argument,
               {"orientation"}));
-  CHECK(fails(image::resample(source, into(3), {}, affine{.axis = 0, .scale = {1, 2}}), errc::shape_mismatch));
-  CHECK(fails(image::resample(source, into(3), {}, affine{.axis = 3, .scale = {1, 2}}), errc::out_of_range));
+  CHECK(fails(image::resample(source, into(3), {}, affine{.axis = 0, .scale = {1, 2}}), errc::invalid_argument,
+              {"3 values"}));
+  CHECK(fails(image::resample(source, into(3), {}, affine{.axis = 3, .scale = {1, 2}}), errc::invalid_argument,
+              {"no axis 3"}));
   CHECK(fails(image::resample(source, borrow(made, strided_nd<3>{{3, 2, 2}, {0, 2, 1}}).value()),
               errc::invalid_argument, {"twice"}));
   CHECK(fails(image::resample(source, unallocated<float>(dense<3, 2, 2>{}).value()), errc::unbound));

@@ -6,6 +6,7 @@ endif
 subdir('copy')
 subdir('dma_buf')
 subdir('gpu_kernels')
+subdir('image')
 subdir('memory')
 subdir('runtime')
 if opencl_dep.found()

@@ -29,7 +29,7 @@ build_packages=(g++ meson ninja-build pkgconf opencl-headers ocl-icd-opencl-dev 
   libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri libvulkan-dev mesa-vulkan-drivers)
 
 # What the tests need besides.
-test_packages=(catch2 oclgrind libdlpack-dev libopencv-core-dev python3-numpy vulkan-validationlayers)
+test_packages=(catch2 oclgrind libdlpack-dev libopencv-core-dev libavutil-dev python3-numpy vulkan-validationlayers)
 
 # What tools/tidy needs.
 tidy_packages=(clang-19 clang-tidy-19 libclang-19-dev llvm-19-dev)
@@ -87,6 +87,21 @@ need_cuda() {
   [[ ! -f $cuda_toolkit/include/nvrtc.h || ! -x $cuda_toolkit/bin/nvcc ]] || return 0
   need_conda "$PWD/build-cuda" bin/nvcc cuda-nvcc-impl=13.0 cuda-nvrtc-dev=13.0 || return
   cuda_toolkit=$PWD/build-cuda/targets/x86_64-linux
+}
+
+# need_image_peers: sets `image_peers` to a conda environment with OpenCV 5, Pillow and FFmpeg.
+need_image_peers() {
+  image_peers=$PWD/build-image-peers
+  need_conda "$image_peers" include/opencv5 'py-opencv>=5' pillow ffmpeg
+}
+
+# need_photographs: sets `photographs` to a folder with scikit-image's sample pictures, from Debian's package of it.
+need_photographs() {
+  local into=$PWD/build-photographs
+  photographs=$into/usr/lib/python3/dist-packages/skimage/data
+  [[ ! -d $photographs ]] || return 0
+  mkdir -p "$into"
+  (cd "$into" && apt-get download -qq python3-skimage && dpkg -x python3-skimage_*.deb .)
 }
 
 # need_catch2_header: sets `catch2_header` to the Meson option that picks Catch2 2, which is only a header. A system's

@@ -1,6 +1,8 @@
 // One GPU API with its types erased: its raw calls, which are the baselines, and haft's tensors on it.
 #pragma once
 
+#include "resample_task.hpp"
+
 #include <haft/runtime/runtime.hpp>
 
 #include <functional>
@@ -39,6 +41,8 @@ class api {
   /// A call of `copy` on typed handles, from u8 pixels in the source to f32 planes in the destination.
   virtual std::function<void()> typed_copy(const haft::strided_nd<4>& pixels, const haft::strided_nd<4>& planes,
                                            const haft::affine& conversion) = 0;
+  /// From the frames that the source starts with, or copies of them, to the destination.
+  virtual std::function<void()> resampler(const resample_task& task) = 0;
   virtual haft::allocator pinned() = 0;
   /// This one fails on an API that exports no memory.
   virtual haft::result<haft::any_tensor> allocate_shareable(const haft::tensor_info& info) = 0;

@@ -71,6 +71,17 @@ class api_of final : public api {
             out = haft::borrow<float, memory>(raw_.gpu, destination_, planes).value(),
             conversion] { haft::copy(in, out, conversion).value(); };
   }
+  std::function<void()> resampler(const resample_task& task) override {
+    const haft::dense_nd<2> layout{task.frames, frame_bytes};
+    const auto all = haft::clone(haft::borrow<const std::uint8_t, memory>(raw_.gpu, source_, layout).value()).value();
+    std::vector<haft::image::picture<std::uint8_t, haft::sub_view, memory>> frames;
+    for (std::size_t nth = 0; nth < task.frames; ++nth) {
+      const auto frame = haft::index<0>(all, nth).value();
+      frames.push_back(task.are_apart ? picture_in(haft::clone(frame).value()) : picture_in(frame));
+    }
+    return [task, frames, out = haft::borrow<float, memory>(raw_.gpu, destination_, task.batch).value(),
+            call = 0]() mutable { task.run(frames, out, call++); };
+  }
   haft::allocator pinned() override { return haft::detail::gpu::pinned(raw_.gpu); }
   haft::result<haft::any_tensor> allocate_shareable(const haft::tensor_info& info) override {
     return haft::allocate<memory>(raw_.gpu, info, {.allocator = shareable(raw_.gpu)});

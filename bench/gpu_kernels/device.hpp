@@ -94,6 +94,7 @@ void add_row(const api_entry& entry, const std::string& name, int iterations,
 
 void add_call_rows(const api_entry& entry);
 void add_kernel_rows(const api_entry& entry);
+void add_resample_rows(const api_entry& entry);
 void add_transposition_rows(const api_entry& entry);
 void add_hand_over_row(const api_entry& from, const api_entry& to);
 

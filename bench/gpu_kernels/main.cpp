@@ -11,6 +11,7 @@ int main(int count, char** arguments) {
   for (const api_entry& entry : all_apis()) {
     add_call_rows(entry);
     add_kernel_rows(entry);
+    add_resample_rows(entry);
     add_transposition_rows(entry);
   }
   for (const api_entry& from : all_apis()) {

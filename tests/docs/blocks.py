@@ -20,6 +20,7 @@ from pages import ROOT, all_pages
 NEEDS = {
     "cuda": r"\bcuda(::|/|\.hpp)",
     "dlpack": r"<haft/interop/dlpack",
+    "ffmpeg": r"<haft/interop/ffmpeg",
     "gles": r"\bgles(::|/)",
     "linux": r"\bdma_buf(::|/)|\bplugin_loader\b",
     "mdspan": r"<haft/interop/mdspan",

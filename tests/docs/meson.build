@@ -7,6 +7,7 @@ blocks_deps = [haft_dep, threads_dep, dl_dep]
 foreach need, parts : {
   'cuda': [has_cuda, get_variable('haft_cuda_dep', [])],
   'dlpack': [has_dlpack, []],
+  'ffmpeg': [avutil_dep.found(), avutil_dep],
   'gles': [has_gles, get_variable('haft_gles_dep', [])],
   'linux': [host_machine.system() == 'linux', []],
   'opencl': [opencl_dep.found(), get_variable('haft_opencl_dep', [])],

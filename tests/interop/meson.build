@@ -14,6 +14,12 @@ opencv_library = interop_compiler.find_library(
 )
 opencv_dep = declare_dependency(dependencies: opencv_library, compile_args: opencv_flags)
 
+avutil_dep = dependency(
+  'libavutil',
+  include_type: 'system',
+  required: get_option('peers').auto() ? interop_needed : get_option('peers'),
+)
+
 armnn_library = interop_compiler.find_library('armnn', has_headers: 'armnnUtils/Transpose.hpp', required: optional_peer)
 
 host_runs += {'name': 'elements', 'suite': 'interop', 'files': files('elements_test.cpp')}
@@ -22,6 +28,9 @@ if has_dlpack
 endif
 if opencv_library.found()
   host_runs += {'name': 'opencv', 'suite': 'interop', 'files': files('opencv_test.cpp'), 'needs': opencv_dep}
+endif
+if avutil_dep.found()
+  host_runs += {'name': 'ffmpeg', 'suite': 'interop', 'files': files('ffmpeg_test.cpp'), 'needs': avutil_dep}
 endif
 if armnn_library.found()
   host_runs += {'name': 'armnn', 'suite': 'interop', 'files': files('armnn_test.cpp'), 'needs': armnn_library}

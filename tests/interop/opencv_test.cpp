@@ -209,5 +209,20 @@ TEST_CASE("strides and extents that a Mat cannot have are refused") {
   CHECK(succeeds(exported({{2, 2, 1}, {2, 1, -9}})));
 }
 
+TEST_CASE("a Mat is a picture in one call, and the picture keeps it") {
+  const auto red_at = [](int type) {
+    const auto picture = image::from_mat(ramp_image(4, 5, type)(cv::Rect(1, 2, 3, 2))).value();
+    CHECK((picture.width() == 3 && picture.height() == 2));
+    return int{map(picture.components()[0], access::read).value()(0, 0)};
+  };
+  CHECK(red_at(CV_8UC1) == 11);
+  CHECK(red_at(CV_8UC3) == 35);
+  CHECK(red_at(CV_8UC4) == 46);
+  CHECK(succeeds(image::from_mat<std::uint16_t>(ramp_image(2, 2, CV_16UC3))));
+  CHECK(fails(image::from_mat(ramp_image(2, 2, CV_16UC3)), errc::invalid_argument, {"CV_16UC3"}));
+  CHECK(fails(image::from_mat(ramp_image(2, 2, CV_8UC2)), errc::shape_mismatch, {"1, 3 or 4"}));
+  CHECK(fails(image::from_mat(cv::Mat()), errc::invalid_argument, {"empty"}));
+}
+
 }  // namespace
 }  // namespace haft::test::opencv_test

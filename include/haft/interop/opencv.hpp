@@ -3,6 +3,7 @@
 
 #include <haft/core/dtype.hpp>
 #include <haft/detail/interop/foreign.hpp>
+#include <haft/image/picture.hpp>
 #include <haft/interop/host_view.hpp>
 #include <haft/storage/make.hpp>
 
@@ -214,4 +215,20 @@ result<tensor<T, Layout, imported>> from_mat(const cv::Mat& mat) {
   return detail::import_foreign<T>(*memory, *of, [kept = mat]() mutable { kept.release(); });
 }
 
+namespace image {
+
+/// A picture over a Mat of 1, 3 or 4 channels, which by OpenCV's convention are grey, BGR or BGRA. It holds a reference
+/// as `haft::from_mat` does. For a Mat in another order, give that one's tensor to `image::rgb`.
+template <class Sample = std::uint8_t>
+result<picture<Sample, sub_view>> from_mat(const cv::Mat& mat) {
+  if (mat.empty()) return detail::fail(errc::invalid_argument, "the cv::Mat is empty; was the file read?");
+  if (mat.dims != 2 || mat.channels() == 2 || mat.channels() > 4) {
+    return detail::fail(errc::shape_mismatch, "a picture has 2 axes and 1, 3 or 4 channels, and the cv::Mat has ",
+                        mat.dims, " and ", mat.channels());
+  }
+  HAFT_TRY_ASSIGN(const auto pixels, haft::from_mat<const Sample>(mat));
+  return mat.channels() == 1 ? grey(pixels) : mat.channels() == 3 ? bgr(pixels) : bgra(pixels);
+}
+
+}  // namespace image
 }  // namespace haft

@@ -59,12 +59,12 @@ void add_resample_rows(const api_entry& entry) {
             [=](benchmark::State& state, const device& gpu) { measure(state, gpu, task); });
   };
   const image::resample_options letterbox{.fit = image::fit::letterbox, .border = 114};
-  add("32_frames", {32, true, {32, 3, 640, 640}, letterbox});
-  add("32_frames_in_one_buffer", {32, false, {32, 3, 640, 640}, letterbox});
-  add("one_frame", {1, true, {1, 3, 640, 640}, letterbox});
-  add("64_crops", {1, true, {64, 3, 224, 224}, {}, 1});
-  add("64_moving_crops", {1, true, {64, 3, 224, 224}, {}, 100});
-  add("antialiased", {1, true, {1, 3, 224, 224}, {.filter = image::filter::antialiased}});
+  add("32_frames", {32, true, haft::dense_nd<4>{32, 3, 640, 640}, letterbox});
+  add("32_frames_in_one_buffer", {32, false, haft::dense_nd<4>{32, 3, 640, 640}, letterbox});
+  add("one_frame", {1, true, haft::dense_nd<4>{1, 3, 640, 640}, letterbox});
+  add("64_crops", {1, true, haft::dense_nd<4>{64, 3, 224, 224}, {}, 1});
+  add("64_moving_crops", {1, true, haft::dense_nd<4>{64, 3, 224, 224}, {}, 100});
+  add("antialiased", {1, true, haft::dense_nd<4>{1, 3, 224, 224}, {.filter = image::filter::antialiased}});
 }
 
 }  // namespace kernel_bench

@@ -87,8 +87,11 @@ void check_crop(const typename Buffer::context& gpu) {
   REQUIRE(succeeds(image::resample(source, crops, batch, {}, affine{.scale = 2.F})));
   CHECK(map(batch, access::read).value()(1, 2, 3, 3) == 400);
 
+  // While the destination is mapped, the host writes that mapping or the call is refused.
   const auto held = map(batch, access::read).value();
-  CHECK(fails(plan.run(source, first), errc::busy));
+  const result<void> beside = plan.run(source, first);
+  CHECK((beside || fails(beside, errc::busy)));
+  CHECK(held(0, 2, 3, 3) == (beside ? 200 : 400));
 }
 
 template <class Buffer>

@@ -36,6 +36,8 @@ inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return
 template <class T> inline T min(T a, T b) { return b < a ? b : a; }
 template <class T> inline T max(T a, T b) { return b > a ? b : a; }
 #define fabs __builtin_fabsf
+#define __ldg(address) (*(address))
+#define fmaf __builtin_fmaf
 #define fmin __builtin_fminf
 #define fmax __builtin_fmaxf
 #define rint __builtin_rintf

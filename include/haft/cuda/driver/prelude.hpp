@@ -96,7 +96,16 @@ struct source_list { sample_memory at[SOURCES]; };
 FUNCTION sample_memory find_samples(JOB_PARAMETERS SOURCE_PARAMETERS uint slot, uint high, uint low) {
   return sources.at[SOURCES == 1 ? 0u : slot] + joined(high, low);
 }
-FUNCTION uint load_sample(sample_memory from, uint at, uint bytes) { return read_at(from + at, bytes).x; }
+FUNCTION sample_memory samples_after(sample_memory from, uint count, uint size) {
+#ifdef __CUDA_ARCH__  // from C++ it would make five instructions of this one
+  asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(from) : "r"(count), "r"(size));
+  return from;
+#else
+  return from + (long long)int(count) * int(size);
+#endif
+}
+FUNCTION uint load_sample(sample_memory from, uint bytes) { return bytes == 2u ? __ldg((const ushort*)from) : __ldg(from); }
+#define add_product(sum, a, b) fmaf(a, b, sum)
 #else
 #define SOURCE_PARAMETERS
 #define SOURCE_ARGUMENTS

@@ -73,7 +73,8 @@ HAFT_KERNEL_STRUCT(resample_shape,
   picture_record picture;  // of a launch that has no table
   uvec4 border;
   uint rows, band, channels, first_record;
-  uint sample_bytes, is_wide, fraction_mask, is_reversed;
+  uint sample_bytes, is_wide, is_reversed;
+  uint per_fraction;  // the bits of 2^-32, or of 0 for the nearest filter
 );
 // NOLINTEND(*-avoid-c-arrays)
 // clang-format on

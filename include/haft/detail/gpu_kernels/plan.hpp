@@ -81,17 +81,21 @@ struct kernel_variant {
   std::uint8_t rounds = 1;      ///< How many loads a work-item starts before it waits for the first.
   std::size_t local_bytes = 4;  ///< Of a program that has to fix them.
 
-  // These four are for pictures.
+  // These are for pictures. There `channel_varies` says that the lists run along the rows.
   std::uint8_t sources = 1;
   std::uint8_t sample_bytes = 1;
-  bool is_wide = false;  ///< Its filter reads more than pairs of samples.
-  bool packs = false;    ///< Its lanes write packed pixels.
+  std::uint8_t channels = 3;
+  bool has_records = false;  ///< In its table.
+  bool is_wide = false;      ///< Its filter reads more than pairs of samples.
+  bool packs = false;        ///< Its lanes write packed pixels.
 
   bool is_universal() const noexcept {
     return family == kernel_family::universal || family == kernel_family::any_pictures;
   }
   bool resamples() const noexcept { return family >= kernel_family::any_pictures; }
-  bool has_table() const noexcept { return family == kernel_family::universal || lists == list_kind::in_buffer; }
+  bool has_table() const noexcept {
+    return family == kernel_family::universal || lists == list_kind::in_buffer || has_records;
+  }
   friend bool operator==(const kernel_variant&, const kernel_variant&) = default;
 };
 

@@ -12,7 +12,8 @@
 //   within a word. Their `more` is a constant to add to the offset, which costs nothing there.
 // - A kernel that resamples has SOURCES of them, which `run` declares with SOURCE_PARAMETERS. `find_samples` gives one
 // of
-//   those as a `sample_memory`, from which `load_sample` takes 1 or 2 bytes.
+//   those as a `sample_memory`, `samples_after` moves that on by a count of signed steps, and `load_sample` takes 1 or
+//   2 bytes.
 // - GROUP_SIZE, `wait_for_group`, and an entry point that calls `run` with the group's number and the item's.
 // - A few functions on numbers, under OpenCL's names where it has them.
 #pragma once
@@ -108,15 +109,19 @@ FUNCTION uint to_half(float value) {
 #define PICK_SOURCE(slot) case slot: found = source_##slot; break;
 #define SOURCE_PARAMETERS EACH_MORE_SOURCE(DECLARE_SOURCE)
 #define SOURCE_ARGUMENTS EACH_MORE_SOURCE(PASS_SOURCE)
-typedef global const uchar* sample_memory;
+typedef struct { global const uchar* base; uint offset; } sample_memory;
 FUNCTION sample_memory find_samples(JOB_PARAMETERS SOURCE_PARAMETERS uint slot, uint high, uint low) {
-  sample_memory found = source;
+  global const uchar* found = source;
   switch (slot) { EACH_MORE_SOURCE(PICK_SOURCE) default: break; }
-  return found + address(high, low);
+  return (sample_memory){found + address(high, low), 0};
 }
-FUNCTION uint load_sample(sample_memory from, uint at, uint bytes) {
-  return bytes == 2 ? *(global const ushort*)(from + at) : from[at];
+FUNCTION sample_memory samples_after(sample_memory from, uint count, uint size) {
+  return (sample_memory){from.base, from.offset + count * size};
 }
+FUNCTION uint load_sample(sample_memory from, uint bytes) {
+  return bytes == 2 ? *(global const ushort*)(from.base + from.offset) : from.base[from.offset];
+}
+#define add_product(sum, a, b) mad(a, b, sum)
 
 #define GROUP_SIZE ((uint)get_local_size(0))
 #define wait_for_group() barrier(CLK_LOCAL_MEM_FENCE)
@@ -225,10 +230,12 @@ void store_local(uint at, uint bytes, uvec4 value) {
   for (uint i = 0u; i < 4u; ++i) if (i < bytes / 4u) staged[at / 4u + i] = value[i];
 }
 
-#define sample_memory uint
-#define find_samples(slot, high, low) (slot)
-uint load_sample(uint slot, uint at, uint bytes) {
-  uint word;
+#define sample_memory uvec2  // the source, and the offset in it
+#define find_samples(slot, high, low) uvec2(slot, 0u)
+#define samples_after(from, count, step) uvec2((from).x, (from).y + (count) * (step))
+#define add_product(sum, a, b) ((sum) + (a) * (b))
+uint load_sample(uvec2 from, uint bytes) {
+  uint slot = from.x, at = from.y, word;
 #if MOST_SOURCES > 2
   if (int(SOURCES) > 2 && slot == 2u) word = third_source[at / 4u]; else
 #endif
@@ -236,7 +243,7 @@ uint load_sample(uint slot, uint at, uint bytes) {
   if (int(SOURCES) > 1 && slot == 1u) word = second_source[at / 4u]; else
 #endif
   word = source[at / 4u];
-  return bitfieldExtract(word, int(at % 4u * 8u), int(8u * bytes));
+  return word >> (at % 4u * 8u) & (bytes == 2u ? 0xffffu : 0xffu);
 }
 
 #define as_float uintBitsToFloat

@@ -82,6 +82,8 @@ inline std::string source_of(const kernel_variant& variant, const kernel_limits&
   head.define("SOURCES", join(std::size_t{variant.sources}));
   constant_or_argument("SAMPLE_BYTES", variant.sample_bytes, "shape.sample_bytes");
   constant_or_argument("IS_WIDE", variant.is_wide, "shape.is_wide");
+  constant_or_argument("CHANNELS", variant.channels, "shape.channels");
+  head.number("HAS_RECORDS", variant.has_records);
   head.number("PACKS", variant.packs);
 
   const bool converts = is_universal || variant.kind != conversion_kind::move;

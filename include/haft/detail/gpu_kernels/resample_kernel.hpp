@@ -28,8 +28,11 @@ inline picture_record record_of(const imaging::resample_job& job,
                             : along.center(0) - (job.filter == image::filter::bilinear ? imaging::one_sample / 2 : 0);
     return uvec4{wrapped(start >> 32), wrapped(start), wrapped(along.step >> 32), wrapped(along.step)};
   };
-  const auto& [first, others] = job.samplings;
   const imaging::color_math& color = job.color;
+  // With one component, the kernel may read that three times.
+  const bool has_three = color.components == 3;
+  const imaging::plane_sampling& first = job.samplings[0];
+  const imaging::plane_sampling& others = job.samplings[has_three ? 1 : 0];
   picture_record made{};
   made.axes[0] = axis(first.x);
   made.axes[1] = axis(first.y);
@@ -39,7 +42,8 @@ inline picture_record record_of(const imaging::resample_job& job,
                 wrapped(others.y.samples - 1)};
   made.visible = {wrapped(job.visible.left), wrapped(job.visible.top), wrapped(job.visible.width),
                   wrapped(job.visible.height)};
-  made.gains = {bits(color.gain[0]), bits(color.bias[0]), bits(color.gain[1]), bits(color.bias[1])};
+  made.gains = {bits(color.gain[0]), bits(color.bias[0]), has_three ? bits(color.gain[1]) : 0,
+                has_three ? bits(color.bias[1]) : 0};
   made.mixes = {bits(color.mix[0]), bits(color.mix[1]), bits(color.mix[2]), bits(color.mix[3])};
   for (std::size_t k = 0; k < 3; ++k) {
     const auto& [slot, base, walk] = components[k];
@@ -59,10 +63,11 @@ inline constexpr std::string_view resample_source = R"(
 #define BOX_OF_TWO 1u
 #define TRIANGLE 2u
 
-STRUCT(plane) { uvec4 walk; sample_memory memory; };  // the first sample, the steps along x and y, and the slot
+STRUCT(plane) { sample_memory first; uint across, down; };
 
-FUNCTION float sample_at(plane of, uint offset, uint bytes) {
-  return float(load_sample(of.memory, of.walk.x + offset, bytes));
+FUNCTION sample_memory column_of(plane of, uint x) { return samples_after(of.first, x, of.across); }
+FUNCTION float sample_at(plane of, sample_memory column, uint y, uint bytes) {
+  return float(load_sample(samples_after(column, y, of.down), bytes));
 }
 
 // The whole samples and the fraction, in 32 bits each. The whole ones may be below zero.
@@ -70,30 +75,32 @@ FUNCTION uvec2 position(uvec4 axis, uint pixel) {
   uint moved = pixel * axis.w, fraction = moved + axis.y;
   return uvec2(axis.x + pixel * axis.z + mul_hi(pixel, axis.w) + uint(fraction < moved), fraction);
 }
-FUNCTION float fraction_of(uint bits) { return float(bits >> 8) * (1.0f / 16777216.0f); }
+FUNCTION uvec2 next_position(uvec2 at, uvec4 axis) {
+  uint fraction = at.y + axis.w;
+  return uvec2(at.x + axis.z + uint(fraction < at.y), fraction);
+}
 FUNCTION uint held(int index, uint last) { return uint(clamp(index, 0, int(last))); }
 
 STRUCT(sample_pair) { uint first, second; float weight; };
 
-FUNCTION sample_pair pair_at(uvec4 axis, uint last, uint pixel, uint fraction_mask) {
-  uvec2 at = position(axis, pixel);
-  return MAKE(sample_pair, 3)(held(int(at.x), last), held(int(at.x) + 1, last), fraction_of(at.y & fraction_mask));
+FUNCTION sample_pair pair_at(uvec2 at, uint last, float per_fraction) {
+  return MAKE(sample_pair, 3)(held(int(at.x), last), held(int(at.x) + 1, last), float(at.y) * per_fraction);
 }
 
+FUNCTION float between(float a, float b, float weight) { return add_product(a, b - a, weight); }
+
 FUNCTION float blend(plane of, sample_pair x, sample_pair y, uint bytes) {
-  uint left = x.first * of.walk.y, right = x.second * of.walk.y, top = y.first * of.walk.z, bottom = y.second * of.walk.z;
-  float a = sample_at(of, top + left, bytes), b = sample_at(of, top + right, bytes);
-  float c = sample_at(of, bottom + left, bytes), d = sample_at(of, bottom + right, bytes);
-  float upper = a + (b - a) * x.weight, lower = c + (d - c) * x.weight;
-  return upper + (lower - upper) * y.weight;
+  sample_memory left = column_of(of, x.first), right = column_of(of, x.second);
+  return between(between(sample_at(of, left, y.first, bytes), sample_at(of, right, y.first, bytes), x.weight),
+                 between(sample_at(of, left, y.second, bytes), sample_at(of, right, y.second, bytes), x.weight), y.weight);
 }
 
 // `offset` is from the pixel's position to the first sample's lower edge.
 STRUCT(sample_span) { uint first, last, kind; float offset, size; };
 
-FUNCTION sample_span span_at(uvec4 axis, uint last, uint pixel, uint kind) {
-  uvec2 at = position(axis, pixel);
-  float fraction = fraction_of(at.y), size = float(axis.z) + float(axis.w) * (1.0f / 4294967296.0f);
+FUNCTION sample_span span_at(uvec2 at, uvec4 axis, uint last, uint kind) {
+  float fraction = float(at.y >> 8) * (1.0f / 16777216.0f),
+        size = float(axis.z) + float(axis.w) * (1.0f / 4294967296.0f);
   float low = 0.0f, high = -floor(-fraction - size) - 1.0f;
   if (kind >= TRIANGLE) {
     size = fmax(size, 1.0f);
@@ -122,8 +129,8 @@ FUNCTION two_values weigh(plane first, plane second, bool has_two, sample_span x
     float down_a = 0.0f, down_b = 0.0f, down = 0.0f;
     ROLLED for (uint row = y.first; row <= y.last; ++row) {
       float weight = weight_of(y, row);
-      down_a += weight * sample_at(first, column * first.walk.y + row * first.walk.z, bytes);
-      if (has_two) down_b += weight * sample_at(second, column * second.walk.y + row * second.walk.z, bytes);
+      down_a += weight * sample_at(first, column_of(first, column), row, bytes);
+      if (has_two) down_b += weight * sample_at(second, column_of(second, column), row, bytes);
       down += weight;
     }
     float weight = weight_of(x, column);
@@ -142,7 +149,7 @@ FUNCTION uvec4 table_row(JOB_PARAMETERS uint row) {
   uvec2 low = table[2u * row], high = table[2u * row + 1u];
   return uvec4(low.x, low.y, high.x, high.y);
 }
-#define FIELD(name, row) (LISTS == LONG_LISTS ? table_row(JOB first_row + (row)) : shape.picture.name)
+#define FIELD(name, row) (HAS_RECORDS == 1u ? table_row(JOB first_row + (row)) : shape.picture.name)
 #else
 #define FIELD(name, row) shape.picture.name
 #endif
@@ -155,7 +162,7 @@ FUNCTION void run(JOB_PARAMETERS SOURCE_PARAMETERS uint group, uint item) {
   at = enter(at, job.loops[2]);
   uint end = at.rest == 0u ? min(row + shape.band, shape.rows) : row, first_row = shape.first_record + 13u * at.index;
 
-  uvec4 axes[4];
+  uvec4 axes[4], walks[3];
   plane planes[3];
   uvec4 lasts = FIELD(lasts, 4u), visible = FIELD(visible, 5u), gains = FIELD(gains, 6u), mixes = FIELD(mixes, 7u);
   uvec4 low_bases = FIELD(low_bases, 11u), high_bases = FIELD(high_bases, 12u);
@@ -163,48 +170,52 @@ FUNCTION void run(JOB_PARAMETERS SOURCE_PARAMETERS uint group, uint item) {
   axes[1] = FIELD(axes[1], 1u);
   axes[2] = FIELD(axes[2], 2u);
   axes[3] = FIELD(axes[3], 3u);
-  planes[0].walk = FIELD(walks[0], 8u);
-  planes[1].walk = FIELD(walks[1], 9u);
-  planes[2].walk = FIELD(walks[2], 10u);
-  FOR(k, 3u) planes[k].memory = find_samples(JOB SOURCE_ARGUMENTS planes[k].walk.w, component(high_bases, k), component(low_bases, k));
+  walks[0] = FIELD(walks[0], 8u);
+  walks[1] = FIELD(walks[1], 9u);
+  walks[2] = FIELD(walks[2], 10u);
+  FOR(k, 3u) {  // a walk has the first sample, the steps along x and y, and the source
+    sample_memory whole = find_samples(JOB SOURCE_ARGUMENTS walks[k].w, component(high_bases, k), component(low_bases, k));
+    planes[k] = MAKE(plane, 3)(samples_after(whole, walks[k].x, 1u), walks[k].y, walks[k].z);
+  }
   bool has_three = (low_bases.w & 3u) == 3u;
 
+  // The rows' positions in each size class move on once the rows are visible.
+  uvec2 y = position(axes[1], max(row, visible.y) - visible.y), other_y = position(axes[3], max(row, visible.y) - visible.y);
   ROLLED for (; row < end; ++row) {
     uvec4 made[3u * LANES];
     FOR(lane, LANES) {
-      uint x = column + lane - visible.x, y = row - visible.y;
+      uint pixel = column + lane - visible.x;
+      uvec2 x = position(axes[0], pixel), other_x = position(axes[2], pixel);
       float values[3];
       FOR(k, 3u) values[k] = as_float(component(shape.border, k));
-      if (x < visible.z && y < visible.w) {
+      if (pixel < visible.z && row - visible.y < visible.w) {
         float a;
         two_values others;
         others.first = others.second = 0.0f;
         if (IS_WIDE == 1u) {
-          a = weigh(planes[0], planes[0], false, span_at(axes[0], lasts.x, x, high_bases.w & 255u),
-                    span_at(axes[1], lasts.y, y, high_bases.w & 255u), SAMPLE_BYTES).first;
+          a = weigh(planes[0], planes[0], false, span_at(x, axes[0], lasts.x, high_bases.w & 255u),
+                    span_at(y, axes[1], lasts.y, high_bases.w & 255u), SAMPLE_BYTES).first;
           if (has_three) {
-            others = weigh(planes[1], planes[2], true, span_at(axes[2], lasts.z, x, high_bases.w >> 8),
-                           span_at(axes[3], lasts.w, y, high_bases.w >> 8), SAMPLE_BYTES);
+            others = weigh(planes[1], planes[2], true, span_at(other_x, axes[2], lasts.z, high_bases.w >> 8),
+                           span_at(other_y, axes[3], lasts.w, high_bases.w >> 8), SAMPLE_BYTES);
           }
         } else {
-          uint mask = shape.fraction_mask;
-          a = blend(planes[0], pair_at(axes[0], lasts.x, x, mask), pair_at(axes[1], lasts.y, y, mask), SAMPLE_BYTES);
-          sample_pair across = pair_at(axes[2], lasts.z, x, mask), down = pair_at(axes[3], lasts.w, y, mask);
-          if (has_three) {
-            others.first = blend(planes[1], across, down, SAMPLE_BYTES);
-            others.second = blend(planes[2], across, down, SAMPLE_BYTES);
-          }
+          float per = as_float(shape.per_fraction);
+          a = blend(planes[0], pair_at(x, lasts.x, per), pair_at(y, lasts.y, per), SAMPLE_BYTES);
+          sample_pair across = pair_at(other_x, lasts.z, per), down = pair_at(other_y, lasts.w, per);
+          others.first = blend(planes[1], across, down, SAMPLE_BYTES);
+          others.second = blend(planes[2], across, down, SAMPLE_BYTES);
         }
-        a = a * as_float(gains.x) + as_float(gains.y);
-        float bias = has_three ? as_float(gains.w) : 0.0f;
-        float b = others.first * as_float(gains.z) + bias, c = others.second * as_float(gains.z) + bias;
+        a = add_product(as_float(gains.y), a, as_float(gains.x));
+        float b = add_product(as_float(gains.w), others.first, as_float(gains.z));
+        float c = add_product(as_float(gains.w), others.second, as_float(gains.z));
         bool is_mixed = (low_bases.w & 4u) != 0u;
-        values[0] = is_mixed ? a + c * as_float(mixes.x) : a;
-        values[1] = is_mixed ? a + b * as_float(mixes.y) + c * as_float(mixes.z) : b;
-        values[2] = is_mixed ? a + b * as_float(mixes.w) : c;
+        values[0] = is_mixed ? add_product(a, c, as_float(mixes.x)) : a;
+        values[1] = is_mixed ? add_product(add_product(a, b, as_float(mixes.y)), c, as_float(mixes.z)) : b;
+        values[2] = is_mixed ? add_product(a, b, as_float(mixes.w)) : c;
         FOR(k, 3u) values[k] = fmin(fmax(values[k], 0.0f), 255.0f);
       }
-      if (shape.channels == 1u) values[0] = values[1];
+      if (CHANNELS == 1u) values[0] = values[1];
       FOR(k, 3u) {
         // Packed pixels are written in the order of memory, in which blue may come first.
         float value = PACKS == 1u && shape.is_reversed == 1u ? values[2u - k] : values[k];
@@ -217,9 +228,14 @@ FUNCTION void run(JOB_PARAMETERS SOURCE_PARAMETERS uint group, uint item) {
       UNROLLED for (uint lane = 1u; lane < LANES; ++lane) {
         word.x = (word.x & low_bytes(lane * DESTINATION_BYTES)) | made[LANES * k + lane].x << (8u * lane * DESTINATION_BYTES);
       }
-      if (k < shape.channels) store(JOB at.to + k * shape.channel.to, 0u, LANES * DESTINATION_BYTES, word);
+      if (k < CHANNELS) store(JOB at.to + k * shape.channel.to, 0u, LANES * DESTINATION_BYTES, word);
     }
-    at = advance(at, shape.row, 1u);
+    if (row >= visible.y) {
+      y = next_position(y, axes[1]);
+      other_y = next_position(other_y, axes[3]);
+    }
+    at.to += shape.row.to;
+    if (UNIVERSAL == 1 || CHANNEL_VARIES == 1) at.channel += shape.row.channel;
   }
 }
 )";

@@ -231,19 +231,22 @@ class resample_launch {
         .first_record = 0,
         .sample_bytes = static_cast<uint>(all.call.pictures.front().facts.sample_bytes),
         .is_wide = is_wide ? 1U : 0U,
-        .fraction_mask = filter == image::filter::nearest ? 0U : ~0U,
-        .is_reversed = 0};
+        .is_reversed = 0,
+        .per_fraction = std::bit_cast<uint>(filter == image::filter::nearest ? 0.F : 0x1p-32F)};
     HAFT_TRY(add_records(all, first, count, made));
 
     const bool is_small = pixels * channel.extent * to.element < all.limits.specialise_from;
     if (!is_small) {
       plan.variant = specialised(plan);
       plan.variant.sample_bytes = static_cast<std::uint8_t>(plan.block.own.shape.sample_bytes);
+      plan.variant.channels = static_cast<std::uint8_t>(channel.extent);
+      plan.variant.channel_varies = row.channel != 0;
       plan.variant.is_wide = is_wide;
       if (!is_wide && plan.variant.in_floats) choose_lanes(all, to, plan);
     }
     plan.variant.family = is_small ? kernel_family::any_pictures : kernel_family::pictures;
-    plan.variant.lists = made.table ? list_kind::in_buffer : list_kind::in_arguments;
+    plan.variant.lists = std::max(plan.variant.lists, list_kind::in_arguments);
+    plan.variant.has_records = made.table != nullptr;
     // Programs come in few sizes. A small launch takes that of one picture in three buffers.
     const std::size_t most = all.limits.read_buffers - (made.table ? 1 : 0);
     const std::size_t slots = made.slots().size();

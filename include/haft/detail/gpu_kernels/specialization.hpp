@@ -33,6 +33,8 @@ inline auto specialization_of(const kernel_variant& variant, std::size_t group_s
                     constant("SOURCES", variant.sources),
                     constant("FIXED_SAMPLE_BYTES", variant.sample_bytes),
                     constant("FIXED_IS_WIDE", variant.is_wide),
+                    constant("FIXED_CHANNELS", variant.channels),
+                    constant("HAS_RECORDS", variant.has_records),
                     constant("PACKS", variant.packs)};
 }
 

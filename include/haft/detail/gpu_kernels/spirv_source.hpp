@@ -24,6 +24,7 @@ inline std::string spirv_source() {
   head.define("KIND", "(UNIVERSAL == 1 ? job.kind : FIXED_KIND)");
   head.define("READS", "(UNIVERSAL == 1 ? job.reads : FIXED_READS)");
   head.define("SAMPLE_BYTES", "(UNIVERSAL == 1 ? shape.sample_bytes : FIXED_SAMPLE_BYTES)");
+  head.define("CHANNELS", "(UNIVERSAL == 1 ? shape.channels : FIXED_CHANNELS)");
   head.define("IS_WIDE", "(UNIVERSAL == 1 ? shape.is_wide : FIXED_IS_WIDE)");
   for (const char* const name : {"MAY_USE_FLOATS", "MAY_USE_INTEGERS", "HAS_TABLE"}) head.flag(name, true);
   head.arguments("tile_shape tile;");

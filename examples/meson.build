@@ -3,13 +3,14 @@ example_dep = declare_dependency(include_directories: include_directories('.'), 
 # Beside the tests, an example is built for its result and not for its speed.
 example_options = is_variable('test_dep') ? ['optimization=0'] : []
 
+subdir('common')
+
 # Each example checks its own result, so each is also a test, in the suite 'examples'.
 if opencl_dep.found()
   subdir('backend')
   subdir('camera')
   subdir('cmake_backend')
   subdir('nv12_crop')
-  subdir('preprocess')
 endif
 if has_gles
   subdir('gles')
@@ -23,6 +24,8 @@ endif
 if has_cuda and has_vulkan and has_gles and opencl_dep.found()
   subdir('four_apis')
 endif
+subdir('classify')
 subdir('detector')
 subdir('devices')
+subdir('preprocess')
 subdir('sample_backend')

@@ -26,7 +26,8 @@ one_at_a_time() { flock -o /etc/apt "$@"; }
 # What any build of haft with its backends and examples needs, with PoCL, llvmpipe and lavapipe as drivers that run
 # anywhere.
 build_packages=(g++ meson ninja-build pkgconf opencl-headers ocl-icd-opencl-dev pocl-opencl-icd libstb-dev
-  libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri libvulkan-dev mesa-vulkan-drivers)
+  libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri libvulkan-dev mesa-vulkan-drivers
+  libavformat-dev libavcodec-dev libswscale-dev)
 
 # What the tests need besides.
 test_packages=(catch2 oclgrind libdlpack-dev libopencv-core-dev libavutil-dev python3-numpy vulkan-validationlayers)
@@ -93,6 +94,24 @@ need_cuda() {
 need_image_peers() {
   image_peers=$PWD/build-image-peers
   need_conda "$image_peers" include/opencv5 'py-opencv>=5' pillow ffmpeg
+}
+
+# need_onnx_runtime: sets `onnx_runtime` to the Meson option that finds ONNX Runtime, whose package has no file for
+# pkg-config. It needs the newer libstdc++ beside it, which is found at run time.
+need_onnx_runtime() {
+  local into=$PWD/build-onnx
+  need_conda "$into" lib/libonnxruntime.so onnxruntime-cpp onnxruntime onnx pillow || return
+  mkdir -p "$into/described"
+  cat >"$into/described/libonnxruntime.pc" <<END
+python=$into/bin/python
+Name: libonnxruntime
+Description: ONNX Runtime
+Version: 1
+Cflags: -I$into/include/onnxruntime/core/session
+Libs: $into/lib/libonnxruntime.so -Wl,-rpath,$into/lib -Wl,--allow-shlib-undefined
+END
+  # shellcheck disable=SC2034
+  onnx_runtime=-Dpkg_config_path=$into/described
 }
 
 # need_photographs: sets `photographs` to a folder with scikit-image's sample pictures, from Debian's package of it.

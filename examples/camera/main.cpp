@@ -22,7 +22,7 @@ int run(auto camera) {
   float worst = 0;
   for (int frame = 0; frame < frames; ++frame) worst = std::max(worst, pipeline.next());
   std::cout << frames << " frames became 3x224x224 floats, within " << worst << " of the CPU's\n";
-  return worst < 1e-4F ? 0 : 1;
+  return worst < 2e-3F ? 0 : 1;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/dma_buf/dma_buf.hpp>
+#include <haft/image/color_space.hpp>
 
 #include <cstdint>
 #include <vector>
@@ -11,6 +12,8 @@ namespace example {
 class playback {
  public:
   haft::dma_buf::frame_layout layout;
+  haft::image::color_space color{.matrix = haft::image::color_matrix::bt601,
+                                 .range = haft::image::color_range::limited};
   std::vector<std::vector<haft::dma_buf::buffer>> ring;
 
   playback(std::int64_t width, std::int64_t height)

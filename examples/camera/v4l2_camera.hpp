@@ -19,6 +19,7 @@ class v4l2_camera {
  public:
   haft::dma_buf::frame_layout layout;                    // of the frame that was dequeued last
   std::vector<std::vector<haft::dma_buf::buffer>> ring;  // each frame has one buffer, or one for each plane
+  haft::image::color_space color;
 
   /// A driver that lacks the wanted format chooses another, and then YUYV is asked for.
   explicit v4l2_camera(const char* path, std::uint32_t wanted = V4L2_PIX_FMT_NV12, std::uint32_t fd_mode = O_RDONLY)
@@ -30,6 +31,7 @@ class v4l2_camera {
     format_ = set_format(wanted);
     if (!haft::dma_buf::from_v4l2(format_)) format_ = set_format(V4L2_PIX_FMT_YUYV);
     layout = haft::dma_buf::from_v4l2(format_).value();
+    color = haft::dma_buf::color_space_of(format_).value();
 
     v4l2_requestbuffers request{};
     request.count = 4;

@@ -1,14 +1,20 @@
-if not meson.get_compiler('cpp').has_header('stb/stb_image.h', required: wanted)
-  subdir_done()
-endif
+stb_dep = dependency('stb', include_type: 'system', required: wanted, disabler: true)
 
-# This one is always optimised, so that the OpenCL backend is also tested that way.
-preprocess = executable('preprocess', 'main.cpp', 'image.cpp', dependencies: [example_dep, haft_opencl_dep])
+preprocess = executable(
+  'preprocess',
+  'main.cpp',
+  dependencies: [example_dep, media_dep, gpu_apis_dep, stb_dep],
+  override_options: example_options,
+)
 
+apis = []
+foreach name, is_built : {'opencl': opencl_dep.found(), 'vulkan': has_vulkan, 'gles': has_gles}
+  apis += is_built ? name : []
+endforeach
 test(
   'preprocess',
   find_program('check.sh'),
-  args: [preprocess, meson.current_build_dir()],
+  args: [preprocess, meson.current_build_dir(), apis],
   suite: 'examples',
   timeout: 120,
 )

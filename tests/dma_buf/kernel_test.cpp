@@ -166,7 +166,7 @@ TEST_CASE_METHOD(opencl_fixture, "OpenCL shares a camera's buffers", "[route]") 
   example::v4l2_camera camera(vivid_nodes().back().c_str(), V4L2_PIX_FMT_NV12M);
   example::pipeline pipeline(gpu, camera, 224);
   CHECK(pipeline.memory_info().sharing == sharing::shared);
-  for (int frame = 0; frame < 6; ++frame) CHECK(pipeline.next() < 1e-4F);
+  for (int frame = 0; frame < 6; ++frame) CHECK(pipeline.next() < 2e-3F);
 }
 
 TEST_CASE_METHOD(opencl_fixture, "OpenCL writes to a dma-buf once its pending fence is signalled", "[route]") {

@@ -83,7 +83,7 @@ bool agrees_with_host(const example::decoded_frame& frame, const host_input& inp
 
 /// Undoes the normalisation and the order of axes, again in one pass.
 void save_picture(const host_input& input, const std::string& path) {
-  std::vector<std::uint8_t> rgb(input_layout{}.size());
+  std::vector<std::uint8_t> rgb(static_cast<std::size_t>(input.size()));
   haft::copy(haft::reorder<haft::chw, haft::hwc>(input), haft::borrow(rgb, haft::dense<side, side, 3>{}).value(),
              haft::affine{.axis = 2, .scale = deviation, .bias = mean})
       .value();

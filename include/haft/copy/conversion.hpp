@@ -7,6 +7,7 @@
 #include <haft/detail/host_copy/element_cast.hpp>
 #include <haft/layout/geometry.hpp>
 
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -33,15 +34,20 @@ struct affine {
 ///
 ///     haft::normalize(0, {123.675F, 116.28F, 103.53F}, {58.395F, 57.12F, 57.375F})
 template <std::size_t Channels>
-// NOLINTBEGIN(modernize-avoid-c-arrays): only an array is deduced from a braced list, with its length
-constexpr affine normalize(std::int64_t axis, const float (&mean)[Channels], const float (&deviation)[Channels]) {
+constexpr affine normalize(std::int64_t axis, const std::array<float, Channels>& mean,
+                           const std::array<float, Channels>& deviation) {
   return [&]<std::size_t... C>(std::index_sequence<C...>) {
     return affine{.axis = axis,
                   .scale = {detail::quotient(1, deviation[C])...},
                   .bias = {detail::quotient(-mean[C], deviation[C])...}};
   }(std::make_index_sequence<Channels>{});
 }
-// NOLINTEND(modernize-avoid-c-arrays)
+
+template <std::size_t Channels>
+// NOLINTNEXTLINE(modernize-avoid-c-arrays): only such an array is deduced from a braced list, with its length
+constexpr affine normalize(std::int64_t axis, const float (&mean)[Channels], const float (&deviation)[Channels]) {
+  return normalize(axis, std::to_array(mean), std::to_array(deviation));
+}
 
 enum class conversion_kind : std::uint8_t {
   move,  ///< Equal types, and the bits are kept.

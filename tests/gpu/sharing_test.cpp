@@ -223,6 +223,25 @@ TEST_CASE_METHOD(fixture, "threads that copy from shareable memory on several co
   CHECK(right == 180);
 }
 
+TEST_CASE_METHOD(fixture, "threads that copy between two shareable allocations in opposite directions both finish") {
+  const std::array contexts{context::open({.makes_semaphores = true}), context::open()};
+  const std::array rows{shareable_row(contexts[0], 32), shareable_row(contexts[0], 32)};
+  for (const std::size_t side : {0U, 1U}) REQUIRE(succeeds(fill(rows[side], side + 1)));
+  std::atomic<int> right = 0;
+  const auto copy_half = [&](std::size_t side) {
+    const auto half_of = [&](const auto& whole) {
+      return slice(import_memory<buffer>(contexts[side], whole).value(), {side == 0 ? 0 : 16}, {16}).value();
+    };
+    const auto from = half_of(rows[side]);
+    const auto to = half_of(rows[1 - side]);
+    for (int turn = 0; turn < 2000; ++turn) copy(from, to).value();
+    right += is_all(to, side == 0 ? 1 : 2) ? 1 : 0;
+  };
+  std::array threads{std::thread(copy_half, 0U), std::thread(copy_half, 1U)};
+  for (std::thread& one : threads) one.join();
+  CHECK(right == 2);
+}
+
 TEST_CASE_METHOD(fixture, "hand-overs keep their order after each failure") {
   const bool has_maker = GENERATE(false, true);
   for (faults::fault* const of : std::array<faults::fault*, 2>{&faults::heap_fault(), &the_machine.calls}) {

@@ -6,6 +6,8 @@
 #include <haft/detail/gpu/packing.hpp>
 #include <haft/detail/handle/overlap.hpp>
 
+#include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <span>
 
@@ -21,24 +23,39 @@ inline result<void> leave_to_others(const block& memory, device_access kind, acc
   return memory.hooks != nullptr ? memory.hooks->end_device(memory, kind, mode) : result<void>{};
 }
 
-/// As `access_table::try_enqueue`, between those two.
+/// Visits operands until `visit` gives false, by the addresses of their shared allocations. A thread keeps each of
+/// those while it waits for the next, so two threads that took them in different orders could wait for each other.
+void in_common_order(std::span<const operand> operands, auto visit) {
+  for (std::uintptr_t now = 0, next = 0; now != UINTPTR_MAX; now = next) {
+    next = UINTPTR_MAX;
+    for (const operand& one : operands) {
+      const auto place = reinterpret_cast<std::uintptr_t>(one.memory.shared);
+      if (place == now && !visit(one)) return;
+      if (place > now) next = std::min(next, place);
+    }
+  }
+}
+
+/// As `access_table::try_enqueue`, between `take_from_others` and `leave_to_others`.
 template <class Command>
 result<bool> run_on_device(std::span<const operand> operands, preamble* first, Command command) {
   const postponement until_files_are_left;
   result<bool> taken = true;
   std::size_t begun = 0;
-  for (; begun < operands.size(); ++begun) {
-    const auto& [memory, mode] = operands[begun];
-    if (const result<void> ready = take_from_others(memory, device_access::command, mode); !ready) {
-      taken = ready.error().code() == errc::busy ? result<bool>(false) : ready.error();
-      break;
-    }
-  }
+  in_common_order(operands, [&](const operand& one) {
+    const result<void> ready = take_from_others(one.memory, device_access::command, one.mode);
+    if (ready) ++begun;
+    if (!ready) taken = ready.error().code() == errc::busy ? result<bool>(false) : ready.error();
+    return ready.has_value();
+  });
   if (begun == operands.size()) taken = operands.front().memory.context->table.try_enqueue(operands, first, command);
-  for (const auto& [memory, mode] : operands.first(begun)) {
-    const result<void> ended = leave_to_others(memory, device_access::command, mode);
+  in_common_order(operands, [&](const operand& one) {
+    if (begun == 0) return false;
+    --begun;
+    const result<void> ended = leave_to_others(one.memory, device_access::command, one.mode);
     if (taken && !ended) taken = ended.error();
-  }
+    return true;
+  });
   for (const operand& one : operands) one.memory.context->after_commands_on(one.memory);
   return taken;
 }

@@ -31,7 +31,11 @@ haft::result<int> checked(int status) {
 
 haft::result<av_frame> decode_first_frame(const std::string& path) {
   AVFormatContext* opened = nullptr;
-  HAFT_TRY(checked(avformat_open_input(&opened, ("file:" + path).c_str(), nullptr, nullptr)));
+  AVDictionary* options = nullptr;
+  av_dict_set(&options, "pattern_type", "none", 0);  // or a name with %d in it would stand for a series of files
+  int status = avformat_open_input(&opened, ("file:" + path).c_str(), nullptr, &options);
+  av_dict_free(&options);
+  HAFT_TRY(checked(status));
   const av_pointer<AVFormatContext, avformat_close_input> file(opened);
 #if LIBAVFORMAT_VERSION_MAJOR < 61  // later versions give a video's rotation to its frames unasked
   av_format_inject_global_side_data(opened);
@@ -48,7 +52,6 @@ haft::result<av_frame> decode_first_frame(const std::string& path) {
   decoder->err_recognition = AV_EF_EXPLODE;  // or a file that is cut short would be filled in
   HAFT_TRY(checked(avcodec_open2(decoder.get(), codec, nullptr)));
 
-  int status = 0;
   while ((status = avcodec_receive_frame(decoder.get(), frame.get())) == AVERROR(EAGAIN)) {
     const bool has_ended = av_read_frame(opened, packet.get()) < 0;
     if (has_ended || packet->stream_index == stream) {

@@ -15,7 +15,8 @@ refuses() {
 
 # The test card, then its own output as a PNG to decode, which has the input's size and so must come out the same.
 "$preprocess" --output card.png | grep -F 'from (0, 140) to (640, 500)'
-"$preprocess" --output again.png card.png
+cp card.png "50%d.png"
+"$preprocess" --output again.png "50%d.png"
 cmp card.png again.png
 
 # One frame of video, 64 pixels wide and 32 high.

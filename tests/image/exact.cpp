@@ -48,7 +48,7 @@ struct sheet {
   }
 };
 
-sheet cut(const stored_picture& of, std::size_t k, const image::rectangle& crop) {
+sheet cut(const stored_picture& of, std::size_t k, const image::rectangle& crop, image::chroma_siting siting) {
   const component_place& place = of.components.at(k);
   const std::int64_t across = place.layout.extent(1) == of.width() ? 1 : 2;
   const std::int64_t down = place.layout.extent(0) == of.height() ? 1 : 2;
@@ -64,8 +64,8 @@ sheet cut(const stored_picture& of, std::size_t k, const image::rectangle& crop)
   const auto start = [](std::int64_t pixel, std::int64_t factor, bool is_on_first) {
     return factor == 1 ? 0 : (0.5 * static_cast<double>(pixel % 2)) + (is_on_first ? 0.25 : 0);
   };
-  made.begin = {start(crop.left, across, of.color.siting != image::chroma_siting::center),
-                start(crop.top, down, of.color.siting == image::chroma_siting::top_left)};
+  made.begin = {start(crop.left, across, siting != image::chroma_siting::center),
+                start(crop.top, down, siting == image::chroma_siting::top_left)};
   made.length = {static_cast<double>(crop.width) / static_cast<double>(across),
                  static_cast<double>(crop.height) / static_cast<double>(down)};
   return made;
@@ -156,16 +156,17 @@ std::array<double, 4> colours(const stored_picture& of, std::array<double, 3> va
 std::vector<double> exact_image(const stored_picture& of, const image::rectangle& crop,
                                 const image::resample_options& options, const std::array<std::int64_t, 3>& extents) {
   const auto [channels, height, width] = extents;
-  std::array sheets{cut(of, 0, crop), cut(of, 1, crop), cut(of, 2, crop)};
+  const auto siting = options.filter == filter::nearest ? image::chroma_siting::center : of.color.siting;
+  std::array sheets{cut(of, 0, crop, siting), cut(of, 1, crop, siting), cut(of, 2, crop, siting)};
   for (sheet& one : sheets) one.orient(options.orientation);
   const image::rectangle place = place_of(options.fit, sheets[0].length[0], sheets[0].length[1], width, height);
   const std::int64_t left = std::max<std::int64_t>(place.left, 0);
   const std::int64_t top = std::max<std::int64_t>(place.top, 0);
   const std::int64_t columns = std::min(place.width, width);
   const std::int64_t rows = std::min(place.height, height);
+  const bool grows =
+      sheets[0].length[0] < static_cast<double>(place.width) || sheets[0].length[1] < static_cast<double>(place.height);
   for (sheet& one : sheets) {
-    const bool grows =
-        one.length[0] < static_cast<double>(place.width) || one.length[1] < static_cast<double>(place.height);
     scale_rows(one, place.width, left - place.left, columns, options.filter, grows);
     scale_rows(one, place.height, top - place.top, rows, options.filter, grows);
   }

@@ -47,6 +47,26 @@ TEST_CASE("each filter has the values of the library that it follows") {
   }
 }
 
+TEST_CASE("chroma is averaged when the picture shrinks, and with nearest is the sample that a pixel shares") {
+  const auto red_of = [](const std::vector<u8>& v, std::int64_t columns, image::chroma_siting siting,
+                         std::int64_t width, filter with) {
+    const std::int64_t rows = std::ssize(v) / columns;
+    const std::vector<u8> middle(4 * v.size(), 128);
+    const auto plane = [&](const std::vector<u8>& of, std::int64_t times) {
+      return borrow(of, dense_nd<2>{rows * times, columns * times}).value();
+    };
+    const image::color_space color{image::color_matrix::bt601, image::color_range::full, siting};
+    floats made = made_of(image::yuv(plane(middle, 2), plane(middle, 1), plane(v, 1), color).value(), 3, width, 1,
+                          {.filter = with});
+    made.resize(static_cast<std::size_t>(width));
+    return made;
+  };
+  // The chroma grows from 2 columns to 3, and its last row of four is still a quarter of the mean.
+  CHECK(red_of({128, 128, 128, 128, 128, 128, 168, 168}, 2, image::chroma_siting::center, 3, filter::area) ==
+        floats(3, 142.02F));
+  CHECK(red_of({16, 240}, 2, image::chroma_siting::left, 4, filter::nearest) == floats{0, 0, 255, 255});
+}
+
 TEST_CASE("edges clamp as if the picture had been cropped first") {
   const std::vector<u8> row{255, 10, 30, 255};
   CHECK(made_of(grey_of(row, 4), 1, 4, 1, {.crop = rectangle{1, 0, 2, 1}}) == floats{10, 15, 25, 30});

@@ -92,6 +92,10 @@ TEST_CASE("a frame that is upside down or has a crop gives what it shows") {
   CHECK(map(cropped.components()[0], access::read).value()(0, 0) == corner);
   frame->crop_right = 9;
   CHECK(fails(image::from_av_frame(*frame), errc::out_of_range));
+
+  const frame_ptr subsampled = new_frame(AV_PIX_FMT_YUV420P);
+  subsampled->crop_left = 1;
+  CHECK(fails(image::from_av_frame(*subsampled, hd), errc::misaligned, {"inside a chroma sample"}));
 }
 
 TEST_CASE("a frame's own colours come first, and none is guessed") {

@@ -25,7 +25,8 @@ enum class chroma_siting {
   top_left,  ///< On the first pixel, as in BT.2020.
 };
 
-/// Which bits of a 16-bit sample hold its value. P010 has `{10, 6}`, and FFmpeg's yuv420p10 has `{10, 0}`.
+/// Which bits of a 16-bit sample hold its value; the others must be zero. P010 has `{10, 6}`, and FFmpeg's yuv420p10
+/// has `{10, 0}`.
 struct sample_depth {
   int bits = 16;
   int shift = 0;

@@ -37,9 +37,9 @@ namespace image {
 /// floats.
 ///
 /// `destination` is [channels, rows, columns], or a batch of one of those, with any strides. So packed pixels are
-/// `reorder<hwc, chw>(tensor)`, and BGR is `flip<0>` of that. A GPU does the work if the destination is on one, and may
-/// not have finished when this returns; it is sent the crop of a picture on the host. The host spreads it over
-/// `threads`.
+/// `reorder<hwc, chw>(tensor)`, and BGR is a `flip` of the channels' axis. A GPU does the work if the destination is on
+/// one, and may not have finished when this returns; it is sent the crop of a picture on the host. The host spreads it
+/// over `threads`.
 ///
 /// It fails, and leaves the destination as it was, on a crop that is empty or leaves the picture, on a destination that
 /// has neither 1 nor 3 channels or that overlaps the picture, and where `copy` would.
@@ -63,7 +63,8 @@ result<std::vector<transform>> resample(const picture<Sample, Storage, Device>& 
                                         threads);
 }
 
-/// Fills a batch from a vector, array or span of pictures, of any sizes and formats.
+/// Fills a batch from a vector, array or span of pictures, of any sizes and of any formats that have one type of
+/// sample.
 template <detail::imaging::picture_list Pictures, handle Batch, class Conversion = detail::cast>
 result<std::vector<transform>> resample(const Pictures& sources, const Batch& batch,
                                         const resample_options& options = {}, const Conversion& conversion = {},

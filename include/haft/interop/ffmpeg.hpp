@@ -114,6 +114,11 @@ result<picture<Sample, sub_view>> from_av_frame(const AVFrame& frame, const colo
   }
   color.depth = {format->comp[0].depth, format->comp[0].shift};
 
+  if (((frame.crop_left & format->log2_chroma_w) | (frame.crop_top & format->log2_chroma_h)) != 0) {
+    return detail::fail(
+        errc::misaligned,
+        "the frame's crop starts inside a chroma sample; clear it, and give it to resample as its crop");
+  }
   const std::shared_ptr<AVFrame> kept(av_frame_clone(&frame), [](AVFrame* own) { av_frame_free(&own); });
   if (!kept) return detail::fail(errc::out_of_memory, "av_frame_clone failed");
   if (const int status = av_frame_apply_cropping(kept.get(), AV_FRAME_CROP_UNALIGNED); status < 0) {

@@ -65,7 +65,7 @@ HAFT_KERNEL_STRUCT(picture_record,
   uvec4 lasts;    // the last sample along each of those
   uvec4 visible, gains, mixes;
   uvec4 walks[3];
-  uvec4 low_bases, high_bases;  // of each component's source; their fourth words have the colour's and the filters' flags
+  uvec4 low_bases, high_bases;  // of each component's source; their fourth words have the colour's flags and the filter
 );
 
 HAFT_KERNEL_STRUCT(resample_shape,

@@ -52,7 +52,7 @@ inline picture_record record_of(const imaging::resample_job& job,
     made.high_bases[k] = wrapped(base >> 32);
   }
   made.low_bases[3] = static_cast<uint>(color.components) | (color.mixes ? 4U : 0U);
-  made.high_bases[3] = static_cast<uint>(first.wide(job.filter)) | static_cast<uint>(others.wide(job.filter)) << 8;
+  made.high_bases[3] = static_cast<uint>(job.wide());
   return made;
 }
 
@@ -193,11 +193,11 @@ FUNCTION void run(JOB_PARAMETERS SOURCE_PARAMETERS uint group, uint item) {
         two_values others;
         others.first = others.second = 0.0f;
         if (IS_WIDE == 1u) {
-          a = weigh(planes[0], planes[0], false, span_at(x, axes[0], lasts.x, high_bases.w & 255u),
-                    span_at(y, axes[1], lasts.y, high_bases.w & 255u), SAMPLE_BYTES).first;
+          a = weigh(planes[0], planes[0], false, span_at(x, axes[0], lasts.x, high_bases.w),
+                    span_at(y, axes[1], lasts.y, high_bases.w), SAMPLE_BYTES).first;
           if (has_three) {
-            others = weigh(planes[1], planes[2], true, span_at(other_x, axes[2], lasts.z, high_bases.w >> 8),
-                           span_at(other_y, axes[3], lasts.w, high_bases.w >> 8), SAMPLE_BYTES);
+            others = weigh(planes[1], planes[2], true, span_at(other_x, axes[2], lasts.z, high_bases.w),
+                           span_at(other_y, axes[3], lasts.w, high_bases.w), SAMPLE_BYTES);
           }
         } else {
           float per = as_float(shape.per_fraction);

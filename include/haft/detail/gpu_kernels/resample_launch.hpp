@@ -136,7 +136,7 @@ class resample_launch {
   static result<picture_record> record_for(const task& all, std::size_t image, std::span<const source_range> slots) {
     const imaging::resample_job& job = all.call.jobs[image];
     const imaging::plane_sampling& sampling = job.samplings[0];
-    const imaging::wide_filter filter = sampling.wide(job.filter);
+    const imaging::wide_filter filter = job.wide();
     if (!imaging::reads_pairs(job.filter) && imaging::sample_span::most_samples(sampling.x, filter) *
                                                      imaging::sample_span::most_samples(sampling.y, filter) >
                                                  most_samples) {

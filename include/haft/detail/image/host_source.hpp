@@ -37,7 +37,10 @@ struct component_group : host_component {
 class host_source {
  public:
   host_source(const source_picture& picture, const resample_job& job) noexcept
-      : sample_bytes(static_cast<std::ptrdiff_t>(picture.facts.sample_bytes)), filter(job.filter), color(job.color) {
+      : sample_bytes(static_cast<std::ptrdiff_t>(picture.facts.sample_bytes)),
+        filter(job.filter),
+        wide(job.wide()),
+        color(job.color) {
     std::array<host_component, 3> components{};
     for (std::size_t k = 0; k < color.components; ++k) {
       sample_walk walk = job.walk(k, picture.facts.components[k]);
@@ -65,6 +68,7 @@ class host_source {
 
   std::ptrdiff_t sample_bytes;
   image::filter filter;
+  wide_filter wide;
   color_math color;
   bool is_transposed = false;  ///< Its x runs down the destination's columns.
 

@@ -23,6 +23,14 @@ struct resample_job {
   std::array<image::rectangle, 2> windows;  ///< The samples under the crop, for each size class.
   std::array<plane_sampling, 2> samplings;
 
+  /// For a filter that does not read pairs. Whether the picture grows is a matter of its pixels, and not of its chroma.
+  wide_filter wide() const noexcept {
+    if (filter == image::filter::antialiased) return wide_filter::triangle;
+    if (filter == image::filter::bicubic) return wide_filter::cubic;
+    const bool grows = samplings[0].x.step < one_sample || samplings[0].y.step < one_sample;
+    return grows ? wide_filter::box_of_two : wide_filter::box;
+  }
+
   sample_walk walk(std::size_t component, const component_facts& of) const noexcept {
     const turn by(placed.orientation);
     const image::rectangle& window = windows[size_class(component)];
@@ -108,18 +116,20 @@ inline result<resample_job> plan_job(const picture_facts& of, const std::optiona
   const std::array scaled{target.width, target.height};
   const std::array skipped{job.visible.left - target.left, job.visible.top - target.top};
   const std::size_t across = by.swaps ? 1 : 0;
+  // The nearest filter gives each pixel the chroma sample that it shares, wherever that lies.
+  const auto siting = options.filter == image::filter::nearest ? image::chroma_siting::center : of.color.siting;
   for (const std::size_t size : {0U, 1U}) {
     const axis_request x{crop.left,
                          crop.width,
                          size == 0 ? 1 : of.chroma_columns(),
-                         of.color.siting != image::chroma_siting::center,
+                         siting != image::chroma_siting::center,
                          by.reverses_x,
                          scaled[across],
                          skipped[across]};
     const axis_request y{crop.top,
                          crop.height,
                          size == 0 ? 1 : of.chroma_rows(),
-                         of.color.siting == image::chroma_siting::top_left,
+                         siting == image::chroma_siting::top_left,
                          by.reverses_y,
                          scaled[1 - across],
                          skipped[1 - across]};

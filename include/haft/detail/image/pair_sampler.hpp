@@ -64,7 +64,8 @@ class pair_sampler {
  private:
   using lane_offsets = std::array<std::ptrdiff_t, 2 * lane_pixels>;
   static constexpr std::ptrdiff_t buffer_bytes = engine::schedule::buffer_bytes;
-  static constexpr std::ptrdiff_t longest_strip = buffer_bytes / 6 / engine::cache_line * 16;
+  static constexpr std::ptrdiff_t longest_strip = 384;  // its tables and rows stay in a first-level cache of 32 KiB
+  static_assert(longest_strip * 4 * 6 <= buffer_bytes);
 
   /// The work on one group.
   struct pass {

@@ -116,12 +116,6 @@ struct plane_sampling {
   axis_sampling x;
   axis_sampling y;
 
-  wide_filter wide(image::filter filter) const noexcept {
-    if (filter == image::filter::antialiased) return wide_filter::triangle;
-    if (filter == image::filter::bicubic) return wide_filter::cubic;
-    return x.step < one_sample || y.step < one_sample ? wide_filter::box_of_two : wide_filter::box;
-  }
-
   friend bool operator==(const plane_sampling&, const plane_sampling&) = default;
 };
 

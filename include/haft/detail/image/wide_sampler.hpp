@@ -22,14 +22,13 @@ class wide_sampler {
       const std::ptrdiff_t pace = group.pace() / source.sample_bytes;
       if (group.may_read_gaps && pace >= group.lanes && pace <= lane_pixels) by.step = pace;
       if (by.step < group.lanes) most_pixels_ = 0;
-      by.filter = sampling.wide(source.filter);
-      const std::int64_t taps = sample_span::most_samples(sampling.x, by.filter);
+      const std::int64_t taps = sample_span::most_samples(sampling.x, source_.wide);
       by.chunks = static_cast<std::ptrdiff_t>(((taps * by.step) + by.advance() - 1) / by.advance());
       table_bytes += by.entry_bytes();
       // The sum has the strip's samples, and zeros for the last pixel's chunks to end in.
       const std::int64_t spare = (buffer_bytes / 4 / by.step) - (2 * (taps + lane_pixels));
       most_pixels_ = std::min(most_pixels_, spare < 0 ? 0 : (spare * one_sample / sampling.x.step) + 1);
-      if (sample_span::most_samples(sampling.y, by.filter) > most_rows) most_pixels_ = 0;
+      if (sample_span::most_samples(sampling.y, source_.wide) > most_rows) most_pixels_ = 0;
     }
     most_pixels_ = std::min(most_pixels_, buffer_bytes / table_bytes);
   }
@@ -75,7 +74,6 @@ class wide_sampler {
   struct pass {
     std::ptrdiff_t step = 1;  ///< In floats of the sum, from one sample of a component to its next.
     std::ptrdiff_t chunks = 0;
-    wide_filter filter = wide_filter::box;
 
     // These three are for the strip.
     const std::byte* table = nullptr;  ///< For each pixel, where its chunks start, and their weights.
@@ -94,8 +92,8 @@ class wide_sampler {
   }
 
   void fill_table(pass& by, const component_group& of, std::byte* entry) const noexcept {
-    const std::int64_t first = sample_span(of.sampling.x, columns_.first, by.filter).first;
-    const std::int64_t last = sample_span(of.sampling.x, columns_.first + columns_.pixels - 1, by.filter).last;
+    const std::int64_t first = sample_span(of.sampling.x, columns_.first, source_.wide).first;
+    const std::int64_t last = sample_span(of.sampling.x, columns_.first + columns_.pixels - 1, source_.wide).last;
     const auto place = [&](std::int64_t sample) {
       return static_cast<std::ptrdiff_t>(of.x_step < 0 ? last - sample : sample - first);
     };
@@ -105,7 +103,7 @@ class wide_sampler {
     std::memset(entry, 0, static_cast<std::size_t>(columns_.pixels * by.entry_bytes()));
     const std::ptrdiff_t weights_apart = by.step == 3 ? lane_pixels : by.step;
     for (std::ptrdiff_t pixel = 0; pixel < columns_.pixels; ++pixel, entry += by.entry_bytes()) {
-      const sample_span samples(of.sampling.x, columns_.first + pixel, by.filter);
+      const sample_span samples(of.sampling.x, columns_.first + pixel, source_.wide);
       const std::ptrdiff_t start = std::min(place(samples.first), place(samples.last));
       const float per_total = 1 / samples.total_weight();
       store(entry, 4 * start * by.step);
@@ -118,7 +116,7 @@ class wide_sampler {
   }
 
   void sum_down(const pass& by, const component_group& of, std::int64_t y) noexcept {
-    const sample_span rows(of.sampling.y, y, by.filter);
+    const sample_span rows(of.sampling.y, y, source_.wide);
     const std::span weights(reinterpret_cast<float*>(rows_->staged.data()),
                             static_cast<std::size_t>(rows.last - rows.first + 1));
     const float per_total = 1 / rows.total_weight();
@@ -155,7 +153,7 @@ class wide_sampler {
   }
 
   void filter_singly(const component_group& of, component_group::member one, std::int64_t y) noexcept {
-    const wide_filter filter = of.sampling.wide(source_.filter);
+    const wide_filter filter = source_.wide;
     const sample_span rows(of.sampling.y, y, filter);
     for (std::ptrdiff_t pixel = 0; pixel < columns_.pixels; ++pixel) {
       const sample_span columns(of.sampling.x, columns_.first + pixel, filter);

@@ -13,6 +13,7 @@ DIRECTIVE = re.compile(r"^#(?:.*\\\n)*.*|^HAFT_DETAIL_\w+\(.*\)$", re.MULTILINE)
 DECLARED = [
     r"\b(?:class|struct|enum) +(?!class )([\w:]+)",
     r"\b(?:concept|using) (\w+) =",
+    r"^using [\w:]*::(\w+)$",
     r"^[^=]*?\b(?!requires|decltype)(operator[^ (]+|[\w:]+)\(\)",
     r"([\w:]+)(?:<>)? ?(?:=|$)",
 ]
@@ -55,7 +56,7 @@ def public_names(header):
     code = NOT_CODE.sub("", header.read_text(encoding="utf-8"))
     for space, declaration in declarations(emptied(DIRECTIVE.sub("", code), "(", ")")):
         name = None if "detail" in space.split("::") else name_in(declaration)
-        if name and name != "static_assert" and "detail::" not in name:
+        if name and name not in ("static_assert", "extern") and "detail::" not in name:
             yield name
     yield from re.findall(r"^#define (HAFT_(?!DETAIL_)\w+)", code, re.MULTILINE)
 

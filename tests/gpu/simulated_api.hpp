@@ -183,7 +183,9 @@ class queue final : public core::driver, core::sharing_driver, core::kernel_driv
     return the_machine.calls.fails_now() ? error(errc::driver, "refused") : result<void>{};
   }
 
-  static record& record_of(core::buffer_id id) noexcept { return *std::bit_cast<record*>(id); }
+  static record& record_of(core::buffer_id id) noexcept {
+    return *std::bit_cast<record*>(static_cast<std::uintptr_t>(id));
+  }
   static std::size_t place_of(core::event_id id) noexcept { return static_cast<std::size_t>(id) - 1; }
 
   std::size_t end() const {
@@ -212,7 +214,7 @@ class queue final : public core::driver, core::sharing_driver, core::kernel_driv
     std::shared_ptr<std::byte> owned(static_cast<std::byte*>(mapped), [bytes](void* at) { ::munmap(at, bytes); });
     auto* const made = new record{std::move(owned), fd >= 0};
     ++the_machine.live_buffers;
-    return core::buffer(*this, std::bit_cast<core::buffer_id>(made));
+    return core::buffer(*this, core::buffer_id{std::bit_cast<std::uintptr_t>(made)});
   }
 
   result<core::gpu_identity> identity() override { return core::gpu_identity{{can.gpu}, {can.driver}}; }

@@ -13,8 +13,10 @@ using detail::gpu::copy_async;
 using detail::gpu::fill_async;
 using detail::gpu::map_async;
 using detail::gpu::pending_mapping;
-using detail::gpu::pinned;
 using detail::gpu::shareable;
 using detail::gpu::unmap_async;
+
+/// Gives host memory that the driver has pinned. It may outlive the context.
+inline allocator pinned(const context& in) noexcept { return detail::gpu::pinned(in); }
 
 }  // namespace haft::cuda

@@ -34,6 +34,11 @@ inline result<gpu::owner> share_host(const cuda::context& in, host_bytes bytes, 
   return gpu::owner(described, gpu::ending::others_bytes, {.memory = std::move(kept)});
 }
 
+struct host_imports {
+  static constexpr auto share = share_host;
+  static constexpr auto create = create_buffer;
+};
+
 }  // namespace haft::detail::cu
 
 namespace haft::cuda {
@@ -42,8 +47,7 @@ namespace haft::cuda {
 /// Kernels then reach it across the bus, and a mapping is the memory itself.
 ///
 /// When a binding with no release callback ends, that waits for the stream, so the memory can be freed right after.
-struct imported_host
-    : detail::gpu::host_import_device<detail::cu::device_base, detail::cu::share_host, detail::cu::create_buffer> {
+struct imported_host : detail::gpu::host_import_device<detail::cu::device_base, detail::cu::host_imports> {
   static constexpr std::string_view name = "cuda::imported_host";
 };
 

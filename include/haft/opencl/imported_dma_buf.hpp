@@ -6,6 +6,15 @@
 #include <haft/opencl/driver/dma_buf_import.hpp>
 #include <haft/opencl/opencl.hpp>
 
+namespace haft::detail::cl {
+
+struct dma_buf_imports {
+  static constexpr auto share = share_plain_dma_buf;
+  static constexpr auto create = create_buffer;
+};
+
+}  // namespace haft::detail::cl
+
 namespace haft::opencl {
 
 /// `import_memory` shares a `dma_buf::buffer` by the best route that the device has, and `allocate` takes one from a
@@ -13,8 +22,7 @@ namespace haft::opencl {
 ///
 /// `map` and `use` first wait for the buffer's fences. When a binding with no release callback ends, that waits for the
 /// queue, so the buffer can go back to its producer right after.
-struct imported_dma_buf : detail::gpu::dma_buf_import_device<detail::cl::device_base, detail::cl::share_plain_dma_buf,
-                                                             detail::cl::create_buffer> {
+struct imported_dma_buf : detail::gpu::dma_buf_import_device<detail::cl::device_base, detail::cl::dma_buf_imports> {
   static constexpr std::string_view name = "opencl::imported_dma_buf";
 };
 

@@ -72,6 +72,11 @@ inline result<gpu::owner> share_host(const opencl::context& in, host_bytes bytes
   return gpu::owner(described, gpu::ending::others_bytes, {std::move(*buffer), std::move(memory)});
 }
 
+struct host_imports {
+  static constexpr auto share = share_host;
+  static constexpr auto create = create_buffer;
+};
+
 }  // namespace haft::detail::cl
 
 namespace haft::opencl {
@@ -80,8 +85,7 @@ namespace haft::opencl {
 /// is fit for that. Elsewhere both fail with the reason, unless an import allows a copy.
 ///
 /// When a binding with no release callback ends, that waits for the queue, so the memory can be freed right after.
-struct imported_host
-    : detail::gpu::host_import_device<detail::cl::device_base, detail::cl::share_host, detail::cl::create_buffer> {
+struct imported_host : detail::gpu::host_import_device<detail::cl::device_base, detail::cl::host_imports> {
   static constexpr std::string_view name = "opencl::imported_host";
 };
 

@@ -40,6 +40,11 @@ inline result<gpu::owner> share_dma_buf(const vulkan::context& in, const dma_buf
   return gpu::owner(described, gpu::ending::others_bytes, {std::move(*made), file});
 }
 
+struct dma_buf_imports {
+  static constexpr auto share = share_dma_buf;
+  static constexpr auto create = create_buffer;
+};
+
 }  // namespace haft::detail::vk
 
 namespace haft::vulkan {
@@ -49,8 +54,7 @@ namespace haft::vulkan {
 ///
 /// `map` and `use` first wait for the buffer's fences. When a binding with no release callback ends, that waits for the
 /// queue, so the buffer can go back to its producer right after.
-struct imported_dma_buf : detail::gpu::dma_buf_import_device<detail::vk::device_base, detail::vk::share_dma_buf,
-                                                             detail::vk::create_buffer> {
+struct imported_dma_buf : detail::gpu::dma_buf_import_device<detail::vk::device_base, detail::vk::dma_buf_imports> {
   static constexpr std::string_view name = "vulkan::imported_dma_buf";
 };
 

@@ -47,6 +47,11 @@ inline result<gpu::owner> share_host(const vulkan::context& in, host_bytes bytes
   return gpu::owner(described, gpu::ending::others_bytes, {std::move(made), std::move(memory)});
 }
 
+struct host_imports {
+  static constexpr auto share = share_host;
+  static constexpr auto create = create_buffer;
+};
+
 }  // namespace haft::detail::vk
 
 namespace haft::vulkan {
@@ -55,8 +60,7 @@ namespace haft::vulkan {
 /// memory that is fit for that. Elsewhere both fail with the reason, unless an import allows a copy.
 ///
 /// When a binding with no release callback ends, that waits for the queue, so the memory can be freed right after.
-struct imported_host
-    : detail::gpu::host_import_device<detail::vk::device_base, detail::vk::share_host, detail::vk::create_buffer> {
+struct imported_host : detail::gpu::host_import_device<detail::vk::device_base, detail::vk::host_imports> {
   static constexpr std::string_view name = "vulkan::imported_host";
 };
 

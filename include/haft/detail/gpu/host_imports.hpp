@@ -10,12 +10,12 @@ namespace haft::detail::gpu {
 
 /// The API supplies two functions, each of which gives a `result<gpu::owner>`.
 ///
-/// `Share(context, bytes, request, sharing, kept)` makes a block that is those bytes themselves, or says why not. Its
-/// owner ends as `others_bytes`, and holds `kept`.
+/// `Api::share(context, bytes, request, sharing, kept)` makes a block that is those bytes themselves, or says why not.
+/// Its owner ends as `others_bytes`, and holds `kept`.
 ///
-/// `Create(context_state, bytes, sharing, contents)` makes a buffer of the driver's, and fills it from `contents`
+/// `Api::create(context_state, bytes, sharing, contents)` makes a buffer of the driver's, and fills it from `contents`
 /// unless that is null.
-template <class Base, auto& Share, auto& Create>
+template <class Base, class Api>
 struct host_import_device : Base {
   static constexpr device_capabilities capabilities{.allocates = true, .imports = true, .maps = true};
 
@@ -35,7 +35,7 @@ struct host_import_device : Base {
     const auto held = std::make_shared<const host::owner>(std::move(*pages));
     const std::size_t size = align_up(request.bytes, route->size_multiple);
     HAFT_TRY_ASSIGN(gpu::owner shared,
-                    Share(in, {held->get().data, size}, {.bytes = size, .writable = true}, sharing::none, held));
+                    Api::share(in, {held->get().data, size}, {.bytes = size, .writable = true}, sharing::none, held));
     // The caller's allocator may be gone right after the tensor, and may not expect the driver's threads.
     HAFT_TRY(shared.end_as(request.allocator.is_default() ? ending::deferred : ending::awaited));
     return owner(std::move(shared));
@@ -43,12 +43,12 @@ struct host_import_device : Base {
 
   static result<owner> import_from(const context& in, host_bytes bytes, const import_request& request) {
     if (!request.must_copy) {
-      auto shared = Share(in, bytes, request, sharing::shared, {});
+      auto shared = Api::share(in, bytes, request, sharing::shared, {});
       if (shared) return owner(std::move(*shared));
       if (!request.allow_snapshot) return not_shared(shared.error());
     }
-    HAFT_TRY_ASSIGN(gpu::owner copied,
-                    Create(shared_state(in), request.bytes, sharing::copied, request.trial ? nullptr : bytes.data()));
+    HAFT_TRY_ASSIGN(gpu::owner copied, Api::create(shared_state(in), request.bytes, sharing::copied,
+                                                   request.trial ? nullptr : bytes.data()));
     return owner(std::move(copied));
   }
 };

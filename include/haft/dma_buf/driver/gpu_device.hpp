@@ -6,9 +6,9 @@
 
 namespace haft::detail::gpu {
 
-/// `Share(context, buffer, request, sharing, limit)` makes a block of at most `limit` bytes from the start of the
-/// dma-buf, or says why not. `Create` is as for `host_import_device`.
-template <class Base, auto& Share, auto& Create>
+/// `Api::share(context, buffer, request, sharing, limit)` makes a block of at most `limit` bytes from the start of the
+/// dma-buf, or says why not. `Api::create` is as for `host_import_device`.
+template <class Base, class Api>
 struct dma_buf_import_device : Base {
   static constexpr device_capabilities capabilities{.allocates = true, .imports = true, .maps = true};
 
@@ -27,20 +27,20 @@ struct dma_buf_import_device : Base {
     HAFT_TRY_ASSIGN(const import_route route, in.route(memory_source::dma_buf));
     HAFT_TRY(shared_state(in).check_size(request.bytes));
     HAFT_TRY_ASSIGN(const dma_buf::buffer made, in.heap.allocate(request.bytes + route.end_padding));
-    auto shared = Share(in, made, {.bytes = request.bytes, .writable = true}, sharing::none, request.bytes);
+    auto shared = Api::share(in, made, {.bytes = request.bytes, .writable = true}, sharing::none, request.bytes);
     if (shared) HAFT_TRY(shared->end_as(ending::deferred));
     return shared;
   }
 
   static result<owner> import_from(const context& in, const dma_buf::buffer& from, const import_request& request) {
     HAFT_TRY(check_dma_buf(from, request));
-    auto shared = Share(in, from, request, sharing::shared, SIZE_MAX);
+    auto shared = Api::share(in, from, request, sharing::shared, SIZE_MAX);
     if (shared) return shared;
     if (!request.allow_snapshot) return not_shared(shared.error());
 
     dma_buf_file& file = *dma_bufs::file(from);
     HAFT_TRY_ASSIGN(const std::byte* const address, file.begin_host(access_mode::read));
-    auto snapshot = Create(shared_state(in), request.bytes, sharing::copied, request.trial ? nullptr : address);
+    auto snapshot = Api::create(shared_state(in), request.bytes, sharing::copied, request.trial ? nullptr : address);
     HAFT_TRY(file.end_host(access_mode::read));
     return snapshot;
   }

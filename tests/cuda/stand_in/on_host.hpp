@@ -22,7 +22,7 @@ inline constexpr std::string_view before_kernels = R"(
 #define __global__
 #define __shared__
 #define __forceinline__ inline
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __syncthreads() if (barriers_left-- == 0) return
 using size_t = decltype(sizeof 0);
 struct alignas(8) uint2 { unsigned x, y; };

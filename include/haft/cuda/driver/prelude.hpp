@@ -96,14 +96,7 @@ struct source_list { sample_memory at[SOURCES]; };
 FUNCTION sample_memory find_samples(JOB_PARAMETERS SOURCE_PARAMETERS uint slot, uint high, uint low) {
   return sources.at[SOURCES == 1 ? 0u : slot] + joined(high, low);
 }
-FUNCTION sample_memory samples_after(sample_memory from, uint count, uint size) {
-#ifdef __CUDA_ARCH__  // from C++ it would make five instructions of this one
-  asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(from) : "r"(count), "r"(size));
-  return from;
-#else
-  return from + (long long)int(count) * int(size);
-#endif
-}
+FUNCTION sample_memory samples_after(sample_memory from, uint bytes) { return from + int(bytes); }
 FUNCTION uint load_sample(sample_memory from, uint bytes) { return bytes == 2u ? __ldg((const ushort*)from) : __ldg(from); }
 #define add_product(sum, a, b) fmaf(a, b, sum)
 #else
@@ -115,7 +108,12 @@ FUNCTION uint load_sample(sample_memory from, uint bytes) { return bytes == 2u ?
 #define wait_for_group() __syncthreads()
 FUNCTION void run(JOB_PARAMETERS SOURCE_PARAMETERS uint group, uint item);
 
-extern "C" __global__ void __launch_bounds__(LARGEST_GROUP)
+#if RESAMPLES  // room for only three groups leaves registers enough to have all of a pixel's loads under way at once
+#define BOUNDS LARGEST_GROUP, 3
+#else
+#define BOUNDS LARGEST_GROUP
+#endif
+extern "C" __global__ void __launch_bounds__(BOUNDS)
 copy(const uchar* __restrict__ source, uchar* __restrict__ destination, const uvec2* __restrict__ table,
      const kernel_arguments launch
 #if RESAMPLES

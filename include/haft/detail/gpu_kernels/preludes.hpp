@@ -12,7 +12,7 @@
 //   within a word. Their `more` is a constant to add to the offset, which costs nothing there.
 // - A kernel that resamples has SOURCES of them, which `run` declares with SOURCE_PARAMETERS. `find_samples` gives one
 // of
-//   those as a `sample_memory`, `samples_after` moves that on by a count of signed steps, and `load_sample` takes 1 or
+//   those as a `sample_memory`, `samples_after` moves that on by a number of bytes, and `load_sample` takes 1 or
 //   2 bytes.
 // - GROUP_SIZE, `wait_for_group`, and an entry point that calls `run` with the group's number and the item's.
 // - A few functions on numbers, under OpenCL's names where it has them.
@@ -115,8 +115,8 @@ FUNCTION sample_memory find_samples(JOB_PARAMETERS SOURCE_PARAMETERS uint slot, 
   switch (slot) { EACH_MORE_SOURCE(PICK_SOURCE) default: break; }
   return (sample_memory){found + address(high, low), 0};
 }
-FUNCTION sample_memory samples_after(sample_memory from, uint count, uint size) {
-  return (sample_memory){from.base, from.offset + count * size};
+FUNCTION sample_memory samples_after(sample_memory from, uint bytes) {
+  return (sample_memory){from.base, from.offset + bytes};
 }
 FUNCTION uint load_sample(sample_memory from, uint bytes) {
   return bytes == 2 ? *(global const ushort*)(from.base + from.offset) : from.base[from.offset];
@@ -232,7 +232,7 @@ void store_local(uint at, uint bytes, uvec4 value) {
 
 #define sample_memory uvec2  // the source, and the offset in it
 #define find_samples(slot, high, low) uvec2(slot, 0u)
-#define samples_after(from, count, step) uvec2((from).x, (from).y + (count) * (step))
+#define samples_after(from, bytes) uvec2((from).x, (from).y + (bytes))
 #define add_product(sum, a, b) ((sum) + (a) * (b))
 uint load_sample(uvec2 from, uint bytes) {
   uint slot = from.x, at = from.y, word;

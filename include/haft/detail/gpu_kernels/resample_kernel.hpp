@@ -65,9 +65,8 @@ inline constexpr std::string_view resample_source = R"(
 
 STRUCT(plane) { sample_memory first; uint across, down; };
 
-FUNCTION sample_memory column_of(plane of, uint x) { return samples_after(of.first, x, of.across); }
-FUNCTION float sample_at(plane of, sample_memory column, uint y, uint bytes) {
-  return float(load_sample(samples_after(column, y, of.down), bytes));
+FUNCTION float sample_at(plane of, uint x, uint y, uint bytes) {
+  return float(load_sample(samples_after(of.first, x * of.across + y * of.down), bytes));
 }
 
 // The whole samples and the fraction, in 32 bits each. The whole ones may be below zero.
@@ -83,16 +82,16 @@ FUNCTION uint held(int index, uint last) { return uint(clamp(index, 0, int(last)
 
 STRUCT(sample_pair) { uint first, second; float weight; };
 
+// A second sample with no weight is the first again, so that its row need not be fetched.
 FUNCTION sample_pair pair_at(uvec2 at, uint last, float per_fraction) {
-  return MAKE(sample_pair, 3)(held(int(at.x), last), held(int(at.x) + 1, last), float(at.y) * per_fraction);
+  return MAKE(sample_pair, 3)(held(int(at.x), last), held(int(at.x) + int(at.y != 0u), last), float(at.y) * per_fraction);
 }
 
 FUNCTION float between(float a, float b, float weight) { return add_product(a, b - a, weight); }
 
 FUNCTION float blend(plane of, sample_pair x, sample_pair y, uint bytes) {
-  sample_memory left = column_of(of, x.first), right = column_of(of, x.second);
-  return between(between(sample_at(of, left, y.first, bytes), sample_at(of, right, y.first, bytes), x.weight),
-                 between(sample_at(of, left, y.second, bytes), sample_at(of, right, y.second, bytes), x.weight), y.weight);
+  return between(between(sample_at(of, x.first, y.first, bytes), sample_at(of, x.second, y.first, bytes), x.weight),
+                 between(sample_at(of, x.first, y.second, bytes), sample_at(of, x.second, y.second, bytes), x.weight), y.weight);
 }
 
 // `offset` is from the pixel's position to the first sample's lower edge.
@@ -129,8 +128,8 @@ FUNCTION two_values weigh(plane first, plane second, bool has_two, sample_span x
     float down_a = 0.0f, down_b = 0.0f, down = 0.0f;
     ROLLED for (uint row = y.first; row <= y.last; ++row) {
       float weight = weight_of(y, row);
-      down_a += weight * sample_at(first, column_of(first, column), row, bytes);
-      if (has_two) down_b += weight * sample_at(second, column_of(second, column), row, bytes);
+      down_a += weight * sample_at(first, column, row, bytes);
+      if (has_two) down_b += weight * sample_at(second, column, row, bytes);
       down += weight;
     }
     float weight = weight_of(x, column);
@@ -175,7 +174,7 @@ FUNCTION void run(JOB_PARAMETERS SOURCE_PARAMETERS uint group, uint item) {
   walks[2] = FIELD(walks[2], 10u);
   FOR(k, 3u) {  // a walk has the first sample, the steps along x and y, and the source
     sample_memory whole = find_samples(JOB SOURCE_ARGUMENTS walks[k].w, component(high_bases, k), component(low_bases, k));
-    planes[k] = MAKE(plane, 3)(samples_after(whole, walks[k].x, 1u), walks[k].y, walks[k].z);
+    planes[k] = MAKE(plane, 3)(samples_after(whole, walks[k].x), walks[k].y, walks[k].z);
   }
   bool has_three = (low_bases.w & 3u) == 3u;
 

@@ -208,7 +208,7 @@ class resample_launch {
     const std::int64_t pixels = to_index(count) * row.extent * column.extent;
     const bool is_wide = !imaging::reads_pairs(filter);
     // A longer band spreads the cost of a work-item's start, as long as there are work-items enough for a large device.
-    const std::int64_t band = is_wide ? 1 : std::clamp<std::int64_t>(pixels >> 18, 1, 8);
+    const std::int64_t band = is_wide ? 1 : std::clamp<std::int64_t>(pixels >> 18, 1, 16);
 
     kernel_plan& plan = made.plan;
     plan.source_range = made.slots().front().range;

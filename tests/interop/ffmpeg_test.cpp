@@ -73,7 +73,8 @@ TEST_CASE("a picture keeps its frame's buffers, and nothing else") {
     const auto picture = image::from_av_frame(*frame).value();
     frame.reset();
     CHECK(av_buffer_get_ref_count(witness->buf[0]) == 2);
-    CHECK(map(picture.components()[0], access::read).value().data() == witness->data[0]);
+    const auto luma = map(picture.components()[0], access::read).value();
+    CHECK(luma.data() == witness->data[0]);
   }
   CHECK(av_buffer_get_ref_count(witness->buf[0]) == 1);
 }

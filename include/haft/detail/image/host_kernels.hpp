@@ -74,7 +74,7 @@ struct filter_pairs {
         for (std::size_t k = 0; k < Members; ++k) {
           typename Isa::vector picked = bytes;
           typename Isa::vector picks;
-          load(picks, entry + parts.shuffle_at(window, to_index(k)));
+          load(picks, entry + parts.shuffle_at(window, static_cast<std::ptrdiff_t>(k)));
           Isa::shuffle(picked, picks);
           pairs[k] |= picked;
         }

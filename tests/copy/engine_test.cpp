@@ -23,11 +23,11 @@ TEST_CASE("moves are right at every vector level", "[moves]") { run(haft::test::
 TEST_CASE("a level is chosen only if the processor has every extension that its kernels use", "[moves]") {
   using haft::detail::engine::processor;
   using enum haft::detail::engine::vector_level;
-  CHECK(processor{.ssse3 = true, .avx2 = true, .f16c = true, .avx512 = true}.level() == avx512);
-  CHECK(processor{.ssse3 = true, .avx2 = true, .f16c = true, .avx512 = false}.level() == avx2);
-  CHECK(processor{.ssse3 = true, .avx2 = true, .f16c = false, .avx512 = false}.level() == ssse3);
-  CHECK(processor{.ssse3 = true, .avx2 = false, .f16c = true, .avx512 = true}.level() == ssse3);
-  CHECK(processor{.ssse3 = false, .avx2 = false, .f16c = false, .avx512 = false}.level() == baseline);
+  CHECK(processor{.ssse3 = true, .avx2 = true, .f16c_and_fma = true, .avx512 = true}.level() == avx512);
+  CHECK(processor{.ssse3 = true, .avx2 = true, .f16c_and_fma = true, .avx512 = false}.level() == avx2);
+  CHECK(processor{.ssse3 = true, .avx2 = true, .f16c_and_fma = false, .avx512 = false}.level() == ssse3);
+  CHECK(processor{.ssse3 = true, .avx2 = false, .f16c_and_fma = true, .avx512 = true}.level() == ssse3);
+  CHECK(processor{.ssse3 = false, .avx2 = false, .f16c_and_fma = false, .avx512 = false}.level() == baseline);
 }
 #endif
 

@@ -34,7 +34,8 @@ class programs final : public gpu::kernel_driver {
   result<std::unique_ptr<gpu::kernel_program>> build(const gpu::kernel_variant& variant,
                                                      const gpu::kernel_limits& limits) override {
     HAFT_TRY(prepare());
-    HAFT_TRY_ASSIGN(const owned_shader shader, or_out_of_memory([&] { return make_shader(variant); }));
+    const auto make = [&] { return make_shader(variant); };  // nvcc cannot compile it inside the macro
+    HAFT_TRY_ASSIGN(const owned_shader shader, or_out_of_memory(make));
     const auto constants = gpu::specialization_of(variant, limits.group_size);
     std::array<std::uint32_t, constants.size()> values{};
     std::array<VkSpecializationMapEntry, constants.size()> places{};

@@ -60,6 +60,7 @@ result<images> launches_for(const std::vector<std::array<int, 3>>& buffers, cons
 
 TEST_CASE("a batch is one launch for as many buffers as a launch can read") {
   std::vector<std::array<int, 3>> apart;
+  apart.reserve(32);
   for (int k = 0; k < 32; ++k) apart.push_back({(2 * k) + 1, (2 * k) + 2, (2 * k) + 2});
   CHECK(launches_for(apart, {.read_buffers = 65}).value() == images{32});
   CHECK(launches_for(apart, {.read_buffers = 41}).value() == images{20, 12});

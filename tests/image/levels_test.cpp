@@ -4,7 +4,9 @@
 namespace haft::test::imaging {
 
 TEST_CASE("resample is within 0.1 of 255 of exact arithmetic at every vector level") {
-  CHECK(check_host_levels() == std::string());
+  const std::string fault = check_host_levels();
+  CAPTURE(fault);
+  CHECK(fault.empty());
 }
 
 }  // namespace haft::test::imaging

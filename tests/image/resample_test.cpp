@@ -250,6 +250,7 @@ TEST_CASE("a large resample is shared among an executor's threads, and streams i
   const auto run = [&](std::size_t count, executor::task task) {
     tasks = count;
     std::vector<std::thread> threads;
+    threads.reserve(count);
     for (std::size_t k = 0; k < count; ++k) threads.emplace_back(task, k);
     for (std::thread& one : threads) one.join();
   };

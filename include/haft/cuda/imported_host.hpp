@@ -35,6 +35,7 @@ inline result<gpu::owner> share_host(const cuda::context& in, host_bytes bytes, 
 }
 
 struct host_imports {
+  static constexpr const char* own_device = "cuda::buffer";
   static constexpr auto share = share_host;
   static constexpr auto create = create_buffer;
 };

@@ -73,6 +73,7 @@ inline result<gpu::owner> share_host(const opencl::context& in, host_bytes bytes
 }
 
 struct host_imports {
+  static constexpr const char* own_device = "opencl::buffer";
   static constexpr auto share = share_host;
   static constexpr auto create = create_buffer;
 };

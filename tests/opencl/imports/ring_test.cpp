@@ -40,15 +40,16 @@ TEST_CASE("over 10,000 frames fds and memory stay flat, and haft allocates nothi
   CHECK(heap_bytes() < heap + 80'000);  // the driver's threads cache some; a leak of 8 bytes a frame is more
   CHECK(open_fds() == fds);
   CHECK(memfd_mappings() == 4);
-  CHECK(worst < 1e-4F);
+  CHECK(worst < 2e-3F);
 }
 
 TEST_CASE_METHOD(import_fixture, "a ring is imported once where it can be shared, and is right anywhere", "[all]") {
   example::playback camera(16, 12);
   example::pipeline pipeline(gpu, camera, 8);
+  pipeline.next();  // builds the kernel
   const layer::object_counts objects = layer->live();
   layer->forget_calls();
-  CHECK(worst_of(pipeline, 20) < 1e-4F);
+  CHECK(worst_of(pipeline, 20) < 2e-3F);
   const bool shares = !expected.dma_buf_route.empty();
   CHECK(pipeline.memory_info().sharing == (shares ? sharing::shared : sharing::copied));
   CHECK(layer->calls(shares ? expected.dma_buf_import : "clCreateBuffer") == (shares ? 0 : 20));

@@ -8,13 +8,15 @@
 
 namespace haft::detail::gpu {
 
-/// The API supplies two functions, each of which gives a `result<gpu::owner>`.
+/// `Api` has two functions, each of which gives a `result<gpu::owner>`.
 ///
 /// `Api::share(context, bytes, request, sharing, kept)` makes a block that is those bytes themselves, or says why not.
 /// Its owner ends as `others_bytes`, and holds `kept`.
 ///
 /// `Api::create(context_state, bytes, sharing, contents)` makes a buffer of the driver's, and fills it from `contents`
 /// unless that is null.
+///
+/// `Api::own_device` names the device that has the driver's own memory.
 template <class Base, class Api>
 struct host_import_device : Base {
   static constexpr device_capabilities capabilities{.allocates = true, .imports = true, .maps = true};
@@ -25,7 +27,7 @@ struct host_import_device : Base {
 
   static result<owner> allocate(const context& in, const allocation_request& request) {
     const auto route = in.route(memory_source::host);
-    if (!route) return error(route.error().code(), route.error().message() + "; allocate or clone on the API's buffer");
+    if (!route) return fail(route.error().code(), route.error().message(), "; allocate or clone on ", Api::own_device);
     HAFT_TRY(shared_state(in).check_size(request.bytes));
     // Whole pages, since some drivers refuse two imports that share one.
     const std::size_t page = std::max(page_size(), route->alignment);

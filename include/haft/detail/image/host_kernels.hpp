@@ -262,7 +262,7 @@ struct sum_rows {
       const std::ptrdiff_t at = std::min(next, job.samples - block);
       typename Isa::floats sums[4];
       HAFT_DETAIL_UNROLL(4)
-      for (std::size_t k = 0; k < 4; ++k) sums[k] = typename Isa::floats{};
+      for (auto& sum : sums) sum = typename Isa::floats{};
       std::ptrdiff_t offset = at * std::ptrdiff_t{sizeof(Sample)};
       for (const float one : job.weights) {
         typename Isa::floats weight;

@@ -58,7 +58,7 @@ class api_of final : public api {
   void finish() override { raw_.finish(); }
 
   haft::any_tensor tensor_in(end buffer, const haft::tensor_info& info, std::int64_t origin) override {
-    const typename Raw::buffer native = buffer == end::source ? source_ : destination_;
+    const auto native = buffer == end::source ? source_ : destination_;
     if constexpr (requires { Raw::lent(native); }) {
       return haft::import_memory<memory>(raw_.gpu, Raw::lent(native), info, {.origin = origin}).value();
     } else {

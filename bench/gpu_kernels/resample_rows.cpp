@@ -18,6 +18,7 @@ std::vector<float> on_host(const resample_task& task) {
   std::vector<std::uint8_t> bytes(task.frames * frame_bytes);
   for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = source_element<std::uint8_t>(i);
   std::vector<image::picture<std::uint8_t>> frames;
+  frames.reserve(task.frames);
   for (std::size_t nth = 0; nth < task.frames; ++nth) {
     frames.push_back(
         picture_in(haft::borrow(std::span(bytes).subspan(nth * frame_bytes), haft::dense<frame_bytes>{}).value()));

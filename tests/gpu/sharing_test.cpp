@@ -258,7 +258,8 @@ TEST_CASE_METHOD(fixture, "hand-overs keep their order after each failure") {
         t.step([&] { return copy(other, *index<0>(seen, frame)); });
       }
       std::array<int, 8> found{};
-      t.step([&] { return copy(seen, *borrow(found, dense_nd<2>{2, 4})); });
+      const auto on_host = *borrow(found, dense_nd<2>{2, 4});
+      t.step([&] { return copy(seen, on_host); });
       t.expect(found == std::array{1, 1, 1, 1, 2, 2, 2, 2});
     });
   }

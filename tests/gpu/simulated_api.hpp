@@ -292,6 +292,7 @@ using event = core::basic_event<void*>;
 struct context : core::basic_context<state, event> {
   using basic_context::basic_context;
 
+  // NOLINTNEXTLINE(modernize-return-braced-init-list): the constructor is explicit
   static context open(abilities can = {}) { return context(*std::make_shared<state>(std::make_shared<queue>(can))); }
 };
 

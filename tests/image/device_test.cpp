@@ -43,10 +43,15 @@ std::vector<trial> specialised_trials() {
   return {planes, pixels, halves, plain_trial(random, "p010", {333, 250, 120, 100}, image::filter::bicubic)};
 }
 
+void check_no(const std::string& fault) {
+  CAPTURE(fault);
+  CHECK(fault.empty());
+}
+
 void check_results(const runner& on_device, const runner& from_host, const runner& to_host, bool is_sweep) {
   rows_on_host = 0;
-  for (const trial& one : specialised_trials()) CHECK(check_trial(one, on_device) == std::string());
-  CHECK(check_trial(specialised_trials()[0], from_host) == std::string());
+  for (const trial& one : specialised_trials()) check_no(check_trial(one, on_device));
+  check_no(check_trial(specialised_trials()[0], from_host));
   CHECK(rows_on_host == 0);
 
   // Only a picture in three buffers with a long list can be too much for a device's bindings.
@@ -59,14 +64,14 @@ void check_results(const runner& on_device, const runner& from_host, const runne
       return made;
     };
   };
-  CHECK(check_random_trials(noting(on_device), is_sweep ? 300 : 120, is_sweep ? 300 : 30) == std::string());
-  CHECK(check_random_trials(noting(from_host), is_sweep ? 100 : 50, is_sweep ? 300 : 30, 2) == std::string());
+  check_no(check_random_trials(noting(on_device), is_sweep ? 300 : 120, is_sweep ? 300 : 30));
+  check_no(check_random_trials(noting(from_host), is_sweep ? 100 : 50, is_sweep ? 300 : 30, 2));
   CHECK((left_to_host == 0 || is_sweep));
-  CHECK(check_random_trials(to_host, 30, 30, 3) == std::string());
+  check_no(check_random_trials(to_host, 30, 30, 3));
 
   // A pixel of so many samples is left to the host.
   std::mt19937 random(4);
-  CHECK(check_trial(plain_trial(random, "nv12", {400, 300, 2, 1}, image::filter::area), on_device) == std::string());
+  check_no(check_trial(plain_trial(random, "nv12", {400, 300, 2, 1}, image::filter::area), on_device));
 }
 
 /// Each row is a page, and those outside the crop cannot be read.

@@ -257,7 +257,7 @@ TEST_CASE_METHOD(fixture, "hand-overs keep their order after each failure") {
         t.step([&] { return fill(one, frame + 1); });
         t.step([&] { return copy(other, *index<0>(seen, frame)); });
       }
-      std::array<int, 8> found{};
+      std::array<int, 8> found{};  // NOLINT(misc-const-correctness): the copy writes it
       const auto on_host = *borrow(found, dense_nd<2>{2, 4});
       t.step([&] { return copy(seen, on_host); });
       t.expect(found == std::array{1, 1, 1, 1, 2, 2, 2, 2});

@@ -1,20 +1,9 @@
 // A context on each GPU API that the program was built with, behind one type.
 #pragma once
 
-#include <haft/runtime/runtime.hpp>
+#include "built_apis.hpp"
 
-#ifdef EXAMPLE_HAS_CUDA
-#include <haft/cuda/cuda.hpp>
-#endif
-#ifdef EXAMPLE_HAS_GLES
-#include <haft/gles/gles.hpp>
-#endif
-#ifdef EXAMPLE_HAS_OPENCL
-#include <haft/opencl/opencl.hpp>
-#endif
-#ifdef EXAMPLE_HAS_VULKAN
-#include <haft/vulkan/vulkan.hpp>
-#endif
+#include <haft/runtime/runtime.hpp>
 
 #include <functional>
 #include <memory>

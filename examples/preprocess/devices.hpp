@@ -1,20 +1,9 @@
 // Chooses the device for the work, among the APIs that the program was built with.
 #pragma once
 
-#include <haft/haft.hpp>
+#include "common/built_apis.hpp"
 
-#ifdef EXAMPLE_HAS_CUDA
-#include <haft/cuda/cuda.hpp>
-#endif
-#ifdef EXAMPLE_HAS_GLES
-#include <haft/gles/gles.hpp>
-#endif
-#ifdef EXAMPLE_HAS_OPENCL
-#include <haft/opencl/opencl.hpp>
-#endif
-#ifdef EXAMPLE_HAS_VULKAN
-#include <haft/vulkan/vulkan.hpp>
-#endif
+#include <haft/haft.hpp>
 
 #include <string>
 #include <type_traits>

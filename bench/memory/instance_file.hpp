@@ -1,4 +1,5 @@
-// Reads a planning problem from a CSV file with the columns id, lower, upper and size.
+// Reads a planning problem from a CSV file with the columns id, lower, upper and size. It may also have
+// alignment, and for a buffer that lies in another, inside (the other's row, from 0) and offset.
 #pragma once
 
 #include <haft/core/result.hpp>
@@ -86,6 +87,10 @@ inline result<std::vector<buffer_request>> read_instance(const std::filesystem::
     HAFT_TRY(read("upper", buffer.end));
     HAFT_TRY(read("size", buffer.bytes));
     if (column("alignment") < header.size()) HAFT_TRY(read("alignment", buffer.alignment));
+    if (column("inside") < header.size() && !cells[column("inside")].empty()) {
+      HAFT_TRY(read("inside", buffer.inside.emplace().buffer));
+      if (column("offset") < header.size()) HAFT_TRY(read("offset", buffer.inside->offset));
+    }
   }
   if (buffers.empty())
     return refuse("expected the header id,lower,upper,size and a row a buffer, in UTF-8 with LF or CRLF");

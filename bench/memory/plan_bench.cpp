@@ -52,7 +52,10 @@ score measure(benchmark::State& state, const requests& buffers, const planner& p
     state.SkipWithError(valid.error().message().c_str());
     found_fault = true;
   } else {
-    const std::size_t bound = detail::planner::make_problem(buffers)->lower_bound;
+    // The baselines work out no bound.
+    const std::size_t bound =
+        plan->lower_bound != 0 ? plan->lower_bound : detail::planner::make_problem(buffers)->lower_bound;
+    state.counters["arena"] = static_cast<double>(plan->arena_bytes);
     found.ratio = bound == 0 ? 1 : static_cast<double>(plan->arena_bytes) / static_cast<double>(bound);
   }
   state.counters["buffers"] = static_cast<double>(buffers.size());
@@ -110,6 +113,14 @@ result<void> add_file(const fs::path& file) {
   const std::string name = (file.parent_path().filename() / file.stem()).string();
   const auto make = [copy = *buffers] { return copy; };
   const std::optional<std::size_t> capacity = capacity_in_name(file);
+  if (std::any_of(buffers->begin(), buffers->end(), [](const buffer_request& one) { return one.inside.has_value(); })) {
+    add("parts/" + file.parent_path().filename().string(), name, make, within(capacity.value_or(SIZE_MAX)));
+    return {};
+  }
+  if (!capacity) {
+    add("parts/same_size", name, [=] { return with_operators_in_place(make()); }, within(SIZE_MAX));
+    add("parts/narrowing", name, [=] { return with_operators_in_place(make(), true); }, within(SIZE_MAX));
+  }
   add_with_baselines(capacity ? "files/tight" : "files/default", name, make);
   if (capacity) add("files/capacity/haft", name, make, within(*capacity));
   add_variants(capacity ? "variants/capacity" : "variants/default", name, *buffers, capacity.value_or(SIZE_MAX));
@@ -155,6 +166,7 @@ void add_generated() {
     for (const auto& [name, shape] : shapes) {
       add("scale/" + std::to_string(count), name, drawn(0, shape, count), within(SIZE_MAX));
     }
+    add("parts/branches", std::to_string(count), drawn(0, branching_graph, count), within(SIZE_MAX));
   }
   constexpr std::size_t capacity = 1 << 20;
   for (std::uint32_t seed = 0; seed < 20; ++seed) {

@@ -3,9 +3,18 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace haft {
+
+/// A place in another buffer.
+struct inside {
+  std::size_t buffer = 0;  ///< Its index among the requests.
+  std::size_t offset = 0;  ///< In bytes, from its start.
+
+  friend bool operator==(const inside&, const inside&) = default;
+};
 
 /// A buffer that is alive on the steps [begin, end). Steps only need to be ordered: any values will do.
 struct buffer_request {
@@ -13,6 +22,9 @@ struct buffer_request {
   std::int64_t end = 0;
   std::size_t bytes = 0;
   std::size_t alignment = 1;  ///< A power of two. `bytes` need not be a multiple of it.
+  /// Makes it a part of another buffer, which may itself be a part. It keeps its own lifetime, which may begin before
+  /// the other's and end after it. Only the bytes of the buffers that are alive at a step are taken at that step.
+  std::optional<haft::inside> inside{};
 };
 
 struct plan_options {
@@ -22,10 +34,11 @@ struct plan_options {
   std::uint64_t budget = 2'000'000'000;
 };
 
-/// A place in one arena for each buffer. Buffers that are alive at the same step share no byte.
+/// A place in one arena for each buffer. Buffers that are alive at the same step share no byte, unless they lie in the
+/// same outermost buffer.
 struct arena_plan {
   std::size_t arena_bytes = 0;         ///< The end of the highest buffer.
-  std::size_t lower_bound = 0;         ///< The largest total of sizes alive at one step. No plan is smaller.
+  std::size_t lower_bound = 0;         ///< The most bytes that are taken at one step. No plan is smaller.
   std::size_t alignment = 1;           ///< What the arena's base needs: the largest alignment of any buffer.
   std::vector<std::size_t> offsets{};  ///< From the base, in the order of the requests.
 

@@ -75,7 +75,7 @@ constexpr std::uint64_t plugin_abi() noexcept {
            standard_library, sizeof(std::string), sizeof(std::vector<float>), sizeof(long double), sizeof(any_tensor),
            sizeof(factory_state), sizeof(device_table), sizeof(control_block<host>), sizeof(copy_request),
            sizeof(map_request), sizeof(import_options), sizeof(arena_plan), sizeof(plan_options),
-           sizeof(result<plugin_contents>)}) {
+           sizeof(buffer_request), sizeof(result<plugin_contents>)}) {
     mixed = mix(mixed, fact);
   }
   return mixed;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <random>
 #include <utility>
 #include <vector>
@@ -32,7 +33,7 @@ class chance {
 };
 
 inline requests reversed_in_time(requests buffers) {
-  for (buffer_request& buffer : buffers) buffer = {~buffer.end, ~buffer.begin, buffer.bytes, buffer.alignment};
+  for (buffer_request& buffer : buffers) buffer.begin = ~std::exchange(buffer.end, ~buffer.begin);
   return buffers;
 }
 
@@ -149,6 +150,47 @@ inline requests brickwork(std::size_t count, std::size_t capacity, std::size_t w
   for (const buffer_request& buffer : alive) ended.push_back({buffer.begin, step, buffer.bytes, 1});
   luck.shuffle(ended);
   return ended;
+}
+
+/// Puts each buffer over one that is read for the last time at its first step, as an elementwise operator would. With
+/// `narrowing`, that one may be larger, as for a cast to a shorter type.
+inline requests with_operators_in_place(requests buffers, bool narrowing = false) {
+  std::multimap<std::pair<std::int64_t, std::size_t>, std::size_t> spent;  // by last step and size
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    if (buffers[i].begin + 1 < buffers[i].end) spent.insert({{buffers[i].end - 1, buffers[i].bytes}, i});
+  }
+  for (buffer_request& buffer : buffers) {
+    const auto input = spent.lower_bound({buffer.begin, buffer.bytes});
+    if (input == spent.end() || input->first.first != buffer.begin) continue;
+    if (!narrowing && input->first.second != buffer.bytes) continue;
+    buffer.inside = inside{input->second, 0};
+    spent.erase(input);
+  }
+  return buffers;
+}
+
+/// Modules of two to four branches of a few layers each, whose results lie inside their concatenation.
+inline requests branching_graph(std::size_t count, chance& luck) {
+  requests buffers{{0, 1, 4096, 64}};
+  std::int64_t step = 1;
+  for (std::size_t input = 0; buffers.size() < count; input = buffers.size() - 1, ++step) {
+    std::vector<std::size_t> results(2 + luck.below(3));
+    for (std::size_t& last : results) {
+      last = input;
+      for (std::size_t layers = 1 + luck.below(3); layers > 0; --layers, ++step) {
+        buffers[last].end = step + 1;
+        last = buffers.size();
+        buffers.push_back({step, step + 1, 256 * (1 + luck.below(16)), 64});
+      }
+    }
+    std::size_t bytes = 0;
+    for (const std::size_t part : results) {
+      buffers[part].end = step + 1;
+      buffers[part].inside = inside{buffers.size(), std::exchange(bytes, bytes + buffers[part].bytes)};
+    }
+    buffers.push_back({step, step + 1, bytes, 64});
+  }
+  return buffers;
 }
 
 }  // namespace haft::test

@@ -17,16 +17,59 @@ inline bool collide(const buffer_request& a, std::size_t at_a, const buffer_requ
          std::max(at_a, at_b) < std::min(at_a + a.bytes, at_b + b.bytes);
 }
 
+/// The outermost buffer that one lies in, and where.
+inline inside place_of(const requests& buffers, std::size_t i) {
+  inside place{i, 0};
+  while (const auto outer = buffers[place.buffer].inside) place = {outer->buffer, place.offset + outer->offset};
+  return place;
+}
+
+/// Whether no two buffers of different families collide. Those whose offset is `SIZE_MAX` are left out.
+inline bool are_apart(const requests& buffers, const std::vector<std::size_t>& offsets) {
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    for (std::size_t j = 0; j < i && offsets[i] != SIZE_MAX; ++j) {
+      if (offsets[j] == SIZE_MAX || !collide(buffers[i], offsets[i], buffers[j], offsets[j])) continue;
+      if (place_of(buffers, i).buffer != place_of(buffers, j).buffer) return false;
+    }
+  }
+  return true;
+}
+
 inline std::size_t peak_bytes(const requests& buffers) {
   std::size_t peak = 0;
   for (const buffer_request& one : buffers) {
     std::size_t alive = 0;
-    for (const buffer_request& other : buffers) {
-      if (other.begin <= one.begin && one.begin < other.end) alive += other.bytes;
+    std::set<std::pair<std::size_t, std::size_t>> taken;  // a root and one of its bytes
+    for (std::size_t i = 0; i < buffers.size(); ++i) {
+      if (one.begin < buffers[i].begin || buffers[i].end <= one.begin) continue;
+      const inside place = place_of(buffers, i);
+      const buffer_request& root = buffers[place.buffer];
+      if (!buffers[i].inside) alive += root.bytes;
+      if (root.begin <= one.begin && one.begin < root.end) continue;
+      for (std::size_t byte = 0; byte < buffers[i].bytes; ++byte) taken.emplace(place.buffer, place.offset + byte);
     }
-    peak = std::max(peak, alive);
+    peak = std::max(peak, alive + taken.size());
   }
   return peak;
+}
+
+/// Tries every offset for each root from `next` on.
+// NOLINTNEXTLINE(misc-no-recursion): once for each of a few buffers
+inline bool can_fit_families(const requests& buffers, std::size_t capacity, std::vector<std::size_t> offsets,
+                             std::size_t next = 0) {
+  if (next == buffers.size()) return true;
+  if (buffers[next].inside) return can_fit_families(buffers, capacity, offsets, next + 1);
+  for (std::size_t base = 0; base + buffers[next].bytes <= capacity; ++base) {
+    bool is_aligned = true;
+    for (std::size_t i = 0; i < buffers.size(); ++i) {
+      if (place_of(buffers, i).buffer != next) continue;
+      offsets[i] = base + place_of(buffers, i).offset;
+      is_aligned = is_aligned && offsets[i] % buffers[i].alignment == 0;
+    }
+    if (is_aligned && are_apart(buffers, offsets) && can_fit_families(buffers, capacity, offsets, next + 1))
+      return true;
+  }
+  return false;
 }
 
 /// Tries every offset for each buffer in the order of their begins, once for each arrangement of those still alive.
@@ -53,9 +96,13 @@ inline bool can_fit(const requests& by_begin, std::size_t capacity) {
 }
 
 inline std::size_t smallest_arena(requests buffers) {
+  std::size_t capacity = peak_bytes(buffers);
+  if (std::any_of(buffers.begin(), buffers.end(), [](const auto& one) { return one.inside.has_value(); })) {
+    while (!can_fit_families(buffers, capacity, std::vector(buffers.size(), SIZE_MAX))) ++capacity;
+    return capacity;
+  }
   std::sort(buffers.begin(), buffers.end(),
             [](const auto& a, const auto& b) { return a.begin != b.begin ? a.begin < b.begin : a.bytes > b.bytes; });
-  std::size_t capacity = peak_bytes(buffers);
   while (!can_fit(buffers, capacity)) ++capacity;
   return capacity;
 }
@@ -72,6 +119,27 @@ inline requests small_problem(std::uint32_t seed) {
     if (kind == 3) buffer = {buffer.begin, buffer.end, 4 * buffer.bytes - luck.below(4), 4};
   }
   if (luck.one_in(3)) buffers.push_back(buffers[luck.below(buffers.size())]);
+  return buffers;
+}
+
+/// Two to five roots, and parts at any depth that overlap, leave holes and pause. Every other problem has alignments.
+inline requests small_problem_with_parts(std::uint32_t seed) {
+  chance luck(seed);
+  const std::size_t roots = 2 + luck.below(4);
+  const std::size_t count = roots + 2 + luck.below(6);
+  requests buffers;
+  while (buffers.size() < count) {
+    const std::int64_t begin = luck.steps_below(6);
+    buffer_request next{begin, begin + 1 + luck.steps_below(3), 1 + luck.below(7), 1};
+    if (seed % 2 == 0) next.alignment <<= luck.below(3);
+    if (buffers.size() >= roots) {
+      const std::size_t whole = luck.below(buffers.size());
+      next.bytes = 1 + luck.below(buffers[whole].bytes);
+      next.inside = inside{whole, luck.below(buffers[whole].bytes - next.bytes + 1)};
+      while ((place_of(buffers, whole).offset + next.inside->offset) % next.alignment != 0) next.alignment /= 2;
+    }
+    buffers.push_back(next);
+  }
   return buffers;
 }
 

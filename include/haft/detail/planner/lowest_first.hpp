@@ -14,10 +14,6 @@ namespace haft::detail::planner {
 /// Puts in each valley of the outline the first block of `order` that lives inside it, and fills up a valley that has
 /// none. Valleys do not affect each other, so one cursor sweeps over them, with a stack of ledges on either side.
 inline placement place_lowest_first(const problem& task, std::span<const index> order, life_index& unplaced) {
-  struct ledge {
-    window slices;
-    std::size_t height;
-  };
   std::vector<ledge> left;
   std::vector<ledge> right;
   ledge here{{0, task.slice_count()}, 0};
@@ -53,6 +49,10 @@ inline placement place_lowest_first(const problem& task, std::span<const index> 
     if (here.slices.first < chosen.life.first) left.push_back({{here.slices.first, chosen.life.first}, here.height});
     if (chosen.life.last < here.slices.last) right.push_back({{chosen.life.last, here.slices.last}, here.height});
     here = {chosen.life, add(plan.offsets[id], chosen.size)};
+    if (task.roofs.empty()) continue;
+    for (const ledge& part : task.roofs[id]) left.push_back({part.slices, add(plan.offsets[id], part.height)});
+    here = left.back();
+    left.pop_back();
   }
   return plan;
 }

@@ -40,6 +40,12 @@ struct window {
 /// Meets no window, and becomes the first that it includes.
 inline constexpr window nowhere{none, 0};
 
+/// A level stretch of an outline.
+struct ledge {
+  window slices;
+  std::size_t height;
+};
+
 /// A buffer of at least one byte.
 struct block {
   window life;
@@ -58,6 +64,8 @@ struct problem {
   std::size_t padded_bound = 0;   ///< The largest load: a bound that counts the padding which no plan can avoid.
   std::size_t least_alignment = 1;
   std::size_t largest_alignment = 1;
+  /// Empty, or for each block the outline of its top over its life. Only the greedy passes use the room above it.
+  std::vector<std::vector<ledge>> roofs{};
 
   index block_count() const noexcept { return static_cast<index>(blocks.size()); }
   index slice_count() const noexcept { return static_cast<index>(load.size()); }
@@ -97,8 +105,8 @@ inline result<void> check_requests(std::span<const buffer_request> buffers) {
   return {};
 }
 
-inline error overflow_at(const block& culprit) {
-  return fail(errc::overflow, "buffer ", culprit.request, " of ", culprit.bytes,
+inline error overflow_at(index request, std::size_t bytes) {
+  return fail(errc::overflow, "buffer ", request, " of ", bytes,
               " bytes overflows the address space, with its alignment and the buffers alive beside it");
 }
 
@@ -139,7 +147,8 @@ inline void deduct_top_padding(problem& task) {
   }
 }
 
-inline result<problem> make_problem(std::span<const buffer_request> buffers) {
+/// It ignores `inside`. An overflow names the buffer by its entry in `names`, if there are any.
+inline result<problem> make_problem(std::span<const buffer_request> buffers, std::span<const index> names = {}) {
   HAFT_TRY(check_requests(buffers));
   problem task = collect_blocks(buffers);
   const auto request = [&](index id) -> const buffer_request& { return buffers[task.blocks[id].request]; };
@@ -157,7 +166,9 @@ inline result<problem> make_problem(std::span<const buffer_request> buffers) {
       beginning.life.first = task.slice_count();
       bytes += beginning.bytes;
       load = add(load, beginning.size);
-      if (load == too_high) return overflow_at(beginning);
+      if (load == too_high) {
+        return overflow_at(names.empty() ? beginning.request : names[beginning.request], beginning.bytes);
+      }
     }
     if (next != begun_before) task.load.push_back(load);
     task.lower_bound = std::max(task.lower_bound, bytes);

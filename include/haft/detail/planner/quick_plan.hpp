@@ -48,7 +48,8 @@ inline result<placement> quick_plan(const problem& task, dice& luck) {
 
   placement best = greedy.best();
   for (index id = 0; id < task.block_count(); ++id) {
-    if (add(best.offsets[id], task.blocks[id].size) == too_high) return overflow_at(task.blocks[id]);
+    const block& each = task.blocks[id];
+    if (add(best.offsets[id], each.size) == too_high) return overflow_at(each.request, each.bytes);
   }
   shrink(task, budget - std::min(budget, greedy.steps()), best, luck);
   return best;

@@ -171,7 +171,7 @@ TEST_CASE("a description that no memory can have is refused, and its deleter is 
   CHECK(fails(tried(longs(8, 1), {}, [](DLTensor& t) { t.dtype.lanes = 2; }), errc::unsupported, {"needs 9"}));
   CHECK(fails(tried(two, {}, [](DLTensor& t) { t.dtype.lanes = 0; }), errc::invalid_argument, {"0 lanes"}));
   CHECK(fails(tried(two, {}, [](DLTensor& t) { t.dtype = {kDLComplex, 64, 1}; }), errc::unsupported, {"code 5"}));
-  CHECK(fails(tried(two, {}, [](DLTensor& t) { t.dtype = {kDLInt, 4, 1}; }), errc::unsupported, {"4 bits"}));
+  CHECK(fails(tried(two, {}, [](DLTensor& t) { t.dtype = {kDLInt, 2, 1}; }), errc::unsupported, {"2 bits"}));
   CHECK(fails(tried(two, {}, [](DLTensor& t) { t.dtype = {kDLFloat, 128, 1}; }), errc::unsupported, {"128 bits"}));
   CHECK(fails(tried(two, {}, [](DLTensor& t) { t.byte_offset = UINT64_MAX - 3; }), errc::overflow));
   CHECK(fails(tried({2, -2}, {}), errc::invalid_argument, {"[2, -2]"}));

@@ -40,15 +40,17 @@ class [[nodiscard]] mapping {
 
   /// One element. The indices are checked by assertion only.
   template <detail::integer... Indices>
-  [[gnu::always_inline]] T& operator()(Indices... indices) const noexcept {
+  [[gnu::always_inline]] detail::element_reference<T> operator()(Indices... indices) const noexcept {
     return view()(indices...);
   }
-  [[gnu::always_inline]] T& operator[](const per_axis<Layout::rank()>& indices) const noexcept {
+  [[gnu::always_inline]] detail::element_reference<T> operator[](
+      const per_axis<Layout::rank()>& indices) const noexcept {
     return view()[indices];
   }
 
-  /// The address of the element at (0, ..., 0); null for an empty tensor. It may differ from one mapping to the next.
-  T* data() const& noexcept { return reinterpret_cast<T*>(scope_.data()); }
+  /// The address of the element at (0, ..., 0), or of its byte for a 4-bit type; null for an empty tensor. It may
+  /// differ from one mapping to the next.
+  detail::pointee<T>* data() const& noexcept { return reinterpret_cast<detail::pointee<T>*>(scope_.data()); }
   void data() const&& = delete;  // the pointer would outlive its mapping; keep the mapping in a variable
   static constexpr std::size_t rank() noexcept { return Layout::rank(); }
   const Layout& layout() const noexcept { return layout_; }
@@ -82,8 +84,9 @@ auto map(const tensor<T, Layout, Storage, Device>& of, access_tag<Mode> /*mode*/
     -> result<mapping<std::conditional_t<writes(Mode), T, const T>, Layout, Device>> {
   using mapped = mapping<typename detail::accessed<T, Mode>::type, Layout, Device>;
   if (of.empty()) return mapped({}, of.layout());
-  const auto layout = detail::axes_of(of.layout());
-  auto scope = detail::host_scope<Device>::open_if_leased(detail::lease_region(of, layout.view(), Mode), Mode);
+  const auto layout = detail::device_layout<T>(of.layout());
+  auto scope = detail::host_scope<Device>::open_if_leased(detail::lease_region(of, layout.view(), Mode),
+                                                          detail::mode_for(layout, Mode));
   HAFT_TRY(scope);
   return mapped(std::move(*scope), of.layout());
 }

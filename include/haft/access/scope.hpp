@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/detail/handle/mapping_key.hpp>
+#include <haft/detail/layout/byte_cover.hpp>
 #include <haft/storage/tensor.hpp>
 
 #include <utility>
@@ -37,6 +38,15 @@ struct accessed {
                 "haft: this tensor is read-only, as its elements are const; use access::read, or haft::clone it");
   using type = std::conditional_t<writes(Mode), T, const T>;
 };
+
+/// The mode to map a `device_layout` in. A writer needs the old values of the bytes that it shares with a neighbour.
+constexpr access_mode mode_for(const byte_cover& layout, access_mode mode) noexcept {
+  return writes(mode) && !layout.is_exact() ? access_mode::read_write : mode;
+}
+template <std::size_t Rank>
+constexpr access_mode mode_for(const axes<Rank>& /*layout*/, access_mode mode) noexcept {
+  return mode;
+}
 
 /// A root can have been given less memory, or other memory, since a view of it was taken. So each access checks.
 inline result<void> check_access(const block_info& block, const requirement& needs, access_mode mode) {
@@ -100,7 +110,7 @@ result<leased_region<Device>> lease_region(const Holder& holder, geometry of, st
   return leased_region<Device>{std::move(*held), of, element_bytes};
 }
 
-/// `layout` is the tensor's own.
+/// `layout` is the tensor's `device_layout`.
 template <handle Tensor>
 result<leased_region<typename Tensor::device_type>> lease_region(const Tensor& of, geometry layout, access_mode mode) {
   using element_type = typename Tensor::element_type;

@@ -75,12 +75,13 @@ class [[nodiscard]] device_use {
   /// For `use`.
   device_use(detail::device_scope<Device> scope, const Layout& of) noexcept : scope_(std::move(scope)), layout_(of) {}
 
-  /// The root's `cl_mem`, file descriptor or the like, borrowed; null for an empty tensor. On the host it is a `T*`.
-  auto native() const noexcept { return scope_.template native<T>(); }
+  /// The root's `cl_mem`, file descriptor or the like, borrowed; null for an empty tensor. On the host it is what a
+  /// mapping's `data()` would be.
+  auto native() const noexcept { return scope_.template native<detail::pointee<T>>(); }
 
   /// Where the element at (0, ..., 0) lies from the start of `native()`: in bytes, and in elements.
   std::int64_t byte_offset() const noexcept { return scope_.byte_offset(); }
-  std::int64_t offset() const noexcept { return byte_offset() / std::int64_t{sizeof(T)}; }
+  std::int64_t offset() const noexcept { return detail::width_of_type<T>.elements_in(byte_offset()); }
 
   static constexpr std::size_t rank() noexcept { return Layout::rank(); }
   const Layout& layout() const noexcept { return layout_; }
@@ -111,8 +112,9 @@ auto use(const tensor<T, Layout, Storage, Device>& of, access_tag<Mode> /*mode*/
     -> result<device_use<std::conditional_t<writes(Mode), T, const T>, Layout, Device>> {
   using used = device_use<typename detail::accessed<T, Mode>::type, Layout, Device>;
   if (of.empty()) return used({}, of.layout());
-  const auto layout = detail::axes_of(of.layout());
-  auto scope = detail::device_scope<Device>::open_if_leased(detail::lease_region(of, layout.view(), Mode), Mode);
+  const auto layout = detail::device_layout<T>(of.layout());
+  auto scope = detail::device_scope<Device>::open_if_leased(detail::lease_region(of, layout.view(), Mode),
+                                                            detail::mode_for(layout, Mode));
   HAFT_TRY(scope);
   return used(std::move(*scope), of.layout());
 }

@@ -158,6 +158,8 @@ result<void> check_block_copy(const axes<PlainRank>& plain, const axes<BlockedRa
                               const Conversion& conversion) {
   static_assert(BlockedRank == PlainRank + 1,
                 "haft: a blocked tensor has one axis more than the plain one, for the lanes");
+  static_assert(!packed<S> && !packed<D>,
+                "haft: channel blocks hold whole bytes; for 4-bit elements, haft::copy a reshaped and permuted view");
   static_assert(Axis < PlainRank, "haft: the channel axis must be one of the plain tensor's");
   HAFT_TRY(check_blocks(plain.view(), blocked.view(), Axis));
   HAFT_TRY(check_geometries(destination, destination));

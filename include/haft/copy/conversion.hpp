@@ -111,9 +111,11 @@ template <class S, class D, class Conversion>
 constexpr element_conversion erase_conversion(const Conversion& given) noexcept {
   static_assert(conversion<Conversion>, "haft: a conversion is a haft::affine, a haft::quantize or a haft::dequantize");
   static_assert(!std::same_as<Conversion, quantize> || (real<S> && quantized<D>),
-                "haft: quantize goes from floating point to an integer of up to 32 bits; else use haft::affine");
+                "haft: quantize goes from floating point to an integer of up to 32 bits or a float of 8 or 4; else use "
+                "haft::affine");
   static_assert(!std::same_as<Conversion, dequantize> || (quantized<S> && real<D>),
-                "haft: dequantize goes from an integer of up to 32 bits to floating point; else use haft::affine");
+                "haft: dequantize goes from an integer of up to 32 bits or a float of 8 or 4 to floating point; else "
+                "use haft::affine");
   if constexpr (conversion<Conversion>) return erase_conversion(dtype_of<S>, dtype_of<D>, given);
   return {};
 }
@@ -130,7 +132,8 @@ constexpr element_conversion erase_conversion(const Conversion& given) noexcept 
   const dtype integers = quantizes ? given.destination : given.source;
   if (!is_quantizable(integers) || !is_real(quantizes ? given.source : given.destination)) {
     return fail(errc::invalid_argument, quantizes ? "cannot quantize " : "cannot dequantize ", name_of(given.source),
-                " to ", name_of(given.destination), ": that is between floating point and an integer of up to 32 bits");
+                " to ", name_of(given.destination),
+                ": that is between floating point and an integer of up to 32 bits or a float of 8 or 4");
   }
   return check_quantization({.axis = given.axis, .scale = given.scale, .zero_point = given.zero_point}, extents,
                             integers);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/copy/executor.hpp>
+#include <haft/detail/copy/packed_copy.hpp>
 #include <haft/detail/copy/transfer.hpp>
 #include <haft/detail/host_copy/small_copy.hpp>
 
@@ -36,8 +37,10 @@ result<void> copy(const Source& source, const Destination& destination, const Co
   using from_layout = typename Source::layout_type;
   using to_layout = typename Destination::layout_type;
   detail::assert_equal_extents<Source, Destination>();
-  if constexpr (detail::are_on_host<Source, Destination> && std::same_as<Conversion, detail::cast> &&
-                detail::is_small_copy<from_layout, to_layout>()) {
+  if constexpr (detail::packed<read> || detail::packed<written>) {
+    return detail::copy_packed(source, destination, detail::make_request<read, written>(conversion, threads));
+  } else if constexpr (detail::are_on_host<Source, Destination> && std::same_as<Conversion, detail::cast> &&
+                       detail::is_small_copy<from_layout, to_layout>()) {
     return detail::with_host_memory(source, destination, [](const read* in, written* out) {
       detail::small_copy<from_layout, to_layout>(in, out);
       return result<void>{};

@@ -98,7 +98,8 @@ class copy_plan {
     const auto from = detail::axes_of(source.layout());
     const auto to = detail::axes_of(destination.layout());
     HAFT_TRY(kept_->check(from.view(), to.view()));
-    if constexpr (detail::are_on_host<Source, Destination>) {
+    constexpr bool is_packed = detail::packed<S> || detail::packed<D>;
+    if constexpr (detail::are_on_host<Source, Destination> && !is_packed) {
       return detail::with_host_memory(source, destination, [&](const S* in, D* out) {
         return kept_->run(reinterpret_cast<const std::byte*>(in), reinterpret_cast<std::byte*>(out), threads);
       });
@@ -106,7 +107,12 @@ class copy_plan {
       copy_request request = kept_->request();
       request.threads = threads;
       detail::requests::kernels(request).narrow_moves = detail::narrow_move_kernels<S, D>();
-      return detail::copy_between(detail::end_of(source, from.view()), detail::end_of(destination, to.view()), request);
+      if constexpr (is_packed) {
+        return detail::copy_packed(source, destination, request);
+      } else {
+        return detail::copy_between(detail::end_of(source, from.view()), detail::end_of(destination, to.view()),
+                                    request);
+      }
     }
   }
 

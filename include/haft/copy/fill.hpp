@@ -3,6 +3,7 @@
 
 #include <haft/access/scope.hpp>
 #include <haft/copy/request.hpp>
+#include <haft/detail/copy/packed_copy.hpp>
 #include <haft/detail/copy/transfer.hpp>
 
 #include <array>
@@ -50,9 +51,15 @@ result<void> fill(const Destination& destination, element auto given) {
   const auto to = detail::axes_of(destination.layout());
   HAFT_TRY(detail::check_geometries(to.view(), to.view()));
   if (destination.empty()) return {};
-  const auto out = detail::lease_region(destination, to.view(), access_mode::write);
+  const auto on_device = detail::device_layout<written>(destination.layout());
+  const auto out = detail::lease_region(destination, on_device.view(), access_mode::write);
   HAFT_TRY(out);
-  return detail::fill_region(*out, detail::cast_in_any_mode<written>(given));
+  if constexpr (detail::packed<written>) {
+    const detail::packed_fill<written> job(detail::route_end_of(*out, access_mode::write), to.view(), given);
+    return detail::run_packed(job.get(), detail::narrow_hook_of<typename Destination::device_type>());
+  } else {
+    return detail::fill_region(*out, detail::cast_in_any_mode<written>(given));
+  }
 }
 
 }  // namespace haft

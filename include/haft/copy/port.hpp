@@ -159,7 +159,8 @@ class port {
     };
 
     if constexpr (detail::imports_host_memory<Device>) {
-      const auto bound = state_->shared.bind(std::span{reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)});
+      const auto bound =
+          state_->shared.bind(std::span{reinterpret_cast<detail::pointee<T>*>(bytes.data()), bytes.size() / sizeof(T)});
       if (bound) return attached(state_->shared, sharing::shared);
       if (Device::capabilities.addressable || bound.error().code() == errc::busy) return bound.error();
     }

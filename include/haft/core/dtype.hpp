@@ -13,7 +13,28 @@
 namespace haft {
 
 /// Types with one representation share a name: `long` and `long long`, or `char` and `std::int8_t`.
-enum class dtype : std::uint8_t { boolean, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64, long_double };
+enum class dtype : std::uint8_t {
+  boolean,
+  i8,
+  u8,
+  i16,
+  u16,
+  i32,
+  u32,
+  i64,
+  u64,
+  f16,
+  bf16,
+  f32,
+  f64,
+  long_double,
+  f8_e4m3,
+  f8_e5m2,
+  f8_e8m0,
+  f4_e2m1,
+  i4,
+  u4,
+};
 
 namespace detail {
 
@@ -24,9 +45,9 @@ struct dtype_facts {
   dtype type{};
   std::string_view name = "an unknown type";
   number_class kind = number_class::boolean;
-  std::size_t size = 0;
+  element_width width{0};
   std::size_t alignment = 1;
-  /// Of a binary format like IEEE 754's, in which a sign, this exponent and a fraction fill all the bytes. Else 0.
+  /// Of every floating-point type but `long double`, whose format varies. Else 0.
   unsigned exponent_bits = 0;
 
   constexpr bool is_integer() const noexcept {
@@ -37,13 +58,13 @@ struct dtype_facts {
 template <class T>
 constexpr number_class class_of() noexcept {
   if (std::same_as<T, bool>) return number_class::boolean;
-  if (!std::integral<T>) return number_class::floating;
-  return std::is_signed_v<T> ? number_class::signed_integer : number_class::unsigned_integer;
+  if (!std::integral<carrier<T>>) return number_class::floating;
+  return std::is_signed_v<carrier<T>> ? number_class::signed_integer : number_class::unsigned_integer;
 }
 
 template <class T>
 constexpr dtype_facts dtype_row(dtype type, std::string_view name, unsigned exponent_bits = 0) noexcept {
-  return {type, name, class_of<T>(), sizeof(T), alignof(T), exponent_bits};
+  return {type, name, class_of<T>(), width_of_type<T>, alignof(T), exponent_bits};
 }
 
 /// Puts each row at the index that is its type's value.
@@ -69,6 +90,12 @@ inline constexpr std::array dtype_table = indexed_by_type(std::array{
     dtype_row<float>(dtype::f32, "f32", 8),
     dtype_row<double>(dtype::f64, "f64", 11),
     dtype_row<long double>(dtype::long_double, "long double"),
+    dtype_row<f8_e4m3>(dtype::f8_e4m3, "f8_e4m3", 4),
+    dtype_row<f8_e5m2>(dtype::f8_e5m2, "f8_e5m2", 5),
+    dtype_row<f8_e8m0>(dtype::f8_e8m0, "f8_e8m0", 8),
+    dtype_row<f4_e2m1>(dtype::f4_e2m1, "f4_e2m1", 2),
+    dtype_row<i4>(dtype::i4, "i4"),
+    dtype_row<u4>(dtype::u4, "u4"),
 });
 
 constexpr dtype_facts facts_of(dtype type) noexcept {
@@ -76,14 +103,26 @@ constexpr dtype_facts facts_of(dtype type) noexcept {
   return index < dtype_table.size() ? dtype_table[index] : dtype_facts{};
 }
 
+constexpr element_width width_of(dtype type) noexcept { return facts_of(type).width; }
+constexpr bool is_packed(dtype type) noexcept { return width_of(type).is_packed(); }
+
+/// As `carrier`.
+constexpr dtype carrier_of(dtype type) noexcept {
+  return type == dtype::i4 ? dtype::i8 : type == dtype::u4 ? dtype::u8 : type;
+}
+
 template <class T>
 constexpr dtype find_dtype() noexcept {
-  if constexpr (std::integral<T>) {
+  if constexpr (std::integral<carrier<T>>) {
     dtype found{};
     for (const dtype_facts& row : dtype_table) {
-      if (row.kind == class_of<T>() && row.size == sizeof(T)) found = row.type;
+      if (row.kind == class_of<T>() && row.width == width_of_type<T>) found = row.type;
     }
     return found;
+  } else if constexpr (is_minifloat<T>) {
+    return packed<T> ? dtype::f4_e2m1 : std::same_as<T, f8_e4m3> ? dtype::f8_e4m3 : dtype::f8_e5m2;
+  } else if constexpr (std::same_as<T, f8_e8m0>) {
+    return dtype::f8_e8m0;
   } else if constexpr (std::same_as<T, f16>) {
     return dtype::f16;
   } else if constexpr (std::same_as<T, bf16>) {
@@ -102,8 +141,18 @@ constexpr dtype find_dtype() noexcept {
 template <element T>
 inline constexpr dtype dtype_of = detail::find_dtype<std::remove_const_t<T>>();
 
-/// In bytes. 0 for a value that is none of the names above.
-constexpr std::size_t size_of(dtype type) noexcept { return detail::facts_of(type).size; }
+/// The room that one element takes in a tensor. 0 for a value that is none of the names above.
+constexpr std::size_t size_in_bits(dtype type) noexcept {
+  return static_cast<std::size_t>(detail::width_of(type).bits);
+}
+
+/// The bytes of so many elements side by side. An odd number of 4-bit elements takes all of its last byte.
+constexpr std::int64_t bytes_for(dtype type, std::int64_t count) noexcept {
+  return detail::width_of(type).bytes_for(count);
+}
+
+/// The bytes of one element alone, so 1 for a 4-bit type. For more elements use `bytes_for`.
+constexpr std::size_t size_of(dtype type) noexcept { return static_cast<std::size_t>(detail::width_of(type).unit()); }
 constexpr std::string_view name_of(dtype type) noexcept { return detail::facts_of(type).name; }
 
 }  // namespace haft

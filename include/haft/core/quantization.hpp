@@ -17,6 +17,9 @@ namespace haft {
 /// Makes `copy` turn real numbers into integers: round(source / scale) + zero_point, in float. Halves round away from
 /// zero, the result saturates, and NaN gives the zero point. A scale is any finite number, and 0 / 0 counts as NaN.
 ///
+/// Into `f8_e4m3`, `f8_e5m2` or `f4_e2m1` it casts source / scale and saturates. Those have no zero point, and 0 / 0
+/// gives zero.
+///
 ///     haft::quantize{.scale = 0.5F, .zero_point = 128}
 ///     haft::quantize{.axis = 0, .scale = scales}
 struct quantize {
@@ -36,12 +39,38 @@ struct dequantize {
 
 namespace detail {
 
-/// The integer types that can hold quantized values.
+/// The types that can hold quantized values.
 template <class T>
-concept quantized = std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= 4;
+concept quantized = (std::integral<carrier<T>> && !std::same_as<T, bool> && sizeof(T) <= 4) || is_minifloat<T>;
 
 constexpr bool is_real(dtype type) noexcept { return facts_of(type).kind == number_class::floating; }
-constexpr bool is_quantizable(dtype type) noexcept { return facts_of(type).is_integer() && size_of(type) <= 4; }
+constexpr bool is_minifloat_type(dtype type) noexcept {
+  return type == dtype::f8_e4m3 || type == dtype::f8_e5m2 || type == dtype::f4_e2m1;
+}
+constexpr bool is_quantizable(dtype type) noexcept {
+  return (facts_of(type).is_integer() && size_of(type) <= 4) || is_minifloat_type(type);
+}
+
+struct integer_range {
+  std::int64_t lowest = 0;
+  std::int64_t highest = 0;
+};
+
+/// Of an integer type of up to 32 bits.
+constexpr integer_range range_of(dtype type) noexcept {
+  const std::int64_t count = std::int64_t{1} << size_in_bits(type);
+  const std::int64_t lowest = facts_of(type).kind == number_class::signed_integer ? -count / 2 : 0;
+  return {lowest, lowest + count - 1};
+}
+
+inline result<void> check_zero_point(std::int32_t zero_point, dtype type) {
+  if (zero_point == 0) return {};
+  if (is_real(type)) return fail(errc::invalid_argument, name_of(type), " takes no zero point, got ", zero_point);
+  const auto [lowest, highest] = range_of(type);
+  if (zero_point >= lowest && zero_point <= highest) return {};
+  return fail(errc::invalid_argument, "zero point ", zero_point, " is outside the integer type's range, ", lowest,
+              " to ", highest);
+}
 
 /// Checks that the axis, if any, exists, and that a list has one value for each index along it.
 template <class T>
@@ -59,21 +88,13 @@ result<void> check_channel_values(const char* name, const channel_values<T>& giv
 
 /// Checks a quantization of a tensor with these extents, whose type `is_quantizable`.
 inline result<void> check_quantization(const quantize& given, std::span<const std::int64_t> extents, dtype type) {
-  const std::int64_t count = std::int64_t{1} << (8 * size_of(type));
-  const bool is_signed = facts_of(type).kind == number_class::signed_integer;
-  const std::int64_t lowest = is_signed ? -count / 2 : 0;
-  const std::int64_t highest = lowest + count - 1;
   HAFT_TRY(check_channel_values("scale", given.scale, given.axis, extents));
   HAFT_TRY(check_channel_values("zero_point", given.zero_point, given.axis, extents));
   for (std::size_t index = 0; index < given.scale.size(); ++index) {
     if (!is_finite(given.scale[index])) return fail(errc::invalid_argument, "scale ", index, " is not a finite number");
   }
   for (std::size_t index = 0; index < given.zero_point.size(); ++index) {
-    const std::int32_t zero_point = given.zero_point[index];
-    if (zero_point < lowest || zero_point > highest) {
-      return fail(errc::invalid_argument, "zero point ", zero_point, " is outside the integer type's range, ", lowest,
-                  " to ", highest);
-    }
+    HAFT_TRY(check_zero_point(given.zero_point[index], type));
   }
   return {};
 }

@@ -83,7 +83,7 @@ class [[nodiscard]] binding {
 
   /// Where the element at (0, ..., 0) lies from the start of the shader's block: in bytes, and in elements.
   std::int64_t byte_offset() const noexcept { return range_.byte_offset(); }
-  std::int64_t offset() const noexcept { return byte_offset() / std::int64_t{sizeof(T)}; }
+  std::int64_t offset() const noexcept { return detail::width_of_type<T>.elements_in(byte_offset()); }
 
   static constexpr std::size_t rank() noexcept { return Layout::rank(); }
   const Layout& layout() const noexcept { return use_.layout(); }
@@ -118,7 +118,7 @@ auto bind(GLuint index, const tensor<T, Layout, Storage, Device>& of, access_tag
   using bound = binding<std::conditional_t<writes(Mode), T, const T>, Layout>;
   HAFT_TRY_ASSIGN(auto used, haft::use(of, mode));
   if (of.empty()) return bound(std::move(used), {});
-  const auto layout = detail::axes_of(of.layout());
+  const auto layout = detail::device_layout<T>(of.layout());
   HAFT_TRY_ASSIGN(const auto region, detail::lease_region(of, layout.view(), Mode));
   const detail::footprint needs = *detail::measure<T>(of.layout());
   const std::int64_t slack = Storage::is_root ? detail::to_index(region.held.tail_slack) : 0;

@@ -17,7 +17,7 @@ inline result<foreign_memory> host_memory(const description& given) {
                 : given.device_type == kDLCUDA ? "; pass a cuda::context first"
                                                : "");
   }
-  return memory_around(given.data, given.layout(), size_of(given.type), given.byte_offset);
+  return memory_around(given.data, given.layout(), width_of(given.type), given.byte_offset);
 }
 
 /// How a device's memory is described. `locate` fills in the device, for a tensor whose `data` and `byte_offset` are
@@ -48,7 +48,10 @@ struct handle_rules {
   static auto context_of(const Tensor& of) {
     return of.context();
   }
-  static auto take_lease(const Tensor& of, geometry layout) { return lease_region(of, layout, access_mode::read); }
+  static result<pin> hold_in_place(const Tensor& of) {
+    const auto layout = device_layout<typename Tensor::element_type>(of.layout());
+    return lease_region(of, layout.view(), access_mode::read).transform([](auto in) { return std::move(in.held.pin); });
+  }
 };
 
 /// An export starts as a use. Unless the device needs that to last, it ends at once and a lease stays, so the tensor
@@ -64,10 +67,10 @@ result<dlpack_ptr<Managed>> export_use(const Tensor& source, Use& used, bool rea
   if (source.empty()) return write<Managed>(made, used);
   HAFT_TRY_ASSIGN(const memory_info memory, source.memory_info());
   if (device_rules<Device>::needs_use(memory)) return write<Managed>(made, used);
-  auto leased = handle_rules<Tensor>::take_lease(source, made.layout());
-  HAFT_TRY(leased);
+  auto held = handle_rules<Tensor>::hold_in_place(source);
+  HAFT_TRY(held);
   HAFT_TRY(used.end());
-  return write<Managed>(made, leased->held.pin);
+  return write<Managed>(made, *held);
 }
 
 /// With `only_read` the caller vouches for the consumer, so the struct need not say that the memory is read-only.

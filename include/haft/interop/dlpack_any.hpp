@@ -22,8 +22,8 @@ struct handle_rules<any_tensor> {
   static auto context_of(const any_tensor& of) {
     return of.context<Device>();
   }
-  static auto take_lease(const any_tensor& of, geometry /*layout*/) {
-    return any_handles::lease(of, access_mode::read);
+  static result<pin> hold_in_place(const any_tensor& of) {
+    return any_handles::lease(of, access_mode::read).transform([](auto in) { return std::move(in.held.pin); });
   }
 };
 

@@ -19,7 +19,7 @@ struct import_rules<cuda::event> {
       return fail(errc::unsupported, "DLPack's device type ", given.device_type, " is not CUDA's, ", int{kDLCUDA});
     }
     HAFT_TRY_ASSIGN(const foreign_memory memory,
-                    memory_around(given.data, given.layout(), size_of(given.type), given.byte_offset));
+                    memory_around(given.data, given.layout(), width_of(given.type), given.byte_offset));
     return located<device::source>{static_cast<void*>(memory.bytes.data()), memory.origin};
   }
 };

@@ -21,7 +21,9 @@ struct import_rules<opencl::event> {
       return fail(errc::misaligned, "an offset of ", given.byte_offset, " bytes is no whole number of ", size,
                   "-byte elements");
     }
-    return located<cl_mem>{static_cast<cl_mem>(given.data), to_index(given.byte_offset / size)};
+    constexpr std::int64_t beyond_any_buffer = INT64_MAX / 2;
+    return located<cl_mem>{static_cast<cl_mem>(given.data),
+                           width_of(given.type).elements_in(std::min(to_index(given.byte_offset), beyond_any_buffer))};
   }
 };
 

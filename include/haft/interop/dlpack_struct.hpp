@@ -47,21 +47,29 @@ namespace detail::dl {
 
 // DLPack fixes these values for good, and not every dlpack.h has their names.
 inline constexpr std::uint8_t bool_code = 6;
+inline constexpr std::uint8_t f8_e4m3_code = 10;
+inline constexpr std::uint8_t f8_e5m2_code = 12;
+inline constexpr std::uint8_t f8_e8m0_code = 14;
+inline constexpr std::uint8_t f4_e2m1_code = 17;
 inline constexpr std::uint64_t read_only_flag = 1;
+inline constexpr std::uint64_t one_in_each_byte_flag = 4;
 
-/// The oldest version that has all that haft writes, so that the most consumers take it.
 inline constexpr std::uint32_t major_version = 1;
-inline constexpr std::uint32_t minor_version = 0;
+
+/// Of the oldest version that has the type, so that the most consumers take it.
+constexpr std::uint32_t minor_version(std::uint8_t code) noexcept { return code > bool_code ? 1 : 0; }
 
 constexpr std::optional<std::uint8_t> code_of(dtype type) noexcept {
   switch (type) {
     case dtype::boolean:
       return bool_code;
+    case dtype::i4:
     case dtype::i8:
     case dtype::i16:
     case dtype::i32:
     case dtype::i64:
       return kDLInt;
+    case dtype::u4:
     case dtype::u8:
     case dtype::u16:
     case dtype::u32:
@@ -73,6 +81,14 @@ constexpr std::optional<std::uint8_t> code_of(dtype type) noexcept {
       return kDLFloat;
     case dtype::bf16:
       return kDLBfloat;
+    case dtype::f8_e4m3:
+      return f8_e4m3_code;
+    case dtype::f8_e5m2:
+      return f8_e5m2_code;
+    case dtype::f8_e8m0:
+      return f8_e8m0_code;
+    case dtype::f4_e2m1:
+      return f4_e2m1_code;
     default:
       return std::nullopt;
   }
@@ -87,7 +103,7 @@ constexpr bool has_code() noexcept {
 inline result<dtype> type_of(DLDataType given) {
   for (std::size_t index = 0; index < dtype_table.size(); ++index) {
     const auto type = static_cast<dtype>(index);
-    if (code_of(type) == given.code && 8 * size_of(type) == given.bits) return type;
+    if (code_of(type) == given.code && size_in_bits(type) == given.bits) return type;
   }
   return fail(errc::unsupported, "haft has no element of DLPack's type code ", given.code, " with ", given.bits,
               " bits");
@@ -139,11 +155,11 @@ inline result<void> read_layout(const DLTensor& given, description& into) {
     const checked step = given.strides == nullptr ? dense_step : checked(given.strides[axis]) * lanes;
     const bool is_usable = !step.overflowed && step.value != dynamic;
     if (!is_usable && lengths[axis] > 1 && !into.layout().empty())
-      return too_large(into.layout().extents, size_of(into.type));
+      return too_large(into.layout().extents, width_of(into.type));
     steps[axis] = is_usable ? step.value : 0;
     dense_step = times(dense_step, lengths[axis]);
   }
-  HAFT_TRY(measure(into.layout(), size_of(into.type)));
+  HAFT_TRY(measure(into.layout(), width_of(into.type)));
   return {};
 }
 
@@ -162,6 +178,12 @@ result<description> read(const Managed* managed) {
   const DLTensor& given = managed->dl_tensor;
   const auto type = type_of(given.dtype);
   HAFT_TRY(type);
+  if constexpr (versioned<Managed>) {
+    if (is_packed(*type) && (managed->flags & one_in_each_byte_flag) != 0) {
+      return fail(errc::unsupported, "the DLPack tensor has one ", name_of(*type),
+                  " in each byte, and haft holds two; ask the producer for packed elements");
+    }
+  }
   found.type = *type;
   found.data = given.data;
   found.byte_offset = given.byte_offset;
@@ -221,13 +243,13 @@ result<dlpack_ptr<Managed>> write(const description& from, Kept& kept) {
   managed.manager_ctx = made;
   managed.deleter = [](Managed* self) { delete static_cast<state*>(self->manager_ctx); };
   if constexpr (versioned<Managed>) {
-    managed.version = {major_version, minor_version};
+    managed.version = {major_version, minor_version(*code)};
     managed.flags = from.read_only ? read_only_flag : 0;
   }
   managed.dl_tensor = {.data = from.data,
                        .device = {static_cast<DLDeviceType>(from.device_type), from.device_id},
                        .ndim = static_cast<std::int32_t>(from.rank),
-                       .dtype = {*code, static_cast<std::uint8_t>(8 * size_of(from.type)), 1},
+                       .dtype = {*code, static_cast<std::uint8_t>(size_in_bits(from.type)), 1},
                        .shape = made->all.extents.data(),
                        .strides = made->all.strides.data(),
                        .byte_offset = from.byte_offset};

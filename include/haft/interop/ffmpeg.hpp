@@ -81,8 +81,9 @@ result<tensor<const Sample, strided_nd<2>, imported>> av_component(const std::sh
   if (pitch % size != 0) return fail(errc::misaligned, "a plane of 16-bit samples has a pitch of ", pitch, " bytes");
   const strided_nd<2> layout{{extent(frame->height, format.log2_chroma_h), extent(frame->width, format.log2_chroma_w)},
                              {pitch / size, place.step / size}};
-  HAFT_TRY_ASSIGN(const foreign_memory memory, memory_around(frame->data[place.plane], axes_of(layout).view(),
-                                                             sizeof(Sample), static_cast<std::uint64_t>(place.offset)));
+  HAFT_TRY_ASSIGN(const foreign_memory memory,
+                  memory_around(frame->data[place.plane], axes_of(layout).view(), width_of_type<Sample>,
+                                static_cast<std::uint64_t>(place.offset)));
   return import_foreign<const Sample>(memory, layout, [frame] {});
 }
 

@@ -32,20 +32,6 @@ template <class T>
 concept host_passthrough = handle<T> && std::same_as<typename std::remove_cvref_t<T>::storage_type, passthrough> &&
                            std::same_as<typename std::remove_cvref_t<T>::device_type, host>;
 
-/// The passthrough of a source that is still there after the statement that names it.
-template <handle_or_mapping Source>
-auto borrowed_view(Source&& source) noexcept {
-  if constexpr (a_mapping<Source>) {
-    static_assert(std::is_lvalue_reference_v<Source>,
-                  "haft: the elements would outlive their mapping; keep the mapping in a variable");
-    return source.view();
-  } else {
-    static_assert(host_passthrough<Source>,
-                  "haft: reach the elements through a scope: pass the mapping from haft::map(tensor, mode)");
-    return source;
-  }
-}
-
 template <class Source>
 struct source_traits {
   using element_type = typename Source::element_type;
@@ -58,6 +44,22 @@ struct source_traits<mapping<T, Layout, Device>> {
 /// Const if the elements are.
 template <handle_or_mapping Source>
 using element_in = typename source_traits<std::remove_cvref_t<Source>>::element_type;
+
+/// The passthrough of a source that is still there after the statement that names it.
+template <handle_or_mapping Source>
+auto borrowed_view(Source&& source) noexcept {
+  static_assert(!packed<element_in<Source>>,
+                "haft: a 4-bit element has no address; index the mapping, or haft::copy the tensor to a wider type");
+  if constexpr (a_mapping<Source>) {
+    static_assert(std::is_lvalue_reference_v<Source>,
+                  "haft: the elements would outlive their mapping; keep the mapping in a variable");
+    return source.view();
+  } else {
+    static_assert(host_passthrough<Source>,
+                  "haft: reach the elements through a scope: pass the mapping from haft::map(tensor, mode)");
+    return source;
+  }
+}
 
 /// `data` and `of` are a mapping's.
 inline result<void> check_open(const void* data, geometry of) {

@@ -144,6 +144,7 @@ auto from_mdspan(const std::mdspan<T, Extents, Policy, Accessor>& source) {
                 "haft: only std::default_accessor is known to be plain memory; convert the mdspan to that");
   static_assert(std::mdspan<T, Extents, Policy, Accessor>::is_always_strided(),
                 "haft: this mdspan's layout has no strides; copy its elements to one that has");
+  static_assert(!detail::packed<T>, "haft: 4-bit elements lie two in a byte; haft::reinterpret a tensor of bytes");
   using layout_type = decltype(detail::layout_like<Policy>(Extents{}));
   constexpr std::size_t rank = Extents::rank();
 
@@ -159,9 +160,10 @@ auto from_mdspan(const std::mdspan<T, Extents, Policy, Accessor>& source) {
   if (origin != nullptr && !all.view().empty()) {
     origin += std::apply(source.mapping(), std::array<typename Extents::index_type, rank>{});
   }
-  return detail::memory_around(origin, all.view(), sizeof(T)).and_then([&](const detail::foreign_memory& memory) {
-    return detail::borrow_bytes<T>(memory.bytes, detail::layout_from<layout_type>(all), memory.origin);
-  });
+  return detail::memory_around(origin, all.view(), detail::width_of_type<T>)
+      .and_then([&](const detail::foreign_memory& memory) {
+        return detail::borrow_bytes<T>(memory.bytes, detail::layout_from<layout_type>(all), memory.origin);
+      });
 }
 
 }  // namespace haft

@@ -210,7 +210,7 @@ result<tensor<T, Layout, imported>> from_mat(const cv::Mat& mat) {
   HAFT_TRY(all);
   const auto of = detail::fit_layout<Layout>(all->view());
   HAFT_TRY(of);
-  const auto memory = detail::memory_around(mat.data, all->view(), sizeof(T));
+  const auto memory = detail::memory_around(mat.data, all->view(), detail::width_of_type<T>);
   HAFT_TRY(memory);
   return detail::import_foreign<T>(*memory, *of, [kept = mat]() mutable { kept.release(); });
 }

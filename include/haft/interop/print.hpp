@@ -99,7 +99,7 @@ class printer {
 
 template <class T>
 void write_element(std::ostream& out, const void* origin, std::int64_t offset) {
-  const T value = static_cast<const T*>(origin)[offset];
+  const T value = element_at<const T>(static_cast<pointee<const T>*>(origin), offset);
   if constexpr (std::same_as<T, bool>) {
     out << value;
   } else {

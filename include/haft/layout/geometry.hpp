@@ -1,6 +1,7 @@
 // A layout with its rank as a value: what the code that does not depend on types works on.
 #pragma once
 
+#include <haft/core/element.hpp>
 #include <haft/detail/base/standard.hpp>
 
 #include <array>
@@ -90,6 +91,12 @@ inline reach byte_span(geometry of, std::size_t element_bytes) noexcept {
   const reach span = of.span();
   const auto size = static_cast<std::int64_t>(element_bytes);
   return {span.begin * size, span.end * size};
+}
+
+/// The same for elements that may be smaller than a byte.
+inline reach byte_span(geometry of, element_width width) noexcept {
+  const reach span = of.span();
+  return {width.byte_of(span.begin), width.bytes_for(span.end)};
 }
 
 /// Holds the lists that a `geometry` borrows.

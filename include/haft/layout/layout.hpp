@@ -37,6 +37,8 @@ constexpr bool operator==(const A& a, const B& b) noexcept {
 /// handle, except on an axis that is never stepped along.
 template <class T, layout L>
 constexpr std::array<std::int64_t, L::rank()> byte_strides(const L& of) noexcept {
+  static_assert(!detail::packed<T>,
+                "haft: 4-bit elements have no strides in bytes; use strides(), which counts elements");
   auto list = of.strides();
   for (std::int64_t& stride : list) stride = detail::times(stride, sizeof(T));
   return list;

@@ -7,6 +7,7 @@
 
 #include <optional>
 #include <span>
+#include <string_view>
 
 namespace haft {
 namespace detail {
@@ -19,34 +20,55 @@ struct footprint {
   std::int64_t origin = 0;      // of the element at (0, ..., 0) in that allocation
 };
 
-[[gnu::cold]] inline error too_large(std::span<const std::int64_t> lengths, std::size_t element_bytes) {
-  return fail(errc::overflow, "a tensor of extents ", lengths, " with ", element_bytes,
-              "-byte elements spans more than the ", PTRDIFF_MAX, " bytes that can be addressed");
+[[gnu::cold]] inline error too_large(std::span<const std::int64_t> lengths, element_width width) {
+  return fail(errc::overflow, "a tensor of extents ", lengths, " with ", width.is_packed() ? width.bits : width.unit(),
+              width.is_packed() ? "-bit" : "-byte", " elements spans more than the ", PTRDIFF_MAX,
+              " bytes that can be addressed");
+}
+
+[[gnu::cold]] inline error splits_byte(std::string_view what, std::int64_t index) {
+  return fail(errc::misaligned, what, " would split a byte: it starts at 4-bit element ", index,
+              ", which is the high half of one");
+}
+
+/// The byte at which the element at this index starts, for an index that may be anything.
+constexpr checked checked_byte_of(checked index, element_width width) noexcept {
+  if (!width.is_packed()) return index * width.unit();
+  index.value = width.byte_of(index.value);
+  return index;
+}
+
+/// The end of the bytes of so many elements, likewise.
+constexpr checked checked_bytes_for(checked count, element_width width) noexcept {
+  return checked_byte_of(count, width) + (width.splits_byte(count.value) ? 1 : 0);
 }
 
 /// For extents that are not negative. Gives nothing on overflow.
-constexpr std::optional<footprint> footprint_of(geometry of, std::size_t element_bytes) noexcept {
+constexpr std::optional<footprint> footprint_of(geometry of, element_width width) noexcept {
   if (of.empty()) return footprint{};
-  const checked size = static_cast<std::int64_t>(element_bytes);
-  checked logical = size;
+  checked logical = 1;
   checked begin = 0;
-  checked end = size;
+  checked end = 1;
   for (std::size_t axis = 0; axis < of.rank(); ++axis) {
     logical = logical * of.extents[axis];
     checked& side = of.strides[axis] < 0 ? begin : end;
-    side = side + checked(of.extents[axis] - 1) * of.strides[axis] * size;
+    side = side + checked(of.extents[axis] - 1) * of.strides[axis];
   }
+  if ((end - begin).overflowed) return std::nullopt;
+  logical = checked_bytes_for(logical, width);
+  begin = checked_byte_of(begin, width);
+  end = checked_bytes_for(end, width);
   const checked span = end - begin;
   if (!logical.is_addressable() || !span.is_addressable()) return std::nullopt;
   return footprint{logical.value, {begin.value, end.value}, span.value, -begin.value};
 }
 
-constexpr result<footprint> measure(geometry of, std::size_t element_bytes) {
+constexpr result<footprint> measure(geometry of, element_width width) {
   for (const std::int64_t extent : of.extents) {
     if (extent < 0) return fail(errc::invalid_argument, "an extent cannot be negative, got ", of.extents);
   }
-  if (const auto found = footprint_of(of, element_bytes)) return *found;
-  return too_large(of.extents, element_bytes);
+  if (const auto found = footprint_of(of, width)) return *found;
+  return too_large(of.extents, width);
 }
 
 constexpr result<void> check_padding(std::span<const std::int64_t> before, std::span<const std::int64_t> after) {
@@ -57,28 +79,30 @@ constexpr result<void> check_padding(std::span<const std::int64_t> before, std::
   return {};
 }
 
-/// The bytes of the dense box around a padded tensor.
-constexpr result<std::int64_t> padded_bytes(std::span<const std::int64_t> lengths, std::span<const std::int64_t> before,
-                                            std::span<const std::int64_t> after, std::size_t element_bytes) {
-  checked bytes = static_cast<std::int64_t>(element_bytes);
+/// Adds the dense box around a padded tensor that is not empty. `origin` is the index there of its first element.
+constexpr result<void> add_padding(footprint& needs, std::span<const std::int64_t> lengths,
+                                   std::span<const std::int64_t> before, std::span<const std::int64_t> after,
+                                   std::int64_t origin, element_width width) {
+  checked count = 1;
   for (std::size_t axis = 0; axis < lengths.size(); ++axis) {
-    bytes = bytes * (checked(lengths[axis]) + before[axis] + after[axis]);
+    count = count * (checked(lengths[axis]) + before[axis] + after[axis]);
   }
-  if (!bytes.is_addressable()) return too_large(lengths, element_bytes);
-  return bytes.value;
+  const checked bytes = checked_bytes_for(count, width);
+  if (!bytes.is_addressable()) return too_large(lengths, width);
+  if (width.splits_byte(origin)) return splits_byte("a tensor with this padding", origin);
+  needs.allocation = bytes.value;
+  needs.origin = width.byte_of(origin);
+  return {};
 }
 
 /// Fails on a negative extent or padding, and where any size or offset would overflow.
 template <class T, layout L>
 constexpr result<footprint> measure(const L& of) {
   if constexpr (is_padded_type<L>) HAFT_TRY(check_padding(of.before(), of.after()));
-  auto found = measure(axes_of(of).view(), sizeof(T));
+  auto found = measure(axes_of(of).view(), width_of_type<T>);
   if constexpr (is_padded_type<L>) {
     if (found && found->logical != 0) {
-      const auto bytes = padded_bytes(of.extents(), of.before(), of.after(), sizeof(T));
-      HAFT_TRY(bytes);
-      found->allocation = *bytes;
-      found->origin = of.origin() * static_cast<std::int64_t>(sizeof(T));
+      HAFT_TRY(add_padding(*found, of.extents(), of.before(), of.after(), of.origin(), width_of_type<T>));
     }
   }
   return found;

@@ -68,6 +68,7 @@ using strided_nd = detail::strided_of<detail::dynamic_axes<Rank>>;
 /// is stepped along is no whole number of elements.
 template <class T, std::size_t Rank>
 constexpr result<strided_nd<Rank>> from_byte_strides(const per_axis<Rank>& lengths, const per_axis<Rank>& bytes) {
+  static_assert(!detail::packed<T>, "haft: 4-bit elements have no strides in bytes; give strided_nd twice each pitch");
   constexpr std::int64_t size = sizeof(T);
   detail::values<Rank> steps{};
   for (std::size_t axis = 0; axis < Rank; ++axis) {

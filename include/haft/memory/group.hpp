@@ -159,14 +159,14 @@ class memory_group {
     }
     detail::lease<Device> held;
     if (!arena.empty()) {
-      const auto layout = detail::axes_of(arena.layout());
+      const auto layout = detail::device_layout<T>(arena.layout());
       auto region = detail::lease_region(arena, layout.view(), access_mode::read_write);
       HAFT_TRY(region);
       held = std::move(region->held);
     }
     const bool was_planned = plan_.has_value();
     HAFT_TRY(make_plan({}));
-    const std::size_t bytes = static_cast<std::size_t>(arena.size()) * sizeof(T);
+    const std::size_t bytes = static_cast<std::size_t>(detail::width_of_type<T>.byte_of(arena.size()));
     HAFT_TRY(keep_plan_if([&] { return take_arena(std::move(held), bytes); }, was_planned));
     pool_.commit();
     return {};

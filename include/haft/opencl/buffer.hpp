@@ -69,7 +69,7 @@ template <class T, class Layout, class Device>
   requires std::derived_from<typename Device::context, context>
 result<object<cl_mem>> sub_buffer(const context& in, const device_use<T, Layout, Device>& used) {
   if (used.native() == nullptr) return object<cl_mem>{};
-  const detail::reach span = detail::byte_span(detail::axes_of(used.layout()).view(), sizeof(T));
+  const detail::reach span = detail::byte_span(detail::axes_of(used.layout()).view(), detail::width_of_type<T>);
   const auto where =
       detail::cl::plan_cut(used.native(), static_cast<std::size_t>(used.byte_offset() + span.begin),
                            static_cast<std::size_t>(span.end - span.begin), in.device().buffer_alignment);

@@ -57,7 +57,7 @@ class [[nodiscard]] any_mapping : public detail::described {
     const host_bytes bytes(scope_.data() + needs.span.begin,
                            static_cast<std::size_t>(needs.span.end - needs.span.begin));
     return detail::borrow_source({bytes, std::nullopt, !std::is_const_v<Void>}, info(),
-                                 -needs.span.begin / detail::to_index(size_of(info().type())));
+                                 detail::width_of(info().type()).elements_in(-needs.span.begin));
   }
   void view() const&& = delete;  // it would outlive the mapping
 
@@ -95,7 +95,8 @@ auto map(const any_tensor& of, access_tag<Mode> /*mode*/)
   if (of.empty()) return detail::any_scopes::make<mapped>(of.info());
   auto region = detail::any_handles::lease(of, Mode);
   HAFT_TRY(region);
-  auto scope = detail::host_scope<erased>::open(detail::region_on<erased>(std::move(*region)), Mode);
+  auto scope = detail::host_scope<erased>::open(detail::region_on<erased>(std::move(*region)),
+                                                detail::infos::mode_for(of.info(), Mode));
   HAFT_TRY(scope);
   return detail::any_scopes::make<mapped>(of.info(), std::move(*scope));
 }
@@ -107,7 +108,7 @@ class [[nodiscard]] any_use : public detail::described {
   /// On the host it is a `Void*` to the element at (0, ..., 0).
   auto native() const noexcept { return scope_.template native<Void>(); }
   std::int64_t byte_offset() const noexcept { return scope_.byte_offset(); }
-  std::int64_t offset() const noexcept { return byte_offset() / detail::to_index(size_of(info().type())); }
+  std::int64_t offset() const noexcept { return detail::width_of(info().type()).elements_in(byte_offset()); }
   result<void> end(const typename Device::event& done = {}) { return scope_.end(done); }
 
  private:
@@ -134,7 +135,8 @@ auto use(const any_tensor& of, access_tag<Mode> /*mode*/)
   auto leased = detail::any_handles::lease(of, Mode);
   HAFT_TRY(leased);
   tensor_info info = of.info();  // first, so that nothing can throw once the use has begun
-  auto scope = detail::device_scope<Device>::open_if_leased(detail::region_on<Device>(std::move(*leased)), Mode);
+  auto scope = detail::device_scope<Device>::open_if_leased(detail::region_on<Device>(std::move(*leased)),
+                                                            detail::infos::mode_for(info, Mode));
   HAFT_TRY(scope);
   return detail::any_scopes::make<used>(std::move(info), std::move(*scope));
 }

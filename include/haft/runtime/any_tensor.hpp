@@ -36,7 +36,7 @@ class any_tensor {
       : info_(*tensor_info::of<T>(of.layout())), table_(&detail::table_of<Device>), writable_(!std::is_const_v<T>) {
     const auto& holder = detail::handles::holder(of);
     if constexpr (std::same_as<Storage, passthrough>) {
-      const auto held = *holder.take_lease(detail::byte_span(layout(), sizeof(T)), detail::hold::look);
+      const auto held = *holder.take_lease(detail::byte_span(layout(), detail::width_of_type<T>), detail::hold::look);
       holder_ = {std::make_shared<detail::borrowed_block<typename Device::reference>>(held.memory), held.offset,
                  storage_kind::passthrough};
     } else {

@@ -32,7 +32,7 @@ inline border border_of(const tensor_info& info) noexcept {
 
 /// A view has its parent's border along each axis that still steps as the parent's does.
 inline border border_of_view(border kept, const tensor_info& parent, const tensor_info& view) noexcept {
-  if (size_of(parent.type()) != size_of(view.type())) return {};
+  if (width_of(parent.type()) != width_of(view.type())) return {};
   const auto& from = infos::axes(parent).all.strides;
   const auto& to = infos::axes(view).all.strides;
   if (from[row_slot] != to[row_slot]) kept.top = kept.bottom = 0;
@@ -67,12 +67,13 @@ inline result<tensor_info> with_border(const tensor_info& info, const border& ed
 /// The bytes of a known tensor's span and of a border that it has, from its element at (0, ..., 0).
 inline reach span_with_border(const tensor_info& info, const border& edges) noexcept {
   const any_axes& layout = infos::axes(info);
-  const auto bytes = [&](std::int64_t elements, std::int64_t rows, std::int64_t columns) {
-    return (elements + (rows * layout.all.strides[row_slot]) + (columns * layout.all.strides[column_slot])) *
-           to_index(size_of(info.type()));
+  const auto index = [&](std::int64_t elements, std::int64_t rows, std::int64_t columns) {
+    return elements + (rows * layout.all.strides[row_slot]) + (columns * layout.all.strides[column_slot]);
   };
   const reach span = layout.view().span();
-  return {bytes(span.begin, -edges.top, -edges.left), bytes(span.end, edges.bottom, edges.right)};
+  const element_width width = width_of(info.type());
+  return {width.byte_of(index(span.begin, -edges.top, -edges.left)),
+          width.bytes_for(index(span.end, edges.bottom, edges.right))};
 }
 
 }  // namespace detail

@@ -41,7 +41,9 @@ result<void> copy(const any_tensor& source, const any_tensor& destination, const
 /// As `fill` of a typed handle. For a quantized tensor the value is a real number.
 template <element T>
 result<void> fill(const any_tensor& destination, T value) {
-  return detail::include_haft_runtime_kernels_hpp_in_one_source_file::fill_any(destination, dtype_of<T>, &value);
+  const auto carried = detail::element_cast<detail::carrier<T>>(value);
+  return detail::include_haft_runtime_kernels_hpp_in_one_source_file::fill_any(destination,
+                                                                               dtype_of<detail::carrier<T>>, &carried);
 }
 
 /// A new owned, dense, writable tensor with the source's values, quantization and axis order, on another device.

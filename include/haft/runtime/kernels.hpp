@@ -13,7 +13,8 @@
 namespace haft::detail::include_haft_runtime_kernels_hpp_in_one_source_file {
 
 host_kernels kernels_for(dtype source, dtype destination, conversion_kind kind) noexcept {
-  return engine::kernel_table::kernels_for({source, destination, kind});
+  const element_conversion carried = between_carriers({source, destination, kind});
+  return engine::kernel_table::kernels_for({carried.source, carried.destination, carried.kind});
 }
 
 result<void> run_copy(const std::byte* source, geometry from, std::byte* destination, geometry to,

@@ -54,7 +54,8 @@ inline quantize borrowed(const quantization& of) noexcept {
 inline result<quantization> checked_quantization(quantization given, dtype type,
                                                  std::span<const std::int64_t> extents) {
   if (!is_quantizable(type)) {
-    return fail(errc::invalid_argument, "only integers of up to 32 bits can be quantized, not ", name_of(type));
+    return fail(errc::invalid_argument, "only integers of up to 32 bits and floats of 8 or 4 can be quantized, not ",
+                name_of(type));
   }
   if (!given.axis && given.scales.size() != 1) {
     return fail(errc::invalid_argument, "a quantization without an axis has one scale, got ", given.scales.size());

@@ -36,7 +36,7 @@ result<any_tensor> import_memory(const typename Device::context& context, const 
   static_assert(detail::shares<Device>,
                 "haft: a tensor is imported from one GPU API's buffer to another's; for others use haft::copy");
   HAFT_TRY_ASSIGN(const auto part, detail::shareable_part_of<typename Device::shareable_source>(from, false));
-  HAFT_TRY_ASSIGN(const std::int64_t origin, detail::origin_in_elements(part.origin, size_of(from.type())));
+  HAFT_TRY_ASSIGN(const std::int64_t origin, detail::origin_in_elements(part.origin, detail::width_of(from.type())));
   const access_mode mode = from.is_read_only() ? access_mode::read : access_mode::read_write;
   HAFT_TRY_ASSIGN(any_tensor made, unbound<Device>(context, from.info(), mode));
   HAFT_TRY(made.bind(part.memory, {.origin = origin}));

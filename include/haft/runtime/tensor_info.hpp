@@ -1,6 +1,7 @@
 // All that a tensor's type says, as a value.
 #pragma once
 
+#include <haft/access/scope.hpp>
 #include <haft/core/dtype.hpp>
 #include <haft/detail/handle/fit.hpp>
 #include <haft/layout/axis_order.hpp>
@@ -8,6 +9,7 @@
 #include <haft/runtime/axis_list.hpp>
 #include <haft/runtime/quantization.hpp>
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -48,6 +50,7 @@ class tensor_info {
     made.type_ = dtype_of<T>;
     made.axes_ = detail::any_axes::of(detail::axes_of(given).view());
     made.needs_ = *needs;
+    if constexpr (detail::packed<T>) made.cover_ = std::make_shared<const detail::byte_cover>(made.axes_.view());
     made.has_strides_ = !detail::is_dense_type<Layout> && !detail::is_padded_type<Layout>;
     if constexpr (detail::is_padded_type<Layout>) {
       made.before_ = detail::widened(given.before(), 0);
@@ -75,7 +78,11 @@ class tensor_info {
   }
   /// In elements.
   result<std::vector<std::int64_t>> strides() const { return strides_times(1); }
-  result<std::vector<std::int64_t>> byte_strides() const { return strides_times(detail::to_index(size_of(type_))); }
+  /// Fails for a 4-bit type.
+  result<std::vector<std::int64_t>> byte_strides() const {
+    if (detail::is_packed(type_)) return detail::fail(errc::unsupported, name_of(type_), " has no strides in bytes");
+    return strides_times(detail::width_of(type_).unit());
+  }
 
   // The three sizes of a typed layout.
   result<std::size_t> logical_bytes() const {
@@ -101,7 +108,7 @@ class tensor_info {
     return sized && quantization_ ? sized->with_quantization(*quantization_) : sized;
   }
 
-  /// Fails unless the type is an integer of up to 32 bits, the axis exists and has one scale for each index, every
+  /// Fails unless `quantize` can write the type, the axis exists and has one scale for each index, every
   /// scale is finite, and every zero point is a value of the type.
   result<tensor_info> with_quantization(haft::quantization given) const {
     auto checked = detail::checked_quantization(std::move(given), type_, extents());
@@ -219,14 +226,13 @@ class tensor_info {
 
     const padded_nd<max_rank> box(detail::from_all{}, axes_.all.extents, before_, after_);
     if (!has_strides_) axes_.all.strides = box.strides();
-    auto needs = detail::measure(axes_.view(), size_of(type_));
+    auto needs = detail::measure(axes_.view(), detail::width_of(type_));
     HAFT_TRY(needs);
     if (is_padded() && needs->logical != 0) {
-      const auto bytes = detail::padded_bytes(extents(), padding_before(), padding_after(), size_of(type_));
-      HAFT_TRY(bytes);
-      needs->allocation = *bytes;
-      needs->origin = box.origin() * detail::to_index(size_of(type_));
+      HAFT_TRY(detail::add_padding(*needs, extents(), padding_before(), padding_after(), box.origin(),
+                                   detail::width_of(type_)));
     }
+    if (detail::is_packed(type_)) cover_ = std::make_shared<const detail::byte_cover>(axes_.view());
     needs_ = *needs;
     return std::move(*this);
   }
@@ -234,6 +240,7 @@ class tensor_info {
   detail::optional_quantization quantization_;  // first, so that an assignment that throws changes nothing
   detail::any_axes axes_;
   std::optional<detail::footprint> needs_ = detail::footprint{4, {0, 4}, 4, 0};  // none while an extent is unknown
+  std::shared_ptr<const detail::byte_cover> cover_;                              // of a known tensor of 4-bit elements
   dtype type_ = dtype::f32;
   bool has_strides_ = false;  // else they follow from the extents and the padding
   std::array<char, max_rank + 1> order_{};
@@ -248,13 +255,21 @@ struct infos {
   static const any_axes& axes(const tensor_info& of) noexcept { return of.axes_; }
   static std::string list_text(std::span<const std::int64_t> list) { return tensor_info::list_text(list); }
 
+  /// Of a known tensor, as the typed functions of these names give them.
+  static geometry device_layout(const tensor_info& of) noexcept {
+    return of.cover_ ? of.cover_->view() : of.axes_.view();
+  }
+  static access_mode mode_for(const tensor_info& of, access_mode mode) noexcept {
+    return of.cover_ ? detail::mode_for(*of.cover_, mode) : mode;
+  }
+
   static result<footprint> measure(const tensor_info& of) {
     return of.check_known().transform([&] { return *of.needs_; });
   }
 
   static result<requirement> requirement_of(const tensor_info& of, std::optional<std::int64_t> origin) {
     HAFT_TRY(of.check_known());
-    return detail::requirement_of(*of.needs_, to_index(size_of(of.type_)), facts_of(of.type_).alignment, origin,
+    return detail::requirement_of(*of.needs_, width_of(of.type_), facts_of(of.type_).alignment, origin,
                                   of.is_padded() ? of.needs_->origin : 0);
   }
 

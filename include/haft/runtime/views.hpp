@@ -40,6 +40,7 @@ struct view_parts {
     HAFT_TRY(any_handles::check_live(parent));
     auto info = infos::strided(type, layout, order, std::move(quantized));
     HAFT_TRY(info);
+    HAFT_TRY(check_view_start(layout.view(), first, width_of(parent.type())));
     return any_handles::make_view(parent, std::move(*info), first);
   }
 };
@@ -221,7 +222,7 @@ inline result<any_tensor> reshape(const any_tensor& parent, const axis_list& len
   parts.layout = detail::infos::axes(*shape);
   parts.order.clear();
   HAFT_TRY(detail::plan_reshape(detail::infos::axes(parent.info()).view(), lengths.values(), parts.layout.strides(),
-                                size_of(parent.type())));
+                                detail::width_of(parent.type())));
   if (const auto axis = parts.channel_axis(); axis && parent.extents()[*axis] == 1) {
     parts.keep_one_channel(0);
   } else if (axis) {
@@ -257,8 +258,8 @@ inline result<any_tensor> broadcast(const any_tensor& parent, const axis_list& l
 /// have stride 1, and its extent is scaled.
 inline result<any_tensor> reinterpret(const any_tensor& parent, dtype type) {
   HAFT_TRY(tensor_info::make(type, {}));
-  const std::int64_t from = detail::to_index(size_of(parent.type()));
-  const std::int64_t to = detail::to_index(size_of(type));
+  const detail::element_width from = detail::width_of(parent.type());
+  const detail::element_width to = detail::width_of(type);
   detail::view_parts parts(parent);
   parts.type = type;
   parts.quantized.reset();
@@ -267,7 +268,7 @@ inline result<any_tensor> reinterpret(const any_tensor& parent, dtype type) {
       return detail::fail(errc::invalid_argument, "a rank-0 tensor has no axis to rescale; reshape it to {1} first");
     }
     HAFT_TRY(detail::check_rescale(parts.layout.view(), from, to));
-    parts.layout.all = detail::rescaled(parts.layout.all, from, to);
+    parts.layout.all = detail::rescaled(parts.layout.all, from.bits, to.bits);
   }
   auto made = parts.of(parent);
   if (!made || made->empty()) return made;

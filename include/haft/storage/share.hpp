@@ -34,8 +34,8 @@ result<shareable_part<Memory>> shareable_part_of(const tensor<T, Layout, Storage
 }
 
 /// As `import_options::origin`.
-inline result<std::int64_t> origin_in_elements(std::int64_t bytes, std::size_t element_bytes) {
-  if (bytes % to_index(element_bytes) == 0) return bytes / to_index(element_bytes);
+inline result<std::int64_t> origin_in_elements(std::int64_t bytes, element_width width) {
+  if (bytes % width.unit() == 0) return width.elements_in(bytes);
   return fail(errc::misaligned, "an offset of ", bytes, " bytes is no whole number of elements");
 }
 
@@ -58,7 +58,7 @@ result<tensor<T, Layout, imported, Device>> import_memory(const typename Device:
   static_assert(detail::shares<Device> && detail::shares<Other>,
                 "haft: a tensor is imported from one GPU API's buffer to another's; for others use haft::copy");
   HAFT_TRY_ASSIGN(const auto part, detail::shareable_part_of(from, false));
-  HAFT_TRY_ASSIGN(const std::int64_t origin, detail::origin_in_elements(part.origin, sizeof(T)));
+  HAFT_TRY_ASSIGN(const std::int64_t origin, detail::origin_in_elements(part.origin, detail::width_of_type<T>));
   return import_memory<T, Device>(context, part.memory, from.layout(), {.origin = origin});
 }
 

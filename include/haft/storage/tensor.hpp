@@ -37,7 +37,7 @@ concept same_or_made_const = std::same_as<From, To> || std::same_as<const From, 
 
 template <class T, class Layout>
 constexpr bool static_size_fits() {
-  if constexpr (is_static<Layout>) return footprint_of(static_axes<Layout>.view(), sizeof(T)).has_value();
+  if constexpr (is_static<Layout>) return footprint_of(static_axes<Layout>.view(), width_of_type<T>).has_value();
   return true;
 }
 
@@ -50,7 +50,7 @@ constexpr bool static_size_fits() {
 template <class T, class Layout, class Storage = owned, class Device = host>
 class tensor {
   static_assert(!device<T>, "haft: the element type comes before the device: allocate<float, Device>(context, layout)");
-  static_assert(element<T>, "haft: elements are arithmetic types, f16 or bf16; make a struct's fields one more axis");
+  static_assert(element<T>, "haft: elements are arithmetic types or haft's own; make a struct's fields one more axis");
   static_assert(haft::layout<Layout>, "haft: the second argument of tensor is a layout, such as dense<2, 3>");
   static_assert(storage<Storage>, "haft: the third argument of tensor is a storage policy, such as owned");
   static_assert(device<Device>, "haft: the fourth argument of tensor is a device, such as host");
@@ -108,20 +108,23 @@ class tensor {
   /// Whether the elements lie side by side in row-major order, whatever the layout's type.
   constexpr bool is_dense() const noexcept { return detail::axes_of(layout_).view().is_dense(); }
 
-  /// The address of the element at (0, ..., 0). Only a host passthrough has one.
-  T* data() const noexcept {
+  /// The address of the element at (0, ..., 0), or of its byte for a 4-bit type. Only a host passthrough has one.
+  detail::pointee<T>* data() const noexcept {
     static_assert(is_pointer, "haft: reach the elements through a scope: haft::map(tensor, haft::access::read)");
-    if constexpr (is_pointer) return reinterpret_cast<T*>(holder_.data);
+    if constexpr (is_pointer) return reinterpret_cast<detail::pointee<T>*>(holder_.data);
     return nullptr;
   }
 
-  /// One element of a host passthrough. The indices are checked by assertion only.
+  /// One element of a host passthrough. The indices are checked by assertion only. A 4-bit element comes as a value if
+  /// it is const, and else as an object that can be read and assigned to.
   template <detail::integer... Indices>
-  [[gnu::always_inline]] T& operator()(Indices... indices) const noexcept {
+  [[gnu::always_inline]] detail::element_reference<T> operator()(Indices... indices) const noexcept {
     return (*this)[per_axis<Layout::rank()>(indices...)];
   }
-  [[gnu::always_inline]] T& operator[](const per_axis<Layout::rank()>& indices) const noexcept {
-    return data()[detail::offset_of(layout_, indices, std::make_index_sequence<Layout::rank()>{})];
+  [[gnu::always_inline]] detail::element_reference<T> operator[](
+      const per_axis<Layout::rank()>& indices) const noexcept {
+    return detail::element_at<T>(data(),
+                                 detail::offset_of(layout_, indices, std::make_index_sequence<Layout::rank()>{}));
   }
 
   bool has_memory() const { return holder_.has_memory(); }
@@ -131,8 +134,8 @@ class tensor {
 
   /// What is known of the memory, and whether it was shared or copied. Fails as unbound if there is none.
   result<haft::memory_info> memory_info() const {
-    const auto now =
-        holder_.take_lease(detail::byte_span(detail::axes_of(layout_).view(), sizeof(T)), detail::hold::look);
+    const auto now = holder_.take_lease(detail::byte_span(detail::axes_of(layout_).view(), detail::width_of_type<T>),
+                                        detail::hold::look);
     HAFT_TRY(now);
     return now->describe(Storage::is_root, !std::is_const_v<T>);
   }

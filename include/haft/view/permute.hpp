@@ -57,9 +57,9 @@ auto reorder(const Parent& parent) noexcept {
   return detail::permute_by<order>(parent);
 }
 
-/// One axis backwards: on the channel axis, BGR becomes RGB.
+/// One axis backwards: on the channel axis, BGR becomes RGB. Of 4-bit elements it comes in a result, as a slice does.
 template <std::size_t Axis, handle Parent>
-auto flip(const Parent& parent) noexcept {
+auto flip(const Parent& parent) noexcept(!detail::packed<typename Parent::element_type>) {
   static_assert(detail::has_axis<Axis, Parent>());
   const std::int64_t extent = parent.extent(Axis);
   return detail::slice_axis<Axis, Parent::layout_type::static_extents[Axis], -1>(parent, extent - 1, extent, -1);

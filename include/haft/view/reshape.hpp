@@ -16,9 +16,9 @@ inline constexpr std::int64_t static_count = [] {
 
 /// Fills in `steps`, which come in as row-major ones.
 inline result<void> plan_reshape(geometry from, std::span<const std::int64_t> lengths, std::span<std::int64_t> steps,
-                                 std::size_t element_bytes) {
+                                 element_width width) {
   const geometry to{lengths, steps};
-  HAFT_TRY(measure(to, element_bytes));
+  HAFT_TRY(measure(to, width));
   if (from.count() != to.count()) {
     return fail(errc::shape_mismatch, "cannot reshape ", from.extents, ", which has ", from.count(), " elements, to ",
                 lengths, ", which has ", to.count());
@@ -59,7 +59,7 @@ auto reshape(const Parent& parent, const dense<Extents...>& shape) {
 
   auto all = detail::axes_of(shape);
   return detail::plan_reshape(detail::axes_of(parent.layout()).view(), all.extents, all.strides,
-                              sizeof(typename Parent::element_type))
+                              detail::width_of_type<typename Parent::element_type>)
       .transform([&] { return detail::make_view<reshaped>(parent, all); });
 }
 
@@ -93,7 +93,7 @@ auto broadcast(const Parent& parent, const dense<Extents...>& shape) {
 
   return [&]() -> result<repeated> {
     const auto all = detail::repeated(detail::axes_of(parent.layout()), shape.extents());
-    HAFT_TRY(detail::measure(all.view(), sizeof(typename Parent::element_type)));
+    HAFT_TRY(detail::measure(all.view(), detail::width_of_type<typename Parent::element_type>));
     if (!detail::can_repeat(parent.extents(), all.extents)) {
       return detail::fail(errc::shape_mismatch, "cannot broadcast ", parent.extents(), " to ", all.extents,
                           ": each extent, matched from the innermost, must be 1 or stay the same");
@@ -119,21 +119,24 @@ auto reinterpret(const Parent& parent) {
   using new_element = std::conditional_t<std::is_const_v<old_element>, const U, U>;
   const auto aligned = [](auto made) { return detail::check_first_element(made).transform([&] { return made; }); };
 
-  if constexpr (sizeof(U) == sizeof(old_element)) {
+  constexpr std::int64_t from_bits = detail::width_of_type<old_element>.bits;
+  constexpr std::int64_t to_bits = detail::width_of_type<U>.bits;
+
+  if constexpr (from_bits == to_bits) {
     using same = detail::view_type<Parent, from, new_element>;
     return aligned(detail::handles::make<same>(detail::handles::holder(parent).at(0), parent.layout()));
   } else {
     static_assert(Parent::rank() != 0, "haft: a rank-0 tensor has no axis to rescale; reshape it to dense<1> first");
-    constexpr std::int64_t row_bytes = detail::static_times(from::static_extents.back(), sizeof(old_element));
-    static_assert(row_bytes == dynamic || row_bytes % std::int64_t{sizeof(U)} == 0,
+    constexpr std::int64_t row = from::static_extents.back();
+    static_assert(row == dynamic || detail::scales_exactly(row, from_bits, to_bits),
                   "haft: the innermost axis is no whole number of the new elements; slice or reshape it first");
-    constexpr auto known = detail::rescaled(detail::static_axes<from>, sizeof(old_element), sizeof(U));
+    constexpr auto known = detail::rescaled(detail::static_axes<from>, from_bits, to_bits);
     using to = std::conditional_t<detail::is_dense_type<from>, detail::list_of<dense, known.extents>,
                                   detail::strided_of<known>>;
     const auto all = detail::axes_of(parent.layout());
-    return detail::check_rescale(all.view(), sizeof(old_element), sizeof(U)).and_then([&] {
+    return detail::check_rescale(all.view(), {from_bits}, {to_bits}).and_then([&] {
       return aligned(detail::make_view<detail::view_type<Parent, to, new_element>>(
-          parent, detail::rescaled(all, sizeof(old_element), sizeof(U))));
+          parent, detail::rescaled(all, from_bits, to_bits)));
     });
   }
 }

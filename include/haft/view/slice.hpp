@@ -1,5 +1,7 @@
 // Views of a part of a tensor. Where the arguments and the extent are static, a range that does not fit is a compile
 // error and the view is returned as it is. Otherwise the view comes in a result, and such a range is `out_of_range`.
+//
+// A view of 4-bit elements always comes in a result, and is `misaligned` if it would start in the middle of a byte.
 #pragma once
 
 #include <haft/view/view.hpp>
@@ -27,31 +29,32 @@ result<View> slice_box(const Parent& parent, const values<Parent::rank()>& origi
   auto all = axes_of(parent.layout());
   const auto first = cut(all.extents, all.strides, origin, counts, steps);
   HAFT_TRY(first);
-  return make_view<View>(parent, all, *first);
+  return make_view_at<View>(parent, all, *first);
 }
 
 /// Slices one axis, unchecked. `Extent` and `Step` are what is known of `extent` and `step` at compile time.
 template <std::size_t Axis, std::int64_t Extent, std::int64_t Step, handle Parent>
-auto slice_axis(const Parent& parent, std::int64_t origin, std::int64_t extent, std::int64_t step) noexcept {
+auto slice_axis(const Parent& parent, std::int64_t origin, std::int64_t extent,
+                std::int64_t step) noexcept(!packed<typename Parent::element_type>) {
   using sliced = strided_of<stepped(static_axes<typename Parent::layout_type>, Axis, Extent, Step)>;
-  return make_view<view_type<Parent, sliced>>(parent, stepped(axes_of(parent.layout()), Axis, extent, step),
-                                              times(origin, parent.stride(Axis)));
+  return make_view_at<view_type<Parent, sliced>>(parent, stepped(axes_of(parent.layout()), Axis, extent, step),
+                                                 times(origin, parent.stride(Axis)));
 }
 
 template <std::size_t Axis, std::int64_t Extent, std::int64_t Step, handle Parent>
 auto checked_slice_axis(const Parent& parent, std::int64_t origin, std::int64_t extent, std::int64_t step)
-    -> result<decltype(slice_axis<Axis, Extent, Step>(parent, origin, extent, step))> {
+    -> in_result<decltype(slice_axis<Axis, Extent, Step>(parent, origin, extent, step))> {
   HAFT_TRY(check_slice(Axis, parent.extent(Axis), origin, extent, step));
   return slice_axis<Axis, Extent, Step>(parent, origin, extent, step);
 }
 
 template <std::size_t Axis, handle Parent>
-auto drop_axis(const Parent& parent, std::int64_t at) noexcept {
+auto drop_axis(const Parent& parent, std::int64_t at) noexcept(!packed<typename Parent::element_type>) {
   using from = typename Parent::layout_type;
   constexpr auto rest = without_axis(static_axes<from>, Axis);
   using to = std::conditional_t<is_dense_type<from> && Axis == 0, list_of<dense, rest.extents>, strided_of<rest>>;
-  return make_view<view_type<Parent, to>>(parent, without_axis(axes_of(parent.layout()), Axis),
-                                          times(at, parent.stride(Axis)));
+  return make_view_at<view_type<Parent, to>>(parent, without_axis(axes_of(parent.layout()), Axis),
+                                             times(at, parent.stride(Axis)));
 }
 
 }  // namespace detail
@@ -116,7 +119,7 @@ template <std::size_t Axis, handle Parent>
 auto index(const Parent& parent, detail::integer auto position) {
   static_assert(detail::has_axis<Axis, Parent>());
   const std::int64_t at = detail::to_index(position);
-  using returned = result<decltype(detail::drop_axis<Axis>(parent, at))>;
+  using returned = detail::in_result<decltype(detail::drop_axis<Axis>(parent, at))>;
   if (at < 0 || at >= parent.extent(Axis)) {
     return returned(detail::fail(errc::out_of_range, "index ", at, " is outside axis ", Axis, ", whose extent is ",
                                  parent.extent(Axis)));

@@ -31,9 +31,31 @@ constexpr Layout layout_from(const axes<Layout::rank()>& all) noexcept {
 /// element, and stays where its parent is.
 template <class View, handle Parent>
 View make_view(const Parent& parent, const axes<View::rank()>& all, std::int64_t first = 0) noexcept {
-  const std::int64_t bytes = all.view().empty() ? 0 : first * std::int64_t{sizeof(typename Parent::element_type)};
+  const std::int64_t bytes = all.view().empty() ? 0 : width_of_type<typename Parent::element_type>.byte_of(first);
   return handles::make<View>(handles::holder(parent).at(bytes), layout_from<typename View::layout_type>(all));
 }
+
+/// A view of 4-bit elements has to start with a byte.
+inline result<void> check_view_start(geometry view, std::int64_t first, element_width width) {
+  if (!width.splits_byte(first) || view.empty()) return {};
+  return splits_byte("this view", first);
+}
+
+/// As `make_view`, where `first` may be any element. For a 4-bit type it gives a result.
+template <class View, handle Parent>
+auto make_view_at(const Parent& parent, const axes<View::rank()>& all, std::int64_t first) {
+  using element_type = typename Parent::element_type;
+  if constexpr (packed<element_type>) {
+    return check_view_start(all.view(), first, width_of_type<element_type>).transform([&] {
+      return make_view<View>(parent, all, first);
+    });
+  } else {
+    return make_view<View>(parent, all, first);
+  }
+}
+
+template <class Made>
+using in_result = std::conditional_t<is_result<Made>, Made, result<Made>>;
 
 template <std::size_t Axis, handle Parent>
 constexpr bool has_axis() noexcept {

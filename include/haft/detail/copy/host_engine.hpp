@@ -45,14 +45,14 @@ namespace host_engine = include_haft_runtime_kernels_hpp_in_one_source_file;
 namespace host_engine = engine;
 #endif
 
-/// The kernels for a conversion from `S` to `D`. The narrow moves may be unset.
+/// The kernels for a conversion from `S` to `D`, or between their carriers. The narrow moves may be unset.
 template <class S, class D, class Conversion>
 host_kernels kernels_of() noexcept {
 #if defined(HAFT_SEPARATE_COMPILATION)
   constexpr conversion_kind kind = erase_conversion<S, D>(Conversion{}).kind;
   return host_engine::kernels_for(dtype_of<S>, dtype_of<D>, kind);
 #else
-  return engine::host_kernels_at<S, D, Conversion>(engine::best_vector_level());
+  return engine::host_kernels_at<carrier<S>, carrier<D>, Conversion>(engine::best_vector_level());
 #endif
 }
 

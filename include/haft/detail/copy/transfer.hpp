@@ -96,14 +96,14 @@ template <handle Source, handle Destination>
 // NOLINTNEXTLINE(misc-redundant-expression): both may be of one type
 inline constexpr bool are_on_host = is_on_host<Source> && is_on_host<Destination>;
 
-/// Calls `work(source, destination)`, which returns `result<void>`, with a `leased_region` of each tensor. If either is
-/// empty it does nothing.
+/// Calls `work(source, destination)`, which returns `result<void>`, with a `leased_region` of each tensor's
+/// `device_layout`. If either is empty it does nothing.
 template <handle Source, handle Destination, class Work>
 result<void> with_regions(const Source& source, const Destination& destination, Work&& work) {
   static_assert(sizeof(typename accessed<typename Destination::element_type, access_mode::write>::type) != 0);
   if (source.empty() || destination.empty()) return {};
-  const auto from = axes_of(source.layout());
-  const auto to = axes_of(destination.layout());
+  const auto from = device_layout<typename Source::value_type>(source.layout());
+  const auto to = device_layout<typename Destination::value_type>(destination.layout());
   auto in = lease_region(source, from.view(), access_mode::read);
   HAFT_TRY(in);
   auto out = lease_region(destination, to.view(), access_mode::write);

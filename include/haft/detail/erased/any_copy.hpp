@@ -70,6 +70,27 @@ inline result<void> run(const route_end& in, const route_end& out, const element
   return relay_copy(in, out, reference_of(in.reference) == reference_of(out.reference), request);
 }
 
+/// As `narrow_hook_of`.
+inline narrow_hook hook_for(const narrow_job& job) noexcept {
+  const route_end& out = job[narrow_job::destination].bytes;
+  if (out.is_host()) return nullptr;
+  for (std::size_t k = job.first_on_device(); k < job.count; ++k) {
+    if (job[k].bytes.is_host() || *device_of(job[k].bytes).reference != *device_of(out).reference) return nullptr;
+  }
+  return device_of(out).run_narrow;
+}
+
+/// As `run`, where either type may be packed.
+inline result<void> run(const narrow_operand& in, const narrow_operand& out, const element_conversion& conversion,
+                        const executor& threads) {
+  if (!is_packed(in.type) && !is_packed(out.type)) return run(in.bytes, out.bytes, conversion, threads);
+  if (moves_whole_bytes(in.layout, out.layout, conversion)) {
+    return run(in.bytes, out.bytes, element_conversion::move_of(dtype::u8), threads);
+  }
+  const narrow_job job{.operands = {in, out}, .request = request_for(conversion, threads)};
+  return run_packed(job, hook_for(job));
+}
+
 inline element_conversion by_quantization(dtype from, dtype to, conversion_kind kind,
                                           const quantization& given) noexcept {
   const quantize lists = borrowed(given);
@@ -107,12 +128,15 @@ inline result<std::optional<element_conversion>> implied_conversion(const tensor
   const quantization* const read = from.quantization();
   const quantization* const written = to.quantization();
   if (read == nullptr && written == nullptr) return cast_between(from.type(), to.type());
-  if (is_real(to.type())) return by_quantization(from.type(), to.type(), conversion_kind::dequantize, *read);
-  if (is_real(from.type())) return by_quantization(from.type(), to.type(), conversion_kind::quantize, *written);
+  if (written == nullptr && is_real(to.type()))
+    return by_quantization(from.type(), to.type(), conversion_kind::dequantize, *read);
+  if (read == nullptr && is_real(from.type()))
+    return by_quantization(from.type(), to.type(), conversion_kind::quantize, *written);
   if (read == nullptr || written == nullptr) {
     return fail(errc::invalid_argument, "cannot tell what a copy of ", from.to_string(), " to ", to.to_string(),
                 " means; use haft::with_quantization or haft::without_quantization on one of them");
   }
+  if (from.type() != to.type() && (is_real(from.type()) || is_real(to.type()))) return std::nullopt;
   if (*read == *written) return cast_between(from.type(), to.type());
   const auto shift = shift_between(*read, *written);
   if (!shift || size_of(from.type()) > 2 || size_of(to.type()) > 2) return std::nullopt;  // beyond what a float holds
@@ -121,7 +145,8 @@ inline result<std::optional<element_conversion>> implied_conversion(const tensor
 
 /// The two conversions that requantize: to floats and back, or for a shift to doubles, which hold any 32-bit integer.
 inline std::array<element_conversion, 2> requantizing_steps(const tensor_info& from, const tensor_info& to) {
-  if (const auto shift = shift_between(*from.quantization(), *to.quantization())) {
+  const auto shift = shift_between(*from.quantization(), *to.quantization());
+  if (shift && !is_real(from.type()) && !is_real(to.type())) {
     const std::int64_t low = *shift % 65536;  // a bias is a float, so each step adds a part that one holds exactly
     return {adding(from.type(), dtype::f64, static_cast<float>(*shift - low)),
             adding(dtype::f64, to.type(), static_cast<float>(low))};
@@ -181,6 +206,25 @@ inline result<void> run_in_two_steps(const route_end& in, const route_end& out,
   return {};
 }
 
+/// The same where a type is packed. A box could start in the middle of a byte, so the temporary has all elements.
+inline result<void> run_in_two_steps(const narrow_operand& in, const narrow_operand& out,
+                                     const std::array<element_conversion, 2>& steps, const executor& threads) {
+  if (!is_packed(in.type) && !is_packed(out.type)) return run_in_two_steps(in.bytes, out.bytes, steps, threads);
+  const dtype between = steps[0].destination;
+  const engine::box_walk all(in.layout, out.layout, in.layout.count());
+  HAFT_TRY_ASSIGN(const footprint needs, measure(all.packed(), width_of(between)));
+  const auto memory = host::allocate({}, {.bytes = static_cast<std::size_t>(needs.allocation)});
+  HAFT_TRY(memory);
+  const narrow_operand temporary{host_end(memory->get(), {0, all.packed(), size_of(between)}), between, all.packed()};
+  HAFT_TRY(run(in, temporary, steps[0], threads));
+  return run(temporary, out, steps[1], threads);
+}
+
+/// It borrows from both.
+inline narrow_operand operand_of(const any_tensor& tensor, const any_leased_region& leased, access_mode mode) noexcept {
+  return {end_of(leased, mode), tensor.type(), infos::axes(tensor.info()).view()};
+}
+
 inline result<void> copy_by_position(const any_tensor& source, const any_tensor& destination,
                                      const element_conversion* given, const executor& threads) {
   HAFT_TRY(check_geometries(infos::axes(source.info()).view(), infos::axes(destination.info()).view()));
@@ -195,8 +239,8 @@ inline result<void> copy_by_position(const any_tensor& source, const any_tensor&
   HAFT_TRY(read);
   const auto written = any_handles::lease(destination, access_mode::write);
   HAFT_TRY(written);
-  const route_end in = end_of(*read, access_mode::read);
-  const route_end out = end_of(*written, access_mode::write);
+  const narrow_operand in = operand_of(source, *read, access_mode::read);
+  const narrow_operand out = operand_of(destination, *written, access_mode::write);
   if (conversion) return run(in, out, *conversion, threads);
   return run_in_two_steps(in, out, requantizing_steps(source.info(), destination.info()), threads);
 }
@@ -221,11 +265,13 @@ inline result<void> fill(const any_tensor& destination, dtype type, const void* 
 
   const auto written = any_handles::lease(destination, access_mode::write);
   HAFT_TRY(written);
-  const route_end out = end_of(*written, access_mode::write);
+  const narrow_operand whole = operand_of(destination, *written, access_mode::write);
+  const route_end& out = whole.bytes;
 
-  alignas(long double) std::array<std::byte, sizeof(long double)> pattern{};
+  alignas(long double) std::array<std::byte, 16> pattern{};
   const auto convert = [&](const element_conversion& conversion, const void* one) {
-    return request_for(conversion).run_on_host(static_cast<const std::byte*>(one), {}, pattern.data(), {});
+    return request_for(between_carriers(conversion))
+        .run_on_host(static_cast<const std::byte*>(one), {}, pattern.data(), {});
   };
   const quantization* const quantized = destination.info().quantization();
   HAFT_TRY(convert(cast_between(type, quantized != nullptr ? dtype::f32 : destination.type()), value));
@@ -234,12 +280,19 @@ inline result<void> fill(const any_tensor& destination, dtype type, const void* 
         by_quantization(dtype::f32, destination.type(), conversion_kind::quantize, *quantized);
     if (quantized->axis) {  // each channel has another pattern
       constexpr std::array<std::int64_t, max_rank> zeros{};
-      return run(host_end(pattern.data(), {to.extents, {zeros.data(), to.rank()}}, sizeof(float)), out, rounding, {});
+      const geometry everywhere{to.extents, {zeros.data(), to.rank()}};
+      return run(narrow_operand{host_end(pattern.data(), everywhere, sizeof(float)), dtype::f32, everywhere}, whole,
+                 rounding, {});
     }
     alignas(long double) const auto real = pattern;
     HAFT_TRY(convert(rounding, real.data()));
   }
 
+  if (is_packed(whole.type)) {
+    engine::saturate_carriers(reinterpret_cast<std::uint8_t*>(pattern.data()), 1, whole.type);
+    const narrow_job job = fill_job(whole, pattern.data(), request_for(element_conversion::move_of(whole.type)));
+    return run_packed(job, hook_for(job));
+  }
   const std::span<const std::byte> element = std::span(pattern).first(out.element_bytes);
   if (device_of(out).fill != nullptr) {
     const result<bool> taken = device_of(out).fill(region_of(out), element);

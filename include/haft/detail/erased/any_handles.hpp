@@ -38,7 +38,7 @@ struct any_handles {
     made.writable_ = parent.writable_ && may_write;
     made.inherited_ = border_of_view(margin(parent), parent.info_, made.info_);
     if (made.holder_.is_root()) made.holder_.kind = storage_kind::sub_view;
-    if (!made.empty()) made.holder_.offset += first * to_index(size_of(parent.type()));
+    if (!made.empty()) made.holder_.offset += width_of(parent.type()).byte_of(first);
     return made;
   }
 
@@ -71,15 +71,15 @@ struct any_handles {
                 ", so it cannot be mapped, copied or filled; hand it to a kernel with haft::use");
   }
 
-  /// Of a live tensor that is not empty. The region borrows the tensor's layout.
+  /// Of a live tensor that is not empty. The region borrows the tensor's `device_layout`.
   static result<leased_region<any_memory>> lease(const any_tensor& of, access_mode mode) {
     struct leasing {
       const any_tensor& of;
       const std::shared_ptr<root_state>& block;
       auto take_lease(reach /*span*/, hold how) const { return of.table_->take_lease(*of.table_, of.holder_, how); }
     };
-    const dtype_facts element = facts_of(of.type());
-    return lease_region<any_memory>(leasing{of, of.holder_.block}, of.layout(), element.size, element.alignment, mode);
+    return lease_region<any_memory>(leasing{of, of.holder_.block}, infos::device_layout(of.info_), size_of(of.type()),
+                                    facts_of(of.type()).alignment, mode);
   }
 };
 

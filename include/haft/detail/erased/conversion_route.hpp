@@ -18,8 +18,9 @@ struct conversion_step {
   conversion_kind kind;
 };
 
-/// Integers of up to 16 bits, bool, f16 and bf16. A float holds each of their values.
+/// Integers of up to 16 bits, bool and haft's own floats. A float holds each of their values.
 constexpr bool is_short(dtype type) noexcept { return size_of(type) <= 2; }
+constexpr bool is_tiny_float(dtype type) noexcept { return is_real(type) && size_of(type) == 1; }
 
 /// The types that no vector kernel reads or writes.
 constexpr bool is_scalar_only(dtype type) noexcept {
@@ -28,9 +29,12 @@ constexpr bool is_scalar_only(dtype type) noexcept {
 
 /// The type that a cast goes to first. It is `to` if one kernel does all.
 constexpr dtype first_stop(dtype from, dtype to) noexcept {
+  if (is_tiny_float(from)) return dtype::f32;
+  // A double is as good as a 32-bit integer.
+  if (is_tiny_float(to) && size_of(from) == 4 && !is_real(from)) return dtype::f64;
   if (from == dtype::f32 || is_scalar_only(from) || is_scalar_only(to)) return to;
   // A double is rounded once. A short integer then only saturates.
-  if (from == dtype::f64) return is_short(to) && is_quantizable(to) ? dtype::i32 : to;
+  if (from == dtype::f64) return is_short(to) && facts_of(to).is_integer() ? dtype::i32 : to;
   // A float rounds only integers that saturate a short one anyway.
   if (from == dtype::i32 && is_real(to)) return to;
   return dtype::f32;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/copy/request.hpp>
+#include <haft/detail/copy/narrow_job.hpp>
 #include <haft/detail/erased/type_key.hpp>
 #include <haft/detail/handle/mapping_key.hpp>
 #include <haft/runtime/any_holder.hpp>
@@ -89,6 +90,7 @@ struct device_table {
   result<bool> (*copy)(const any_region&, const any_region&, const copy_request&) = nullptr;
   result<bool> (*upload)(const region<host::reference>&, const any_region&, const copy_request&) = nullptr;
   result<bool> (*download)(const any_region&, const region<host::reference>&, const copy_request&) = nullptr;
+  narrow_hook run_narrow = nullptr;  // for operands that point at an `any_reference` each
 
   bool shares() const noexcept { return exports == memory_source::shareable; }
   bool imports(const type_key& kind) const noexcept {

@@ -25,7 +25,7 @@ inline result<void> bind_to_export(const any_tensor& importer, const any_tensor&
   HAFT_TRY_ASSIGN(exported_memory memory, table.export_memory(region->memory()));
   const auto lent = std::make_shared<loan>(loan{std::move(region->held), std::move(memory)});
   HAFT_TRY_ASSIGN(const std::int64_t origin,
-                  origin_in_elements(lent->memory.offset + lent->held.offset, size_of(from.type())));
+                  origin_in_elements(lent->memory.offset + lent->held.offset, width_of(from.type())));
   return any_handles::bind(importer, {table.exported, lent->memory.value.get()},
                            {.origin = origin, .allow_snapshot = allow_snapshot}, lent);
 }
@@ -43,7 +43,8 @@ inline any_tensor without_repeats(const any_tensor& whole) {
   }
   const geometry layout{part.extents(), part.strides()};
   if (layout.nests()) return part;
-  const reach span = layout.span();
+  reach span = layout.span();
+  if (width_of(part.type()).splits_byte(span.begin)) --span.begin;
   return any_handles::make_view(part, *tensor_info::make(part.type(), {span.end - span.begin}), span.begin);
 }
 
@@ -55,7 +56,8 @@ inline result<void> bind_to_own_copy(const any_tensor& importer, const any_tenso
   HAFT_TRY(haft::copy(without_repeats(from), without_repeats(staged), threads));
   HAFT_TRY_ASSIGN(auto region, any_handles::lease(staged, access_mode::read));
   const auto kept = std::make_shared<const lease<any_memory>>(std::move(region.held));
-  HAFT_TRY_ASSIGN(const requirement needs, infos::requirement_of(info, kept->offset / to_index(size_of(from.type()))));
+  HAFT_TRY_ASSIGN(const requirement needs,
+                  infos::requirement_of(info, width_of(from.type()).elements_in(kept->offset)));
   return any_handles::table(importer).bind_to_own(any_handles::holder(importer), kept->memory, needs, kept);
 }
 

@@ -24,7 +24,7 @@ struct host_source {
   }
 
   result<void> check(const tensor_info& info) const {
-    if (!type || *type == info.type()) return {};
+    if (!type || *type == (is_packed(info.type()) ? dtype::u8 : info.type())) return {};
     return fail(errc::invalid_argument, "the memory holds ", name_of(*type), " and the tensor is ", info.to_string(),
                 "; give untyped memory as std::byte");
   }

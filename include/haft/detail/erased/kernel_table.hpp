@@ -6,16 +6,18 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <tuple>
 #include <utility>
 
 namespace haft::detail::engine::kernel_table {
 
-/// In the order of `dtype`.
-using types = std::tuple<bool, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, std::uint32_t,
-                         std::int64_t, std::uint64_t, f16, bf16, float, double, long double>;
+/// In the order of `dtype`. `i4` and `u4`, which come last there, are converted as their carriers.
+using types =
+    std::tuple<bool, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, std::uint32_t, std::int64_t,
+               std::uint64_t, f16, bf16, float, double, long double, f8_e4m3, f8_e5m2, f8_e8m0, f4_e2m1>;
 inline constexpr std::size_t type_count = std::tuple_size_v<types>;
-static_assert(type_count == dtype_table.size());
+static_assert(type_count + 2 == dtype_table.size());
 
 template <dtype Type>
 using type_of = std::tuple_element_t<static_cast<std::size_t>(Type), types>;
@@ -39,32 +41,49 @@ constexpr conversion_step step_at(std::size_t index) noexcept {
 /// The kernels of a step, with an entry for each `vector_level`.
 using kernels_by_level = const conversion_kernels*;
 
+/// The indices of the steps that have kernels of their own. Only those are instantiated.
+struct own_steps {
+  std::array<std::uint16_t, step_count> indices{};
+  std::size_t count = 0;
+};
+inline constexpr own_steps compiled = [] {
+  own_steps found;
+  for (std::uint16_t index = 0; index < step_count; ++index) {
+    if (has_own_kernel(step_at(index))) found.indices[found.count++] = index;
+  }
+  return found;
+}();
+
 template <std::size_t Index>
 constexpr kernels_by_level compile_step() noexcept {
   constexpr conversion_step step = step_at(Index);
-  if constexpr (has_own_kernel(step)) {
-    using read = type_of<step.source == dtype::boolean ? dtype::u8 : step.source>;  // a bool is a byte of 0 or 1
-    using written = type_of<step.destination>;
-    static_assert(dtype_of<written> == step.destination, "haft: `types` must be in the order of `dtype`");
-    return conversion_kernels_by_level<read, written,
-                                 std::tuple_element_t<static_cast<std::size_t>(step.kind) - 1, conversions>>.data();
-  }
-  return nullptr;
+  using read = type_of<step.source == dtype::boolean ? dtype::u8 : step.source>;  // a bool is a byte of 0 or 1
+  using written = type_of<step.destination>;
+  static_assert(dtype_of<written> == step.destination, "haft: `types` must be in the order of `dtype`");
+  return conversion_kernels_by_level<read, written,
+                               std::tuple_element_t<static_cast<std::size_t>(step.kind) - 1, conversions>>.data();
 }
 
-template <std::size_t... Index>
-constexpr std::array<kernels_by_level, step_count> compile_steps(std::index_sequence<Index...> /*all*/) noexcept {
-  return {compile_step<Index>()...};
+template <std::size_t... Nth>
+constexpr std::array<kernels_by_level, step_count> compile_steps(std::index_sequence<Nth...> /*all*/) noexcept {
+  const std::array<kernels_by_level, sizeof...(Nth)> kernels{compile_step<compiled.indices[Nth]>()...};
+  std::array<kernels_by_level, step_count> all{};
+  for (std::size_t nth = 0; nth < kernels.size(); ++nth) all[compiled.indices[nth]] = kernels[nth];
+  return all;
 }
 
 /// Null for a step that has no kernel of its own.
-inline constexpr auto own_kernels = compile_steps(std::make_index_sequence<step_count>{});
+inline constexpr auto own_kernels = compile_steps(std::make_index_sequence<compiled.count>{});
 
-inline constexpr auto routes = [] {
-  std::array<conversion_route, step_count> all{};
-  for (std::size_t index = 0; index < step_count; ++index) all[index] = route_of(step_at(index));
-  return all;
-}();
+/// They are found when the first is needed, which takes microseconds. The compiler would take a second.
+inline const conversion_route& route_for(const conversion_step& whole) noexcept {
+  static const auto routes = [] {
+    std::array<conversion_route, step_count> all{};
+    for (std::size_t index = 0; index < step_count; ++index) all[index] = route_of(step_at(index));
+    return all;
+  }();
+  return routes[index_of(whole)];
+}
 
 /// Takes one block of elements after another along `whole.route`, through two buffers that stay in the nearest cache.
 inline void convert_in_steps(const conversion_run& whole) noexcept {
@@ -127,7 +146,7 @@ inline host_kernels kernels_for(const conversion_step& whole) noexcept {
   if (whole.kind == conversion_kind::move) return {{moves}, nullptr, moves};
 
   const kernels_by_level own = own_kernels[index_of(whole)];
-  const conversion_kernels in_steps{convert_in_steps, convert_in_steps, &routes[index_of(whole)]};
+  const conversion_kernels in_steps{convert_in_steps, convert_in_steps, own != nullptr ? nullptr : &route_for(whole)};
   return {{moves, own != nullptr ? own[static_cast<std::size_t>(level)] : in_steps},
           walk_converting,
           read <= written ? moves : moves_for(written, level),

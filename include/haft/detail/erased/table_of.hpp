@@ -191,6 +191,17 @@ struct table_maker {
         return Device::fill(region<reference>{to, fetch<reference>(to.memory)}, pattern);
       };
     }
+    if constexpr (requires { &Device::run_narrow; }) {
+      table.run_narrow = [](const narrow_job& erased) {
+        narrow_job job = erased;
+        std::array<reference, 4> typed{};
+        for (std::size_t k = job.first_on_device(); k < job.count; ++k) {
+          typed[k] = fetch<reference>(*static_cast<const any_reference*>(job[k].bytes.reference));
+          job.operands[k].bytes.reference = &typed[k];
+        }
+        return Device::run_narrow(job);
+      };
+    }
     if constexpr (has_copy_hook<Device, Device, Device>) {
       table.copy = [](const any_region& from, const any_region& to, const copy_request& request) {
         return Device::copy(region<reference>{from, fetch<reference>(from.memory)},

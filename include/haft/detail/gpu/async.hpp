@@ -161,6 +161,7 @@ auto copy_async(const Source& source, const Destination& destination, const Conv
                 const wait_list_for<Source, Destination>& after = {}) -> result<event_for<Source, Destination>> {
   using read = typename Source::value_type;
   using written = typename Destination::value_type;
+  static_assert(!packed<read> && !packed<written>, "haft: use haft::copy for 4-bit elements");
   static_assert(
       (on_gpu<Source> && is_on_host<Destination>) || (is_on_host<Source> && on_gpu<Destination>) ||
           (on_gpu<Source> && std::same_as<event_for<Source>, event_for<Destination>>),
@@ -203,6 +204,7 @@ template <handle Destination>
 auto fill_async(const Destination& destination, element auto given, const wait_list_for<Destination>& after = {})
     -> result<event_for<Destination>> {
   using written = typename accessed<typename Destination::element_type, access_mode::write>::type;
+  static_assert(!packed<written>, "haft: use haft::fill for 4-bit elements");
   static_assert(on_gpu<Destination>, "haft: fill_async takes a tensor on a GPU; for others use haft::fill");
   static_assert(Destination::device_type::capabilities.maps,
                 "haft: protected memory cannot be filled; hand it to a kernel with haft::use");

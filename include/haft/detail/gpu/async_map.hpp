@@ -68,7 +68,7 @@ auto map_async(const tensor<T, Layout, Storage, Device>& of, access_tag<Mode> /*
   std::unique_ptr<begun_mapping<Device>> begun;
   auto ready = between_events(of, after, [&](preamble* first) -> result<void> {
     if (of.empty()) return {};
-    const auto layout = axes_of(of.layout());
+    const auto layout = device_layout<T>(of.layout());
     HAFT_TRY_ASSIGN(auto region, lease_region(of, layout.view(), Mode));
     // It may be dropped before anything is written, so it has to bring the old values.
     const bool keeps_values = writes(Mode) && region.memory().host.read;

@@ -16,13 +16,15 @@ namespace haft::detail::gpu {
 inline bool converts_in_floats(const element_conversion& conversion, float_quality floats) noexcept {
   const auto is_usual = [](dtype type) {
     const bool is_short_integer = facts_of(type).is_integer() && size_of(type) <= 2;
-    return is_short_integer || type == dtype::i32 || type == dtype::f16 || type == dtype::bf16 || type == dtype::f32;
+    return is_short_integer || is_minifloat_type(type) || type == dtype::i32 || type == dtype::f16 ||
+           type == dtype::bf16 || type == dtype::f32;
   };
   const dtype from = conversion.source, to = conversion.destination;
   const conversion_kind kind = conversion.kind;
   if (floats == float_quality::rough || (!is_usual(from) && from != dtype::boolean) || !is_usual(to)) return false;
   if (kind == conversion_kind::cast) return from != dtype::i32 || to == dtype::f32;  // or else it would round twice
   if (kind == conversion_kind::quantize && to == dtype::i32) return false;
+  if (kind == conversion_kind::quantize && is_real(to) && floats != float_quality::ieee) return false;
 
   // With moderate scales and biases, only a tiny element can lead to a denormal, and the kernel looks for those.
   const auto is_moderate = [](float value) { return (std::bit_cast<uint>(value) >> 23 & 0xffU) - (127 - 40) <= 80; };
@@ -51,12 +53,15 @@ FUNCTION uvec2 convert_in_integers(uvec2 raw, uint from, uint to, uint kind, uve
   real offset = decode(SMALL(parameters.y), kind == AFFINE ? F32 : I32);
   if (kind == DEQUANTIZE) value = sum(value, MAKE(real, 4)(offset.digits, 0, !offset.negative, false));
   if (from != working) value = rounded(value, working);
+  bool scales_only = kind == QUANTIZE && is_minifloat(to);
+  if (scales_only && is_zero(value.digits) && parameters.x << 1 == 0u) scale = MAKE(real, 4)(SMALL(1u), 0, false, false);
   value = rounded(kind == QUANTIZE ? quotient(value, scale) : product(value, scale), working);
+  uint saturated = scales_only ? to_minifloat(sticky_single(value), to, true) : 0u;
   if (kind == QUANTIZE && (value.invalid || value.exponent < 0)) {
     uvec2 whole = value.invalid ? SMALL(0u) : shifted_rounded(value.digits, value.exponent, true);
     value = MAKE(real, 4)(whole, 0, value.negative, false);
   }
-  return encode(kind == DEQUANTIZE ? value : rounded(sum(value, offset), working), to);
+  return scales_only ? SMALL(saturated) : encode(kind == DEQUANTIZE ? value : rounded(sum(value, offset), working), to);
 }
 
 #if !EXACT_HALVES
@@ -84,6 +89,7 @@ FUNCTION int extended(uint raw, uint type) {
 FUNCTION uint to_single(JOB_PARAMETERS uvec2 raw) {
   uint half_nan = (raw.x & 0x8000u) << 16 | 0x7fc00000u | raw.x << 13;
   return class_of(SOURCE_TYPE) != FLOATING ? as_uint(float(extended(raw.x, SOURCE_TYPE)))
+         : is_minifloat(SOURCE_TYPE)       ? from_minifloat(raw.x, SOURCE_TYPE)
          : SOURCE_TYPE == F16              ? (is_nan(from_half(raw.x)) ? half_nan : as_uint(from_half(raw.x)))
          : SOURCE_TYPE == BF16             ? raw.x << 16 : raw.x;
 }
@@ -93,6 +99,8 @@ FUNCTION uvec2 from_single(JOB_PARAMETERS uint single, bool invalid) {
   if (is_short_integer(DESTINATION_TYPE)) {  // adding 1.5 * 2^23 rounds to an integer, which the sum's low bits hold
     float near = fmin(fmax(as_float(single), float(lowest(DESTINATION_TYPE))), float(highest(DESTINATION_TYPE)));
     made.x = as_uint((invalid ? 0.0f : near) + 12582912.0f);
+  } else if (is_minifloat(DESTINATION_TYPE)) {
+    made.x = to_minifloat(invalid ? single | 0x7fc00000u : single, DESTINATION_TYPE, KIND == QUANTIZE);
   } else if (DESTINATION_TYPE == I32) {
     bool fits = single << 1 < 0x9e000000u;  // below 2^31
     made.x = fits ? uint(int(rint(as_float(single)))) : invalid ? 0u : 0x7fffffffu + (single >> 31);
@@ -124,10 +132,12 @@ FUNCTION int whole_steps(uint single, uint scale) {
 
 FUNCTION uvec2 convert_in_floats(JOB_PARAMETERS uvec2 raw, uvec2 parameters) {
   uint given = to_single(JOB raw), made = given;
-  bool has_zero_point = KIND == DEQUANTIZE && SOURCE_BYTES <= 2u;
+  bool has_zero_point = KIND == DEQUANTIZE && is_short_integer(SOURCE_TYPE);
   float value = has_zero_point ? float(extended(raw.x, SOURCE_TYPE) - int(parameters.y)) : as_float(given);
   float scaled = value * as_float(parameters.x);
   if (KIND != CAST) made = as_uint(KIND == AFFINE ? unfused(scaled) + as_float(parameters.y) : scaled);
+  bool scales_only = IEEE_FLOATS == 1 && KIND == QUANTIZE && is_minifloat(DESTINATION_TYPE);
+  if (scales_only) made = (given | parameters.x) << 1 == 0u ? given : as_uint(value / as_float(parameters.x));
 
   // A denormal, given or made, shows only in a result that is not an integer and that has no bias added.
   if (IEEE_FLOATS == 0 && KIND == AFFINE && exponent_bits_of(SOURCE_TYPE) == 8 && !is_short_integer(DESTINATION_TYPE)) {
@@ -140,9 +150,10 @@ FUNCTION uvec2 convert_in_floats(JOB_PARAMETERS uvec2 raw, uvec2 parameters) {
   bool invalid = (IEEE_FLOATS == 1 || class_of(SOURCE_TYPE) == FLOATING) &&
                  is_nan(as_float(IEEE_FLOATS == 1 ? made : given));
   if (EXACT_HALVES == 1 && KIND != CAST && DESTINATION_TYPE == F16) invalid = false;  // arithmetic may give any NaN
-  return KIND != QUANTIZE ? from_single(JOB made, invalid)
-                          : SMALL(uint(clamp(whole_steps(given, parameters.x) + int(parameters.y),
-                                             lowest(DESTINATION_TYPE), highest(DESTINATION_TYPE))));
+  return KIND != QUANTIZE || scales_only
+             ? from_single(JOB made, invalid)
+             : SMALL(uint(clamp(whole_steps(given, parameters.x) + int(parameters.y),
+                                lowest(DESTINATION_TYPE), highest(DESTINATION_TYPE))));
 }
 
 // Any channel may be asked for. The result's bits above its type's size are not defined.

@@ -9,6 +9,40 @@ namespace haft::detail::gpu {
 inline constexpr std::string_view number_source = R"(
 #define class_of(type) ((type) >> 8 & 255u)
 #define exponent_bits_of(type) int((type) >> 16)
+#define is_minifloat(type) (class_of(type) == FLOATING && bytes_of(type) == 1u)
+
+// These two are `minifloat_format`'s decode and encode, and `f8_e8m0`'s conversions. They pass a float as its bits.
+#define MINIFLOAT(type)                                                                       \
+  uint exponent_bits = uint(exponent_bits_of(type)) & 7u, bias = (1u << exponent_bits >> 1) - 1u; \
+  uint fraction_bits = exponent_bits == 2u ? 1u : 7u - exponent_bits, sign_place = exponent_bits + fraction_bits; \
+  uint largest = exponent_bits == 2u ? 7u : exponent_bits == 5u ? 0x7bu : 0x7eu
+
+FUNCTION uint from_minifloat(uint raw, uint type) {
+  MINIFLOAT(type);
+  uint size = raw & ((1u << sign_place) - 1u);
+#if EXACT_HALVES
+  uint single = as_uint(from_half(size << (10u - fraction_bits)) * as_float(((142u - bias) & 255u) << 23));
+#else
+  uint single = (size << (23u - fraction_bits)) + ((127u - bias) << 23), least = (128u - bias) << 23;
+  if (single < least) single = as_uint(as_float(single + 0x800000u) - as_float(least));
+#endif
+  if (size > largest) single = size == 0x7cu ? 0x7f800000u : 0x7fc00000u;
+  uint power = raw << 23 | (raw == 0u || raw == 255u ? 0x400000u : 0u);
+  return exponent_bits == 0u ? power : raw >> sign_place << 31 | single;
+}
+
+FUNCTION uint to_minifloat(uint single, uint type, bool saturates) {
+  MINIFLOAT(type);
+  uint size = single & 0x7fffffffu, negative = single >> 31 << sign_place, least = 128u - bias;
+  bool is_subnormal = size >> 23 < least;
+  uint digits = is_subnormal ? (size & 0x7fffffu) | 0x800000u : size - ((least - 1u) << 23);
+  uint by = min(23u - fraction_bits + (is_subnormal ? least - (size >> 23) : 0u), 25u);
+  uint nearest = (digits + (1u << (by - 1u)) - 1u + (digits >> by & 1u)) >> by;
+  uint made = negative | min(nearest, largest + uint(exponent_bits == 5u && !saturates));
+  if (size > 0x7f800000u) made = exponent_bits == 2u ? 0u : negative | (exponent_bits == 5u ? 0x7eu : 0x7fu);
+  uint power = single > 0x7f800000u && single != 0x80000000u ? 255u : size <= 0x400000u ? 0u : min((size + 0x400000u) >> 23, 254u);
+  return exponent_bits == 0u ? power : made;
+}
 
 // A uvec2 is an integer of 64 bits, with the low word first.
 #define SMALL(low) uvec2(low, 0u)
@@ -87,7 +121,16 @@ FUNCTION uvec2 encode_float(real a, int bits, int exponent_bits) {
   return plus(digits, shifted(SMALL(uint(field) | uint(a.negative) << exponent_bits), fraction_bits));
 }
 
+// The float next to it towards zero, with the last bit set if anything was lost.
+FUNCTION uint sticky_single(real a) {
+  real normal = normalised(a);
+  int biased = normal.exponent + 62 + 127;
+  uint size = shifted_sticky(normal.digits, 23 - 62 + min(biased - 1, 0)).x + (uint(max(biased - 1, 0)) << 23);
+  return uint(a.negative) << 31 | (a.invalid ? 0x7fc00000u : biased >= 255 ? 0x7f800000u : size);
+}
+
 FUNCTION real decode(uvec2 raw, uint type) {
+  if (is_minifloat(type)) raw.x = from_minifloat(raw.x, type), type = F32;
   return class_of(type) == FLOATING ? decode_float(raw, 8 * int(bytes_of(type)), exponent_bits_of(type))
                                     : decode_integer(raw, 8 * int(bytes_of(type)), class_of(type) == SIGNED);
 }
@@ -95,6 +138,7 @@ FUNCTION real decode(uvec2 raw, uint type) {
 // The bits above the type's size are not defined.
 FUNCTION uvec2 encode(real a, uint type) {
   return class_of(type) == BOOLEAN    ? SMALL(uint(a.invalid || !is_zero(a.digits)))
+         : is_minifloat(type)         ? SMALL(to_minifloat(sticky_single(a), type, false))
          : class_of(type) == FLOATING ? encode_float(a, 8 * int(bytes_of(type)), exponent_bits_of(type))
                                       : encode_integer(a, 8 * int(bytes_of(type)), class_of(type) == SIGNED);
 }

@@ -64,7 +64,7 @@ enum class source_kind : std::uint8_t {
 
 /// A type as the kernels take it: a byte each for its size, its class and the bits of its exponent.
 constexpr uint type_code(const dtype_facts& of) noexcept {
-  return static_cast<uint>(of.size) | static_cast<uint>(of.kind) << 8 | of.exponent_bits << 16;
+  return static_cast<uint>(of.width.unit()) | static_cast<uint>(of.kind) << 8 | of.exponent_bits << 16;
 }
 
 /// What tells one program from another. No extent, stride or offset is part of it.

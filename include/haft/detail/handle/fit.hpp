@@ -70,23 +70,24 @@ struct requirement {
 inline reach allocation_reach(const footprint& of) noexcept { return {-of.origin, of.allocation - of.origin}; }
 
 /// `origin` counts elements. Without one it is `usual_origin`, which counts bytes.
-inline requirement requirement_of(const footprint& needs, std::int64_t element_bytes, std::size_t element_alignment,
-                                  std::optional<std::int64_t> origin, std::int64_t usual_origin) noexcept {
+inline result<requirement> requirement_of(const footprint& needs, element_width width, std::size_t element_alignment,
+                                          std::optional<std::int64_t> origin, std::int64_t usual_origin) {
+  if (origin && width.splits_byte(*origin)) return splits_byte("a tensor with this origin", *origin);
   if (needs.logical == 0) {  // any origin will do, but `resize` may yet need it
-    const std::int64_t limit = PTRDIFF_MAX / 2 / element_bytes;
-    return {.origin = std::clamp(origin.value_or(0), -limit, limit) * element_bytes, .span = {}};
+    const std::int64_t limit = PTRDIFF_MAX / 2 / width.unit();
+    return requirement{.origin = width.byte_of(std::clamp(origin.value_or(0), -limit, limit)), .span = {}};
   }
-  return {.origin = origin ? checked(*origin) * element_bytes : usual_origin,
-          .span = needs.span,
-          .alignment = element_alignment,
-          .padded = allocation_reach(needs)};
+  return requirement{.origin = origin ? checked_byte_of(*origin, width) : usual_origin,
+                     .span = needs.span,
+                     .alignment = element_alignment,
+                     .padded = allocation_reach(needs)};
 }
 
 template <class T, layout L>
 result<requirement> requirement_of(const L& of, std::optional<std::int64_t> origin) {
   const auto needs = measure<T>(of);
   HAFT_TRY(needs);
-  return requirement_of(*needs, sizeof(T), alignof(T), origin, default_origin<L>(*needs));
+  return requirement_of(*needs, width_of_type<T>, alignof(T), origin, default_origin<L>(*needs));
 }
 
 /// What the tensor asks, and what the caller of an import adds.

@@ -5,6 +5,7 @@
 #include <haft/device/device.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <iterator>
 #include <span>
 #include <type_traits>
@@ -36,7 +37,11 @@ host_bytes bytes_of(Range&& range) noexcept {
   using held = element_of<Range>;
   static_assert(std::is_lvalue_reference_v<Range> || is_span<std::remove_cvref_t<Range>>,
                 "haft: this temporary would take the memory with it; keep it in a variable, or pass a std::span");
-  static_assert(std::is_same_v<std::remove_const_t<held>, std::remove_const_t<T>>,
+  static_assert(
+      !packed<T> || std::is_same_v<const held, const std::byte> || std::is_same_v<const held, const std::uint8_t>,
+      "haft: 4-bit elements lie two in a byte; give std::uint8_t or std::byte to haft::import_memory<haft::i4>, "
+      "or haft::reinterpret a tensor of bytes");
+  static_assert(packed<T> || std::is_same_v<std::remove_const_t<held>, std::remove_const_t<T>>,
                 "haft: the memory's elements are not of the tensor's type; bind a std::span of that type");
   static_assert(std::is_const_v<T> || !std::is_const_v<held>,
                 "haft: const memory needs a read-only tensor; make its element type const");

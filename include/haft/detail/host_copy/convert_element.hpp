@@ -19,6 +19,12 @@ D convert_element(S value, float scale, Offset offset) noexcept {
     using working = std::conditional_t<(sizeof(S) > 4 || sizeof(D) > 4), double, float>;
     const working product = settled(settled(element_cast<working>(value)) * static_cast<working>(scale));
     return element_cast<D>(settled(product + static_cast<working>(offset)));
+  } else if constexpr (std::same_as<Conversion, quantize> && is_minifloat<D>) {
+    const float given = settled(element_cast<float>(value));
+    const bool is_undefined = (bits_of(given) | bits_of(scale)) << 1 == 0;
+    return D::from_bits(D::format.encode(is_undefined ? given : quotient(given, scale), D::format.largest()));
+  } else if constexpr (std::same_as<Conversion, dequantize> && is_minifloat<S>) {
+    return element_cast<D>(settled(settled(static_cast<float>(value)) * scale));
   } else if constexpr (std::same_as<Conversion, quantize>) {
     const float steps = quotient(settled(element_cast<float>(value)), scale);
     // Beyond 2^40 every result saturates. Up to there, a double holds a float plus a half closely enough to truncate.

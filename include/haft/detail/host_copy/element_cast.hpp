@@ -14,10 +14,7 @@
 namespace haft::detail {
 
 template <class T>
-concept half_float = std::same_as<T, f16> || std::same_as<T, bf16>;
-
-template <class T>
-concept real = std::floating_point<T> || half_float<T>;
+concept real = std::floating_point<T> || short_float<T>;
 
 /// Clamps an integer to the range of another integer type. Unlike `std::cmp_less`, it takes characters and bool.
 template <std::integral D, std::integral S>
@@ -44,7 +41,7 @@ constexpr D round_to_integer(S value) noexcept {
   return static_cast<D>(whole + D{up} - D{down});
 }
 
-/// Cuts a value to a float and sets its last bit if anything was lost, so that rounding it again to a 16-bit format
+/// Cuts a value to a float and sets its last bit if anything was lost, so that rounding it again to a shorter format
 /// gives what one rounding would have.
 template <class S>
 constexpr float to_sticky_float(S value) noexcept {
@@ -74,14 +71,16 @@ constexpr bool is_nonzero(S value) noexcept {
 }
 
 /// To an integer: nearest, ties to even, saturating, with NaN as 0. To a floating-point type: nearest, ties to even,
-/// with infinity beyond its range. To bool: whether the value is not zero.
+/// with infinity beyond its range, or saturating if it has none. To bool: whether the value is not zero.
 template <element D, element S>
 constexpr D element_cast(S value) noexcept {
   if constexpr (std::same_as<S, D>) {
     return value;
-  } else if constexpr (half_float<S>) {
-    return element_cast<D>(static_cast<float>(value));
-  } else if constexpr (half_float<D>) {
+  } else if constexpr (short_float<S> || is_nibble<S>) {
+    return element_cast<D>(+value);  // as a float or an int
+  } else if constexpr (is_nibble<D>) {
+    return D{element_cast<std::int8_t>(value)};
+  } else if constexpr (short_float<D>) {
     return D{to_sticky_float(value)};
   } else if constexpr (std::same_as<D, bool>) {
     return is_nonzero(value);
@@ -95,7 +94,7 @@ constexpr D element_cast(S value) noexcept {
 }
 
 /// Whether the processor rounds the cast or could flush its value to zero, so that the thread's mode matters. It widens
-/// short integers exactly, and the 16-bit formats are converted from and to float by integer arithmetic.
+/// short integers exactly, and haft's own formats are converted from and to float by integer arithmetic.
 template <class S, class D>
 inline constexpr bool cast_depends_on_mode =
     real<D> && !std::same_as<S, D> && (sizeof(S) > 4 || sizeof(D) > 4 || (std::integral<S> && sizeof(S) == 4));

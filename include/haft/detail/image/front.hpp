@@ -51,6 +51,8 @@ struct output {
 /// The pixels are floats by the time that they are converted. To `dequantize` them is then an `affine`.
 template <class D, class Conversion>
 class float_conversion {
+  static_assert(!packed<D>, "haft: resample writes whole bytes; resample to a wider type, and haft::copy that");
+
  public:
   explicit float_conversion(const Conversion& given) : given_(given) {
     if constexpr (std::same_as<Conversion, dequantize>) {

@@ -15,9 +15,9 @@ struct foreign_memory {
 };
 
 /// The memory that a layout addresses, whose element at (0, ..., 0) lies `offset` bytes after `base`.
-inline result<foreign_memory> memory_around(const void* base, geometry of, std::size_t element_bytes,
+inline result<foreign_memory> memory_around(const void* base, geometry of, element_width width,
                                             std::uint64_t offset = 0) {
-  const auto needs = measure(of, element_bytes);
+  const auto needs = measure(of, width);
   HAFT_TRY(needs);
   if (of.empty()) return foreign_memory{};
   if (base == nullptr)
@@ -31,7 +31,7 @@ inline result<foreign_memory> memory_around(const void* base, geometry of, std::
                 " from this pointer, leave the address space");
   }
   std::byte* const lowest = static_cast<std::byte*>(const_cast<void*>(base)) + (to_index(offset) - needs->origin);
-  return foreign_memory{{lowest, static_cast<std::size_t>(needs->allocation)}, needs->origin / to_index(element_bytes)};
+  return foreign_memory{{lowest, static_cast<std::size_t>(needs->allocation)}, width.elements_in(needs->origin)};
 }
 
 /// If it fails, `on_release` is not run.
@@ -39,8 +39,8 @@ template <class T, layout Layout>
 result<tensor<T, Layout, imported>> import_foreign(const foreign_memory& memory, const Layout& of,
                                                    release_callback on_release) {
   HAFT_TRY(check_aligned(alignment_of(memory.bytes.data()), alignof(T)));
-  const std::span<T> all(reinterpret_cast<T*>(memory.bytes.data()), memory.bytes.size() / sizeof(T));
-  return import_memory(all, of, {.origin = memory.origin, .on_release = std::move(on_release)});
+  const std::span all(reinterpret_cast<pointee<T>*>(memory.bytes.data()), memory.bytes.size() / sizeof(T));
+  return import_memory<T, host>({}, all, of, {.origin = memory.origin, .on_release = std::move(on_release)});
 }
 
 /// Whether other strides reach the same elements: they may differ on an axis that is never stepped along.

@@ -119,34 +119,58 @@ constexpr bool restride(geometry from, std::span<const std::int64_t> lengths, st
   return true;
 }
 
+/// A number of elements of one width as a number of another. Both are first divided by what they have in common, so the
+/// product overflows only if the result is near that.
+constexpr checked scaled_count(std::int64_t count, std::int64_t from_bits, std::int64_t to_bits) noexcept {
+  const std::int64_t common = (from_bits | to_bits) & -(from_bits | to_bits);
+  checked made = checked(count) * (from_bits / common);
+  made.value /= to_bits / common;
+  return made;
+}
+
+constexpr bool scales_exactly(std::int64_t count, std::int64_t from_bits, std::int64_t to_bits) noexcept {
+  return count % to_bits * from_bits % to_bits == 0;
+}
+
 /// The same bytes in elements of another size: the innermost extent and the other strides are scaled.
 template <std::size_t Rank>
-constexpr axes<Rank> rescaled(axes<Rank> of, std::int64_t from_bytes, std::int64_t to_bytes) noexcept {
+constexpr axes<Rank> rescaled(axes<Rank> of, std::int64_t from_bits, std::int64_t to_bits) noexcept {
   for (std::size_t axis = 0; axis < Rank; ++axis) {
     std::int64_t& value = axis + 1 == Rank ? of.extents[axis] : of.strides[axis];
-    if (value != dynamic) value = times(value, from_bytes) / to_bytes;
+    if (value != dynamic) value = scaled_count(value, from_bits, to_bits).value;
   }
   of.strides[Rank - 1] = 1;
   return of;
 }
 
-constexpr result<void> check_rescale(geometry of, std::int64_t from_bytes, std::int64_t to_bytes) {
+constexpr result<void> check_rescale(geometry of, element_width from, element_width to) {
   const std::size_t last = of.rank() - 1;
-  const checked row_bytes = checked(of.extents[last]) * from_bytes;
-  if (row_bytes.overflowed) return fail(errc::overflow, "the bytes of extents ", of.extents, " overflow");
-  if (row_bytes.value % to_bytes != 0) {
-    return fail(errc::shape_mismatch, "the innermost axis has ", row_bytes.value,
-                " bytes, which is no multiple of the ", to_bytes, " of the new element");
+  const std::int64_t row = of.extents[last];
+  if ((checked(row) * from.unit()).overflowed) {
+    return fail(errc::overflow, "the bytes of extents ", of.extents, " overflow");
   }
+  if (!scales_exactly(row, from.bits, to.bits)) {
+    return fail(errc::shape_mismatch, "the innermost axis has ", from.byte_of(row), from.splits_byte(row) ? ".5" : "",
+                " bytes, which is no multiple of the ", to.unit(), " of the new element");
+  }
+  bool overflows = scaled_count(row, from.bits, to.bits).overflowed;
+  if (!of.empty()) {
+    const reach span = of.span();
+    overflows = overflows || scaled_count(span.end - span.begin, from.bits, to.bits).overflowed ||
+                (to.is_packed() && scaled_count(of.count(), from.bits, to.bits).overflowed);
+  }
+  if (overflows) return fail(errc::overflow, "extents ", of.extents, " hold more new elements than can be counted");
   if (of.empty()) return {};
-  if (of.extents[last] != 1 && of.strides[last] != 1) {
+  if (row != 1 && of.strides[last] != 1) {
     return fail(errc::invalid_argument, "to change the element's size the innermost stride must be 1, got ",
                 of.strides[last], "; clone the tensor first");
   }
   for (std::size_t axis = 0; axis < last; ++axis) {
-    if (of.extents[axis] != 1 && of.strides[axis] * from_bytes % to_bytes != 0) {
-      return fail(errc::misaligned, "the stride of axis ", axis, " is ", of.strides[axis] * from_bytes,
-                  " bytes, which is no multiple of the ", to_bytes, " of the new element");
+    const std::int64_t stride = of.strides[axis];
+    if (of.extents[axis] != 1 && !scales_exactly(stride, from.bits, to.bits)) {
+      return fail(errc::misaligned, "the stride of axis ", axis, " is ",
+                  from.is_packed() ? stride / 2 : from.byte_of(stride), from.splits_byte(stride) ? ".5" : "",
+                  " bytes, which is no multiple of the ", to.unit(), " of the new element");
     }
   }
   return {};

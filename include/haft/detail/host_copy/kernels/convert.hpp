@@ -62,18 +62,18 @@ void convert_singly(const conversion_run& shared) noexcept {
 
 /// The types that vectors are read from and written to.
 template <class T>
-concept vector_friendly =
-    short_integer<T> || (std::signed_integral<T> && sizeof(T) == 4) || (real<T> && !std::same_as<T, long double>);
+concept vector_friendly = short_integer<T> || (std::signed_integral<T> && sizeof(T) == 4) ||
+                          (real<T> && !std::same_as<T, long double> && !std::same_as<T, f8_e8m0>);
 
 /// Whether the vector kernel gives the same bits as `convert_singly`, which it must.
 template <class S, class D, class Conversion>
 constexpr bool converts_in_vectors() noexcept {
   if (FLT_EVAL_METHOD == 2) return false;  // the x87 unit would round vectors too late
   if (!vector_friendly<S> || !vector_friendly<D>) return false;
-  if (std::same_as<Conversion, quantize>) return sizeof(S) <= 4 && short_integer<D>;
-  if (std::same_as<Conversion, dequantize>) return short_integer<S> && sizeof(D) <= 4;
-  if (std::same_as<S, double>) return !half_float<D> && !std::same_as<D, bool>;
-  const bool rounds_twice = std::same_as<Conversion, cast> && std::integral<S> && sizeof(S) == 4 && half_float<D>;
+  if (std::same_as<Conversion, quantize>) return sizeof(S) <= 4 && (short_integer<D> || is_minifloat<D>);
+  if (std::same_as<Conversion, dequantize>) return (short_integer<S> || is_minifloat<S>) && sizeof(D) <= 4;
+  if (std::same_as<S, double>) return !short_float<D> && !std::same_as<D, bool>;
+  const bool rounds_twice = std::same_as<Conversion, cast> && std::integral<S> && sizeof(S) == 4 && short_float<D>;
   return !rounds_twice;
 }
 
@@ -159,9 +159,9 @@ struct convert_in_vectors {
   static constexpr std::ptrdiff_t block = conversion_block;
 
   /// Shifting by 128 between signed and unsigned bytes, as quantized models do, changes only the top bit.
-  static constexpr bool may_flip_sign = std::same_as<Conversion, affine> && sizeof(S) == 1 && sizeof(D) == 1 &&
-                                        std::is_signed_v<S> != std::is_signed_v<D> && !std::same_as<S, bool> &&
-                                        !std::same_as<D, bool>;
+  static constexpr bool may_flip_sign = std::same_as<Conversion, affine> && !real<S> && !real<D> && sizeof(S) == 1 &&
+                                        sizeof(D) == 1 && std::is_signed_v<S> != std::is_signed_v<D> &&
+                                        !std::same_as<S, bool> && !std::same_as<D, bool>;
 
   HAFT_DETAIL_INLINE static bool flips_sign(const conversion_run& given) noexcept {
     return !given.scale.varies && !given.offset.varies && given.scale.at<std::uint32_t>(0) == bits_of(1.F) &&
@@ -182,7 +182,7 @@ struct convert_in_vectors {
   HAFT_DETAIL_INLINE static void convert(const element_run& run, std::ptrdiff_t at, const std::byte* scales,
                                          const std::byte* offsets) noexcept {
     constexpr std::ptrdiff_t count = Isa::width / 4;
-    constexpr bool packs = Isa::packs && Count == 4 * count && sizeof(D) == 1 && !std::same_as<D, bool>;
+    constexpr bool packs = Isa::packs && Count == 4 * count && sizeof(D) == 1 && quantized<D> && !real<D>;
     std::byte* const to = run.destination + (at * std::ptrdiff_t{sizeof(D)});
     [[maybe_unused]] typename Isa::integers wide[4];  // NOLINT(modernize-avoid-c-arrays): as in vector_block
     HAFT_DETAIL_UNROLL(4)
@@ -216,6 +216,8 @@ struct convert_in_vectors {
       steps::template read<float>(bias, offsets + (4 * k));
       steps::multiply_add(values, scale, bias);
       steps::template write<D, Streams>(to, values);
+    } else if constexpr (is_minifloat<std::conditional_t<std::same_as<Conversion, quantize>, D, S>>) {
+      steps::template scale_minifloats<S, D, std::same_as<Conversion, quantize>, Streams>(to, from, scales + (4 * k));
     } else {
       reals values;
       reals scale;

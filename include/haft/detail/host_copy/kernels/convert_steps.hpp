@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/detail/host_copy/element_cast.hpp>
+#include <haft/detail/host_copy/kernels/minifloat_steps.hpp>
 #include <haft/detail/host_copy/kernels/vectors.hpp>
 
 #include <concepts>
@@ -47,6 +48,8 @@ struct conversion_steps {
   HAFT_DETAIL_INLINE static void read(floats& values, const std::byte* from) noexcept {
     if constexpr (std::same_as<S, f16>) {
       Isa::load_f16(values, from);
+    } else if constexpr (is_minifloat<S>) {
+      minifloat_steps<Isa>::read(values, from, S::format);
     } else if constexpr (std::same_as<S, float>) {
       load(values, from);
     } else {
@@ -105,6 +108,8 @@ struct conversion_steps {
   HAFT_DETAIL_INLINE static void write(auto* to, const floats& values) noexcept {
     if constexpr (std::same_as<D, f16>) {
       Isa::store_f16(to, values);
+    } else if constexpr (is_minifloat<D>) {
+      write_minifloats(to, values, D::format, D::format.overflow());
     } else if constexpr (std::same_as<D, float>) {
       put<Streams>(to, values);
     } else if constexpr (std::same_as<D, bf16>) {
@@ -144,6 +149,29 @@ struct conversion_steps {
       integers whole;
       join_halves(whole, low, high, std::make_index_sequence<count>{});
       write<D, Streams>(to, whole);
+    }
+  }
+
+  HAFT_DETAIL_INLINE static void write_minifloats(std::byte* to, const floats& values, minifloat_format format,
+                                                  std::uint32_t most) noexcept {
+    integers patterns;
+    minifloat_steps<Isa>::encode(patterns, values, format, most);
+    write<std::uint8_t, false>(to, patterns);
+  }
+
+  /// Quantizes to such floats, or dequantizes them.
+  template <class S, class D, bool Quantizes, bool Streams>
+  HAFT_DETAIL_INLINE static void scale_minifloats(auto* to, const std::byte* from, const std::byte* scales) noexcept {
+    floats values;
+    floats scale;
+    read<S>(values, from);
+    load(scale, scales);
+    if constexpr (Quantizes) {
+      minifloat_steps<Isa>::divide(values, scale);
+      write_minifloats(to, values, D::format, D::format.largest());
+    } else {
+      settle(values, values * scale);
+      write<D, Streams>(to, values);
     }
   }
 

@@ -239,6 +239,14 @@ struct portable {
     wide = __builtin_convertvector(narrow, integers);
   }
 
+  /// Loads as many unsigned bytes as a vector has floats.
+  HAFT_DETAIL_INLINE static void load_bytes_as_words(vec<std::int16_t, Width / 4>& wide,
+                                                     const std::byte* from) noexcept {
+    vec<std::uint8_t, Width / 4> narrow;
+    load(narrow, from);
+    wide = __builtin_convertvector(narrow, vec<std::int16_t, Width / 4>);
+  }
+
   /// Stores as 8-bit or 16-bit integers, saturating.
   template <class Narrow>
   HAFT_DETAIL_INLINE static void store_narrowed(std::byte* to, const integers& wide) noexcept {

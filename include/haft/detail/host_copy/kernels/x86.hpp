@@ -244,6 +244,12 @@ struct avx2 : portable<32> {
     store(to, integers{__builtin_shufflevector(quads, quads, 0, 4, 1, 5, 2, 6, 3, 7)});
   }
 
+  HAFT_AVX2 static void load_bytes_as_words(vec<std::int16_t, 8>& wide, const std::byte* from) noexcept {
+    long long packed = 0;
+    load(packed, from);
+    HAFT_UNARY("vpmovzxbw", wide, lane{packed});
+  }
+
   HAFT_AVX2 static void load_f16(floats& values, const std::byte* from) noexcept {
     lane halves;
     load(halves, from);
@@ -329,6 +335,12 @@ struct avx512 : portable<64> {
     bits<16 * sizeof(Narrow)> narrow;
     load(narrow, from);
     HAFT_WIDEN(Narrow, wide, narrow);
+  }
+
+  HAFT_AVX512 static void load_bytes_as_words(vec<std::int16_t, 16>& wide, const std::byte* from) noexcept {
+    lane narrow;
+    load(narrow, from);
+    HAFT_UNARY("vpmovzxbw", wide, narrow);
   }
 
   HAFT_AVX512 static void load_f16(floats& values, const std::byte* from) noexcept {

@@ -1,0 +1,63 @@
+// The floats of 8 and 4 bits in vectors, with the same bits as `minifloat_format` gives. The format is a value, so one
+// kernel can serve all three.
+#pragma once
+
+#include <haft/core/minifloat.hpp>
+#include <haft/detail/host_copy/kernels/vectors.hpp>
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+namespace haft::detail::engine {
+
+template <class Isa>
+struct minifloat_steps {
+  static constexpr std::size_t count = Isa::width / 4;
+  using floats = typename Isa::floats;
+  using integers = typename Isa::integers;
+
+  /// Reads one pattern from each byte. Its digits go to their place in an f16, whose conversion sees to subnormal
+  /// numbers, and a power of two then makes up for the other bias.
+  HAFT_DETAIL_INLINE static void read(floats& values, const std::byte* from, minifloat_format format) noexcept {
+    using words = vec<std::int16_t, count>;
+    words wide;
+    Isa::load_bytes_as_words(wide, from);
+    const words size = wide & static_cast<std::int16_t>((1U << format.sign_place()) - 1);
+    const words digits = size * static_cast<std::int16_t>(1U << (10 - format.fraction_bits()));
+    const auto sign =
+        words(vec<std::uint16_t, count>(wide ^ size) * static_cast<std::uint16_t>(0x8000U >> format.sign_place()));
+    const words halves = sign | (size > static_cast<std::int16_t>(format.overflow()) ? std::int16_t{0x7e00} : digits);
+    Isa::load_f16(values, reinterpret_cast<const std::byte*>(&halves));
+    floats factor;
+    Isa::broadcast(factor, std::bit_cast<float>((142 - format.bias()) << 23));
+    auto product = typename Isa::vector(values * factor);
+    Isa::settle(product);
+    values = floats(product);
+  }
+
+  /// No number gets a magnitude above `most`.
+  HAFT_DETAIL_INLINE static void encode(integers& patterns, const floats& values, minifloat_format format,
+                                        std::uint32_t most) noexcept {
+    const auto number = [](std::uint32_t value) { return static_cast<std::int32_t>(value); };
+    const std::int32_t shift = number(23 - format.fraction_bits());
+    const std::int32_t rebias = number((127 - format.bias()) << 23);
+    const integers size = integers(values) & INT32_MAX;
+    // The last digit of this float is worth the smallest subnormal number, so adding it does the rounding.
+    const std::int32_t magic = rebias + ((shift + 1) << 23);
+    const integers subnormal = integers(floats(size) + floats(integers{} + magic)) - magic;
+    const integers normal = (size - rebias + ((1 << (shift - 1)) - 1) + ((size >> shift) & 1)) >> shift;
+    const integers rounded = size < rebias + (1 << 23) ? subnormal : normal;
+    const integers sign = (integers(values) >> 31) & (1 << format.sign_place());
+    const integers nan = format.nan() == 0 ? integers{} : sign | number(format.nan());
+    patterns = size > 0x7f800000 ? nan : sign | (rounded < number(most) ? rounded : number(most));
+  }
+
+  /// Divides, but where both are zero it leaves the zero.
+  HAFT_DETAIL_INLINE static void divide(floats& values, const floats& scales) noexcept {
+    const integers either = (integers(values) | integers(scales)) & INT32_MAX;
+    Isa::divide(values, floats(either == 0 ? std::bit_cast<std::int32_t>(1.F) : integers(scales)));
+  }
+};
+
+}  // namespace haft::detail::engine

@@ -7,8 +7,10 @@
 #include <haft/copy/clone.hpp>
 #include <haft/copy/copy.hpp>
 #include <haft/copy/copy_plan.hpp>
+#include <haft/copy/explain.hpp>
 #include <haft/copy/fill.hpp>
 #include <haft/copy/port.hpp>
+#include <haft/core/counting_allocator.hpp>
 #include <haft/layout/axis_order.hpp>
 #include <haft/layout/dense.hpp>
 #include <haft/layout/padded.hpp>

@@ -157,8 +157,8 @@ std::string check_every_half() {
       constexpr element_conversion conversion = detail::cast_between(dtype_of<S>, dtype_of<D>);
       const auto job = engine::make_job(layouts.from(), layouts.to(), conversion,
                                         engine::host_kernels_at<S, D, detail::cast>(level));
-      engine::run_alone(job, std::as_bytes(std::span{source}).data(),
-                        std::as_writable_bytes(std::span{destination}).data());
+      engine::run_spread(job, std::as_bytes(std::span{source}).data(),
+                         std::as_writable_bytes(std::span{destination}).data(), {});
     };
     run(halves, floats);
     run(floats, returned);
@@ -169,6 +169,42 @@ std::string check_every_half() {
                              : std::bit_cast<i32>(floats[k]) == std::bit_cast<i32>(wanted) && returned[k].bits == k;
       if (!right) return detail::join("pattern ", k, " at level ", static_cast<int>(level));
     }
+  }
+  return {};
+}
+
+/// Floats on both sides of each point where a quantized value changes, and those that no product can round. They are
+/// few among ordinary values, since one that is doubtful sends its neighbours the slow way too.
+template <class D>
+std::string check_near_halves() {
+  dice random{9};
+  for (const float scale : {1.7F, 0.1F, 3.F, -0.0123F, 1 / 255.F, 0x1.fffffep0F, 2e38F / 256, 3e38F, 1e-39F, 0.F}) {
+    std::vector<float> values;
+    const auto add = [&](float value) {
+      values.insert(values.end(), 64, 0.F);
+      values.end()[-random.between(1, 64)] = value;
+    };
+    for (int whole = -260; whole < 260; ++whole) {
+      const auto half = std::bit_cast<i32>((static_cast<float>(whole) + 0.5F) * scale);
+      for (const i32 ulps : {-2, -1, 0, 1, 2}) add(std::bit_cast<float>((half & INT32_MAX) > 2 ? half + ulps : half));
+    }
+    for (const float steps : {3e6F, 1e7F, 1.3e7F, 3e9F, 1e30F, INFINITY, NAN}) add(steps * scale), add(-steps * scale);
+    const quantize given{.scale = scale, .zero_point = std::is_signed_v<D> ? -128 : 255};
+    const layout_pair layouts{{std::ssize(values)}, {1}, {1}};
+    const copy_case wanted{layouts, sizeof(float), 1,
+                           [&](std::span<std::byte> bytes) { std::memcpy(bytes.data(), values.data(), bytes.size()); },
+                           [&](const std::byte* from, std::byte* to, const int64s& /*index*/) {
+                             engine::store(to,
+                                           expected_element<float, D>(*reinterpret_cast<const float*>(from), given, 0));
+                           }};
+    const element_conversion erased = detail::erase_conversion<float, D>(given);
+    std::vector<engine::copy_job> jobs;
+    for (const engine::vector_level level : levels_here()) {
+      jobs.push_back(
+          engine::make_job(layouts.from(), layouts.to(), erased, engine::host_kernels_at<float, D, quantize>(level)));
+    }
+    if (const std::string fault = check_jobs(wanted, jobs, random); !fault.empty())
+      return "scale " + std::to_string(scale) + ": " + fault;
   }
   return {};
 }
@@ -188,6 +224,7 @@ std::vector<engine_check> conversion_checks() {
           {"f64 to i16, affine", check_conversion<double, i16, affine, 30>},
           {"i32 to f64, affine", check_conversion<i32, double, affine>},
           {"f32 to i8, quantized", check_conversion<float, i8, quantize, 150>},
+          {"f32 to i8, quantized near halves", check_near_halves<i8>},
           {"f16 to u16, quantized", check_conversion<f16, u16, quantize>},
           {"f32 to i32, quantized", check_conversion<float, i32, quantize>},
           {"i8 to f16, dequantized", check_conversion<i8, f16, dequantize, 30>},

@@ -289,6 +289,31 @@ TEST_CASE("an executor gets a large copy in tasks, and no small one") {
   CHECK(wrong == 0);
 }
 
+TEST_CASE("fills and channel blocks are spread over an executor too") {
+  std::size_t tasks = 0;
+  const thread_per_task run{&tasks};
+  const haft::executor threads{2, run};
+  constexpr std::size_t pixels = 100'000;
+  floats plain = ramp<float>(6 * pixels);
+  floats blocked(8 * pixels);
+  const auto blocks = packed(blocked, 2, pixels, 4);
+  REQUIRE(succeeds(haft::fill(blocks, 5, threads)));
+  CHECK(std::exchange(tasks, 0) == 2);
+  CHECK((blocked == floats(blocked.size(), 5)));
+
+  REQUIRE(succeeds(haft::pack_channels<0>(packed(plain, 6, pixels), blocks, threads)));
+  CHECK(std::exchange(tasks, 0) == 6);  // the whole block, the last one's channels, and its spare lanes
+  CHECK(floats(blocked.end() - 4, blocked.end()) == floats{499'999, 599'999, 0, 0});
+  REQUIRE(succeeds(haft::pack_channels<0>(packed(plain, 6, pixels), blocks, {}, 9, threads)));
+  CHECK(std::exchange(tasks, 0) == 6);
+  CHECK(blocked.back() == 9);
+
+  floats back(plain.size());
+  REQUIRE(succeeds(haft::unpack_channels<0>(blocks, packed(back, 6, pixels), threads)));
+  CHECK(tasks == 4);
+  CHECK((back == plain));
+}
+
 TEST_CASE("an executor with no loop does the work in order, on the calling thread") {
   std::vector<std::size_t> done;
   haft::executor{}.for_each(3, [&](std::size_t index) { done.push_back(index); });

@@ -14,6 +14,7 @@ struct engine_check {
 
 std::vector<engine_check> move_checks();
 std::vector<engine_check> gap_checks();
+std::vector<engine_check> share_checks();
 std::vector<engine_check> conversion_checks();
 
 }  // namespace haft::test

@@ -33,6 +33,8 @@ TEST_CASE("a level is chosen only if the processor has every extension that its 
 
 TEST_CASE("gaps in the source are left alone", "[gaps]") { run(haft::test::gap_checks()); }
 
+TEST_CASE("a copy is shared out evenly", "[shares]") { run(haft::test::share_checks()); }
+
 TEST_CASE("conversions are right at every vector level", "[conversions]") { run(haft::test::conversion_checks()); }
 
 }  // namespace engine_test

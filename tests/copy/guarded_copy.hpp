@@ -57,8 +57,7 @@ class guarded_tensor {
 };
 
 /// Runs each job with its tensors against one guard or the other. Returns what went wrong, or nothing.
-inline std::string check_jobs(const copy_case& wanted, const std::vector<engine::copy_job>& jobs, dice& random,
-                              std::size_t most_threads = 5) {
+inline std::string check_jobs(const copy_case& wanted, const std::vector<engine::copy_job>& jobs, dice& random) {
   if (!detail::check_geometries(wanted.layouts.from(), wanted.layouts.to()))
     return wanted.layouts.describe() + " is refused";
   const guarded_tensor source{wanted.layouts.from(), wanted.source_size, random.one_in(2)};
@@ -80,7 +79,7 @@ inline std::string check_jobs(const copy_case& wanted, const std::vector<engine:
   };
   for (std::size_t nth = 0; nth < jobs.size(); ++nth) {
     std::memcpy(pages.data(), before.data(), before.size());
-    const executor threads{1 + random.below(most_threads), backwards};
+    const executor threads{1 + random.below(5), backwards};
     if (!engine::run_job(jobs[nth], source.origin(), destination.origin(), threads)) return "the copy failed";
     if (std::memcmp(pages.data(), expected.data(), expected.size()) == 0) continue;
     const auto wrong = std::mismatch(expected.begin(), expected.end(), pages.begin()).first - expected.begin();
@@ -95,6 +94,7 @@ inline std::string check_jobs(const copy_case& wanted, const std::vector<engine:
 struct wide_emulation : engine::portable<64> {
   static constexpr bool shuffles = true;
   static constexpr bool streams = true;
+  static constexpr bool masks = true;
 
   template <class Kernel, class... Arguments>
   static void enter(Arguments... arguments) noexcept {
@@ -103,6 +103,28 @@ struct wide_emulation : engine::portable<64> {
 
   [[gnu::noinline]] static void shuffle(vector& bytes, const vector& picks) noexcept {
     portable::shuffle(bytes, picks);
+  }
+
+  [[gnu::noinline]] static void load_masked(vector& bytes, const std::byte* from, std::uint64_t mask) noexcept {
+    bytes = vector{};
+    store_masked_bytes(reinterpret_cast<std::byte*>(&bytes), from, mask);
+  }
+
+  [[gnu::noinline]] static void store_masked(std::byte* to, const vector& bytes, std::uint64_t mask) noexcept {
+    store_masked_bytes(to, reinterpret_cast<const std::byte*>(&bytes), mask);
+  }
+
+  static void store_masked_bytes(std::byte* to, const std::byte* from, std::uint64_t mask) noexcept {
+    for (; mask != 0; mask &= mask - 1) to[__builtin_ctzll(mask)] = from[__builtin_ctzll(mask)];
+  }
+
+  [[gnu::noinline]] static void permute_pair(vector& bytes, const vector& second, const vector& picks) noexcept {
+    std::array<std::byte, 2 * width> both{};
+    engine::store(both.data(), bytes);
+    engine::store(both.data() + width, second);
+    const std::byte* const from = both.data();
+    const auto* const pick = reinterpret_cast<const std::uint8_t*>(&picks);
+    for (std::size_t k = 0; k < width; ++k) reinterpret_cast<std::byte*>(&bytes)[k] = from[pick[k] % (2 * width)];
   }
 
   static void stream(std::byte* to, const vector& value) noexcept {

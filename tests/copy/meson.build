@@ -1,4 +1,9 @@
-foreach part, checks : {'moves': 'move_checks.cpp', 'gaps': 'gap_checks.cpp', 'conversions': 'conversion_checks.cpp'}
+foreach part, checks : {
+  'moves': 'move_checks.cpp',
+  'gaps': 'gap_checks.cpp',
+  'shares': 'share_checks.cpp',
+  'conversions': 'conversion_checks.cpp',
+}
   engine_runs += {
     'name': 'engine ' + part,
     'suite': 'copy',
@@ -8,7 +13,7 @@ foreach part, checks : {'moves': 'move_checks.cpp', 'gaps': 'gap_checks.cpp', 'c
   }
 endforeach
 
-host_runs += {'name': 'copy', 'suite': 'copy', 'files': files('block_scales_test.cpp', 'copy_test.cpp', 'float_mode_test.cpp', 'stack_test.cpp')}
+host_runs += {'name': 'copy', 'suite': 'copy', 'files': files('block_scales_test.cpp', 'copy_test.cpp', 'explain_test.cpp', 'float_mode_test.cpp', 'stack_test.cpp')}
 
 copy_compiler = meson.get_compiler('cpp')
 

@@ -37,10 +37,10 @@ std::vector<engine::copy_job> move_jobs(const layout_pair& layouts, std::size_t 
 
 constexpr std::array<std::size_t, 5> element_sizes{1, 2, 4, 8, sizeof(long double)};
 
-std::string check_move(const layout_pair& layouts, std::size_t size, dice& random, std::size_t most_threads = 5) {
+std::string check_move(const layout_pair& layouts, std::size_t size, dice& random) {
   const copy_case wanted{layouts, size, size, [&](std::span<std::byte> bytes) { fill_with_noise(bytes, random); },
                          [size](const std::byte* from, std::byte* to, const int64s&) { std::memcpy(to, from, size); }};
-  return check_jobs(wanted, move_jobs(layouts, size), random, most_threads);
+  return check_jobs(wanted, move_jobs(layouts, size), random);
 }
 
 std::string check_random_moves(std::uint64_t seed, int rounds) {
@@ -122,8 +122,8 @@ std::string check_guards_between_rows(int rounds) {
     for (std::size_t nth = 0; nth < there.size(); ++nth) {
       fill_with_noise(given, random);
       std::vector<std::byte> returned(given.size());
-      engine::run_alone(there[nth], given.data(), origin);
-      engine::run_alone(back[nth], origin, returned.data());
+      engine::run_spread(there[nth], given.data(), origin, {});
+      engine::run_spread(back[nth], origin, returned.data(), {});
       if (returned != given) return layout_pair{extents, packed, apart}.describe() + " and back changed the values";
     }
   }
@@ -144,14 +144,14 @@ std::string check_large_transpositions() {
   return {};
 }
 
-/// Copies large enough to prefetch: in rows, by transposing, and as one block. A thread's share would not be.
+/// Copies large enough to prefetch: in rows, by transposing, and as one block.
 std::string check_distant_moves() {
   dice random{6};
   for (const layout_pair& layouts :
        {layout_pair::permuted({1031, 1040}, {1, 0}), layout_pair::permuted({3, 1500, 12, 20}, {0, 2, 1, 3}),
         layout_pair::permuted({1'100'000}, {0})}) {
     if (8 * layouts.from().count() < engine::schedule::distant_bytes) return layouts.describe() + " is too small";
-    if (std::string fault = check_move(layouts, 8, random, 1); !fault.empty()) return fault;
+    if (std::string fault = check_move(layouts, 8, random); !fault.empty()) return fault;
   }
   return {};
 }

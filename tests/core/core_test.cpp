@@ -1,5 +1,6 @@
 #include "support/test.hpp"
 
+#include <haft/core/counting_allocator.hpp>
 #include <haft/core/element.hpp>
 #include <haft/core/pmr.hpp>
 #include <haft/core/release_callback.hpp>
@@ -167,6 +168,29 @@ TEST_CASE("a pmr resource serves as an allocator, and its failure is null") {
   source.deallocate(first, 200, 64);
 }
 #endif
+
+TEST_CASE("a counting allocator has the live bytes and their peak, and does not count a refusal") {
+  counting_allocator outer;
+  counting_allocator counted{allocator(outer)};
+  void* const first = counted.allocate(100, 64);
+  void* const second = counted.allocate(50, 8);
+  counted.deallocate(first, 100, 64);
+  CHECK(counted.live_bytes() == 50);
+  CHECK(counted.peak_bytes() == 150);
+  CHECK(outer.live_bytes() == 50);
+  counted.reset_peak();
+  counted.deallocate(second, 50, 8);
+  CHECK(counted.live_bytes() == 0);
+  CHECK(counted.peak_bytes() == 50);
+
+  struct {
+    static void* allocate(std::size_t /*bytes*/, std::size_t /*alignment*/) noexcept { return nullptr; }
+    static void deallocate(void* /*memory*/, std::size_t /*bytes*/, std::size_t /*alignment*/) noexcept {}
+  } exhausted;
+  counting_allocator refused{allocator(exhausted)};
+  CHECK(refused.allocate(8, 8) == nullptr);
+  CHECK(refused.peak_bytes() == 0);
+}
 
 TEST_CASE("a release callback may be move-only, and runs no more than once") {
   int total = 0;

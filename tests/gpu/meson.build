@@ -14,7 +14,7 @@ if has_cuda or has_vulkan
   gpu_runs += {
     'name': 'sharing-pairs',
     'suite': 'gpu',
-    'files': files('sharing_pairs_test.cpp'),
+    'files': files('sharing_pairs_test.cpp', 'reports_test.cpp'),
     'tags': ['~[child]'],
     'env': get_variable('cuda_env', {}) + get_variable('under_vulkan_validation', {}),
     'loads': get_variable('cuda_stand_in', []),

@@ -26,6 +26,16 @@ TEST_CASE_METHOD(fixture, "semaphores order each hand-over, and the host waits f
   for (int frame = 0; frame < 5; ++frame) CHECK(is_all(index<0>(seen, frame).value(), frame + 1));
 }
 
+TEST_CASE_METHOD(fixture, "shareable memory counts once, where it was made, for as long as anybody has it") {
+  const context maker = context::open();
+  const context reader = context::open();
+  std::optional read = import_memory<buffer>(reader, shareable_row(maker)).value();
+  CHECK(maker.live_bytes() == 16 * sizeof(int));
+  CHECK(reader.peak_bytes() == 0);
+  read.reset();
+  CHECK(maker.live_bytes() == 0);
+}
+
 TEST_CASE_METHOD(fixture, "a producer that runs far ahead needs only a few semaphores") {
   const context maker = context::open({.makes_semaphores = true});
   const context reader = context::open();

@@ -1,5 +1,6 @@
 #include <haft/interop/elements.hpp>
 #include <haft/interop/print.hpp>
+#include <haft/runtime/runtime.hpp>
 #include <haft/storage/make.hpp>
 #include <haft/view/permute.hpp>
 
@@ -161,6 +162,15 @@ TEST_CASE("a large tensor shows the ends of each axis, and a long row wraps") {
 
   const strided_nd<8> many{{5, 5, 5, 5, 5, 5, 5, 5}, {0, 0, 0, 0, 0, 0, 0, 0}};
   CHECK(std::ranges::count(printed(borrow(memory, many, 7).value()), '7') == 256);
+}
+
+TEST_CASE("an any_tensor and its mapping print as the typed tensor does") {
+  const std::vector<std::uint8_t> bytes{0, 65, 255, 7, 8, 0xE1};
+  const auto typed = permute<1, 0>(borrow(bytes, dense<2, 3>{}).value());
+  CHECK(printed(any_tensor(typed)) == "u8 [3, 2]\n[[  0,   7],\n [ 65,   8],\n [255, 225]]");
+  CHECK(printed(map(any_tensor(typed), access::read).value()) == printed(typed));
+  CHECK(printed(borrow(bytes, tensor_info::make(dtype::i4, {2}).value(), 10).value()) == "i4 [2]\n[ 1, -2]");
+  CHECK(printed(any_tensor(unallocated<int>(dense<2>{}).value())).starts_with("i32 [2]\n(the tensor has no memory"));
 }
 
 TEST_CASE("roots and mappings print, and say so where they have no values") {

@@ -79,6 +79,15 @@ constexpr auto on_new_threads = [](std::size_t count, executor::task task) {
 struct fixture : test::opencl_fixture {
   bool counts_traffic() const { return layer != nullptr && !gpu.device().unified_memory; }
 
+  /// The driver has seen the calls of one copy since `forget_calls`.
+  void check_against_driver(const copy_report& explained) const {
+    INFO(explained);
+    if (counts_traffic()) CHECK(explained.bus_bytes == layer->traffic().up + layer->traffic().down);
+    const std::size_t commands = layer->calls("clEnqueueNDRangeKernel") + layer->calls("clEnqueueNativeKernel") +
+                                 layer->calls("clEnqueueCopyBuffer");
+    CHECK((explained.device_passes != 0) == (commands != 0));
+  }
+
   template <class S, class D, class Conversion>
   void check_copy(const test::layout_pair& layouts, const Conversion& conversion, test::dice& random) const {
     twin<S> source(gpu, layouts.from(), random);
@@ -93,11 +102,13 @@ struct fixture : test::opencl_fixture {
     const bool blocks = !random.one_in(3);
     const executor threads = random.one_in(4) ? executor{2, on_new_threads} : executor{};
     INFO(layouts.describe() << ", route " << route << (blocks ? "" : ", asynchronous") << ", " << threads.threads());
+    copy_report explained;
     const auto run = [&](const auto& from, const auto& to) {
+      if (blocks) explained = explain_copy(from, to, conversion, threads).value();
+      if (layer != nullptr) layer->forget_calls();
       return blocks ? copy(from, to, conversion, threads)
                     : opencl::copy_async(from, to, conversion).and_then([](const auto& done) { return done.wait(); });
     };
-    if (layer != nullptr) layer->forget_calls();
     const bool downloads = route >= 3;
     REQUIRE(succeeds(route == 0  ? run(source.on_device(gpu), destination.on_device(gpu))
                      : downloads ? run(source.on_device(gpu), destination.on_host())
@@ -108,6 +119,7 @@ struct fixture : test::opencl_fixture {
       CHECK(layer->traffic().up <= (downloads ? 0 : most));
       CHECK(layer->traffic().down <= (downloads ? most : 0));
     }
+    if (blocks && layer != nullptr) check_against_driver(explained);
     if (!downloads) destination.read_back(gpu);
     REQUIRE((destination.memory == expected));
   }
@@ -184,6 +196,25 @@ TEST_CASE_METHOD(fixture, "only a view's own bytes cross the bus, in the narrowe
   const auto row = [](const auto& of) { return broadcast<2>(index<0>(of, 0).value(), {100, 600}).value(); };
   CHECK(traffic_of(row(host_floats), floats) == bus_bytes{80, 0});
   CHECK(traffic_of(row(floats), host_floats) == bus_bytes{0, 80});
+}
+
+TEST_CASE_METHOD(fixture, "a copy that has to map is explained with what its mappings move", "[layer][discrete]") {
+  const auto floats = allocate<float, opencl::buffer>(gpu, dense_nd<2>{64, 256}).value();
+  const auto longs = allocate<long double, opencl::buffer>(gpu, dense_nd<2>{64, 256}).value();
+  REQUIRE(succeeds(fill(floats, 1)));
+  for (const std::int64_t columns : {256, 200, 4}) {  // whole buffers, the driver's mappings, and host images
+    const auto from = slice(floats, {0, 0}, {64, columns}).value();
+    const auto to = slice(longs, {0, 0}, {64, columns}).value();
+    for (const bool widens : {true, false}) {
+      const copy_report explained = (widens ? explain_copy(from, to) : explain_copy(to, from)).value();
+      CHECK(explained.mappings == 1);
+      CHECK(explained.host_converts);
+      layer->forget_calls();
+      REQUIRE(succeeds(widens ? copy(from, to) : copy(to, from)));
+      INFO(explained);
+      CHECK(explained.bus_bytes == layer->traffic().up + layer->traffic().down);
+    }
+  }
 }
 
 TEST_CASE_METHOD(fixture, "long rows cross in one command, with no staging and no kernel", "[layer][discrete]") {

@@ -123,14 +123,16 @@ result<void> copy_blocks_safely(const leased_region<From>& source, const leased_
   for (std::size_t k = source.layout.rank(); k-- > 0; step *= source.layout.extents[k]) strides[k] = step;
   const leased_region<host> kept =
       host_region(aside.data(), {source.layout.extents, {strides.data(), source.layout.rank()}}, sizeof(S));
-  HAFT_TRY(route_copy(source.part(0, source.layout), kept.part(0, kept.layout), make_request<S, S>(cast{})));
+  HAFT_TRY(route_copy(source.part(0, source.layout), kept.part(0, kept.layout),
+                      make_request<S, S>(cast{}, request.threads)));
   return copy_blocks(kept, destination, axis, request);
 }
 
 /// Writes the lanes of the last block that no channel fills.
 template <class D, class Device>
 result<void> fill_spare_lanes(geometry plain, const leased_region<Device>& destination, std::size_t axis,
-                              const element_conversion& given, std::optional<D> value) {
+                              const copy_request& request, std::optional<D> value) {
+  const element_conversion& given = request.conversion;
   const geometry blocked = destination.layout;
   const std::int64_t lanes = blocked.extents.back();
   const std::int64_t used = plain.extents[axis] % lanes;
@@ -142,13 +144,13 @@ result<void> fill_spare_lanes(geometry plain, const leased_region<Device>& desti
       !value && given.kind == conversion_kind::quantize && !(runs_along(given, axis) && zero_point.is_list());
   if (!takes_zero_point || !zero_point.is_list()) {
     return fill_region(destination.part(first, spare.blocked()),
-                       takes_zero_point ? element_cast<D>(zero_point[0]) : value.value_or(D{}));
+                       takes_zero_point ? element_cast<D>(zero_point[0]) : value.value_or(D{}), request.threads);
   }
   const auto along = static_cast<std::size_t>(given.axis.value_or(0));
   spare.keep_one_of(along);
   for (std::size_t index = 0; index < zero_point.size(); ++index) {
     HAFT_TRY(fill_region(destination.part(first + (to_index(index) * blocked.strides[along]), spare.blocked()),
-                         element_cast<D>(zero_point[index])));
+                         element_cast<D>(zero_point[index]), request.threads));
   }
   return {};
 }
@@ -169,44 +171,64 @@ result<void> check_block_copy(const axes<PlainRank>& plain, const axes<BlockedRa
 }  // namespace detail
 
 /// Copies a plain tensor into a blocked one, whose last extent is the size of a block: `pack_channels<1>(nchw,
-/// nc4hw4)`. A conversion's axis is one of the plain tensor's. It converts, fails and treats overlap as `copy` does.
+/// nc4hw4)`. A conversion's axis is one of the plain tensor's. It converts, fails, uses `threads` and treats overlap as
+/// `copy` does.
 ///
 /// The spare lanes of the last block get `spare`. Without it they get zero, or with `quantize` the zero point, unless
 /// each channel has its own.
 template <std::size_t Axis, handle Source, handle Destination, class Conversion = detail::cast>
 result<void> pack_channels(const Source& source, const Destination& destination, const Conversion& conversion = {},
-                           std::optional<typename Destination::value_type> spare = std::nullopt) {
+                           std::optional<typename Destination::value_type> spare = std::nullopt,
+                           const executor& threads = {}) {
   using read = typename Source::value_type;
   using written = typename Destination::value_type;
   const auto blocked = detail::axes_of(destination.layout());
   HAFT_TRY(detail::check_block_copy<Axis, read, written>(detail::axes_of(source.layout()), blocked, blocked.view(),
                                                          conversion));
-  const copy_request request = detail::make_request<read, written>(conversion);
+  const copy_request request = detail::make_request<read, written>(conversion, threads);
   return detail::with_regions(source, destination, [&](const auto& in, const auto& out) -> result<void> {
     HAFT_TRY(detail::copy_blocks_safely<read>(in, out, Axis, request));
-    return detail::fill_spare_lanes(in.layout, out, Axis, request.conversion, spare);
+    return detail::fill_spare_lanes(in.layout, out, Axis, request, spare);
   });
 }
 
 /// The same with a `spare` of any type, which is cast as `fill` would.
 template <std::size_t Axis, handle Source, handle Destination, class Conversion = detail::cast>
 result<void> pack_channels(const Source& source, const Destination& destination, const Conversion& conversion,
-                           element auto spare) {
+                           element auto spare, const executor& threads = {}) {
   return pack_channels<Axis>(source, destination, conversion,
-                             std::optional(detail::cast_in_any_mode<typename Destination::value_type>(spare)));
+                             std::optional(detail::cast_in_any_mode<typename Destination::value_type>(spare)), threads);
+}
+
+/// The same with an executor and no `spare`.
+template <std::size_t Axis, handle Source, handle Destination, detail::conversion Conversion = detail::cast>
+result<void> pack_channels(const Source& source, const Destination& destination, const Conversion& conversion,
+                           const executor& threads) {
+  return pack_channels<Axis>(source, destination, conversion, std::nullopt, threads);
+}
+
+template <std::size_t Axis, handle Source, handle Destination>
+result<void> pack_channels(const Source& source, const Destination& destination, const executor& threads) {
+  return pack_channels<Axis>(source, destination, detail::cast{}, threads);
 }
 
 /// The way back from `pack_channels`. The spare lanes are ignored.
 template <std::size_t Axis, handle Source, handle Destination, class Conversion = detail::cast>
-result<void> unpack_channels(const Source& source, const Destination& destination, const Conversion& conversion = {}) {
+result<void> unpack_channels(const Source& source, const Destination& destination, const Conversion& conversion = {},
+                             const executor& threads = {}) {
   using read = typename Source::value_type;
   using written = typename Destination::value_type;
   const auto plain = detail::axes_of(destination.layout());
   HAFT_TRY(
       detail::check_block_copy<Axis, read, written>(plain, detail::axes_of(source.layout()), plain.view(), conversion));
   return detail::with_regions(source, destination, [&](const auto& in, const auto& out) {
-    return detail::copy_blocks_safely<read>(in, out, Axis, detail::make_request<read, written>(conversion));
+    return detail::copy_blocks_safely<read>(in, out, Axis, detail::make_request<read, written>(conversion, threads));
   });
+}
+
+template <std::size_t Axis, handle Source, handle Destination>
+result<void> unpack_channels(const Source& source, const Destination& destination, const executor& threads) {
+  return unpack_channels<Axis>(source, destination, detail::cast{}, threads);
 }
 
 }  // namespace haft

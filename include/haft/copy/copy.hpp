@@ -41,8 +41,12 @@ result<void> copy(const Source& source, const Destination& destination, const Co
     return detail::copy_packed(source, destination, detail::make_request<read, written>(conversion, threads));
   } else if constexpr (detail::are_on_host<Source, Destination> && std::same_as<Conversion, detail::cast> &&
                        detail::is_small_copy<from_layout, to_layout>()) {
-    return detail::with_host_memory(source, destination, [](const read* in, written* out) {
-      detail::small_copy<from_layout, to_layout>(in, out);
+    return detail::with_host_memory(source, destination, [&threads](const read* in, written* out) {
+      if (copy_report* const report = detail::executors::report_of(threads)) {
+        report->add_pass(true, dtype_of<read> != dtype_of<written>, false);
+      } else {
+        detail::small_copy<from_layout, to_layout>(in, out);
+      }
       return result<void>{};
     });
   } else {

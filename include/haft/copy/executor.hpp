@@ -7,6 +7,12 @@
 
 namespace haft {
 
+struct copy_report;
+
+namespace detail {
+struct executors;
+}
+
 /// Borrows a parallel loop: something to call as `run(count, task)`, which calls `task(k)` once for each k in
 /// [0, count), on any threads and in any order, and returns when all those calls have. Tasks do not throw.
 ///
@@ -66,9 +72,32 @@ class executor {
   }
 
  private:
+  friend detail::executors;
+
+  copy_report* report_ = nullptr;
+  bool is_apart_ = false;
   std::size_t threads_ = 1;
   const void* run_ = nullptr;
   void (*call_)(const void*, std::size_t, task) = nullptr;
+};
+
+/// `explain_copy` gives a copy an executor that carries a report. Every route passes its executor on, and whatever
+/// would touch memory adds to the report instead.
+struct detail::executors {
+  static executor explaining(executor threads, copy_report& report) noexcept {
+    threads.report_ = &report;
+    return threads;
+  }
+
+  /// Null unless the copy is only to be explained.
+  static copy_report* report_of(const executor& threads) noexcept { return threads.report_; }
+
+  /// For a copy that is explained with made-up addresses, which must not be taken for an overlap.
+  static executor apart(executor threads) noexcept {
+    threads.is_apart_ = threads.report_ != nullptr;
+    return threads;
+  }
+  static bool is_apart(const executor& threads) noexcept { return threads.is_apart_; }
 };
 
 }  // namespace haft

@@ -36,16 +36,16 @@ result<void> fill_region(const leased_region<Device>& destination, std::span<con
 }
 
 template <class Device, element T>
-result<void> fill_region(const leased_region<Device>& destination, const T& value) {
-  return fill_region(destination, std::as_bytes(std::span{&value, 1}), make_request<T, T>(cast{}));
+result<void> fill_region(const leased_region<Device>& destination, const T& value, const executor& threads) {
+  return fill_region(destination, std::as_bytes(std::span{&value, 1}), make_request<T, T>(cast{}, threads));
 }
 
 }  // namespace detail
 
 /// Casts the value as `copy` would, and writes it to the destination's own elements, and to no padding or neighbour. On
-/// a device the work may still be queued when it returns. It fails as `copy` does.
+/// a device the work may still be queued when it returns. It uses `threads` and fails as `copy` does.
 template <handle Destination>
-result<void> fill(const Destination& destination, element auto given) {
+result<void> fill(const Destination& destination, element auto given, const executor& threads = {}) {
   using written = typename detail::accessed<typename Destination::element_type, access_mode::write>::type;
 
   const auto to = detail::axes_of(destination.layout());
@@ -56,9 +56,9 @@ result<void> fill(const Destination& destination, element auto given) {
   HAFT_TRY(out);
   if constexpr (detail::packed<written>) {
     const detail::packed_fill<written> job(detail::route_end_of(*out, access_mode::write), to.view(), given);
-    return detail::run_packed(job.get(), detail::narrow_hook_of<typename Destination::device_type>());
+    return detail::run_packed(job.get(threads), detail::narrow_hook_of<typename Destination::device_type>());
   } else {
-    return detail::fill_region(*out, detail::cast_in_any_mode<written>(given));
+    return detail::fill_region(*out, detail::cast_in_any_mode<written>(given), threads);
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/copy/conversion.hpp>
+#include <haft/copy/copy_report.hpp>
 #include <haft/copy/executor.hpp>
 #include <haft/detail/copy/checks.hpp>
 #include <haft/detail/copy/host_engine.hpp>
@@ -26,7 +27,12 @@ class copy_request {
   element_conversion conversion;
   executor threads;
 
-  /// Does the copy between host addresses, which are those of the elements at (0, ..., 0), and equal extents.
+  /// Null unless the copy is only to be explained. The hook of a device that has `explain_map` then adds its work to
+  /// the report, and touches no memory. The hooks of other devices never get such a request.
+  copy_report* report() const noexcept { return detail::executors::report_of(threads); }
+
+  /// Does the copy between host addresses, or explains it. They are those of the elements at (0, ..., 0), and the
+  /// extents are equal.
   result<void> run_on_host(const std::byte* source, geometry from, std::byte* destination, geometry to) const {
     return detail::host_engine::run_copy(source, from, destination, to, conversion, kernels_, threads, 1);
   }

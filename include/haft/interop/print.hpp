@@ -11,6 +11,11 @@
 #include <string_view>
 
 namespace haft {
+
+class any_tensor;
+template <class Void>
+class any_mapping;
+
 namespace detail {
 
 /// Lays the values out in nested brackets, with their columns aligned.
@@ -107,6 +112,23 @@ void write_element(std::ostream& out, const void* origin, std::int64_t offset) {
   }
 }
 
+template <class... T>
+printer::writer writer_among(dtype type) noexcept {
+  static_assert(sizeof...(T) == dtype_table.size());
+  printer::writer found = nullptr;
+  ((found = dtype_of<T> == type ? write_element<T> : found), ...);
+  return found;
+}
+
+/// The writer for a type that is given as a value. It is a template so that only a file that needs it compiles them
+/// all.
+template <class Bool = bool>
+printer::writer writer_for(dtype type) noexcept {
+  return writer_among<Bool, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, std::uint32_t,
+                      std::int64_t, std::uint64_t, f16, bf16, float, double, long double, f8_e4m3, f8_e5m2, f8_e8m0,
+                      f4_e2m1, i4, u4>(type);
+}
+
 inline std::string print_heading(dtype type, std::span<const std::int64_t> lengths) {
   return join(name_of(type), " ", lengths, "\n");
 }
@@ -134,6 +156,26 @@ std::ostream& operator<<(std::ostream& out, const tensor<T, Layout, Storage, Dev
   if (mapped) return out << *mapped;
   out.width(0);
   return out << detail::print_heading(dtype_of<T>, of.extents()) << '(' << mapped.error().message() << ')';
+}
+
+/// The same for the mapping of an `any_tensor`. A quantized tensor shows its stored values.
+template <class Void>
+std::ostream& operator<<(std::ostream& out, const any_mapping<Void>& mapped) {
+  const geometry all{mapped.extents(), mapped.strides()};
+  out.width(0);
+  out << detail::print_heading(mapped.info().type(), all.extents);
+  if (const auto open = detail::check_open(mapped.data(), all); !open)
+    return out << '(' << open.error().message() << ')';
+  return out << detail::printer(out, all, mapped.data(), detail::writer_for(mapped.info().type())).text();
+}
+
+/// An `any_tensor` may be on any device. It is mapped for reading, which waits for the device.
+template <std::same_as<any_tensor> Tensor>
+std::ostream& operator<<(std::ostream& out, const Tensor& of) {
+  const auto mapped = map(of, access::read);
+  if (mapped) return out << *mapped;
+  out.width(0);
+  return out << detail::print_heading(of.type(), of.extents()) << '(' << mapped.error().message() << ')';
 }
 
 }  // namespace haft

@@ -16,7 +16,7 @@ namespace detail::include_haft_runtime_kernels_hpp_in_one_source_file {
 /// `given` is null for the conversion that the two infos imply. Its types are ignored, since the tensors have them.
 result<void> copy_any(const any_tensor& source, const any_tensor& destination, const element_conversion* given,
                       const executor& threads);
-result<void> fill_any(const any_tensor& destination, dtype type, const void* value);
+result<void> fill_any(const any_tensor& destination, dtype type, const void* value, const executor& threads);
 
 }  // namespace detail::include_haft_runtime_kernels_hpp_in_one_source_file
 
@@ -40,10 +40,10 @@ result<void> copy(const any_tensor& source, const any_tensor& destination, const
 
 /// As `fill` of a typed handle. For a quantized tensor the value is a real number.
 template <element T>
-result<void> fill(const any_tensor& destination, T value) {
+result<void> fill(const any_tensor& destination, T value, const executor& threads = {}) {
   const auto carried = detail::element_cast<detail::carrier<T>>(value);
-  return detail::include_haft_runtime_kernels_hpp_in_one_source_file::fill_any(destination,
-                                                                               dtype_of<detail::carrier<T>>, &carried);
+  return detail::include_haft_runtime_kernels_hpp_in_one_source_file::fill_any(
+      destination, dtype_of<detail::carrier<T>>, &carried, threads);
 }
 
 /// A new owned, dense, writable tensor with the source's values, quantization and axis order, on another device.

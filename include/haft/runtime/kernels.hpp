@@ -48,8 +48,8 @@ result<void> copy_any(const any_tensor& source, const any_tensor& destination, c
   return any_copy::copy(source, destination, given, threads);
 }
 
-result<void> fill_any(const any_tensor& destination, dtype type, const void* value) {
-  return any_copy::fill(destination, type, value);
+result<void> fill_any(const any_tensor& destination, dtype type, const void* value, const executor& threads) {
+  return any_copy::fill(destination, type, value, threads);
 }
 
 }  // namespace haft::detail::include_haft_runtime_kernels_hpp_in_one_source_file

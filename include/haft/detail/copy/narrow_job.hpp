@@ -53,7 +53,8 @@ struct narrow_job {
   std::size_t first_on_device() const noexcept { return work == narrow_work::fill ? destination : source; }
 };
 
-/// A device's own way to do a job, which gives false to decline. It is null where there is none.
+/// A device's own way to do a job, which gives false to decline. It is null where there is none. It heeds
+/// `copy_request::report`.
 using narrow_hook = result<bool> (*)(const narrow_job&);
 
 /// The hook for operands on these devices.
@@ -101,7 +102,7 @@ class narrow_mappings {
       for (std::size_t k = 0; k < job.count; ++k) {
         const access_mode written = &job[k] == &out && discards ? access_mode::write : access_mode::read_write;
         if (turn != (job.writes_to(k) ? written : access_mode::read)) continue;
-        mapped_end& mapping = mappings_[k].emplace(job[k].bytes);
+        mapped_end& mapping = mappings_[k].emplace(job[k].bytes, job.request.report());
         HAFT_TRY(mapping.open(turn));
         made.operands[k].bytes = mapping.on_host();
       }

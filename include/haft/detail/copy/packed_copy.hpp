@@ -39,21 +39,33 @@ class box_side {
   }
   geometry layout() const noexcept { return is_packed(of_.type) ? unpacked() : own_; }
 
-  void unpack() const noexcept {
+  /// Given a report, these two only add to that.
+  void unpack(copy_report* report) const noexcept {
     if (!is_packed(of_.type)) return;
+    if (report != nullptr) return report->add_pass(true, false, has_whole_rows());
     const std::uint8_t sign = of_.type == dtype::i4 ? 8 : 0;
     for_each_row(
         [sign](const engine::element_row& row, std::uint8_t* bytes) { engine::unpack_nibbles(row, bytes, sign); });
   }
 
-  void pack() const noexcept {
+  void pack(copy_report* report) const noexcept {
     if (!is_packed(of_.type)) return;
+    if (report != nullptr) return report->add_pass(true, false, has_whole_rows());
     engine::saturate_carriers(reinterpret_cast<std::uint8_t*>(temporary_), count_, of_.type);
     for_each_row([](const engine::element_row& row, const std::uint8_t* bytes) { engine::pack_nibbles(bytes, row); });
   }
 
  private:
   geometry unpacked() const noexcept { return {own_.extents, {strides_.data(), own_.rank()}}; }
+
+  /// Whether rows have enough neighbouring elements to fill a vector.
+  bool has_whole_rows() const noexcept {
+    std::optional<paired_loop> row;
+    for_each_loop(own_, unpacked(), std::nullopt, [&](const paired_loop& next) {
+      if (next.to != 0 && !row) row = next;
+    });
+    return row && row->from == 1 && row->extent >= 2 * engine::lane_bytes;
+  }
 
   /// The rows come in the temporary's order, so each follows the last there.
   template <class Visit>
@@ -91,16 +103,17 @@ void convert_box(const narrow_job& job, const engine::box_walk& box, std::byte* 
   const box_side<Unused> in(job[narrow_job::source], box, temporary);
   const box_side<Unused> out(job[narrow_job::destination], box, temporary + room);
   copy_request request = job.request;
-  request.threads = {};
+  copy_report* const report = request.report();
+  request.threads = report != nullptr ? executors::apart(executors::explaining({}, *report)) : executor{};
   request.conversion = between_carriers(request.conversion);
   if (const auto axis = request.conversion.axis) {
     const auto along = static_cast<std::size_t>(*axis);
     request.conversion = request.conversion.for_channels(box.start(along), out.layout().extents[along]);
   }
-  in.unpack();
+  in.unpack(report);
   // It can fail only where the two overlap, and one of them is in the temporary.
   static_cast<void>(request.run_on_host(in.data(), in.layout(), out.data(), out.layout()));
-  out.pack();
+  out.pack(report);
 }
 
 /// Runs a job that converts or fills.
@@ -123,18 +136,24 @@ result<void> run_packed(const narrow_job& given, narrow_hook hook) {
   if (!bytes.is_addressable()) {
     return fail(errc::overflow, "a temporary of ", most, " elements is more than can be addressed");
   }
-  const auto temporary = host::allocate({}, {.bytes = static_cast<std::size_t>(bytes.value)});
-  HAFT_TRY(temporary);
+  copy_report* const report = given.request.report();
+  HAFT_TRY_ASSIGN(const temporary_memory temporary,
+                  temporary_memory::make(static_cast<std::size_t>(bytes.value), report));
 
   narrow_mappings mappings;
   const result<narrow_job> job = mappings.open(given);
   HAFT_TRY(job);
+  if (report != nullptr) {  // all boxes take the passes of the first
+    convert_box<Unused>(*job, engine::box_walk(from, to, most), temporary.block.data, room.value);
+    report->tasks = std::max(report->tasks, static_cast<std::size_t>(tasks));
+    return {};
+  }
   const auto run_task = [&](std::size_t task) {
     engine::box_walk box(from, to, most);
     std::int64_t nth = 0;
     do {
       if (nth++ % tasks != to_index(task)) continue;
-      convert_box<Unused>(*job, box, temporary->get().data + (2 * room.value * to_index(task)), room.value);
+      convert_box<Unused>(*job, box, temporary.block.data + (2 * room.value * to_index(task)), room.value);
     } while (box.advance());
   };
   tasks == 1 ? run_task(0) : given.request.threads.for_each(static_cast<std::size_t>(tasks), run_task);
@@ -156,8 +175,8 @@ class packed_fill {
   packed_fill(const route_end& bytes, geometry layout, element auto value) noexcept
       : out_{bytes, dtype_of<T>, layout}, pattern_(element_cast<carrier<T>>(cast_in_any_mode<T>(value))) {}
 
-  narrow_job get() const noexcept {
-    return fill_job(out_, reinterpret_cast<const std::byte*>(&pattern_), make_request<T, T>(cast{}));
+  narrow_job get(const executor& threads) const noexcept {
+    return fill_job(out_, reinterpret_cast<const std::byte*>(&pattern_), make_request<T, T>(cast{}, threads));
   }
 
  private:

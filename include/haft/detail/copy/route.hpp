@@ -21,6 +21,7 @@ struct route_end : element_set {
   const void* reference = nullptr;
   result<std::byte*> (*map)(const void* reference, const map_request&) = nullptr;
   result<void> (*unmap)(const void* reference, access_mode, mapping_key) = nullptr;
+  void (*explain_map)(const void* reference, const map_request&, copy_report&) = nullptr;
   host_hook with_host = nullptr;  ///< A source's download or a destination's upload, if its device has that hook.
 
   bool is_host() const noexcept { return map == nullptr; }
@@ -45,17 +46,28 @@ inline route_end host_end(std::byte* data, geometry layout, std::size_t element_
   return host_end(host::describe(bytes), {-span.begin, layout, element_bytes});
 }
 
-/// A mapping of one side, which is closed at the latest by the destructor. It borrows that side.
+/// Stands for a block's first byte in a copy that is only explained. Blocks of one space keep their distances.
+inline std::byte* made_up_address(const placement& block) noexcept {
+  constexpr std::uint64_t not_null = 4096;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): it is never read or written
+  return reinterpret_cast<std::byte*>(static_cast<std::uintptr_t>(block.start + (block.space == 0 ? 0 : not_null)));
+}
+
+/// A mapping of one side, which is closed at the latest by the destructor. It borrows that side. Given a report, it
+/// only adds to that, and its address is made up.
 class mapped_end {
  public:
-  explicit mapped_end(const route_end& side) noexcept : side_(side) {}
+  explicit mapped_end(const route_end& side, copy_report* report = nullptr) noexcept : side_(side), report_(report) {}
   mapped_end(const mapped_end&) = delete;
   mapped_end& operator=(const mapped_end&) = delete;
   [[gnu::noinline]] ~mapped_end() { static_cast<void>(close()); }
 
   [[gnu::noinline]] result<void> open(access_mode mode) {
     std::byte* block = side_.host_data;
-    if (!side_.is_host()) {
+    if (!side_.is_host() && report_ != nullptr) {
+      side_.explain_map(side_.reference, map_request_for(side_, side_.info, mode), *report_);
+      block = made_up_address(side_.info.where);
+    } else if (!side_.is_host()) {
       HAFT_TRY_ASSIGN(block, side_.map(side_.reference, map_request_for(side_, side_.info, mode)));
     }
     data_ = block + side_.offset;
@@ -65,35 +77,50 @@ class mapped_end {
 
   /// Does nothing unless it is open.
   [[gnu::noinline]] result<void> close() {
-    if (std::exchange(data_, nullptr) == nullptr || side_.is_host()) return {};
+    if (std::exchange(data_, nullptr) == nullptr || side_.is_host() || report_ != nullptr) return {};
     return side_.unmap(side_.reference, mode_, hash_of(side_));
   }
 
   /// The element at (0, ..., 0), or null unless it is open.
   std::byte* data() const noexcept { return data_; }
-  route_end on_host() const noexcept { return host_end(data_, side_.layout, side_.element_bytes); }
+  route_end on_host() const noexcept {
+    route_end end = host_end(data_, side_.layout, side_.element_bytes);
+    if (report_ != nullptr) end.info.where.space = side_.info.where.space;  // so it overlaps no real host memory
+    return end;
+  }
 
  private:
   const route_end& side_;
+  copy_report* report_;
   std::byte* data_ = nullptr;
   access_mode mode_ = access_mode::read;
 };
 
-/// A copy of the span of a mapped source. Its element at (0, ..., 0) is as far from the start as in that span.
-inline result<host::owner> set_aside(const std::byte* source, reach span) {
-  const auto bytes = static_cast<std::size_t>(span.end - span.begin);
-  auto aside = host::allocate({}, {.bytes = bytes});
-  if (aside) std::memcpy(aside->get().data, source + span.begin, bytes);
-  return aside;
-}
+/// Host memory that a copy sets elements aside in.
+struct temporary_memory {
+  host::owner owned;
+  host::reference block;
+
+  /// Given a report, it only adds to that, and the address is made up.
+  static result<temporary_memory> make(std::size_t bytes, copy_report* report) {
+    if (report == nullptr) {
+      HAFT_TRY_ASSIGN(host::owner made, host::allocate({}, {.bytes = bytes}));
+      const host::reference block = made.get();
+      return temporary_memory{std::move(made), block};
+    }
+    report->temporary_bytes += bytes;
+    const placement nowhere{UINT64_MAX, 0, bytes};
+    return temporary_memory{{}, {made_up_address(nowhere), {.where = nowhere}}};
+  }
+};
 
 /// `same_block` is whether the two have equal references of one device.
 inline result<void> copy_between_mappings(const route_end& source, const route_end& destination, bool same_block,
                                           const copy_request& request) {
   const bool aliased = source.info.where.overlaps(destination.info.where);
   const access_mode mode = aliased ? access_mode::read_write : access_mode::write;
-  mapped_end in(source);
-  mapped_end out(destination);
+  mapped_end in(source, request.report());
+  mapped_end out(destination, request.report());
 
   // The source goes first, since mapping the destination may discard its values and a failure must change nothing. In
   // one block nothing is discarded, and the writer goes first so that the reader can share its mapping.
@@ -102,17 +129,25 @@ inline result<void> copy_between_mappings(const route_end& source, const route_e
   const std::byte* read = in.data();
 
   // Two device objects over the same bytes can be at addresses that hide an overlap, and some cannot both be mapped.
-  host::owner aside;
+  temporary_memory aside;
   if (aliased && !same_block && !source.is_host() && !destination.is_host() &&
       (may_share_bytes(source.info.where, source, destination.info.where, destination) || !out.open(mode))) {
     const reach span = byte_span(source.layout, source.element_bytes);
-    HAFT_TRY_ASSIGN(aside, set_aside(read, span));
-    read = aside.get().data - span.begin;
+    const auto bytes = static_cast<std::size_t>(span.end - span.begin);
+    HAFT_TRY_ASSIGN(aside, temporary_memory::make(bytes, request.report()));
+    if (request.report() != nullptr) {
+      request.report()->add_pass(true, false, true);
+    } else {
+      std::memcpy(aside.block.data, read + span.begin, bytes);
+    }
+    read = aside.block.data - span.begin;
     HAFT_TRY(in.close());
   }
   if (out.data() == nullptr) HAFT_TRY(out.open(mode));
 
-  HAFT_TRY(request.run_on_host(read, source.layout, out.data(), destination.layout));
+  copy_request last = request;
+  if (!aliased || aside.block.data != nullptr) last.threads = executors::apart(request.threads);
+  HAFT_TRY(last.run_on_host(read, source.layout, out.data(), destination.layout));
   const result<void> closed = in.close();
   return first_error(out.close(), closed);
 }
@@ -140,15 +175,16 @@ inline result<void> relay_copy(const route_end& source, const route_end& destina
     return copy_between_mappings(source, destination, same_block, request);
   }
   if (uploads && (!downloads || source.element_bytes <= destination.element_bytes)) {
-    mapped_end in(source);
+    mapped_end in(source, request.report());
     HAFT_TRY(in.open(access_mode::read));
     HAFT_TRY(copy_with_host(in.on_host(), destination, request));
     return in.close();
   }
   // A mapping that discards would lose the values if the source then refused, so that is found out first.
   constexpr std::int64_t one = 1;
-  HAFT_TRY(mapped_end(source.part(0, {{&one, 1}, {&one, 1}})).open(access_mode::read));
-  mapped_end out(destination);
+  HAFT_TRY(mapped_end(source.part(0, {{&one, 1}, {&one, 1}}), request.report()).open(access_mode::read));
+  if (request.report() != nullptr) --request.report()->mappings;  // that was one element, and not the tensor
+  mapped_end out(destination, request.report());
   HAFT_TRY(out.open(access_mode::write));
   HAFT_TRY(copy_with_host(source, out.on_host(), request));
   return out.close();

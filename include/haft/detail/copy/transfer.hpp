@@ -16,6 +16,22 @@ concept has_copy_hook = requires(const region<typename From::reference>& source,
   { Device::copy(source, destination, request) } -> std::same_as<result<bool>>;
 };
 
+/// A device that says what its mappings move, and whose `copy` hooks heed `copy_request::report`.
+template <class Device>
+concept explains_copies = requires(const typename Device::reference& memory, copy_report& report) {
+  Device::explain_map(memory, map_request{}, report);
+};
+
+/// Calls the device's hook, unless that would really copy where the copy is only to be explained.
+template <class Device, class From, class To>
+result<bool> ask_to_copy(const region<From>& source, const region<To>& destination, const copy_request& request) {
+  if (!explains_copies<Device> && request.report() != nullptr) {
+    request.report()->is_complete = false;
+    return true;
+  }
+  return Device::copy(source, destination, request);
+}
+
 /// Puts a device's types back for the calls of a `route_end`.
 template <class Device>
 struct route_calls {
@@ -29,11 +45,16 @@ struct route_calls {
   static result<void> unmap(const void* memory, access_mode mode, mapping_key key) {
     return unmap_with_key<Device>(typed(memory), mode, key);
   }
+  static void explain_map([[maybe_unused]] const void* memory, [[maybe_unused]] const map_request& request,
+                          copy_report& report) {
+    ++report.mappings;
+    if constexpr (explains_copies<Device>) Device::explain_map(typed(memory), request, report);
+  }
   static result<bool> download(const route_end& from, const region<host::reference>& to, const copy_request& request) {
-    return Device::copy(region<reference>{from, typed(from.reference)}, to, request);
+    return ask_to_copy<Device>(region<reference>{from, typed(from.reference)}, to, request);
   }
   static result<bool> upload(const route_end& to, const region<host::reference>& from, const copy_request& request) {
-    return Device::copy(from, region<reference>{to, typed(to.reference)}, request);
+    return ask_to_copy<Device>(from, region<reference>{to, typed(to.reference)}, request);
   }
 };
 
@@ -49,6 +70,7 @@ route_end route_end_of(const leased_region<Device>& side, [[maybe_unused]] acces
     if constexpr (Device::capabilities.maps) {
       end.map = calls::map;
       end.unmap = calls::unmap;
+      end.explain_map = calls::explain_map;
     }
     if constexpr (has_copy_hook<Device, Device, host>) {
       if (!writes(mode)) end.with_host = calls::download;
@@ -71,7 +93,7 @@ result<void> route_copy(const leased_region<From>& source, const leased_region<T
                         const copy_request& request) {
   if constexpr (has_copy_hook<To, From, To> || has_copy_hook<From, From, To>) {
     using hooked = std::conditional_t<has_copy_hook<To, From, To>, To, From>;
-    const result<bool> taken = hooked::copy(source.elements(), destination.elements(), request);
+    const result<bool> taken = ask_to_copy<hooked>(source.elements(), destination.elements(), request);
     HAFT_TRY(taken);
     if (*taken) return {};
   }

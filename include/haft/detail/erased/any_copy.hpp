@@ -37,6 +37,9 @@ inline route_end end_of(const any_leased_region& side, access_mode mode) noexcep
   end.unmap = [](const void* block, access_mode how, mapping_key key) {
     return reference_of(block).table->unmap(reference_of(block), how, key);
   };
+  end.explain_map = [](const void* block, const map_request& request, copy_report& report) {
+    reference_of(block).table->explain_map(reference_of(block), request, report);
+  };
   if (!writes(mode) && memory.table->download != nullptr) {
     end.with_host = [](const route_end& from, const region<host::reference>& to, const copy_request& request) {
       return device_of(from).download(region_of(from), to, request);
@@ -54,7 +57,7 @@ inline result<void> run(const route_end& in, const route_end& out, const element
                         const executor& threads) {
   const copy_request request = request_for(conversion, threads);
   if (in.is_host() && out.is_host()) {
-    return request.run_on_host(in.host_data + in.offset, in.layout, out.host_data + out.offset, out.layout);
+    return copy_between_mappings(in, out, false, request);
   }
   if (in.is_host() || out.is_host()) return copy_with_host(in, out, request);
 
@@ -183,14 +186,14 @@ inline result<void> run_in_two_steps(const route_end& in, const route_end& out,
   const std::int64_t most =
       to_index(std::clamp<std::size_t>(threads.threads(), 1, 64) * (std::size_t{1} << 20) / size_of(between));
   engine::box_walk box(in.layout, out.layout, parts_interfere(in, out) ? in.layout.count() : most);
-  if (box.packed().count() < in.layout.count()) HAFT_TRY(check_writable_throughout(out));
+  copy_report* const report = executors::report_of(threads);
+  if (box.packed().count() < in.layout.count() && report == nullptr) HAFT_TRY(check_writable_throughout(out));
   const checked bytes = checked(box.packed().count()) * to_index(size_of(between));
   if (!bytes.is_addressable()) {
     return fail(errc::overflow, "a temporary of ", box.packed().count(), " elements is more than can be addressed");
   }
-  const auto memory = host::allocate({}, {.bytes = static_cast<std::size_t>(bytes.value)});
-  HAFT_TRY(memory);
-  const route_end temporary = host_end(memory->get(), {0, box.packed(), size_of(between)});
+  HAFT_TRY_ASSIGN(const temporary_memory memory, temporary_memory::make(static_cast<std::size_t>(bytes.value), report));
+  const route_end temporary = host_end(memory.block, {0, box.packed(), size_of(between)});
   const auto of_box = [&box](const element_conversion& whole) {
     if (!whole.axis) return whole;
     const auto axis = static_cast<std::size_t>(*whole.axis);
@@ -199,10 +202,16 @@ inline result<void> run_in_two_steps(const route_end& in, const route_end& out,
   const auto in_box = [&box](const route_end& whole) {
     return whole.part(box.offset_in(whole.layout), box.within(whole.layout));
   };
+  std::optional<copy_report> one_box;
   do {
     HAFT_TRY(run(in_box(in), temporary.part(0, box.packed()), of_box(steps[0]), threads));
     HAFT_TRY(run(temporary.part(0, box.packed()), in_box(out), of_box(steps[1]), threads));
+    if (report != nullptr && !one_box) one_box = *report;
   } while (box.advance());
+  if (one_box) {  // the other boxes are the same passes, through the same buffers
+    one_box->bus_bytes = report->bus_bytes;
+    *report = *one_box;
+  }
   return {};
 }
 
@@ -213,9 +222,9 @@ inline result<void> run_in_two_steps(const narrow_operand& in, const narrow_oper
   const dtype between = steps[0].destination;
   const engine::box_walk all(in.layout, out.layout, in.layout.count());
   HAFT_TRY_ASSIGN(const footprint needs, measure(all.packed(), width_of(between)));
-  const auto memory = host::allocate({}, {.bytes = static_cast<std::size_t>(needs.allocation)});
-  HAFT_TRY(memory);
-  const narrow_operand temporary{host_end(memory->get(), {0, all.packed(), size_of(between)}), between, all.packed()};
+  HAFT_TRY_ASSIGN(const temporary_memory memory,
+                  temporary_memory::make(static_cast<std::size_t>(needs.allocation), executors::report_of(threads)));
+  const narrow_operand temporary{host_end(memory.block, {0, all.packed(), size_of(between)}), between, all.packed()};
   HAFT_TRY(run(in, temporary, steps[0], threads));
   return run(temporary, out, steps[1], threads);
 }
@@ -257,7 +266,7 @@ inline result<void> copy(const any_tensor& source, const any_tensor& destination
   return copy_by_position(*matched, destination, given, threads);
 }
 
-inline result<void> fill(const any_tensor& destination, dtype type, const void* value) {
+inline result<void> fill(const any_tensor& destination, dtype type, const void* value, const executor& threads) {
   HAFT_TRY(any_handles::check_host_access(destination, access_mode::write));
   const geometry to = infos::axes(destination.info()).view();
   HAFT_TRY(check_geometries(to, to));
@@ -282,7 +291,7 @@ inline result<void> fill(const any_tensor& destination, dtype type, const void* 
       constexpr std::array<std::int64_t, max_rank> zeros{};
       const geometry everywhere{to.extents, {zeros.data(), to.rank()}};
       return run(narrow_operand{host_end(pattern.data(), everywhere, sizeof(float)), dtype::f32, everywhere}, whole,
-                 rounding, {});
+                 rounding, threads);
     }
     alignas(long double) const auto real = pattern;
     HAFT_TRY(convert(rounding, real.data()));
@@ -290,7 +299,8 @@ inline result<void> fill(const any_tensor& destination, dtype type, const void* 
 
   if (is_packed(whole.type)) {
     engine::saturate_carriers(reinterpret_cast<std::uint8_t*>(pattern.data()), 1, whole.type);
-    const narrow_job job = fill_job(whole, pattern.data(), request_for(element_conversion::move_of(whole.type)));
+    const narrow_job job =
+        fill_job(whole, pattern.data(), request_for(element_conversion::move_of(whole.type), threads));
     return run_packed(job, hook_for(job));
   }
   const std::span<const std::byte> element = std::span(pattern).first(out.element_bytes);
@@ -299,7 +309,7 @@ inline result<void> fill(const any_tensor& destination, dtype type, const void* 
     HAFT_TRY(taken);
     if (*taken) return {};
   }
-  return fill_through_mapping(out, element, request_for(element_conversion::move_of(destination.type())));
+  return fill_through_mapping(out, element, request_for(element_conversion::move_of(destination.type()), threads));
 }
 
 }  // namespace haft::detail::any_copy

@@ -85,6 +85,7 @@ struct device_table {
 
   result<std::byte*> (*map)(const any_reference&, map_request) = nullptr;
   result<void> (*unmap)(const any_reference&, access_mode, mapping_key) = nullptr;
+  void (*explain_map)(const any_reference&, const map_request&, copy_report&) = nullptr;
   bool (*could_use)(const any_reference&, access_mode) = nullptr;
   result<bool> (*fill)(const any_region&, std::span<const std::byte>) = nullptr;
   result<bool> (*copy)(const any_region&, const any_region&, const copy_request&) = nullptr;

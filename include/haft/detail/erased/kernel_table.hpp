@@ -105,7 +105,7 @@ inline void convert_in_steps(const conversion_run& whole) noexcept {
     const auto from_here = [done](const parameter& all) {
       return parameter{all.words + (all.varies ? 4 * done : 0), all.varies};
     };
-    conversion_run part{{run.source + (done * source_size), nullptr, count, run.source_ahead, 0},
+    conversion_run part{{run.source + (done * source_size), nullptr, count, run.ahead},
                         from_here(whole.scale),
                         from_here(whole.offset),
                         false};
@@ -113,12 +113,11 @@ inline void convert_in_steps(const conversion_run& whole) noexcept {
       part.elements.destination = buffers[k % 2].data();
       if (k + 1 == route.count) {
         part.elements.destination = run.destination + (done * destination_size);
-        part.elements.destination_ahead = run.destination_ahead;
         part.streams = whole.streams;
       }
       (count < conversion_kernels::vector_run ? kernels[k].singly : kernels[k].in_vectors)(part);
       part.elements.source = part.elements.destination;
-      part.elements.source_ahead = 0;
+      part.elements.ahead = nullptr;
     }
   }
 }
@@ -146,7 +145,11 @@ inline host_kernels kernels_for(const conversion_step& whole) noexcept {
   if (whole.kind == conversion_kind::move) return {{moves}, nullptr, moves};
 
   const kernels_by_level own = own_kernels[index_of(whole)];
-  const conversion_kernels in_steps{convert_in_steps, convert_in_steps, own != nullptr ? nullptr : &route_for(whole)};
+  conversion_kernels in_steps{convert_in_steps, convert_in_steps, own != nullptr ? nullptr : &route_for(whole), true};
+  for (std::size_t k = 0; own == nullptr && k < in_steps.route->count; ++k) {
+    in_steps.uses_vectors &=
+        own_kernels[index_of(in_steps.route->steps[k])][static_cast<std::size_t>(level)].uses_vectors;
+  }
   return {{moves, own != nullptr ? own[static_cast<std::size_t>(level)] : in_steps},
           walk_converting,
           read <= written ? moves : moves_for(written, level),

@@ -182,6 +182,10 @@ struct table_maker {
     table.unmap = [](const any_reference& memory, access_mode mode, mapping_key key) {
       return unmap_with_key<Device>(fetch<reference>(memory), mode, key);
     };
+    table.explain_map = [](const any_reference& memory, const map_request& request, copy_report& report) {
+      const auto block = fetch<reference>(memory);
+      route_calls<Device>::explain_map(&block, request, report);
+    };
     table.could_use = [](const any_reference& memory, access_mode mode) {
       const auto block = fetch<reference>(memory);
       return Device::begin_use(block, mode) && Device::end_use(block, mode, {});
@@ -204,18 +208,18 @@ struct table_maker {
     }
     if constexpr (has_copy_hook<Device, Device, Device>) {
       table.copy = [](const any_region& from, const any_region& to, const copy_request& request) {
-        return Device::copy(region<reference>{from, fetch<reference>(from.memory)},
-                            region<reference>{to, fetch<reference>(to.memory)}, request);
+        return ask_to_copy<Device>(region<reference>{from, fetch<reference>(from.memory)},
+                                   region<reference>{to, fetch<reference>(to.memory)}, request);
       };
     }
     if constexpr (has_copy_hook<Device, host, Device>) {
       table.upload = [](const region<host::reference>& from, const any_region& to, const copy_request& request) {
-        return Device::copy(from, region<reference>{to, fetch<reference>(to.memory)}, request);
+        return ask_to_copy<Device>(from, region<reference>{to, fetch<reference>(to.memory)}, request);
       };
     }
     if constexpr (has_copy_hook<Device, Device, host>) {
       table.download = [](const any_region& from, const region<host::reference>& to, const copy_request& request) {
-        return Device::copy(region<reference>{from, fetch<reference>(from.memory)}, to, request);
+        return ask_to_copy<Device>(region<reference>{from, fetch<reference>(from.memory)}, to, request);
       };
     }
   }

@@ -157,6 +157,17 @@ class access_table {
     return outcome.transform([] { return true; });
   }
 
+  /// Whether `try_enqueue` would find no mapping in its way.
+  bool could_enqueue(std::span<const operand> operands) {
+    const driver_call_lock lock(mutex_);
+    return std::ranges::none_of(operands, [&](const operand& one) { return is_kept_from_device(one); });
+  }
+
+  void explain_map(const block& memory, const map_request& request, copy_report& report) {
+    const driver_call_lock lock(mutex_);
+    claims_.explain_map(memory, request, report);
+  }
+
   // The rest is for a block that is about to be released.
 
   /// Retries what the driver refused on this block. Gives whether nothing is left to retry.
@@ -214,13 +225,16 @@ class access_table {
     releases_.log.note(memory.info.where, memory.held_as(mode), memory.is_awaited);
   }
 
+  bool is_kept_from_device(const operand& one) {
+    return std::ranges::any_of(claims_,
+                               [&](const claim& other) { return other.keeps_device_from(one.memory, one.mode); });
+  }
+
   /// Gives false if a mapping is in the way. Otherwise it makes the queue wait for other queues' work on the memory.
   result<bool> prepare(const operand& one) {
     HAFT_TRY(check_may_queue(one.memory));
     HAFT_TRY(settle(&one.memory));
-    for (const claim& other : claims_) {
-      if (other.keeps_device_from(one.memory, one.mode)) return false;
-    }
+    if (is_kept_from_device(one)) return false;
     HAFT_TRY(foreign_.put_before(one.memory.guard));
     return true;
   }

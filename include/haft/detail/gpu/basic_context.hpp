@@ -70,6 +70,14 @@ class basic_context {
   void allow_sources(memory_source kinds) const noexcept { state_->allowed = kinds; }
   memory_source allowed_sources() const noexcept { return state_->allowed; }
 
+  /// The device memory that haft holds in this context: tensors, arenas, snapshots, and the buffers that copies pass
+  /// through. Shareable memory counts in the context whose allocator made it. Imported and borrowed memory does not
+  /// count, nor does what the driver adds or keeps for commands that are still queued.
+  std::size_t live_bytes() const noexcept { return state_->meter->live_bytes(); }
+  /// The most that has been live since the context was made, or since `reset_peak`.
+  std::size_t peak_bytes() const noexcept { return state_->meter->peak_bytes(); }
+  void reset_peak() const noexcept { state_->meter->reset_peak(); }
+
   friend bool operator==(const basic_context&, const basic_context&) = default;
   friend State& shared_state(const basic_context& of) noexcept { return *of.state_; }
 

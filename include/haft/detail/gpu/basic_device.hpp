@@ -15,6 +15,12 @@ inline access_mode driver_mode(const block& memory, access_mode mode) noexcept {
   return memory.is_foreign_memory() && may_be_written && !memory.direct ? access_mode::read_write : mode;
 }
 
+/// What to ask the access table for.
+inline map_request driver_request(const block& memory, const map_request& request) noexcept {
+  const bool discard = request.discard && memory.file == nullptr;  // a dma-buf's fences may yet fail the mapping
+  return {driver_mode(memory, request.mode), discard, request.elements};
+}
+
 /// The half of `map` that need not block. `finish_map` or `end_map` has to follow.
 inline result<host_access> begin_map(const block& memory, const map_request& request, mapping_key key,
                                      preamble* first) {
@@ -22,10 +28,8 @@ inline result<host_access> begin_map(const block& memory, const map_request& req
     return fail(writes(request.mode) ? errc::read_only : errc::unsupported,
                 "the buffer was made with flags, such as CL_MEM_HOST_NO_ACCESS, that forbid this access by the host");
   }
-  const bool discard = request.discard && memory.file == nullptr;  // a dma-buf's fences may yet fail the mapping
   if (memory.shared != nullptr) HAFT_TRY(take_from_others(memory, device_access::use, request.mode));
-  auto begun = memory.context->table.begin_host(memory, {driver_mode(memory, request.mode), discard, request.elements},
-                                                key, first);
+  auto begun = memory.context->table.begin_host(memory, driver_request(memory, request), key, first);
   if (!begun && memory.shared != nullptr) static_cast<void>(leave_to_others(memory, device_access::use, request.mode));
   return begun;
 }
@@ -135,6 +139,9 @@ struct basic_device : any_gpu_device {
   }
   static result<void> unmap(const reference& memory, access_mode mode, mapping_key key = {}) {
     return end_map(memory, mode, key, true);
+  }
+  static void explain_map(const reference& memory, const map_request& request, copy_report& report) {
+    memory.context->table.explain_map(memory, driver_request(memory, request), report);
   }
   static result<void> begin_use(const reference& memory, access_mode mode) { return gpu::begin_use(memory, mode); }
   static result<void> end_use(const reference& memory, access_mode mode, const event& done) {

@@ -1,6 +1,7 @@
 // Brings a context's blocks to the host or to the device, and gives them back when their users have gone.
 #pragma once
 
+#include <haft/copy/copy_report.hpp>
 #include <haft/detail/gpu/claim.hpp>
 #include <haft/detail/gpu/foreign_events.hpp>
 
@@ -41,6 +42,21 @@ class claim_list {
     record.misses_writes = !mine.map.is_writable;
     return mine.map.ready.share().transform(
         [&](event ready) { return host_access{mine.map.address, std::move(ready)}; });
+  }
+
+  /// Adds what `bring_to_host` and the end of that mapping would move.
+  void explain_map(const block& memory, const map_request& request, copy_report& report) const {
+    if (memory.direct) return;
+    const auto found = std::ranges::find_if(claims_, [&](const claim& one) { return one.is_of(memory); });
+    const claim fresh{memory};
+    const claim& mine = found != claims_.end() ? *found : fresh;
+    if (needs_image(mine, request)) {
+      return host_image::explain(driver_.traits, run_pattern(request.elements, memory.start), request.mode, report);
+    }
+    if (mine.map.is_open() || driver_.traits.unified_memory || memory.lies_on_host || memory.is_foreign_memory())
+      return;
+    if (!request.discard) report.bus_bytes += memory.buffer.bytes;
+    if (writes(request.mode)) report.bus_bytes += memory.buffer.bytes;
   }
 
   /// External memory stays acquired until it is settled with no use open.

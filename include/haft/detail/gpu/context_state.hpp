@@ -26,7 +26,8 @@ class context_state : public std::enable_shared_from_this<context_state> {
   const std::shared_ptr<gpu::driver> driver;
   const driver_traits& traits = driver->traits;
   const std::shared_ptr<pinned_pool> pinned = std::make_shared<pinned_pool>(driver);
-  stage_pool stages{*driver, *pinned};
+  const std::shared_ptr<byte_meter> meter = std::make_shared<byte_meter>();
+  stage_pool stages{*driver, *pinned, meter};
   kernel_cache kernels{driver->kernels()};
   const std::shared_ptr<release_queue> releases = std::make_shared<release_queue>(driver);
   access_table table{*driver, *releases};

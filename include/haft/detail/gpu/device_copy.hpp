@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <span>
 
@@ -116,6 +117,10 @@ class device_pass {
     return launch ? launch->enqueue() : on->queue_host_engine(source, destination, request);
   }
 
+  void explain(copy_report& report) const noexcept {
+    report.add_pass(false, request.conversion.kind != conversion_kind::move, !launch || launch->plan().uses_vectors());
+  }
+
   driver* on;
   kernel_operand source;
   kernel_operand destination;
@@ -124,6 +129,20 @@ class device_pass {
 };
 
 inline bool host_may_touch(const block& memory) noexcept { return memory.host.allow(access_mode::read_write); }
+
+/// Queues the passes one after the other, or explains them.
+inline result<bool> run_passes(std::span<const operand> operands, std::initializer_list<const device_pass*> passes,
+                               copy_report* report, preamble* first) {
+  if (report == nullptr) {
+    return run_on_device(operands, first, [&]() -> result<void> {
+      for (const device_pass* pass : passes) HAFT_TRY(pass->enqueue());
+      return {};
+    });
+  }
+  if (!operands.front().memory.context->table.could_enqueue(operands)) return false;
+  for (const device_pass* pass : passes) pass->explain(*report);
+  return true;
+}
 
 /// The source is packed into a temporary, and copied from there.
 inline result<bool> copy_through_temporary(std::span<const operand> operands, const region<block>& source,
@@ -134,9 +153,10 @@ inline result<bool> copy_through_temporary(std::span<const operand> operands, co
   if (std::cmp_greater(box.count, context.traits.max_allocation / source.element_bytes)) return false;
   const std::size_t bytes = align_up(static_cast<std::size_t>(box.count) * source.element_bytes, 4);  // whole words
   const stage_pool::loan kept = context.stages.take();
-  const bool is_large = bytes > context.stages.chunk_bytes;
-  HAFT_TRY_ASSIGN(const buffer passing, is_large ? context.driver->allocate(bytes) : buffer{});
-  HAFT_TRY_ASSIGN(const native_buffer room, is_large ? native_buffer{passing.get(), bytes} : kept->scratch(bytes));
+  copy_report* const report = request.report();
+  HAFT_TRY_ASSIGN(const native_buffer room, report != nullptr
+                                                ? native_buffer{.bytes = bytes}
+                                                : kept->scratch(bytes, bytes <= context.stages.chunk_bytes));
   const kernel_operand between = packed_operand(context, room, box, box.extents, source.element_bytes);
   const auto gather = device_pass::prepare(context, operand_of(source.memory, source), between,
                                            requests::source_move(request), host_may_touch(source.memory));
@@ -144,7 +164,9 @@ inline result<bool> copy_through_temporary(std::span<const operand> operands, co
   const auto scatter = device_pass::prepare(context, between, operand_of(destination.memory, destination), request,
                                             host_may_touch(destination.memory));
   if (!scatter) return left_to_host(scatter.error(), first);
-  return run_on_device(operands, first, [&] { return gather->enqueue().and_then([&] { return scatter->enqueue(); }); });
+  auto taken = run_passes(operands, {&*gather, &*scatter}, report, first);
+  if (report != nullptr && taken.value_or(false)) report->temporary_bytes += bytes;
+  return taken;
 }
 
 inline result<bool> copy_on_device(const region<block>& source, const region<block>& destination,
@@ -160,6 +182,11 @@ inline result<bool> copy_on_device(const region<block>& source, const region<blo
 
   if (request.conversion.kind == conversion_kind::move && !overlap && !in.direct && !out.direct &&
       rectangles(source.layout, destination.layout, source.element_bytes).is_one_run()) {
+    if (request.report() != nullptr) {  // by a kernel or by the driver, it is one pass at full width
+      const bool is_taken = context.table.could_enqueue(operands);
+      if (is_taken) request.report()->add_pass(false, false, true);
+      return is_taken;
+    }
     if (run_of(source).size() >= context.traits.kernel_copies_from && !in.is_foreign_memory() &&
         !out.is_foreign_memory() && out.kernels.write && has_kernels_for(in, access_mode::read)) {
       const auto launch =
@@ -177,7 +204,7 @@ inline result<bool> copy_on_device(const region<block>& source, const region<blo
   const auto pass = device_pass::prepare(context, operand_of(in, source), operand_of(out, destination), request,
                                          host_may_touch(in) && host_may_touch(out));
   if (!pass) return left_to_host(pass.error(), first);
-  return run_on_device(operands, first, [&] { return pass->enqueue(); });
+  return run_passes(operands, {&*pass}, request.report(), first);
 }
 
 inline result<bool> fill_on_device(const region<block>& destination, std::span<const std::byte> pattern,

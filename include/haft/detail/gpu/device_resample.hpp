@@ -68,8 +68,7 @@ class device_resample {
     // The context keeps the room for one picture, however large, so that a stream of them allocates nothing.
     const stage_pool::loan kept = context_.stages.take();
     const bool is_passing = call_.pictures.size() > 1 && bytes > context_.stages.chunk_bytes;
-    HAFT_TRY_ASSIGN(const buffer passing, is_passing ? context_.driver->allocate(bytes) : buffer{});
-    HAFT_TRY_ASSIGN(const native_buffer room, is_passing ? native_buffer{passing.get(), bytes} : kept->scratch(bytes));
+    HAFT_TRY_ASSIGN(const native_buffer room, kept->scratch(bytes, !is_passing));
     for (std::size_t job = 0; job < call_.jobs.size(); ++job) {
       const staged_picture& picture = staged[call_.picture_of(job)];
       place(job, picture.facts, [&](std::size_t k) { return std::pair(room, picture.origins[k]); });

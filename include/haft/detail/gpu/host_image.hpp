@@ -1,6 +1,7 @@
 // Host memory that stands in for a buffer while it is mapped, where the driver's own mapping would not do.
 #pragma once
 
+#include <haft/copy/copy_report.hpp>
 #include <haft/detail/base/out_of_memory.hpp>
 #include <haft/detail/gpu/release_queue.hpp>
 #include <haft/device/host.hpp>
@@ -50,6 +51,17 @@ class host_image {
     return needed.count() <= std::min(most_runs, bytes / 2 / std::max(needed.run_bytes(), bytes_a_run_costs));
   }
 
+  /// Adds what `add` and `send` move for a mapping, if the image has none of its bytes yet.
+  static void explain(const driver_traits& traits, const run_pattern& own, access_mode mode, copy_report& report) {
+    const auto bytes_with = [&own](std::size_t gap) {
+      const run_pattern runs = own.coarse(gap);
+      return std::uint64_t{runs.count()} * runs.run_bytes();
+    };
+    report.staged_bytes += bytes_with(traits.gap_to_read);
+    if (must_fetch(traits, own, mode)) report.bus_bytes += bytes_with(traits.gap_to_read);
+    if (writes(mode)) report.bus_bytes += bytes_with(traits.gap_to_write);
+  }
+
   static result<std::shared_ptr<host_image>> make(driver& on, const native_buffer& of, spare_room& spare) {
     return or_out_of_memory([&]() -> result<std::shared_ptr<host_image>> {
       const std::size_t bytes = std::max(of.bytes, of.most_bytes);
@@ -80,7 +92,7 @@ class host_image {
     HAFT_TRY(review());
     HAFT_TRY_ASSIGN(const byte_ranges runs, own.coarse(gap).ranges());
     HAFT_TRY_ASSIGN(byte_ranges present, united(present_, runs));
-    if (reads(mode) || own.has_gaps_within(gap)) {
+    if (must_fetch(driver_.traits, own, mode)) {
       HAFT_TRY_ASSIGN(byte_ranges missing, without(runs, present_));
       HAFT_TRY(make_room(fetches_));
       fetch next{std::move(missing)};
@@ -115,6 +127,10 @@ class host_image {
   }
 
  private:
+  static bool must_fetch(const driver_traits& traits, const run_pattern& own, access_mode mode) noexcept {
+    return reads(mode) || own.has_gaps_within(traits.gap_to_read);
+  }
+
   struct fetch {
     byte_ranges runs;
     event done{};

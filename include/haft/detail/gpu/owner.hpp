@@ -21,7 +21,9 @@ class owner {
  public:
   /// `kept` is released with the block, and may be empty. For `deferred` or `awaited`, call `end_as` afterwards.
   owner(const block& described, ending kind, release_queue::remains kept)
-      : context_(described.context->shared_from_this()), block_(described), ending_(kind), kept_(std::move(kept)) {}
+      : context_(described.context->shared_from_this()), block_(described), ending_(kind), kept_(std::move(kept)) {
+    if (kind == ending::driver_memory) counted_ = charge(context_->meter, described.buffer.bytes);
+  }
   owner(owner&&) = default;
   owner& operator=(owner other) noexcept {
     std::swap(context_, other.context_);
@@ -29,6 +31,7 @@ class owner {
     std::swap(ending_, other.ending_);
     std::swap(kept_, other.kept_);
     std::swap(ticket_, other.ticket_);
+    std::swap(counted_, other.counted_);
     return *this;
   }
   ~owner() {
@@ -95,6 +98,7 @@ class owner {
   ending ending_;
   release_queue::remains kept_;
   release_queue::ticket ticket_;
+  charge counted_;
 };
 
 }  // namespace haft::detail::gpu

@@ -86,7 +86,7 @@ struct shareables {
     const std::size_t spare = heap.traits.unified_memory ? 64 : 0;
     HAFT_TRY_ASSIGN(exported_allocation made, heap.driver->sharing()->make_memory(bytes + spare));
     made.facts.used_bytes = bytes;
-    const auto allocation = std::make_shared<shared_allocation>(std::move(made));
+    const auto allocation = std::make_shared<shared_allocation>(std::move(made), charge(heap.meter, bytes));
     heap.enrol_in(allocation);
     return open(in, {allocation, 0, request.bytes, true}, sharing::none);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/detail/gpu/access_table.hpp>
+#include <haft/detail/gpu/charge.hpp>
 #include <haft/detail/gpu/semaphore_ring.hpp>
 
 #include <algorithm>
@@ -19,7 +20,8 @@ namespace haft::detail::gpu {
 /// The handles own this, and it owns each context's import. A context that ends first withdraws.
 class shared_allocation : public std::enable_shared_from_this<shared_allocation> {
  public:
-  explicit shared_allocation(exported_allocation made) noexcept : facts(made.facts), fd(std::move(made.fd)) {}
+  explicit shared_allocation(exported_allocation made, charge counted = {}) noexcept
+      : facts(made.facts), fd(std::move(made.fd)), counted_(std::move(counted)) {}
 
   const export_facts facts;
   const sys::unique_fd fd;
@@ -137,6 +139,7 @@ class shared_allocation : public std::enable_shared_from_this<shared_allocation>
     return ring->order(from.memory.get(), to.memory.get(), maker != members_.end() ? maker->queue->sharing() : nullptr);
   }
 
+  charge counted_;
   std::mutex mutex_;
   std::condition_variable left_;
   std::list<member> members_;

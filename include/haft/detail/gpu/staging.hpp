@@ -1,6 +1,7 @@
 // The memory that a transfer passes through on each side of the bus, kept for the next one.
 #pragma once
 
+#include <haft/detail/gpu/charge.hpp>
 #include <haft/detail/gpu/pinned_pool.hpp>
 
 #include <algorithm>
@@ -23,7 +24,8 @@ class stage {
     event moved{};  ///< The bus is done with the slot after this.
   };
 
-  stage(driver& of, pinned_pool& pinned) noexcept : driver_(of), pinned_(pinned) {}
+  stage(driver& of, pinned_pool& pinned, std::shared_ptr<byte_meter> meter) noexcept
+      : driver_(of), pinned_(pinned), meter_(std::move(meter)) {}
   stage(const stage&) = delete;
   stage& operator=(const stage&) = delete;
   ~stage() {
@@ -42,15 +44,26 @@ class stage {
   }
 
   /// Earlier commands may still be using it. That is safe: the queue is in order, and keeps a buffer that is replaced.
-  result<native_buffer> scratch(std::size_t bytes) {
-    if (scratch_bytes_ < bytes) {
-      HAFT_TRY_ASSIGN(scratch_, driver_.allocate(grown(bytes)));
-      scratch_bytes_ = grown(bytes);
+  /// Unless it `is_kept`, it lasts only until the stage is given back.
+  result<native_buffer> scratch(std::size_t bytes, bool is_kept = true) {
+    room& one = is_kept ? kept_ : passing_;
+    if (one.bytes < bytes) {
+      const std::size_t size = is_kept ? grown(bytes) : bytes;
+      HAFT_TRY_ASSIGN(buffer made, driver_.allocate(size));
+      one = {std::move(made), size, charge(meter_, size)};
     }
-    return native_buffer{scratch_.get(), scratch_bytes_};
+    return native_buffer{one.memory.get(), one.bytes};
   }
 
+  void end_loan() noexcept { passing_ = {}; }
+
  private:
+  struct room {
+    buffer memory;
+    std::size_t bytes = 0;
+    charge counted;
+  };
+
   static constexpr std::size_t slot_alignment = 64;
   static std::size_t grown(std::size_t bytes) noexcept { return std::bit_ceil(std::max<std::size_t>(bytes, 65536)); }
 
@@ -62,8 +75,9 @@ class stage {
   driver& driver_;
   pinned_pool& pinned_;
   std::array<slot, 2> slots_{};
-  buffer scratch_;
-  std::size_t scratch_bytes_ = 0;
+  std::shared_ptr<byte_meter> meter_;
+  room kept_;
+  room passing_;
 };
 
 /// A context has as many stages as threads have ever transferred at once.
@@ -71,6 +85,7 @@ class stage_pool {
   struct give_back {
     stage_pool* to;
     void operator()(stage* used) const noexcept {
+      used->end_loan();
       const std::lock_guard lock(to->mutex_);
       to->idle_.emplace_back(used);
     }
@@ -79,7 +94,8 @@ class stage_pool {
  public:
   using loan = std::unique_ptr<stage, give_back>;
 
-  stage_pool(driver& of, pinned_pool& pinned) noexcept : driver_(of), pinned_(pinned) {}
+  stage_pool(driver& of, pinned_pool& pinned, std::shared_ptr<byte_meter> meter) noexcept
+      : driver_(of), pinned_(pinned), meter_(std::move(meter)) {}
 
   /// The most that goes through a stage at a time. Tests lower it.
   std::size_t chunk_bytes = std::size_t{16} << 20;
@@ -88,7 +104,7 @@ class stage_pool {
     const std::lock_guard lock(mutex_);
     if (idle_.empty()) {
       idle_.reserve(++made_);  // so that giving back cannot fail
-      return {new stage(driver_, pinned_), {this}};
+      return {new stage(driver_, pinned_, meter_), {this}};
     }
     loan taken(idle_.back().release(), {this});
     idle_.pop_back();
@@ -98,6 +114,7 @@ class stage_pool {
  private:
   driver& driver_;
   pinned_pool& pinned_;
+  std::shared_ptr<byte_meter> meter_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<stage>> idle_;
   std::size_t made_ = 0;

@@ -1,6 +1,7 @@
 // Runs a copy between the host and a buffer, a box at a time, so that the host, the bus and the device overlap.
 #pragma once
 
+#include <haft/detail/copy/route.hpp>
 #include <haft/detail/gpu/transfer_plan.hpp>
 
 #include <array>
@@ -16,6 +17,7 @@ class transfer {
     if (task.blocks()) HAFT_TRY(task.context().releases->check_may_wait());
     const transfer_plan plan = plan_transfer(task);
     if (plan.route == route::mapping) return left_to_host(task.context(), task.first);
+    if (copy_report* const report = task.request.report()) return transfer(task, plan).explain(*report);
     if (plan.route == route::direct && task.blocks() && task.on_device.memory.shared == nullptr)
       return run_blocking(task, plan);
     transfer running(task, plan);
@@ -50,13 +52,36 @@ class transfer {
   transfer(const transfer_task& task, const transfer_plan& plan)
       : task_(task), plan_(plan), context_(task.context()), driver_(*context_.driver) {}
 
+  std::size_t box_bytes(std::int64_t nth) const noexcept {
+    return static_cast<std::size_t>(plan_.packed.box(nth).count) * plan_.element_bytes;
+  }
+  std::int64_t slots() const noexcept {
+    return plan_.has_host_stage() ? std::min<std::int64_t>(plan_.packed.boxes(), 2) : 0;
+  }
+
+  /// All boxes take the passes of the first.
+  result<bool> explain(copy_report& report) {
+    const packed_box box = plan_.packed.box(0);
+    const std::array<operand, 1> operands{{{task_.on_device.memory, task_.mode()}}};
+    if (!context_.table.could_enqueue(operands)) return false;
+    if (plan_.has_device_stage()) {
+      scratch_.bytes = align_up(box_bytes(0), 4);
+      const auto kernel = pass_on_device(box, 0);
+      if (!kernel) return left_to_host(kernel.error(), task_.first);
+      kernel->explain(report);
+      report.staged_bytes += box_bytes(0);
+    }
+    if (plan_.has_host_stage()) HAFT_TRY(pass_on_host(box, made_up_address({.space = 1})));
+    report.staged_bytes += static_cast<std::uint64_t>(slots()) * box_bytes(0);
+    for (std::int64_t nth = 0; nth < plan_.packed.boxes(); ++nth) report.bus_bytes += box_bytes(nth);
+    return true;
+  }
+
   result<void> take_stage() {
     if (plan_.route == route::direct) return {};
     stage_ = context_.stages.take();
-    const std::size_t bytes = static_cast<std::size_t>(plan_.packed.box(0).count) * plan_.element_bytes;
-    for (std::int64_t nth = 0; plan_.has_host_stage() && nth < std::min<std::int64_t>(plan_.packed.boxes(), 2); ++nth) {
-      HAFT_TRY(stage_->reserve(stage_->slot_for(nth), bytes));
-    }
+    const std::size_t bytes = box_bytes(0);
+    for (std::int64_t nth = 0; nth < slots(); ++nth) HAFT_TRY(stage_->reserve(stage_->slot_for(nth), bytes));
     if (!plan_.has_device_stage()) return {};
     HAFT_TRY_ASSIGN(scratch_, stage_->scratch(bytes));
     return {};
@@ -106,13 +131,17 @@ class transfer {
   /// Between the host's tensor and the box's slot, once the bus is done with that.
   result<void> pass_on_host(std::int64_t nth) {
     HAFT_TRY(driver_.await(std::exchange(moved(nth), {})));
-    const packed_box box = plan_.packed.box(nth);
-    const copy_request request =
+    return pass_on_host(plan_.packed.box(nth), stage_->slot_for(nth).data);
+  }
+
+  result<void> pass_on_host(const packed_box& box, std::byte* slot) const {
+    copy_request request =
         plan_.converts == converter::device ? requests::narrow_move(task_.request) : request_for(box);
+    request.threads = executors::apart(request.threads);
     const auto extents = box.list(extents_for(box, task_.uploads()));
     const geometry own{extents, task_.on_host.layout.strides};
     const geometry packed{extents, box.list(box.strides)};
-    std::byte* const staged = stage_->slot_for(nth).data + (box.first * to_index(plan_.element_bytes));
+    std::byte* const staged = slot + (box.first * to_index(plan_.element_bytes));
     return task_.uploads() ? request.run_on_host(host_first(box), own, staged, packed)
                            : request.run_on_host(staged, packed, host_first(box), own);
   }

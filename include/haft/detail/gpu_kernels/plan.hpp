@@ -118,6 +118,12 @@ struct kernel_plan {
     count *= wrapped(outer.extent);
   }
 
+  /// A move may take a whole vector for one element.
+  bool uses_vectors() const noexcept {
+    return variant.lanes > 1 ||
+           (block.job.kind == static_cast<uint>(conversion_kind::move) && block.job.source_type >= vector_bytes);
+  }
+
   /// As much of the block as its kernel takes.
   std::span<const std::byte> arguments() const noexcept {
     const std::size_t own = variant.resamples()                      ? sizeof(resample_shape)

@@ -49,8 +49,10 @@ inline copy_job make_job(geometry from, geometry to, const element_conversion& c
                {kernels.converting.conversions, parameter_of(conversion.scale),
                 has_bias ? parameter_of(conversion.bias) : parameter_of(conversion.zero_point)},
                kernels.walk};
-  job.traits.streams =
-      kernels.converting.moves->stream != nullptr && job.nest.count * job.traits.destination_size >= streaming_from;
+  // A conversion streams only types of 4 bytes or more, whose vectors are whole.
+  job.traits.streams = kernels.converting.moves->stream != nullptr &&
+                       (!job.traits.converts || job.traits.destination_size >= 4) &&
+                       job.nest.count * job.traits.destination_size >= streaming_from;
   return job;
 }
 
@@ -98,7 +100,7 @@ struct planned_job {
   schedule plan;
 };
 
-/// As `make_job`, with a schedule for one thread. It is a template so that only a file with a plan compiles it.
+/// As `make_job`, with a schedule. It is a template so that only a file with a plan compiles it.
 template <class Planned = planned_job>
 std::shared_ptr<const Planned> plan_job(geometry from, geometry to, const element_conversion& conversion,
                                         const host_kernels& kernels) {
@@ -107,10 +109,10 @@ std::shared_ptr<const Planned> plan_job(geometry from, geometry to, const elemen
 
 inline result<void> run_planned(const planned_job& planned, const std::byte* source, std::byte* destination,
                                 const executor& threads) {
-  if (overlaps(planned.job, source, destination) || task_count(planned.job, threads) > 1) {
+  if (overlaps(planned.job, source, destination)) {
     return run_job(planned.job, source, destination, threads);
   }
-  run_schedule(planned.plan, planned.job, source, destination);
+  run_spread(planned.plan, planned.job, source, destination, threads);
   return {};
 }
 

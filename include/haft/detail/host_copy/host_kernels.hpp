@@ -14,6 +14,7 @@ struct copy_job;
 struct kernel_set;
 struct planned_job;
 struct schedule;
+struct walk_share;
 
 using conversion_kernel = void (*)(const conversion_run&) noexcept;
 
@@ -22,12 +23,14 @@ struct conversion_kernels {
   conversion_kernel singly;
   conversion_kernel in_vectors;             ///< For runs of `vector_run` elements or more.
   const conversion_route* route = nullptr;  ///< The steps, if the two kernels go through other types.
+  bool uses_vectors = false;                ///< If not, `in_vectors` too takes one element at a time in some step.
 
   static constexpr std::ptrdiff_t vector_run = 16;
 };
 
 /// Runs a schedule that ends in a conversion. A pointer, so that a plain copy does not compile the converter.
-using converting_walk = void (*)(const schedule&, const copy_job&, const std::byte*, std::byte*) noexcept;
+using converting_walk = void (*)(const schedule&, const copy_job&, const std::byte*, std::byte*,
+                                 const walk_share&) noexcept;
 
 }  // namespace engine
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/detail/host_copy/kernels/kernel_set.hpp>
+#include <haft/detail/host_copy/masked_choice.hpp>
 #include <haft/detail/host_copy/pattern_choice.hpp>
 #include <haft/detail/host_copy/tile_method.hpp>
 #include <haft/detail/host_copy/transpose_choice.hpp>
@@ -53,34 +54,46 @@ inline route usual_route(const cell_copy& copy) noexcept {
 /// Takes the tile's loops out of `loops`, which are those of `copy`, and gives the method for that tile. It prefers a
 /// repetition to a pattern, and a pattern to a transposition. A pattern is left in `shuffles`, and a transposition may
 /// turn loops around, which moves `origin`.
-inline tile_method choose_tile(const cell_copy& copy, tile_loops& loops, position& origin, pattern& shuffles) noexcept {
+inline tile_method choose_tile(const cell_copy& copy, tile_loops& loops, position& origin, pattern& shuffles,
+                               masked_period& period) noexcept {
+  const std::ptrdiff_t size = copy.traits.source_size;
+  if (loops.rank() > 0 && copy.cell == size && loops[0].step == position{size, copy.traits.destination_size, 1}) {
+    loops.take_in_order(0);
+    return {.path = copy.traits.converts || copy.traits.streams ? route::straight : route::direct,
+            .kernel = copy.traits.kernels->large_cells,
+            .cell_elements = 1,
+            .source_rows = {.least = cache_line},
+            .joins = true};
+  }
+
   tile_method plain{usual_route(copy), copy.traits.kernels->for_cells(copy.cell), copy.cell_elements};
   const bool may_use_vectors = destination_is_gapless(copy) && plain.path != route::straight &&
                                (copy.traits.reads_gaps || source_is_solid(copy));
-  if (!may_use_vectors) {
-    loops.take_transposition(copy.cell, origin);
-    return plain;
-  }
-
   const std::ptrdiff_t least_repeats = 8 % copy.cell == 0 ? 2 * lane_bytes / copy.cell : 16;
-  if (loops[0].step.source == 0 && loops[0].extent >= least_repeats) {
+  const bool repeats = may_use_vectors && loops[0].step.source == 0 && loops[0].extent >= least_repeats;
+  if (repeats) {
     loops.take_in_order(0);
     return {.path = plain.path,
             .kernel = baseline_isa::enter<each_layer<repeat_cells>, const tile&>,
             .cell_elements = copy.cell_elements,
-            .source_rows = {.least = least_repeats},
-            .repeats = true};
+            .source_rows = {.least = least_repeats}};
   }
 
-  if (const pattern_choice found = choose_pattern(copy, shuffles); found.kernel != nullptr) {
+  pattern_choice found = choose_masked(copy, plain.path, period);
+  if (found.kernel != nullptr && period.splits) {
+    loops.take_split(loops.finest_in_source());
+    return {plain.path, found.kernel, copy.cell_elements, {.least = found.rows}, {.least = loops.across.count}};
+  }
+  if (found.kernel == nullptr && may_use_vectors) found = choose_pattern(copy, shuffles);
+  if (found.kernel != nullptr) {
     loops.take_in_order(found.repeater);
     return {.path = plain.path,
             .kernel = found.kernel,
             .cell_elements = loops[found.repeater].step.index,
-            .source_rows = {.least = shuffles.rows}};
+            .source_rows = {.least = found.rows}};
   }
 
-  if (!loops.take_transposition(copy.cell, origin)) return plain;
+  if (!loops.take_transposition(copy.cell, origin) || !may_use_vectors) return plain;
   if (!copy.traits.converts && longest_run(copy) < 2 * cache_line) plain.path = route::direct;  // too short to stream
   return choose_transposition(plain, copy);
 }

@@ -13,6 +13,7 @@ namespace haft::detail::engine {
 struct pattern_choice {
   tile_kernel kernel = nullptr;  ///< Null where there is no pattern.
   std::size_t repeater = 0;      ///< The loop that repeats the pattern. Those inside it become the cell.
+  std::ptrdiff_t rows = 0;       ///< How many of its steps make a period.
 };
 
 /// Compiles the loops inside `repeater`, and some of its steps, for vectors of `width` bytes. `may_span` is whether a
@@ -63,7 +64,7 @@ inline pattern_choice choose_pattern(const cell_copy& copy, pattern& into) noexc
   for (std::size_t repeater = std::min(most, in_row) + 1; repeater-- > finest;) {
     for (const kernel_set* set = copy.traits.kernels; set != nullptr; set = set->narrower) {
       if (set->follow != nullptr && compile_pattern(copy, repeater, set->width, repeater < in_row, into)) {
-        return {set->follow, repeater};
+        return {set->follow, repeater, into.rows};
       }
     }
   }

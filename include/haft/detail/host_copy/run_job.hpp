@@ -83,6 +83,7 @@ inline void run_through(std::byte* temporary, const copy_job& job, const std::by
   copy_job half = job;
   half.nest = nest.part(outer, 0, extent / 2);
   run_in_parts(temporary, room, half, source, destination, threads);
+  if (executors::report_of(threads) != nullptr) return;  // the other part has the same passes
   half.nest = nest.part(outer, extent / 2, extent);
   run_in_parts(temporary, room, half, source, destination, threads);
 }
@@ -102,16 +103,25 @@ inline bool is_in_place(const copy_job& job, const std::byte* source, const std:
   const std::ptrdiff_t size = job.traits.source_size;
   const loop_nest& nest = job.nest;
   const bool in_place = is_in_place(job, source, destination);
+  copy_report* const report = executors::report_of(threads);
   if (!job.traits.converts && in_place) return {};
   if (!job.traits.converts && (nest.rank == 0 || (nest.rank == 1 && nest.loops[0].step == position{1, 1, 1}))) {
-    std::memmove(destination + (nest.origin.destination * size), source + (nest.origin.source * size),
-                 static_cast<std::size_t>(nest.count * size));
+    if (report != nullptr) {
+      report->add_pass(true, false, true);
+    } else {
+      std::memmove(destination + (nest.origin.destination * size), source + (nest.origin.source * size),
+                   static_cast<std::size_t>(nest.count * size));
+    }
     return {};
   }
   const std::ptrdiff_t room =
       in_place ? std::min(nest.count, 2 * task_count(job, threads) * (task_bytes / size)) : nest.count;
   temporary aside;
-  HAFT_TRY(aside.allocate(room, size));
+  if (report != nullptr) {
+    report->temporary_bytes += static_cast<std::uint64_t>(room) * static_cast<std::uint64_t>(size);
+  } else {
+    HAFT_TRY(aside.allocate(room, size));
+  }
   copy_job whole = job;
   whole.traits.streams &= !in_place;  // the destination has just been read, so it is in the cache
   run_in_parts(aside.data(), room, whole, source, destination, threads);
@@ -121,11 +131,11 @@ inline bool is_in_place(const copy_job& job, const std::byte* source, const std:
 /// The pointers are to the elements at (0, ..., 0).
 inline result<void> run_job(const copy_job& job, const std::byte* source, std::byte* destination,
                             const executor& threads) {
-  if (overlaps(job, source, destination)) [[unlikely]] {
+  if (overlaps(job, source, destination) && !executors::is_apart(threads)) [[unlikely]] {
     return run_overlapping(job, source, destination, threads);
   }
-  if (job.traits.converts ||
-      !take_shortcut(job.nest, job.traits.source_size, *job.traits.kernels, source, destination)) {
+  if (job.traits.converts || !take_shortcut(job.nest, job.traits.source_size, *job.traits.kernels, source, destination,
+                                            executors::report_of(threads))) {
     run_spread(job, source, destination, threads);
   }
   return {};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/detail/host_copy/kernels/kernel_set.hpp>
+#include <haft/detail/host_copy/kernels/masked.hpp>
 #include <haft/detail/host_copy/kernels/pattern.hpp>
 #include <haft/detail/host_copy/kernels/tile.hpp>
 #include <haft/detail/host_copy/kernels/transpose.hpp>
@@ -24,7 +25,8 @@ struct copy_traits {
   bool reads_gaps = !HAFT_DETAIL_THREAD_SANITIZER;
 };
 
-/// A loop that advances by a tile. Its last tile is moved back if it would have fewer than `least` steps.
+/// A loop that advances by a tile. If it is cut at all, `chunk` is at least `2 * least - 1`, so that no tile need have
+/// fewer than `least` steps.
 struct tile_loop {
   std::ptrdiff_t extent;
   position step;  ///< In bytes on both sides.
@@ -68,7 +70,22 @@ struct schedule {
     bool is_listed() const noexcept { return inner > 1; }
   };
 
+  /// One loop of a tile, as one side sees it.
+  struct tile_axis {
+    std::ptrdiff_t step;
+    std::ptrdiff_t extent;
+    std::size_t cut;  ///< Which of the tile's three loops it is: down, across or the layers. Else 3, and it is whole.
+  };
+
+  /// What `look_ahead` is told of a tile. The axes are sorted by the length of their steps.
+  struct footprint {
+    std::array<tile_axis, max_rank> axes;
+    std::size_t rank;
+    std::ptrdiff_t cell;  ///< 0 for a side that is not prefetched.
+  };
+
   route path;
+  bool joins;    ///< Whether each tile is one piece of a long run of elements, and is moved as one cell.
   bool gathers;  ///< Whether the source rows are first copied side by side into a buffer.
   bool streams;  ///< Whether the tile kernel itself writes past the cache.
   bool aligns;   ///< Whether to shorten the first tile of each row, so that the others start on cache lines.
@@ -96,10 +113,13 @@ struct schedule {
   std::size_t rank;
   bool is_one_tile;
   std::ptrdiff_t strip;      ///< The first loop takes so many steps before the second runs through.
-  std::ptrdiff_t lookahead;  ///< How many tiles ahead to prefetch.
+  std::ptrdiff_t lookahead;  ///< How many tiles ahead to prefetch; 0 for none.
+  footprint read;            ///< Set only if it prefetches, as `written` is.
+  footprint written;
 
   lane_layout lanes;
   pattern shuffles;
+  masked_period period;
   std::array<std::ptrdiff_t, max_table_rows> source_offsets;
   std::array<std::ptrdiff_t, max_table_rows + table_slack> destination_offsets;
   std::array<std::ptrdiff_t, max_table_rows> index_offsets;

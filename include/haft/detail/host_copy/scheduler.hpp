@@ -3,6 +3,7 @@
 
 #include <haft/detail/host_copy/kernel_choice.hpp>
 #include <haft/detail/host_copy/loop_nest.hpp>
+#include <haft/detail/host_copy/prefetching.hpp>
 #include <haft/detail/host_copy/schedule.hpp>
 #include <haft/detail/host_copy/tile_loops.hpp>
 #include <haft/detail/host_copy/tile_size.hpp>
@@ -18,6 +19,7 @@ namespace haft::detail::engine {
 
 inline void set_method(schedule& made, const tile_method& method, const cell_copy& copy) noexcept {
   made.path = method.path;
+  made.joins = method.joins;
   made.gathers = method.gathers;
   made.streams = method.streams;
   made.kernels = copy.traits.kernels;
@@ -43,13 +45,12 @@ inline void set_loops(schedule& made, const tile_method& method, const tile_size
     if (loops.is_free(k)) made.loops[made.rank++] = {loops[k].extent, loops[k].step, 1, 1};
   }
 
-  made.from = {
-      .rows = {size.height, loops.across.first().step.source, down.step.source, nullptr, layers.step.source, 0},
-      .loop = 0,
-      .inner = loops.down.inner,
-      .spare = method.source_rows.spare};
+  made.from = {.rows = {size.height, loops.across.first().step.source, down.step.source, nullptr, layers.step.source},
+               .loop = 0,
+               .inner = loops.down.inner,
+               .spare = method.source_rows.spare};
   made.to = {.rows = {size.width, loops.down.first().step.destination, across.step.destination, nullptr,
-                      layers.step.destination, 0},
+                      layers.step.destination},
              .loop = 1,
              .inner = loops.across.inner,
              .spare = method.destination_rows.spare};
@@ -93,7 +94,7 @@ inline void lay_out_buffer(schedule& made, const tile_loops& loops) noexcept {
 
   const std::ptrdiff_t row = height * made.cell;
   const std::ptrdiff_t pitch = direction * row * (made.layers_extend_rows ? layers : 1);
-  made.buffered = {width, made.cell, pitch, nullptr, made.layers_extend_rows ? row : row * width, 0};
+  made.buffered = {width, made.cell, pitch, nullptr, made.layers_extend_rows ? row : row * width};
 }
 
 /// Puts first the loops that move least on either side, so that the next tile shares lines and pages with this one.
@@ -130,29 +131,15 @@ inline std::ptrdiff_t source_rows_per_run(const schedule& made, const tile_loops
   return go_on ? rows.extent : 1;
 }
 
-/// How many tiles ahead to prefetch, in a copy of `count` elements.
-inline std::ptrdiff_t lookahead_for(const schedule& made, const cell_copy& copy, std::int64_t count) noexcept {
-  if (count * std::max(copy.traits.source_size, copy.traits.destination_size) < schedule::distant_bytes) return 0;
-  // Pixels and a few planes are streams that the hardware follows, and a band of them is too small to pay for a hint.
-  const auto are_pixels = [&made](const tile_rows& channels, const tile_rows& pixels) {
-    return channels.count <= 8 && magnitude(pixels.pitch) == channels.count * made.cell &&
-           magnitude(pixels.pitch) <= cache_line;
-  };
-  if (!copy.traits.converts && copy.loops.width > 1 &&
-      (are_pixels(made.to.rows, made.from.rows) || are_pixels(made.from.rows, made.to.rows))) {
-    return 0;
-  }
-  const std::ptrdiff_t cells = made.from.rows.count * made.to.rows.count * made.loops[2].chunk;
-  return std::clamp<std::ptrdiff_t>(4096 / made.cell / cells, 1, 16);
-}
-
 /// Decides on a method and a size, and then writes each part of `made` once. That is too large to return on the path
 /// of a small copy.
 inline void make_schedule(schedule& made, const loop_nest& nest, const copy_traits& traits) noexcept {
   const auto in_bytes = [&traits](const position& at) {
     return position{at.source * traits.source_size, at.destination * traits.destination_size, at.index};
   };
-  const bool together = nest.rank > 0 && nest.loops[0].step == position{1, 1, 1};
+  // What is contiguous on both sides is one cell, unless that would be more than a tile.
+  const bool together = nest.rank > 0 && nest.loops[0].step == position{1, 1, 1} &&
+                        nest.loops[0].extent <= schedule::tile_bytes / traits.source_size;
   const std::ptrdiff_t cell_elements = together ? nest.loops[0].extent : 1;
   tile_loops loops;
   for (std::size_t k = together ? 1 : 0; k < nest.rank; ++k) {
@@ -162,7 +149,7 @@ inline void make_schedule(schedule& made, const loop_nest& nest, const copy_trai
                        std::int64_t{nest.count} * traits.source_size};
 
   made.origin = in_bytes(nest.origin);
-  const tile_method method = choose_tile(copy, loops, made.origin, made.shuffles);
+  const tile_method method = choose_tile(copy, loops, made.origin, made.shuffles, made.period);
   const tile_size size = size_tile(method, copy);
   loops.take(loops.layers, size.layer_loop);
 
@@ -171,7 +158,8 @@ inline void make_schedule(schedule& made, const loop_nest& nest, const copy_trai
   list_rows(made, loops);
   if (made.is_buffered()) lay_out_buffer(made, loops);
   if (made.gathers) made.source_rows_per_run = source_rows_per_run(made, loops);
-  made.lookahead = lookahead_for(made, copy, nest.count);
+  made.lookahead = 0;
+  if (copy.bytes >= schedule::cached_bytes) plan_prefetching(made, copy, nest.count);
   made.strip = PTRDIFF_MAX;
   if (copy.bytes >= schedule::cached_bytes) order_loops(made, loops.width > 1);
 }

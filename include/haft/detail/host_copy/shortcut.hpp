@@ -1,6 +1,7 @@
 // Runs the simplest small copies without a schedule, which would take as long to make as they take to run.
 #pragma once
 
+#include <haft/copy/copy_report.hpp>
 #include <haft/detail/host_copy/kernels/kernel_set.hpp>
 #include <haft/detail/host_copy/loop_nest.hpp>
 
@@ -14,8 +15,9 @@ namespace haft::detail::engine {
 
 /// Moves elements of `size` bytes if the nest is one tile of large cells, or one that vectors can transpose as it is.
 /// Returns whether it did. The pointers are to the elements at (0, ..., 0), and the tensors do not overlap.
+/// Given a report, it only adds to that.
 inline bool take_shortcut(const loop_nest& nest, std::ptrdiff_t size, const kernel_set& kernels,
-                          const std::byte* source, std::byte* destination) noexcept {
+                          const std::byte* source, std::byte* destination, copy_report* report) noexcept {
   constexpr std::ptrdiff_t most_bytes = 4096;
   if (nest.rank > 3 || nest.count * size > most_bytes) return false;
   source += nest.origin.source * size;
@@ -24,7 +26,11 @@ inline bool take_shortcut(const loop_nest& nest, std::ptrdiff_t size, const kern
   const std::size_t first = together ? 1 : 0;
   const std::ptrdiff_t cell = together ? nest.loops[0].extent * size : size;
   if (nest.rank == first) {
-    std::memcpy(destination, source, static_cast<std::size_t>(cell));
+    if (report != nullptr) [[unlikely]] {
+      report->add_pass(true, false, true);
+    } else {
+      std::memcpy(destination, source, static_cast<std::size_t>(cell));
+    }
     return true;
   }
 
@@ -50,10 +56,14 @@ inline bool take_shortcut(const loop_nest& nest, std::ptrdiff_t size, const kern
     }
   }
   if (kernel == nullptr) return false;
+  if (report != nullptr) [[unlikely]] {
+    report->add_pass(true, false, kernels.moves_vectors(kernel, cell));
+    return true;
+  }
   kernel({source,
           destination,
-          {down.extent, across.step.source, down.step.source, nullptr, layers.step.source, 0},
-          {across.extent, down.step.destination, across.step.destination, nullptr, layers.step.destination, 0},
+          {down.extent, across.step.source, down.step.source, nullptr, layers.step.source},
+          {across.extent, down.step.destination, across.step.destination, nullptr, layers.step.destination},
           cell,
           layers.extent});
   return true;

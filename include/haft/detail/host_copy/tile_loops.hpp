@@ -13,7 +13,7 @@ namespace haft::detail::engine {
 
 /// Loops that lie one around the other in memory on one side, and so make one row there.
 struct loop_group {
-  std::array<const loop*, max_rank> members;
+  std::array<const loop*, max_rank + 1> members;
   std::size_t size = 0;
   std::ptrdiff_t inner = 1;  ///< The product of all extents but the last, which alone is cut into tiles.
   std::ptrdiff_t count = 1;
@@ -88,6 +88,13 @@ class tile_loops {
     taken_ = (1U << first) - 1;
     take(down, first);
     take(across, first + 1);
+  }
+
+  /// For pixels along the innermost loop that go to planes, one for each step of `channels`.
+  void take_split(std::size_t channels) noexcept {
+    take(down, 0);
+    take(across, channels);
+    width = across.count;
   }
 
   /// The loop that takes the shortest steps through the source, or the rank if none moves there.

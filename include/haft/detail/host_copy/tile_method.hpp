@@ -37,7 +37,7 @@ struct tile_method {
   row_needs destination_rows{};
   bool gathers = false;
   bool streams = false;
-  bool repeats = false;  ///< Whether each destination row is one cell over and over.
+  bool joins = false;
   lane_layout lanes{};
 
   /// The same with a kernel that asks as much of both sides.

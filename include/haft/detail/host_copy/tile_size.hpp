@@ -17,7 +17,8 @@ namespace haft::detail::engine {
   const std::ptrdiff_t least_steps = (least + group.inner - 1) / group.inner;
   std::ptrdiff_t chunk = wanted / group.inner;
   if (chunk > cache_line) chunk -= chunk % cache_line;  // so tiles start on cache lines if the rows do
-  return {last.extent, last.step, std::max(chunk, least_steps), least_steps};
+  return {last.extent, last.step, std::clamp(chunk, std::min((2 * least_steps) - 1, last.extent), last.extent),
+          least_steps};
 }
 
 /// The most bytes in a tile, or `PTRDIFF_MAX` if the copy needs no cutting.
@@ -25,7 +26,7 @@ inline std::ptrdiff_t tile_room(const tile_method& method, const cell_copy& copy
   if (method.gathers || method.path != route::direct) {
     return copy.traits.converts ? schedule::near_bytes : schedule::buffer_bytes;
   }
-  return copy.bytes <= schedule::near_bytes || method.repeats ? PTRDIFF_MAX : schedule::tile_bytes;
+  return copy.bytes <= schedule::near_bytes ? PTRDIFF_MAX : schedule::tile_bytes;
 }
 
 struct layer_choice {
@@ -69,9 +70,10 @@ inline tile_size size_tile(const tile_method& method, const cell_copy& copy) noe
   const tile_loop down =
       cut(loops.down, times_in_room(std::min(loops.across.count, loops.width)), method.source_rows.least);
   const std::ptrdiff_t height = down.chunk * loops.down.inner;
-  const tile_loop across = cut(loops.across, times_in_room(height * layers.depth), method.destination_rows.least);
+  const tile_loop across =
+      cut(loops.across, method.joins ? 1 : times_in_room(height * layers.depth), method.destination_rows.least);
   const std::ptrdiff_t width = across.chunk * loops.across.inner;
-  const std::ptrdiff_t most_layers = method.path == route::straight ? 1 : times_in_room(height * width);
+  const std::ptrdiff_t most_layers = method.path == route::straight || method.joins ? 1 : times_in_room(height * width);
   return {down, across, height, width, most_layers, most_layers == 1 ? loops.rank() : layers.loop};
 }
 

@@ -82,9 +82,11 @@ inline bool source_rows_collide(const cell_copy& copy) noexcept {
 inline bool can_stream_directly(const cell_copy& copy) noexcept {
   const loop_group& down = copy.loops.down;
   const loop_group& across = copy.loops.across;
-  return copy.traits.streams && !copy.traits.converts && copy.cell >= 4 && down.size == 1 && across.size == 1 &&
-         across.first().step.destination % cache_line == 0 &&
-         std::min(down.count, across.count) * copy.cell >= 4 * cache_line;
+  // Every row of every tile must start as far into a line as the first does.
+  std::ptrdiff_t steps = down.size > 1 ? down.last().step.destination : 0;
+  for (std::size_t k = down.size; k < copy.loops.rank(); ++k) steps |= copy.loops[k].step.destination;
+  return copy.traits.streams && !copy.traits.converts && copy.cell >= 4 && steps % cache_line == 0 &&
+         down.count * copy.cell >= 2 * cache_line && across.count * copy.cell >= cache_line;
 }
 
 /// `plain` moves one cell at a time, and is the last resort. Before it come, in this order: a vector kernel on the

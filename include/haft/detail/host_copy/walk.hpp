@@ -3,8 +3,10 @@
 
 #include <haft/detail/host_copy/kernels/cells.hpp>
 #include <haft/detail/host_copy/kernels/tile.hpp>
+#include <haft/detail/host_copy/prefetching.hpp>
 #include <haft/detail/host_copy/schedule.hpp>
 #include <haft/detail/host_copy/scratch.hpp>
+#include <haft/detail/host_copy/tile_cursor.hpp>
 
 #include <algorithm>
 #include <array>
@@ -13,62 +15,12 @@
 
 namespace haft::detail::engine {
 
-/// Counts through the tiles of a schedule.
-class tile_cursor {
- public:
-  /// The first tile along a destination row is `skew` cells shorter than the others.
-  tile_cursor(const schedule& plan, std::ptrdiff_t skew) noexcept : plan_(plan) {
-    first_[plan.from.loop] = at_[plan.from.loop] = -skew;
-    strip_ = first_[0];
-  }
-
-  /// Where the tile starts.
-  [[gnu::noinline]] position place() const noexcept {
-    position sum = plan_.origin;
-    for (std::size_t k = 0; k < plan_.rank; ++k) sum = sum + plan_.loops[k].step * start(k);
-    return sum;
-  }
-
-  /// How many steps of a loop the tile holds.
-  std::ptrdiff_t steps(std::size_t k) const noexcept {
-    return at_[k] + std::min(plan_.loops[k].chunk, plan_.loops[k].extent - at_[k]) - start(k);
-  }
-
-  /// Goes to the next tile. After the last, it returns false and is at the first again.
-  [[gnu::noinline]] bool advance() noexcept {
-    if (step(0) && at_[0] - strip_ < plan_.strip) return true;
-    at_[0] = strip_;
-    if (step(1)) return true;
-    at_[0] = strip_ = plan_.loops[0].extent - strip_ > plan_.strip ? strip_ + plan_.strip : first_[0];
-    if (strip_ != first_[0]) return true;
-    for (std::size_t k = 2; k < plan_.rank; ++k) {
-      if (step(k)) return true;
-    }
-    return false;
-  }
-
- private:
-  std::ptrdiff_t start(std::size_t k) const noexcept {
-    return std::clamp<std::ptrdiff_t>(at_[k], 0, plan_.loops[k].extent - plan_.loops[k].least);
-  }
-
-  bool step(std::size_t k) noexcept {
-    const bool more = plan_.loops[k].extent - at_[k] > plan_.loops[k].chunk;
-    at_[k] = more ? at_[k] + plan_.loops[k].chunk : first_[k];
-    return more;
-  }
-
-  const schedule& plan_;
-  std::array<std::ptrdiff_t, max_rank + 3> first_{};
-  std::array<std::ptrdiff_t, max_rank + 3> at_{};
-  std::ptrdiff_t strip_ = 0;
-};
-
 /// The last step of a copy that converts or streams. `index` is the `position::index` of the run's first element.
 /// Only a conversion gets runs whose cells have gaps between them in the destination.
 struct run_writer {
   void (*write)(void* state, const schedule& plan, const element_run& run, std::ptrdiff_t index) noexcept;
   void* state;
+  bool streams;  ///< Whether it writes whole lines past the cache.
 };
 
 [[gnu::noinline]] inline void run_kernel(const schedule& plan, const tile& work) noexcept {
@@ -105,11 +57,12 @@ struct run_writer {
   auto& buffer = room->gathered;
   const std::ptrdiff_t row = work.to.count * work.cell;
   const std::ptrdiff_t layer = row * work.from.count;
-  move_rows(plan, {work.source, buffer.data(), work.from, {1, row, 0, nullptr, layer, 0}, row, work.layers}, true,
-            plan.source_rows_per_run);
+  move_rows(plan, {work.source, buffer.data(), work.from, {1, row, 0, nullptr, layer}, row, work.layers, work.ahead},
+            true, plan.source_rows_per_run);
   tile gathered = work;
   gathered.source = buffer.data();
-  gathered.from = {work.from.count, work.cell, row, nullptr, layer, 0};
+  gathered.from = {work.from.count, work.cell, row, nullptr, layer};
+  gathered.goes_down = true;
   run_kernel(plan, gathered);
 }
 
@@ -123,18 +76,27 @@ inline std::ptrdiff_t row_index(const schedule& plan, std::ptrdiff_t row) noexce
 
 /// Hands each cell to the writer from where it is in the source.
 inline void write_cells(const schedule& plan, const tile& work, std::ptrdiff_t index, run_writer writer) noexcept {
-  constexpr std::ptrdiff_t within = 2048;  // a long cell prefetches from itself
-  const bool is_long = plan.cell > schedule::near_bytes;
-  const std::ptrdiff_t source_ahead = is_long ? within : work.from.ahead;
-  const std::ptrdiff_t destination_ahead = is_long ? within : work.to.ahead;
+  const std::ptrdiff_t count = plan.joins ? work.cell / plan.cell : plan.cell_elements;
   for (std::ptrdiff_t j = 0; j < work.to.count; ++j) {
     for (std::ptrdiff_t i = 0; i < work.from.count; ++i) {
       const element_run run{work.source + work.from[i] + (j * work.from.step),
-                            work.destination + work.to[j] + (i * work.to.step), plan.cell_elements, source_ahead,
-                            destination_ahead};
+                            work.destination + work.to[j] + (i * work.to.step), count, work.ahead};
       writer.write(writer.state, plan, run, index + row_index(plan, j) + (i * plan.cell_elements));
     }
   }
+}
+
+/// How many elements the writer gets at a time from a tile of so many rows and layers.
+inline std::ptrdiff_t staged_run(const schedule& plan, std::ptrdiff_t height, std::ptrdiff_t width,
+                                 std::ptrdiff_t layers) noexcept {
+  return (plan.layers_extend_rows ? layers : 1) * std::min(magnitude(plan.rows_per_run), width) * height *
+         plan.cell_elements;
+}
+
+/// The same from a whole tile, on either route that has a writer.
+inline std::ptrdiff_t converted_run(const schedule& plan) noexcept {
+  if (plan.path != route::staged) return plan.joins ? plan.from.rows.count : plan.cell_elements;
+  return staged_run(plan, plan.from.rows.count, plan.to.rows.count, plan.loops[plan.layer_loop].chunk);
 }
 
 /// Moves a tile into a buffer that has the destination's order, and hands that to the writer in the longest runs.
@@ -149,44 +111,67 @@ inline void write_cells(const schedule& plan, const tile& work, std::ptrdiff_t i
   move_tile(plan, staged, room);
   if (plan.path == route::scattered) {
     const std::ptrdiff_t row = work.from.count * work.cell;
-    const tile_rows one{1, staged.to.pitch, 0, nullptr, staged.to.layer, 0};
-    move_rows(plan, {staged.destination, work.destination, one, work.to, row, work.layers}, false, plan.rows_per_run);
+    const tile_rows one{1, staged.to.pitch, 0, nullptr, staged.to.layer};
+    move_rows(plan, {staged.destination, work.destination, one, work.to, row, work.layers, work.ahead}, false,
+              plan.rows_per_run);
     return;
   }
 
   const std::ptrdiff_t rows = std::min(magnitude(plan.rows_per_run), work.to.count);
   const std::ptrdiff_t layers = plan.layers_extend_rows ? work.layers : 1;
-  const std::ptrdiff_t count = layers * rows * work.from.count * plan.cell_elements;
+  const std::ptrdiff_t count = staged_run(plan, work.from.count, work.to.count, work.layers);
   for (std::ptrdiff_t layer = 0; layer < work.layers; layer += layers) {
     for (std::ptrdiff_t j = backwards ? rows - 1 : 0; j < work.to.count; j += rows) {
       const element_run run{staged.destination + (layer * staged.to.layer) + staged.to[j],
-                            work.destination + (layer * work.to.layer) + work.to[j], count, 0, work.to.ahead};
+                            work.destination + (layer * work.to.layer) + work.to[j], count, work.ahead};
       const std::ptrdiff_t first = index + (layer * plan.loops[plan.layer_loop].step.index) + row_index(plan, j);
       writer.write(writer.state, plan, run, first);
     }
   }
 }
 
+/// How many steps a tile has of each of its three loops.
+inline std::array<std::ptrdiff_t, 3> tile_steps(const schedule& plan, const tile_cursor& at) noexcept {
+  return {at.steps(plan.from.loop), at.steps(plan.to.loop), at.steps(plan.layer_loop)};
+}
+
 /// `work` is a whole tile at the tensors' elements (0, ..., 0).
-[[gnu::noinline]] inline void walk_tiles(const schedule& plan, tile& work, run_writer writer, scratch& room) noexcept {
+[[gnu::noinline]] inline void walk_tiles(const schedule& plan, tile& work, walk_share share, run_writer writer,
+                                         scratch& room) noexcept {
   const std::byte* const source = work.source;
   std::byte* const destination = work.destination;
   const std::ptrdiff_t past_line =
       -bytes_to_boundary(destination + plan.origin.destination, cache_line) & (cache_line - 1);
-  tile_cursor cursor{plan, plan.aligns ? past_line / plan.destination_cell : 0};
+  const std::ptrdiff_t skew = plan.aligns ? past_line / plan.destination_cell : 0;
+  tile_cursor cursor{plan, skew, share};
+  const tile_cursor end{plan, skew, {share.index + 1, share.count}};
+  if (share.index + 1 < share.count && cursor == end) return;
+
+  look_ahead ahead;
   tile_cursor scout = cursor;
   for (std::ptrdiff_t k = 0; k < plan.lookahead; ++k) scout.advance();
+  if (plan.lookahead != 0) work.ahead = &ahead;
+  const std::ptrdiff_t passes = 1 + (plan.gathers ? 1 : 0) + (plan.is_buffered() ? 1 : 0);
   do {
     const position here = cursor.place();
+    const auto [down, across, layers] = tile_steps(plan, cursor);
     work.source = source + here.source;
     work.destination = destination + here.destination;
-    work.from.count = cursor.steps(plan.from.loop) * plan.from.inner;
-    work.to.count = cursor.steps(plan.to.loop) * plan.to.inner;
-    work.layers = cursor.steps(plan.layer_loop);
+    work.from.count = down * plan.from.inner;
+    work.to.count = across * plan.to.inner;
+    work.layers = layers;
+    work.streams = plan.streams && bytes_to_boundary(work.destination, cache_line) == 0;
+    if (plan.joins) work.cell = std::exchange(work.from.count, 1) * plan.cell;
     if (plan.lookahead != 0) {
       const position later = scout.place();
-      work.from.ahead = later.source - here.source;
-      work.to.ahead = later.destination - here.destination;
+      aim_at(ahead.source, plan.read, source + later.source, tile_steps(plan, scout));
+      std::byte* const written = destination + later.destination;
+      const bool streams = plan.streams
+                               ? bytes_to_boundary(written, cache_line) == 0
+                               : writer.streams && (plan.path == route::staged || plan.path == route::straight);
+      aim_at(ahead.destination, plan.written, written, tile_steps(plan, scout));
+      if (streams) ahead.destination.keep_edges();
+      ahead.spread_over(passes * work.from.count * work.to.count * layers * work.cell);
       scout.advance();
     }
     if (plan.path == route::direct) {
@@ -196,22 +181,24 @@ inline void write_cells(const schedule& plan, const tile& work, std::ptrdiff_t i
     } else {
       stage_tile(plan, work, here.index, writer, room);
     }
-  } while (cursor.advance());
+    cursor.advance();
+  } while (cursor != end);
 }
 
 /// The pointers are to the elements at (0, ..., 0).
-inline void walk(const schedule& plan, const std::byte* source, std::byte* destination, run_writer writer,
-                 scratch& room) noexcept {
-  tile work{source, destination, plan.from.rows, plan.to.rows, plan.cell, 1, plan.streams, &plan.lanes, &plan.shuffles};
+inline void walk(const schedule& plan, const std::byte* source, std::byte* destination, walk_share share,
+                 run_writer writer, scratch& room) noexcept {
+  tile work{source,  destination, plan.from.rows, plan.to.rows, plan.cell,      1,
+            nullptr, false,       false,          &plan.lanes,  &plan.shuffles, &plan.period};
   if (plan.from.is_listed()) work.from.offsets = plan.source_offsets.data();
   if (plan.to.is_listed()) work.to.offsets = plan.destination_offsets.data();
-  if (plan.is_one_tile && plan.path == route::direct) {
+  if (plan.is_one_tile && plan.path == route::direct && share.count == 1) {
     work.source += plan.origin.source;
     work.destination += plan.origin.destination;
     work.layers = plan.loops[plan.layer_loop].extent;
     move_tile(plan, work, room);
   } else {
-    walk_tiles(plan, work, writer, room);
+    walk_tiles(plan, work, share, writer, room);
   }
 }
 

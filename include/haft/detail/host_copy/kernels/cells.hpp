@@ -50,12 +50,14 @@ struct cell_loop {
 
 template <std::size_t Move, bool Exact>
 [[gnu::noinline]] void move_plane(const std::byte* source, std::byte* destination, std::ptrdiff_t cell,
-                                  const cell_loop& shared_inner, const cell_loop& shared_outer) noexcept {
+                                  const cell_loop& shared_inner, const cell_loop& shared_outer,
+                                  look_ahead* ahead) noexcept {
   const cell_loop inner = shared_inner;  // a store of bytes could change the originals, for all the compiler knows
   const cell_loop outer = shared_outer;
   for (std::ptrdiff_t row = 0; row < outer.count; ++row) {
     const std::byte* from = source + outer.source(row);
     std::byte* to = destination + outer.destination(row);
+    report(ahead, inner.count * cell);
     if (inner.sources != nullptr) {
       for (std::ptrdiff_t k = 0; k < inner.count; ++k) {
         move_cell<Move, Exact>(to + (k * inner.destination_step), from + inner.sources[k], cell);
@@ -89,7 +91,8 @@ template <std::size_t Move, bool Exact>
   if (inner->count < 4 && outer->count > 2 * inner->count) std::swap(inner, outer);
   if (middle->count == 1) std::swap(middle, outer);
   for (std::ptrdiff_t k = 0; k < outer->count; ++k) {
-    move(work.source + outer->source(k), work.destination + outer->destination(k), work.cell, *inner, *middle);
+    move(work.source + outer->source(k), work.destination + outer->destination(k), work.cell, *inner, *middle,
+         work.ahead);
   }
 }
 
@@ -141,20 +144,20 @@ struct move_large_cells {
       for (std::ptrdiff_t i = 0; i < work.from.count; ++i) {
         const std::byte* from = source + work.from[i] + (j * work.from.step);
         std::byte* to = row + (i * work.to.step);
-        if (work.cell >= library_bytes && bytes_to_boundary(to, cache_line) == bytes_to_boundary(from, cache_line)) {
+        if (work.cell >= library_bytes && work.ahead == nullptr &&
+            bytes_to_boundary(to, cache_line) == bytes_to_boundary(from, cache_line)) {
           std::memcpy(to, from, static_cast<std::size_t>(work.cell));
           continue;
         }
         const std::ptrdiff_t last = work.cell - cache_line;
         std::ptrdiff_t at = last > 4 * cache_line ? bytes_to_boundary(to, cache_line) : 0;
         if (at != 0) move_line<Isa>(to, from);
-        for (; at < last; at += cache_line) {
-          prefetch(from + at, work.from.ahead);
-          prefetch(to + at, work.to.ahead);
-          move_line<Isa>(to + at, from + at);
+        while (at < last) {
+          const std::ptrdiff_t now = std::min(last - at, look_ahead::interval);
+          report(work.ahead, now);
+          for (const std::ptrdiff_t end = at + now; at < end; at += cache_line) move_line<Isa>(to + at, from + at);
         }
-        prefetch(from + last + cache_line - 1, work.from.ahead);
-        prefetch(to + last + cache_line - 1, work.to.ahead);
+        report(work.ahead, cache_line);
         move_line<Isa>(to + last, from + last);
       }
     }
@@ -201,25 +204,22 @@ struct repeat_cells {
 struct stream_bytes {
   template <class Isa>
   HAFT_DETAIL_INLINE static void run(const element_run& shared) noexcept {
-    const auto [from, to, bytes, ahead, written_ahead] = shared;
+    const auto [from, to, bytes, ahead] = shared;
     std::ptrdiff_t at = std::min(bytes_to_boundary(to, cache_line), bytes);
-    if (at != 0) {
-      prefetch(to, written_ahead);  // or the streamed stores would queue behind a miss
-      std::memcpy(to, from, static_cast<std::size_t>(at));
-    }
-    for (; at + cache_line <= bytes; at += cache_line) {
-      prefetch(from + at, ahead);
-      HAFT_DETAIL_UNROLL(4)
-      for (std::size_t part = 0; part < cache_line; part += Isa::width) {
-        typename Isa::vector value;
-        load(value, from + at + part);
-        Isa::stream(to + at + part, value);
+    if (at != 0) std::memcpy(to, from, static_cast<std::size_t>(at));
+    while (at + cache_line <= bytes) {
+      const std::ptrdiff_t now = std::min((bytes - at) / cache_line * cache_line, look_ahead::interval);
+      report(ahead, now);
+      for (const std::ptrdiff_t end = at + now; at < end; at += cache_line) {
+        HAFT_DETAIL_UNROLL(4)
+        for (std::size_t part = 0; part < cache_line; part += Isa::width) {
+          typename Isa::vector value;
+          load(value, from + at + part);
+          Isa::stream(to + at + part, value);
+        }
       }
     }
-    if (at != bytes) {
-      prefetch(to + at, written_ahead);
-      std::memcpy(to + at, from + at, static_cast<std::size_t>(bytes - at));
-    }
+    if (at != bytes) std::memcpy(to + at, from + at, static_cast<std::size_t>(bytes - at));
   }
 };
 

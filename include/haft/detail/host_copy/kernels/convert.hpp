@@ -77,91 +77,86 @@ constexpr bool converts_in_vectors() noexcept {
   return !rounds_twice;
 }
 
-/// How many elements the vector kernels convert in one turn of their main loop.
-inline constexpr std::ptrdiff_t conversion_block = 32;
-
-/// Makes a parameter that does not vary look like one that does, so that one loop serves both.
-template <class Isa>
-class parameter_vectors {
- public:
-  HAFT_DETAIL_INLINE explicit parameter_vectors(const parameter& given) noexcept
-      : words_(given.varies ? given.words : reinterpret_cast<const std::byte*>(same_.data())),
-        step_(given.varies ? 4 : 0) {
-    const auto word = given.at<std::int32_t>(0) - typename Isa::integers{};
-    HAFT_DETAIL_UNROLL(8)
-    for (std::size_t k = 0; k < same_.size(); k += Isa::width / 4) store(same_.data() + k, word);
-  }
-  HAFT_DETAIL_INLINE const std::byte* at(std::ptrdiff_t element) const noexcept { return words_ + (element * step_); }
-
- private:
-  alignas(Isa::width) std::array<std::int32_t, conversion_block> same_;
-  const std::byte* words_;
-  std::ptrdiff_t step_;
-};
-
-/// Stands in for them in a cast.
-struct no_parameter {
-  HAFT_DETAIL_INLINE explicit no_parameter(const parameter& /*given*/) noexcept {}
-  HAFT_DETAIL_INLINE static const std::byte* at(std::ptrdiff_t /*element*/) noexcept { return nullptr; }
-};
-
-/// Asks for the block that is `ahead` bytes after the one at element `at`.
-template <std::ptrdiff_t Size>
-HAFT_DETAIL_INLINE void prefetch_block(const std::byte* base, std::ptrdiff_t ahead, std::ptrdiff_t at) noexcept {
-  HAFT_DETAIL_UNROLL(4)
-  for (std::ptrdiff_t line = 0; line < conversion_block * Size; line += cache_line)
-    prefetch(base + (at * Size), ahead, line);
-}
-
 /// Converts a run of at least one vector.
 template <class S, class D, class Conversion>
 struct convert_in_vectors {
   template <class Isa>
   HAFT_DETAIL_INLINE static void run(const conversion_run& shared) noexcept {
     constexpr std::ptrdiff_t count = Isa::width / 4;
+    constexpr std::ptrdiff_t block = 4 * count;
     constexpr std::ptrdiff_t size = sizeof(D);
-    constexpr bool can_stream = Isa::streams && size >= 4;
-    const element_run run = shared.elements;
+    const conversion_run given = shared;  // a store of bytes could change the original, for all the compiler knows
+    const element_run& run = given.elements;
     if constexpr (may_flip_sign) {
-      if (flips_sign(shared) && run.count >= 4 * count) {
+      if (flips_sign(given) && run.count >= block) {
         flip_signs<Isa>(run);
         return;
       }
     }
-    const bool streams = can_stream && shared.streams;
-    using parameters = std::conditional_t<std::same_as<Conversion, cast>, no_parameter, parameter_vectors<Isa>>;
-    const parameters scales{shared.scale};
-    const parameters offsets{shared.offset};
+    const bool is_long = run.count >= 2 * cache_line;
+    const bool streams = Isa::streams && size >= 4 && given.streams && is_long;
+    const bool is_plain = !streams && (std::same_as<Conversion, cast> || (!given.scale.varies && !given.offset.varies));
+    alignas(Isa::width) std::array<std::byte, 2 * Isa::width> same;
+    const shared_arguments<Isa> arguments{given, same};
 
     // Single vectors up to a line of the destination, whole blocks from there, and single vectors for the rest.
-    const std::ptrdiff_t lead =
-        size >= 4 && run.count >= 4 * block ? bytes_to_boundary(run.destination, cache_line) / size : 0;
+    const std::ptrdiff_t lead = size >= 4 && is_long ? bytes_to_boundary(run.destination, cache_line) / size : 0;
     std::ptrdiff_t at = 0;
     for (std::ptrdiff_t end = lead;; end = run.count) {
       for (; at < end; at += count) {
-        const std::ptrdiff_t start = std::min(at, std::max<std::ptrdiff_t>(end - count, 0));
-        convert<Isa, false, count>(run, start, scales.at(start), offsets.at(start));
+        convert<Isa, 1, false>(given, arguments, std::min(at, std::max<std::ptrdiff_t>(end - count, 0)), false);
       }
       if (end == run.count) return;
-      for (at = end; at + block <= run.count; at += block) {
-        prefetch_block<sizeof(S)>(run.source, run.source_ahead, at);
-        if (streams && run.count >= 4 * block) {
-          if constexpr (can_stream) convert<Isa, true, block>(run, at, scales.at(at), offsets.at(at));
+      for (at = end; at + block <= run.count;) {
+        const std::ptrdiff_t last =
+            run.ahead == nullptr ? run.count - block : std::min(at + (3 * block), run.count - block);
+        report(run.ahead, (last + block - at) * std::ptrdiff_t{sizeof(S)});
+        if (is_plain) {
+          for (; at <= last; at += block) convert<Isa, 4, true>(given, arguments, at, false);
         } else {
-          prefetch_block<size>(run.destination, run.destination_ahead, at);
-          convert<Isa, false, block>(run, at, scales.at(at), offsets.at(at));
+          for (; at <= last; at += block) convert<Isa, 4, false>(given, arguments, at, streams);
         }
       }
     }
   }
 
  private:
-  static constexpr std::ptrdiff_t block = conversion_block;
-
   /// Shifting by 128 between signed and unsigned bytes, as quantized models do, changes only the top bit.
   static constexpr bool may_flip_sign = std::same_as<Conversion, affine> && !real<S> && !real<D> && sizeof(S) == 1 &&
                                         sizeof(D) == 1 && std::is_signed_v<S> != std::is_signed_v<D> &&
                                         !std::same_as<S, bool> && !std::same_as<D, bool>;
+  static constexpr bool quantizes_to_bytes = std::same_as<Conversion, quantize> && sizeof(D) == 1 && !real<D>;
+
+  /// With a step of 0 it makes an argument that does not vary look like one that does, so that one loop serves both.
+  struct word_list {
+    const std::byte* words;
+    std::ptrdiff_t step;
+
+    HAFT_DETAIL_INLINE const std::byte* at(std::ptrdiff_t element) const noexcept { return words + (element * step); }
+  };
+
+  /// The first element's arguments in every place of a vector, and the lists of all.
+  template <class Isa>
+  struct shared_arguments {
+    HAFT_DETAIL_INLINE explicit shared_arguments(const conversion_run& given,
+                                                 std::array<std::byte, 2 * Isa::width>& same) noexcept {
+      if constexpr (!std::same_as<Conversion, cast>) {
+        scale += given.scale.at<std::int32_t>(0);
+        offset += given.offset.at<std::int32_t>(0);
+      }
+      store(same.data(), scale);
+      store(same.data() + Isa::width, offset);
+      scales = given.scale.varies ? word_list{given.scale.words, 4} : word_list{same.data(), 0};
+      offsets = given.offset.varies ? word_list{given.offset.words, 4} : word_list{same.data() + Isa::width, 0};
+      if constexpr (quantizes_to_bytes) Isa::broadcast(reciprocal, quotient(1, given.scale.at<float>(0)));
+    }
+
+    typename Isa::integers scale{};
+    typename Isa::integers offset{};
+    typename Isa::floats reciprocal{};
+    word_list scales{};
+    word_list offsets{};
+  };
 
   HAFT_DETAIL_INLINE static bool flips_sign(const conversion_run& given) noexcept {
     return !given.scale.varies && !given.offset.varies && given.scale.at<std::uint32_t>(0) == bits_of(1.F) &&
@@ -175,65 +170,82 @@ struct convert_in_vectors {
       load(bytes, run.source + at);
       bytes ^= 128;
       store(run.destination + at, bytes);
+      report(run.ahead, Isa::width);
     }
   }
 
-  template <class Isa, bool Streams, std::ptrdiff_t Count>
-  HAFT_DETAIL_INLINE static void convert(const element_run& run, std::ptrdiff_t at, const std::byte* scales,
-                                         const std::byte* offsets) noexcept {
-    constexpr std::ptrdiff_t count = Isa::width / 4;
-    constexpr bool packs = Isa::packs && Count == 4 * count && sizeof(D) == 1 && quantized<D> && !real<D>;
-    std::byte* const to = run.destination + (at * std::ptrdiff_t{sizeof(D)});
-    [[maybe_unused]] typename Isa::integers wide[4];  // NOLINT(modernize-avoid-c-arrays): as in vector_block
+  // NOLINTBEGIN(modernize-avoid-c-arrays): as in vector_block
+
+  /// Converts so many vectors, from element `at` on. `Uniform` promises that no argument varies.
+  template <class Isa, std::size_t Vectors, bool Uniform>
+  HAFT_DETAIL_INLINE static void convert(const conversion_run& given, const shared_arguments<Isa>& arguments,
+                                         std::ptrdiff_t at, bool streams) noexcept {
+    using integers = typename Isa::integers;
+    constexpr std::size_t count = Isa::width / 4;
+    constexpr bool packs = Isa::packs && Vectors == 4 && sizeof(D) == 1 && quantized<D> && !real<D>;
+    const std::byte* const from = given.elements.source + (at * std::ptrdiff_t{sizeof(S)});
+    std::byte* const to = given.elements.destination + (at * std::ptrdiff_t{sizeof(D)});
+    [[maybe_unused]] integers wide[Vectors];
+    if constexpr (packs && quantizes_to_bytes && Uniform) {
+      if (conversion_steps<Isa>::template quantize_by_product<S>(wide, from, arguments.reciprocal, arguments.offset))
+          [[likely]] {
+        Isa::template store_bytes<std::is_signed_v<D>>(to, wide);
+        return;
+      }
+    }
     HAFT_DETAIL_UNROLL(4)
-    for (std::ptrdiff_t k = 0; k < Count; k += count) {
-      const std::byte* from = run.source + ((at + k) * std::ptrdiff_t{sizeof(S)});
+    for (std::size_t k = 0; k < Vectors; ++k) {
+      integers scale = arguments.scale;
+      integers offset = arguments.offset;
+      if constexpr (!std::same_as<Conversion, cast> && !Uniform) {
+        load(scale, arguments.scales.at(at + static_cast<std::ptrdiff_t>(k * count)));
+        load(offset, arguments.offsets.at(at + static_cast<std::ptrdiff_t>(k * count)));
+      }
       if constexpr (packs) {
-        convert_vector<Isa, Streams>(&wide[k / count], from, scales, offsets, k);
+        convert_vector<Isa>(&wide[k], from + (k * count * sizeof(S)), scale, offset, false);
       } else {
-        convert_vector<Isa, Streams>(to + (k * std::ptrdiff_t{sizeof(D)}), from, scales, offsets, k);
+        convert_vector<Isa>(to + (k * count * sizeof(D)), from + (k * count * sizeof(S)), scale, offset, streams);
       }
     }
     if constexpr (packs) Isa::template store_bytes<std::is_signed_v<D>>(to, wide);
   }
 
-  /// The vector's parameters are those from the `k`th on.
-  template <class Isa, bool Streams>
-  HAFT_DETAIL_INLINE static void convert_vector(auto* to, const std::byte* from, const std::byte* scales,
-                                                const std::byte* offsets, std::ptrdiff_t k) noexcept {
+  // NOLINTEND(modernize-avoid-c-arrays)
+
+  /// The scale and the offset are given as their bits.
+  template <class Isa>
+  HAFT_DETAIL_INLINE static void convert_vector(auto* to, const std::byte* from, const typename Isa::integers& scale,
+                                                const typename Isa::integers& offset, bool streams) noexcept {
     using steps = conversion_steps<Isa>;
-    using reals = std::conditional_t<(sizeof(S) > 4 || sizeof(D) > 4), typename steps::doubles, typename steps::floats>;
+    using floats = typename steps::floats;
+    using reals = std::conditional_t<(sizeof(S) > 4 || sizeof(D) > 4), typename steps::doubles, floats>;
     if constexpr (std::same_as<Conversion, cast>) {
       std::conditional_t<std::integral<S> && std::integral<D>, typename steps::integers, reals> values;
       steps::template read<S>(values, from);
-      steps::template write<D, Streams>(to, values);
+      steps::template write<D>(to, values, streams);
     } else if constexpr (std::same_as<Conversion, affine>) {
       reals values;
-      reals scale;
+      reals factor;
       reals bias;
       steps::template read<S>(values, from);
-      steps::template read<float>(scale, scales + (4 * k));
-      steps::template read<float>(bias, offsets + (4 * k));
-      steps::multiply_add(values, scale, bias);
-      steps::template write<D, Streams>(to, values);
+      steps::template read<float>(factor, reinterpret_cast<const std::byte*>(&scale));
+      steps::template read<float>(bias, reinterpret_cast<const std::byte*>(&offset));
+      steps::multiply_add(values, factor, bias);
+      steps::template write<D>(to, values, streams);
     } else if constexpr (is_minifloat<std::conditional_t<std::same_as<Conversion, quantize>, D, S>>) {
-      steps::template scale_minifloats<S, D, std::same_as<Conversion, quantize>, Streams>(to, from, scales + (4 * k));
+      steps::template scale_minifloats<S, D, std::same_as<Conversion, quantize>>(to, from, floats(scale), streams);
     } else {
-      reals values;
-      reals scale;
+      floats values;
       typename steps::integers whole;
-      typename steps::integers zero_point;
-      load(scale, scales + (4 * k));
-      load(zero_point, offsets + (4 * k));
       if constexpr (std::same_as<Conversion, quantize>) {
         steps::template read<S>(values, from);
-        Isa::divide(values, scale);
+        Isa::divide(values, floats(scale));
         steps::round_away(whole, values);
-        steps::template write<D, Streams>(to, whole + zero_point);
+        steps::template write<D>(to, whole + offset, streams);
       } else {
         steps::template read<S>(whole, from);
-        steps::settle(values, __builtin_convertvector(whole - zero_point, reals) * scale);
-        steps::template write<D, Streams>(to, values);
+        steps::settle(values, __builtin_convertvector(whole - offset, floats) * floats(scale));
+        steps::template write<D>(to, values, streams);
       }
     }
   }
@@ -243,7 +255,8 @@ template <class Isa, class S, class D, class Conversion>
 constexpr conversion_kernels make_conversion_kernels() noexcept {
   if constexpr (converts_in_vectors<S, D, Conversion>()) {
     return {convert_singly<S, D, Conversion>,
-            Isa::template enter<convert_in_vectors<S, D, Conversion>, const conversion_run&>};
+            Isa::template enter<convert_in_vectors<S, D, Conversion>, const conversion_run&>, nullptr,
+            Isa::converts_f16 || !(std::same_as<S, f16> || std::same_as<D, f16>)};
   } else {
     return {convert_singly<S, D, Conversion>, convert_singly<S, D, Conversion>};
   }

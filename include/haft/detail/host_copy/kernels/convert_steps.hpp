@@ -5,6 +5,7 @@
 #include <haft/detail/host_copy/kernels/minifloat_steps.hpp>
 #include <haft/detail/host_copy/kernels/vectors.hpp>
 
+#include <bit>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -77,48 +78,48 @@ struct conversion_steps {
     }
   }
 
-  template <bool Streams, class Values>
-  HAFT_DETAIL_INLINE static void put(std::byte* to, const Values& values) noexcept {
-    if constexpr (Streams) {
+  template <class Values>
+  HAFT_DETAIL_INLINE static void put(std::byte* to, const Values& values, bool streams) noexcept {
+    if (streams) {
       Isa::stream(to, typename Isa::vector(values));
     } else {
       store(to, values);
     }
   }
 
-  template <std::integral D, bool Streams>
-  HAFT_DETAIL_INLINE static void write(std::byte* to, const integers& values) noexcept {
+  template <std::integral D>
+  HAFT_DETAIL_INLINE static void write(std::byte* to, const integers& values, bool streams) noexcept {
     if constexpr (std::same_as<D, bool>) {
       const integers truths = values != 0 ? 1 : values;
       Isa::template store_narrowed<plain<D>>(to, truths);
     } else if constexpr (sizeof(D) == 4) {
-      put<Streams>(to, values);
+      put(to, values, streams);
     } else {
       Isa::template store_narrowed<plain<D>>(to, values);
     }
   }
 
   /// Leaves the narrowing to the caller, which does several vectors at once.
-  template <std::integral D, bool Streams>
-  HAFT_DETAIL_INLINE static void write(integers* to, const integers& values) noexcept {
+  template <std::integral D>
+  HAFT_DETAIL_INLINE static void write(integers* to, const integers& values, bool /*streams*/) noexcept {
     *to = values;
   }
 
-  template <class D, bool Streams>
-  HAFT_DETAIL_INLINE static void write(auto* to, const floats& values) noexcept {
+  template <class D>
+  HAFT_DETAIL_INLINE static void write(auto* to, const floats& values, bool streams) noexcept {
     if constexpr (std::same_as<D, f16>) {
       Isa::store_f16(to, values);
     } else if constexpr (is_minifloat<D>) {
       write_minifloats(to, values, D::format, D::format.overflow());
     } else if constexpr (std::same_as<D, float>) {
-      put<Streams>(to, values);
+      put(to, values, streams);
     } else if constexpr (std::same_as<D, bf16>) {
       const auto single = naturals(values);
       const naturals rounded =
           (integers(values) & INT32_MAX) > 0x7f800000 ? single | 0x00400000U : single + 0x7fffU + ((single >> 16) & 1U);
-      write<std::int16_t, Streams>(to, integers(rounded) >> 16);
+      write<std::int16_t>(to, integers(rounded) >> 16, streams);
     } else if constexpr (std::same_as<D, bool>) {
-      write<D, Streams>(to, integers(values) & INT32_MAX);
+      write<D>(to, integers(values) & INT32_MAX, streams);
     } else {
       integers whole;
       if constexpr (short_integer<D> && std::is_unsigned_v<D> && Isa::packs) {
@@ -126,21 +127,21 @@ struct conversion_steps {
       } else {
         Isa::round_to_even(whole, values);
       }
-      write<D, Streams>(to, whole);
+      write<D>(to, whole, streams);
     }
   }
 
-  template <class D, bool Streams>
-  HAFT_DETAIL_INLINE static void write(auto* to, const doubles& values) noexcept {
+  template <class D>
+  HAFT_DETAIL_INLINE static void write(auto* to, const doubles& values, bool streams) noexcept {
     if constexpr (std::same_as<D, double>) {
-      put<Streams>(to, values.low);
-      put<Streams>(to + Isa::width, values.high);
+      put(to, values.low, streams);
+      put(to + Isa::width, values.high, streams);
     } else if constexpr (std::same_as<D, float>) {
       using half = vec<float, count / 2>;
       floats narrow;
       join_halves(narrow, __builtin_convertvector(values.low, half), __builtin_convertvector(values.high, half),
                   std::make_index_sequence<count>{});
-      put<Streams>(to, narrow);
+      put(to, narrow, streams);
     } else {
       vec<std::int32_t, count / 2> low;
       vec<std::int32_t, count / 2> high;
@@ -148,7 +149,7 @@ struct conversion_steps {
       round_to_even(high, values.high);
       integers whole;
       join_halves(whole, low, high, std::make_index_sequence<count>{});
-      write<D, Streams>(to, whole);
+      write<D>(to, whole, streams);
     }
   }
 
@@ -156,22 +157,21 @@ struct conversion_steps {
                                                   std::uint32_t most) noexcept {
     integers patterns;
     minifloat_steps<Isa>::encode(patterns, values, format, most);
-    write<std::uint8_t, false>(to, patterns);
+    write<std::uint8_t>(to, patterns, false);
   }
 
   /// Quantizes to such floats, or dequantizes them.
-  template <class S, class D, bool Quantizes, bool Streams>
-  HAFT_DETAIL_INLINE static void scale_minifloats(auto* to, const std::byte* from, const std::byte* scales) noexcept {
+  template <class S, class D, bool Quantizes>
+  HAFT_DETAIL_INLINE static void scale_minifloats(auto* to, const std::byte* from, const floats& scale,
+                                                  bool streams) noexcept {
     floats values;
-    floats scale;
     read<S>(values, from);
-    load(scale, scales);
     if constexpr (Quantizes) {
       minifloat_steps<Isa>::divide(values, scale);
       write_minifloats(to, values, D::format, D::format.largest());
     } else {
       settle(values, values * scale);
-      write<D, Streams>(to, values);
+      write<D>(to, values, streams);
     }
   }
 
@@ -203,6 +203,30 @@ struct conversion_steps {
     const floats nudged = floats(size < limit ? size : limit) + 0x1.fffffep-2F;
     const integers with_sign = integers(nudged) | (integers(values) ^ size);
     whole = size > 0x7f800000 ? 0 : __builtin_convertvector(floats(with_sign), integers);
+  }
+
+  /// Quantizes four vectors for a type of 8 bits without dividing. Up to 512, beyond which all results saturate, the
+  /// product with the scale's reciprocal is within 2^-13 of the quotient. So the two round alike unless the product is
+  /// that close to a half. If one is, or is huge or no number, this gives false and `whole` means nothing.
+  template <class S>
+  HAFT_DETAIL_INLINE static bool quantize_by_product(integers* whole, const std::byte* from, const floats& reciprocal,
+                                                     const integers& zero_point) noexcept {
+    constexpr float shift = 0x1.8p23F;  // adding it leaves a float no bits for a fraction
+    naturals worst{};
+    HAFT_DETAIL_UNROLL(4)
+    for (std::size_t k = 0; k < 4; ++k) {
+      floats product;
+      floats shifted;
+      floats rounded;
+      read<S>(product, from + (k * count * sizeof(S)));
+      settle(product, product * reciprocal);
+      settle(shifted, product + shift);
+      settle(rounded, shifted - shift);
+      const naturals doubt = (naturals(product - rounded) & INT32_MAX) | (naturals(shifted) & 0x80000000U);
+      worst = worst > doubt ? worst : doubt;
+      whole[k] = integers(naturals(shifted) - (std::bit_cast<std::uint32_t>(shift) - naturals(zero_point)));
+    }
+    return Isa::all_below(worst, std::bit_cast<std::uint32_t>(0.5F - 0x1p-13F));
   }
 
  private:

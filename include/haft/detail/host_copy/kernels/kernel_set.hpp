@@ -3,6 +3,7 @@
 
 #include <haft/detail/host_copy/kernels/cells.hpp>
 #include <haft/detail/host_copy/kernels/levels.hpp>
+#include <haft/detail/host_copy/kernels/masked.hpp>
 #include <haft/detail/host_copy/kernels/pattern.hpp>
 #include <haft/detail/host_copy/kernels/tile.hpp>
 #include <haft/detail/host_copy/kernels/transpose.hpp>
@@ -28,6 +29,7 @@ struct kernel_set {
   std::array<tile_kernel, 2> halves;  ///< For cells of 1 and 2 bytes.
   tile_kernel triples;
   tile_kernel follow;
+  tile_kernel masked;
   tile_kernel (*small_cells)(std::ptrdiff_t cell) noexcept;
   tile_kernel large_cells;
   void (*stream)(const element_run&) noexcept;
@@ -36,11 +38,22 @@ struct kernel_set {
   tile_kernel for_cells(std::ptrdiff_t bytes) const noexcept {
     return bytes < cache_line ? small_cells(bytes) : large_cells;
   }
+
+  /// False for a kernel that moves cells of less than a lane one at a time.
+  bool moves_vectors(tile_kernel kernel, std::ptrdiff_t cell) const noexcept {
+    return cell >= lane_bytes || (kernel != small_cells(cell) && kernel != small_cells(cell < 4 ? 4 : 8));
+  }
 };
 
 template <class Isa, class Kernel, bool Wanted = true, class Arguments = tile>
 constexpr auto entry_if() noexcept -> void (*)(const Arguments&) noexcept {
   if constexpr (Wanted) return Isa::template enter<Kernel, const Arguments&>;
+  return nullptr;
+}
+
+template <class Isa>
+constexpr tile_kernel masked_kernel() noexcept {
+  if constexpr (Isa::masks) return move_masked<Isa>;
   return nullptr;
 }
 
@@ -87,6 +100,7 @@ constexpr kernel_set make_kernel_set(const kernel_set* narrower) noexcept {
            entry_if<baseline_isa, transpose_halves<2>, Size <= 2>()},
           entry_if<Isa, each_layer<transpose_triples>, (Isa::shuffles && Isa::width == lane_bytes && Size == 1)>(),
           entry_if<Isa, each_layer<follow_pattern>, (Isa::shuffles && !is_widest)>(),
+          masked_kernel<Isa>(),
           small_cell_kernel<Size>,
           entry_if<Plain, each_layer<move_large_cells>>(),
           entry_if<Plain, stream_bytes, Isa::streams, element_run>()};

@@ -22,7 +22,7 @@ struct processor {
   bool ssse3;
   bool avx2;
   bool f16c_and_fma;
-  bool avx512;
+  bool avx512;  ///< With VBMI, which Ice Lake and Zen 4 were the first to have.
 
   static processor here() noexcept {
     __builtin_cpu_init();  // a copy may run in a static initialiser, before the runtime has done this
@@ -30,10 +30,10 @@ struct processor {
     unsigned leaf = 1;
     unsigned features = 0;
     asm volatile("cpuid" : "+a"(leaf), "=c"(features) : : "rbx", "rdx");
-    return {
-        __builtin_cpu_supports("ssse3") != 0, __builtin_cpu_supports("avx2") != 0,
-        (features >> 29 & features >> 12 & 1U) != 0,
-        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq")};
+    return {__builtin_cpu_supports("ssse3") != 0, __builtin_cpu_supports("avx2") != 0,
+            (features >> 29 & features >> 12 & 1U) != 0,
+            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
+                __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vbmi")};
   }
 
   /// Each level also runs kernels of those below it.

@@ -13,6 +13,7 @@
 namespace haft::detail::engine {
 
 struct neon : portable<16> {
+  static constexpr bool converts_f16 = true;
   static constexpr bool shuffles = true;
 
   template <class Kernel, class... Arguments>

@@ -147,6 +147,7 @@ struct follow_pattern {
         store(to, vector{gathered[k]});
       }
     }
+    report(work.ahead, Count * bytes);
   }
 };
 

@@ -1,6 +1,7 @@
 // The unit of work of every kernel that moves bytes.
 #pragma once
 
+#include <haft/detail/host_copy/kernels/look_ahead.hpp>
 #include <haft/detail/host_copy/kernels/vectors.hpp>
 
 #include <cstddef>
@@ -16,7 +17,6 @@ struct tile_rows {
   std::ptrdiff_t pitch;           ///< From a row to the next; 0 where there is a table.
   const std::ptrdiff_t* offsets;  ///< The table, or null.
   std::ptrdiff_t layer;           ///< From a layer to the next.
-  std::ptrdiff_t ahead;           ///< From this tile to a later one, for prefetching; 0 for none.
 
   std::ptrdiff_t operator[](std::ptrdiff_t row) const noexcept {
     return offsets != nullptr ? offsets[row] : row * pitch;
@@ -24,6 +24,7 @@ struct tile_rows {
 };
 
 struct lane_layout;
+struct masked_period;
 struct pattern;
 
 /// A matrix of cells to transpose: cell j of source row i becomes cell i of destination row j. A cell is as many bytes
@@ -36,9 +37,12 @@ struct tile {
   tile_rows to;
   std::ptrdiff_t cell;
   std::ptrdiff_t layers;
-  bool streams = false;  ///< Whether the kernel may write past the cache. Then rows are whole lines apart.
-  const lane_layout* lanes = nullptr;  ///< For the kernels that split and merge.
-  const pattern* shuffles = nullptr;   ///< For the kernel that follows a pattern.
+  look_ahead* ahead = nullptr;
+  bool streams = false;    ///< Whether the kernel may write past the cache. Then all destination rows start on a line.
+  bool goes_down = false;  ///< Whether a transposition is to finish each destination row before it begins the next.
+  const lane_layout* lanes = nullptr;     ///< For the kernels that split and merge.
+  const pattern* shuffles = nullptr;      ///< For the kernel that follows a pattern.
+  const masked_period* period = nullptr;  ///< For the masked kernel.
 
   /// What is left without the first `i` source rows and the first `j` destination rows.
   tile without(std::ptrdiff_t i, std::ptrdiff_t j) const noexcept {
@@ -72,8 +76,7 @@ struct element_run {
   const std::byte* source;
   std::byte* destination;
   std::ptrdiff_t count;
-  std::ptrdiff_t source_ahead;  ///< In bytes, to what will be read later, for prefetching.
-  std::ptrdiff_t destination_ahead;
+  look_ahead* ahead = nullptr;
 };
 
 /// The start of the block after the one at `at`, or `count` after the last. The last block is moved back to end at

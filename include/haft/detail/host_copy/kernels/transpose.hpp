@@ -135,11 +135,11 @@ struct vector_block {
     }
   }
 
-  HAFT_DETAIL_INLINE void stream_rows(std::byte* to, std::ptrdiff_t pitch) const noexcept {
+  HAFT_DETAIL_INLINE void stream_rows(std::byte* to, std::ptrdiff_t pitch,
+                                      const std::ptrdiff_t* listed) const noexcept {
     HAFT_DETAIL_UNROLL(16)
-    for (std::size_t k = 0; k < Ways; ++k) {
-      step(to, k == 0 ? 0 : pitch);
-      Isa::stream(to, vector{values[k]});
+    for (std::ptrdiff_t k = 0; k < ways; ++k) {
+      Isa::stream(to + (listed != nullptr ? listed[k] : k * pitch), vector{values[k]});
     }
   }
 
@@ -158,18 +158,6 @@ struct vector_block {
 
 // NOLINTEND(modernize-avoid-c-arrays)
 
-/// Asks for the lines that source rows [first, last) of a later tile will read, and unless `destination` is null, those
-/// that they will write.
-[[gnu::noinline]] inline void prefetch_band(tile_rows from, tile_rows to, const std::byte* source,
-                                            const std::byte* destination, std::ptrdiff_t first,
-                                            std::ptrdiff_t last) noexcept {
-  for (std::ptrdiff_t i = first; i < last; ++i) {
-    for (std::ptrdiff_t at = 0; at < to.count * from.step; at += cache_line) prefetch(source + at, from.ahead, from[i]);
-  }
-  if (destination == nullptr || to.ahead == 0) return;
-  for (std::ptrdiff_t j = 0; j < to.count; ++j) prefetch(destination, to.ahead, to[j]);
-}
-
 /// Transposes without shuffling: a window is a piece of one source row. A destination row must fill a vector.
 template <std::size_t Ways>
 struct transpose_rows {
@@ -180,24 +168,23 @@ struct transpose_rows {
     constexpr std::ptrdiff_t line = cache_line / cell;
     const std::ptrdiff_t columns = std::min(work.to.count, block::ways);
 
-    // Wide cells spend much of their time on the loops, so they get a simple one for rows that are evenly spaced. Only
-    // they can be streamed, as the processor gathers few streamed lines at a time.
+    // Only wide cells can be streamed, as the processor gathers few streamed lines at a time.
+    const bool may_stream = Isa::streams && Ways <= 4 && work.streams && columns == block::ways;
+    // They also spend much of their time on the loops, so they get a simple one for rows that are evenly spaced.
     const bool even = Ways <= 4 && work.from.offsets == nullptr && work.to.offsets == nullptr && columns == block::ways;
-    const bool may_stream = Isa::streams && even && work.streams && bytes_to_boundary(destination, cache_line) == 0;
 
     // A band is the source rows that make one line of each destination row. They are read from end to end, as streams
     // that the hardware can follow, and each line of the destination is finished before the next is begun.
-    for (std::ptrdiff_t band = 0; band < work.from.count; band += line) {
-      const std::ptrdiff_t band_end = std::min(band + line, work.from.count);
+    for (std::ptrdiff_t band = 0, band_end = 0; band < work.from.count; band = band_end) {
+      const std::ptrdiff_t left = work.from.count - band;
+      band_end = band + (left < line ? left : work.goes_down ? left / line * line : line);
       const std::ptrdiff_t first = std::min(band, band_end - block::windows);
-      const bool streams = may_stream && band_end - band == line;
-      if (work.from.ahead != 0)
-        prefetch_band(work.from, work.to, source, streams ? nullptr : destination + (band * cell), band, band_end);
+      const bool streams = may_stream && left >= line;
       const std::byte* from = source + (first * work.from.pitch);
       std::byte* to = destination + (first * cell);
       if constexpr (Ways <= 4) {
-        if (even && band_end - band == line) {
-          move_even_band<Isa>(work, from, to, streams);
+        if (even && band_end - band == line && !streams) {
+          move_even_band<Isa>(work, from, to);
           continue;
         }
       }
@@ -206,12 +193,17 @@ struct transpose_rows {
         const std::ptrdiff_t* windows = work.from.offsets != nullptr ? work.from.offsets + first : nullptr;
         const std::byte* part_from = from;
         std::byte* part_to = to;
+        report(work.ahead, (band_end - band) * columns * cell);
         for (block_steps down{band_end - first, block::windows};;) {
           block vectors;
           vectors.load_windows(part_from, work.from.pitch, windows);
           vectors.transpose();
-          vectors.store_rows(part_to, work.to.pitch, rows, columns);
-          const std::ptrdiff_t i = Isa::width == cache_line ? 0 : down.next();
+          if (streams) {
+            vectors.stream_rows(part_to, work.to.pitch, rows);
+          } else {
+            vectors.store_rows(part_to, work.to.pitch, rows, columns);
+          }
+          const std::ptrdiff_t i = down.next();
           if (i == 0) break;
           part_from += i * work.from.pitch;
           part_to += i * cell;
@@ -228,22 +220,18 @@ struct transpose_rows {
 
  private:
   template <class Isa>
-  HAFT_DETAIL_INLINE static void move_even_band(const tile& work, const std::byte* from, std::byte* to,
-                                                bool streams) noexcept {
+  HAFT_DETAIL_INLINE static void move_even_band(const tile& work, const std::byte* from, std::byte* to) noexcept {
     using block = vector_block<Isa, Ways>;
     for (block_steps across{work.to.count, block::ways};;) {
       const std::byte* part_from = from;
+      report(work.ahead, block::ways * cache_line);
       HAFT_DETAIL_UNROLL(4)
       for (std::ptrdiff_t part = 0; part < cache_line; part += std::ptrdiff_t{Isa::width}) {
         step(part_from, part == 0 ? 0 : block::windows * work.from.pitch);
         block vectors;
         vectors.load_windows(part_from, work.from.pitch, nullptr);
         vectors.transpose();
-        if (streams) [[unlikely]] {
-          vectors.stream_rows(to + part, work.to.pitch);
-        } else {
-          vectors.store_rows(to + part, work.to.pitch, nullptr, block::ways);
-        }
+        vectors.store_rows(to + part, work.to.pitch, nullptr, block::ways);
       }
       const std::ptrdiff_t j = across.next();
       if (j == 0) return;
@@ -269,7 +257,9 @@ struct split_strip {
     const std::ptrdiff_t from_pitch = work.from.pitch;
     const std::ptrdiff_t to_pitch = work.to.pitch;
     const std::ptrdiff_t cell = work.cell;
+    look_ahead* const ahead = work.ahead;
     for (block_steps down{work.from.count, layout.rows * block::windows};;) {
+      report(ahead, layout.rows * block::windows * layout.cells * cell);
       block vectors;
       vectors.load_windows(from, layout.rows * from_pitch, nullptr);
       vectors.shuffle(layout.picks);
@@ -314,7 +304,9 @@ struct merge_strip {
       load(in_registers, listed);
       listed = in_registers;
     }
+    look_ahead* const ahead = work.ahead;
     for (block_steps across{work.to.count, layout.rows * block::windows};;) {
+      report(ahead, layout.rows * block::windows * layout.cells * cell);
       block vectors;
       vectors.load_rows(from, listed);
       vectors.transpose();

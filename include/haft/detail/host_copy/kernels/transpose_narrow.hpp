@@ -34,6 +34,7 @@ struct transpose_halves {
       for (std::ptrdiff_t layer = 0; layer < work.layers; ++layer) {
         const std::byte* from = work.source + (layer * work.from.layer) + (j * cell);
         std::byte* to = work.destination + (layer * work.to.layer);
+        report(work.ahead, work.from.count * half_lane);
         for (std::ptrdiff_t i = 0; i < work.from.count; i = next_block(i, ways, work.from.count)) {
           move_square(from + (i * work.from.pitch), work.from.pitch,
                       work.from.offsets != nullptr ? work.from.offsets + i : nullptr, to + (i * cell), rows);
@@ -101,6 +102,7 @@ struct transpose_triples {
     const lane_picks close{0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0};
     for (std::ptrdiff_t j = 0; j < work.to.count; j = next_block(j, ways, work.to.count)) {
       const std::ptrdiff_t* rows = work.to.offsets != nullptr ? work.to.offsets + j : nullptr;
+      report(work.ahead, work.from.count * ways * 3);
       for (std::ptrdiff_t i = 0; i < work.from.count; i = next_block(i, ways, work.from.count)) {
         vector_block<Isa, ways> vectors;
         vectors.load_windows(source + (i * work.from.pitch) + (3 * j), work.from.pitch,

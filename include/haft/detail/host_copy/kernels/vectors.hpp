@@ -141,8 +141,12 @@ struct portable {
   /// Whether `shuffle` is worth using, and whether `stream` is more than a store.
   static constexpr bool shuffles = false;
   static constexpr bool streams = false;
-  /// Whether there are `round_for_unsigned` and `store_bytes`, which shorten the way to narrow integers.
+  /// Whether there are `round_for_unsigned`, `all_below` and `store_bytes`, which shorten the way to narrow integers.
   static constexpr bool packs = false;
+  /// Whether there are `load_masked`, `permute_pair` and `store_masked`, for vectors of 64 bytes.
+  static constexpr bool masks = false;
+  /// Whether `load_f16` and `store_f16` are instructions.
+  static constexpr bool converts_f16 = false;
 
   using vector = bits<Width>;
   using floats = vec<float, Width / 4>;

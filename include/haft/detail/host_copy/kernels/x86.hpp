@@ -18,7 +18,7 @@ namespace haft::detail::engine {
 
 #define HAFT_SSSE3 [[gnu::target("ssse3")]]
 #define HAFT_AVX2 [[gnu::target("avx2,f16c")]]
-#define HAFT_AVX512 [[gnu::target("avx512f,avx512bw,avx512vl,avx512dq")]]
+#define HAFT_AVX512 [[gnu::target("avx512f,avx512bw,avx512vl,avx512dq,avx512vbmi")]]
 
 /// `output = instruction(input)`, in either dialect of assembly.
 #define HAFT_UNARY(instruction, output, input) asm(instruction " {%1, %0|%0, %1}" : "=v"(output) : "v"(input))
@@ -151,6 +151,7 @@ struct ssse3 : sse2 {
   if constexpr (std::is_same_v<Narrow, std::int16_t>) HAFT_UNARY("vpmovsxwd", wide, narrow)
 
 struct avx2 : portable<32> {
+  static constexpr bool converts_f16 = true;
   static constexpr bool packs = true;
   static constexpr bool shuffles = true;
   static constexpr bool streams = true;
@@ -235,6 +236,10 @@ struct avx2 : portable<32> {
     HAFT_UNARY("vcvtps2dq", whole, capped);
   }
 
+  HAFT_AVX2 static bool all_below(const vec<std::uint32_t, 8>& values, std::uint32_t limit) noexcept {
+    return __builtin_ia32_movmskps256(floats(values >= limit)) == 0;
+  }
+
   /// Stores four vectors as bytes, saturating.
   template <bool Signed>
   HAFT_AVX2 static void store_bytes(std::byte* to, const integers* four) noexcept {
@@ -264,6 +269,9 @@ struct avx2 : portable<32> {
 };
 
 struct avx512 : portable<64> {
+  static constexpr bool converts_f16 = true;
+  static constexpr bool masks = true;
+  static constexpr bool packs = true;
   static constexpr bool shuffles = true;
   static constexpr bool streams = true;
 
@@ -311,6 +319,21 @@ struct avx512 : portable<64> {
     HAFT_BINARY("vpshufb", bytes, bytes, picks);
   }
 
+  /// Reads only the bytes whose bits are set. The others become zero.
+  HAFT_AVX512 static void load_masked(vector& bytes, const std::byte* from, std::uint64_t mask) noexcept {
+    bytes = vector(__builtin_ia32_loaddquqi512_mask(reinterpret_cast<const masked_bytes*>(from), chars{}, mask));
+  }
+
+  /// Byte k becomes byte `picks[k]` of the two vectors in a row.
+  HAFT_AVX512 static void permute_pair(vector& bytes, const vector& second, const vector& picks) noexcept {
+    asm("vpermt2b {%1, %2, %0|%0, %2, %1}" : "+v"(bytes) : "v"(second), "v"(picks));
+  }
+
+  /// Writes only the bytes whose bits are set.
+  HAFT_AVX512 static void store_masked(std::byte* to, const vector& bytes, std::uint64_t mask) noexcept {
+    __builtin_ia32_storedquqi512_mask(reinterpret_cast<masked_bytes*>(to), chars(bytes), mask);
+  }
+
   HAFT_AVX512 static void multiply_pairs(integers& sums, const vector& pairs, const vector& weights) noexcept {
     HAFT_BINARY("vpmaddwd", sums, pairs, weights);
   }
@@ -354,6 +377,39 @@ struct avx512 : portable<64> {
     asm("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=v"(halves) : "v"(values));
     store(to, halves);
   }
+
+  HAFT_AVX512 static void round_for_unsigned(integers& whole, const floats& values) noexcept {
+    floats cap;
+    broadcast(cap, 0x1p16F);
+    floats capped;
+    HAFT_BINARY("vminps", capped, cap, values);
+    HAFT_UNARY("vcvtps2dq", whole, capped);
+  }
+
+  HAFT_AVX512 static bool all_below(const vec<std::uint32_t, 16>& values, std::uint32_t limit) noexcept {
+    constexpr int not_less = 5;
+    return __builtin_ia32_ucmpd512_mask(integers(values), integers(limit + vec<std::uint32_t, 16>{}), not_less,
+                                        0xffff) == 0;
+  }
+
+  template <bool Signed>
+  HAFT_AVX512 static void store_bytes(std::byte* to, const integers* four) noexcept {
+    integers low;
+    integers high;
+    HAFT_BINARY("vpackssdw", low, four[0], four[1]);
+    HAFT_BINARY("vpackssdw", high, four[2], four[3]);
+    if constexpr (Signed) HAFT_BINARY("vpacksswb", low, low, high);
+    if constexpr (!Signed) HAFT_BINARY("vpackuswb", low, low, high);
+    store(to, integers{__builtin_shufflevector(low, low, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15)});
+  }
+
+ private:
+  using chars = vec<char, 64>;
+#if defined(__clang__)
+  using masked_bytes = chars;
+#else
+  using masked_bytes = char;
+#endif
 };
 
 #undef HAFT_WIDEN

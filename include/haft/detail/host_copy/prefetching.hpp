@@ -1,0 +1,57 @@
+// Decides which sides of a copy are prefetched and how far ahead, and describes their tiles to `look_ahead`.
+#pragma once
+
+#include <haft/detail/host_copy/kernels/look_ahead.hpp>
+#include <haft/detail/host_copy/schedule.hpp>
+#include <haft/detail/host_copy/tile_method.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace haft::detail::engine {
+
+/// Starts `lines` on the tile at `first`, which has so many steps of each of its three loops.
+[[gnu::noinline]] inline void aim_at(line_walk& lines, const schedule::footprint& of, const std::byte* first,
+                                     const std::array<std::ptrdiff_t, 3>& steps) noexcept {
+  lines.start(first, of.cell);
+  for (std::size_t k = 0; k < of.rank; ++k) {
+    const schedule::tile_axis& axis = of.axes[k];
+    lines.add(axis.cut < steps.size() ? steps[axis.cut] : axis.extent, axis.step);
+  }
+}
+
+[[gnu::cold, gnu::noinline]] inline void trace_footprint(schedule::footprint& made, const tile_loops& loops,
+                                                         std::ptrdiff_t position::* side,
+                                                         std::ptrdiff_t cell) noexcept {
+  made.rank = 0;
+  made.cell = cell;
+  const std::array cut_loops{&loops.down.last(), &loops.across.last(), &loops.layers.last()};
+  for (std::size_t k = 0; k < loops.rank(); ++k) {
+    if (loops.is_free(k)) continue;
+    schedule::tile_axis next{loops[k].step.*side, loops[k].extent, 0};
+    while (next.cut < cut_loops.size() && cut_loops[next.cut] != &loops[k]) ++next.cut;
+    std::size_t at = made.rank++;
+    for (; at > 0 && magnitude(made.axes[at - 1].step) > magnitude(next.step); --at) made.axes[at] = made.axes[at - 1];
+    made.axes[at] = next;
+  }
+}
+
+/// For a copy of `count` elements. The tile's loops are still the schedule's first three.
+[[gnu::cold]] inline void plan_prefetching(schedule& made, const cell_copy& copy, std::int64_t count) noexcept {
+  const std::int64_t bytes = count * std::max(copy.traits.source_size, copy.traits.destination_size);
+  if (bytes < schedule::distant_bytes) return;
+  trace_footprint(made.read, copy.loops, &position::source, copy.cell);
+  trace_footprint(made.written, copy.loops, &position::destination, copy.destination_cell());
+  for (schedule::footprint* side : {&made.read, &made.written}) {
+    line_walk lines;
+    aim_at(lines, *side, nullptr, {made.loops[0].chunk, made.loops[1].chunk, made.loops[2].chunk});
+    if (lines.is_regular() && bytes < streaming_bytes) *side = {};
+  }
+  if (made.read.cell == 0 && made.written.cell == 0) return;
+  const std::ptrdiff_t cells = made.from.rows.count * made.to.rows.count * made.loops[2].chunk;
+  made.lookahead = std::clamp<std::ptrdiff_t>(8192 / made.cell / cells, 1, 16);
+}
+
+}  // namespace haft::detail::engine

@@ -96,6 +96,23 @@ need_image_peers() {
   need_conda "$image_peers" include/opencv5 'py-opencv>=5' pillow ffmpeg
 }
 
+# need_peers: the same, and sets `peers_path` to a folder with files for pkg-config, for the newest OpenCV, libswscale,
+# oneDNN and Eigen. They need the newer libstdc++ beside them, which is found at run time.
+need_peers() {
+  local more=$PWD/build-copy-peers
+  need_image_peers && need_conda "$more" include/eigen3 'onednn>=3' 'eigen>=5' || return
+  peers_path=$more/described
+  mkdir -p "$peers_path"
+  describe() {
+    printf 'Name: %s\nDescription: %s\nVersion: 5\nCflags: -I%s\nLibs: -L%s %s -Wl,--allow-shlib-undefined\n' \
+      "$1" "$1" "$2/$3" "$2/lib" "$4" >"$peers_path/$1.pc"
+  }
+  describe opencv5 "$image_peers" include/opencv5 '-lopencv_dnn -lopencv_imgproc -lopencv_core'
+  describe libswscale "$image_peers" include -lswscale
+  describe dnnl "$more" include -ldnnl
+  describe eigen3 "$more" include/eigen3 ''
+}
+
 # need_onnx_runtime: sets `onnx_runtime` to the Meson option that finds ONNX Runtime, whose package has no file for
 # pkg-config. It needs the newer libstdc++ beside it, which is found at run time.
 need_onnx_runtime() {

@@ -1,18 +1,13 @@
 copy_bench_sources = ['copy_bench.cpp', 'small_bench.cpp', 'workloads.cpp']
-copy_bench_deps = [haft_dep, benchmark_dep]
+copy_bench_deps = [haft_dep, benchmark_dep, threads_dep]
 
 bench_compiler = meson.get_compiler('cpp')
 copy_peers = {
   'onednn': dependency('dnnl', version: '>=3', method: 'pkg-config', include_type: 'system', required: false),
   'eigen': dependency('eigen3', method: 'pkg-config', include_type: 'system', required: false),
   'armnn': bench_compiler.find_library('armnn', has_headers: ['armnnUtils/Transpose.hpp'], required: false),
+  'opencv': dependency('opencv5', method: 'pkg-config', include_type: 'system', required: false),
 }
-# OpenCV's core module comes without a pkg-config file unless all of OpenCV is installed.
-opencv_core = bench_compiler.find_library('opencv_core', required: false)
-opencv_headers = ['-isystem', '/usr/include/opencv4']
-if opencv_core.found() and bench_compiler.has_header('opencv2/core.hpp', args: opencv_headers)
-  copy_peers += {'opencv': declare_dependency(dependencies: opencv_core, compile_args: opencv_headers)}
-endif
 foreach name, peer : copy_peers
   if peer.found()
     copy_bench_sources += 'peer_' + name + '.cpp'

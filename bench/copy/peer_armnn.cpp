@@ -7,7 +7,7 @@ namespace haft::bench {
 namespace {
 
 copier prepare(const permutation& wanted) {
-  if (wanted.elements == permutation::types::u8_to_f32) return {};
+  if (wanted.elements != permutation::types::f32 && wanted.elements != permutation::types::u8) return {};
   const std::vector<unsigned> extents(wanted.extents.begin(), wanted.extents.end());
   const std::vector<unsigned> order(wanted.order.begin(), wanted.order.end());
   const auto rank = static_cast<unsigned>(order.size());

@@ -6,6 +6,7 @@ namespace haft::bench {
 namespace {
 
 copier prepare(const permutation& wanted) {
+  if (wanted.elements == permutation::types::bgr_to_normalised) return {};  // a reorder has no bias
   using type = dnnl::memory::data_type;
   const layout_pair layouts = layout_pair::permuted(wanted.extents, wanted.order);
   const dnnl::engine cpu{dnnl::engine::kind::cpu, 0};

@@ -22,8 +22,22 @@ copier split(int pixels, int channels, int read, int written) {
   };
 }
 
+/// The source's address is that of the first pixel's red, which is its last byte.
+copier normalise(int pixels) {
+  return [=, kept = std::array<cv::Mat, 3>{}](const std::byte* source, std::byte* destination) mutable {
+    const cv::Mat planes = wrap(3, pixels, CV_32F, destination);
+    cv::split(wrap(1, pixels, CV_8UC3, source - 2), kept.data());
+    for (std::size_t k = 0; k < 3; ++k) {
+      kept[2 - k].convertTo(planes.row(static_cast<int>(k)), CV_32F, image_scale[k], image_bias[k]);
+    }
+  };
+}
+
 copier prepare(const permutation& wanted) {
   cv::setNumThreads(1);
+  if (wanted.elements == permutation::types::bgr_to_normalised) {
+    return normalise(static_cast<int>(wanted.extents[0] * wanted.extents[1]));
+  }
   const int read = wanted.elements == permutation::types::f32 ? CV_32F : CV_8U;
   const int written = wanted.elements == permutation::types::u8 ? CV_8U : CV_32F;
   const layout_pair layouts = layout_pair::permuted(wanted.extents, wanted.order);

@@ -1,4 +1,4 @@
-"""Turns the JSON of copy_bench into Markdown tables, and with --docs writes them into a page between its markers."""
+"""Turns the JSON of copy_bench into Markdown tables, and with --docs writes them into two pages between their markers."""
 
 import argparse
 import json
@@ -14,7 +14,20 @@ from statistics import geometric_mean
 import chart
 
 HERE = Path(__file__).parent
-IN_CACHE = "u8 1x96x80x80"  # the headline row whose limit is 3.0
+SUMMARY = HERE.parents[1] / "docs" / "performance.md"
+SPLIT = "haft in 16 tasks"
+THREADS = "haft on all threads"
+# Copies that have a limit of their own, by group and a part of their name.
+SHAPE_LIMITS = [
+    ("awkward", "RGB into RGBA", 3.05),
+    ("awkward", "into every second column", 6),
+    ("awkward", "turned a quarter", 1.9),
+    *(("awkward", f"{side}x{side}, transposed", 1.8) for side in (4096, 2048, 1024)),
+    ("conversions", "quantized by filter", 4.3),
+    ("conversions", "scaled into pixels", 1.8),
+    ("conversions", "u8 to f16", 1.8),
+    ("conversions", "f32 to i8, quantized", 1.8),
+]
 
 
 def read(path):
@@ -62,14 +75,16 @@ def headline(rows):
     return columns({**rows, "Geometric mean": means}, [*names, "memcpy GB/s"])
 
 
+def own_columns(rows):
+    return columns(rows, [name for name in sorted(names_in(rows)) if name != SPLIT])
+
+
 def sweep(rows):
     ordered = sorted(rows.items(), key=lambda item: -item[1]["haft"])
-    ratios = [row["haft"] for _, row in ordered]
-    summary = (
-        f"{len(ratios)} copies: geometric mean {geometric_mean(ratios):.2f}, median {ratios[len(ratios) // 2]:.2f}, "
-        f"best {ratios[-1]:.2f}. The worst five:"
-    )
-    return summary + "\n\n" + columns(dict(ordered[:5]), ["haft", "memcpy GB/s"])
+    means = [f"{geometric_mean(row[name] for row in rows.values()):.2f} for {name}"
+             for name in names_in(rows) if name == "haft" or name.startswith("haft at")]
+    summary = f"The geometric mean of {len(rows)} copies is {' and '.join(means)}. These are the worst five:"
+    return summary + "\n\n" + own_columns(dict(ordered[:5]))
 
 
 def compile_seconds(compiler, element, source, *more):
@@ -94,71 +109,103 @@ def compile_times():
     return rows
 
 
-def targets(groups):
+class Targets:
     """Each target whose rows were run, with its worst row."""
-    found = []
 
-    def hold(target, limit, values):
+    def __init__(self, groups):
+        self.groups = groups
+        self.found = []
+
+    def of(self, group, counter="haft", part=""):
+        return {case: row[counter] for case, row in self.groups.get(group, {}).items() if part in case}
+
+    def split_costs(self, *groups):
+        return {case: row[SPLIT] / row["haft"] for group in groups for case, row in self.groups.get(group, {}).items()}
+
+    def hold(self, target, limit, values):
         if values:
             case, value = max(values.items(), key=lambda item: item[1])
-            verdict = "met" if value <= limit else f"missed by {value / limit - 1:.0%}"
-            found.append([target, case, verdict, f"{limit:g}", value])
+            verdict = "met" if round(value, 2) <= limit else f"missed by {value / limit - 1:.0%}"
+            self.found.append([target, case, verdict, f"{limit:g}", value])
 
-    def of(group, counter="haft", wanted=lambda case: True):
-        return {case: row[counter] for case, row in groups.get(group, {}).items() if wanted(case)}
+    def hold_both(self, target, mean_limit, worst_limit, values):
+        if values:
+            self.hold(f"{target}, geometric mean", mean_limit, {"": geometric_mean(values.values())})
+            self.hold(f"{target}, worst", worst_limit, values)
 
-    def mean(values):
-        return {"": geometric_mean(values.values())} if values else {}
+    def table(self):
+        return table(["Target", "Worst case", "Verdict", "Limit", "Measured"], self.found, words=3)
 
-    rows = groups.get("headline", {})
-    peers = peers_in(rows)
-    best = {case: min((row[peer] for peer in peers if peer in row), default=None) for case, row in rows.items()}
-    hold("Headline copies, geometric mean", 1.5, mean(of("headline")))
-    hold("Each headline copy", 2.2, of("headline", wanted=lambda case: IN_CACHE not in case))
-    hold("The one that fits in the cache", 3, of("headline", wanted=lambda case: IN_CACHE in case))
-    hold("Each over its best peer", 1.1, {case: rows[case]["haft"] / peer for case, peer in best.items() if peer})
-    hold("Normalising a 1080p frame", 1.5, of("preprocessing", wanted=lambda case: "1080x1920" in case))
-    hold("Random sweep, geometric mean", 2, mean(of("sweep")))
-    for element in ["u8", "u16", "f32", "f64"]:
-        hold(f"Small {element} permute, ns", 300, of("small", "ns copy", lambda case: case.startswith(element)))
-    hold("Indexing over a raw pointer", 1.03, of("indexing"))
-    hold("Compile time over Eigen's", 1.5, of("compiling", "ratio"))
-    hold("The same with separate compilation", 0.75, of("compiling", "separate, ratio", lambda case: case.startswith("g++")))
-    return table(["Target", "Worst case", "Verdict", "Limit", "Measured"], found, words=3)
+
+def over_best_peer(rows):
+    best = {case: min((row[peer] for peer in peers_in(rows) if peer in row), default=None) for case, row in rows.items()}
+    return {case: rows[case]["haft"] / peer for case, peer in best.items() if peer}
+
+
+def targets(groups):
+    held = Targets(groups)
+    held.hold_both("Nine common copies", 1.15, 2.2, held.of("headline"))
+    held.hold("Each of them over its best peer", 1.1, over_best_peer(groups.get("headline", {})))
+    held.hold("Normalising, over the best peer", 0.8, over_best_peer(groups.get("normalising", {})))
+    held.hold_both("Random copies", 1.3, 3, held.of("sweep"))
+    for group, part, limit in SHAPE_LIMITS:
+        held.hold("A shape that tends to be slow", limit, held.of(group, part=part))
+    others = held.split_costs("headline", "normalising", "preprocessing", "conversions", "awkward", "sweep")
+    held.hold_both("16 tasks in turn over one", 1.1, 1.4, others)
+    held.hold("A small permute, ns", 300, held.of("small", "ns copy"))
+    held.hold("Indexing over a raw pointer", 1.03, held.of("indexing"))
+    held.hold("Compile time over Eigen's", 1.5, held.of("compiling", "ratio"))
+    held.hold("The same with separate compilation", 0.75, {case: row["separate, ratio"] for case, row in groups.get("compiling", {}).items() if case.startswith("g++")})
+    return held.table()
+
+
+def transposition_targets(groups):
+    held = Targets(groups)
+    held.hold_both("On one thread", 1.3, 2.2, held.of("transpositions"))
+    held.hold_both("On all threads", 0.95, 2, held.of("transpositions", THREADS))
+    held.hold_both("16 tasks in turn over one", 1.1, 1.4, held.split_costs("transpositions"))
+    return held.table()
 
 
 def machine(context):
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     caches = ", ".join(f"L{c['level']} {c['size'] >> 10} KiB" for c in context["caches"] if c["type"] != "Instruction")
     return (
-        f"Measured on {model[1] if model else 'an unnamed processor'} ({context['num_cpus']} CPUs; {caches}) at vector "
-        f"level {context['vector level']}, with compiler version {context['compiler version']}."
+        f"Measured on {context.get('processor') or 'an unnamed processor'} ({context['num_cpus']} CPUs; {caches}) at "
+        f"vector level {context['vector level']}, with compiler version {context['compiler version']}."
     )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
-    parser.add_argument("--docs", type=Path, help="the page to update; its chart goes beside it")
+    parser.add_argument("--docs", action="store_true", help="update the sections whose rows were run")
+    parser.add_argument("--compile-times", action="store_true")
     arguments = parser.parse_args()
     context, groups = read(arguments.results)
-    if arguments.docs:
+    if arguments.compile_times:
         groups["compiling"] = compile_times()
 
-    sections = {"machine": machine(context)}
+    sections = {}
     for group, rows in groups.items():
-        layout = {"headline": headline, "sweep": sweep}.get(group, lambda rows: columns(rows, sorted(names_in(rows))))
-        sections[group] = layout(rows)
-    sections["targets"] = targets(groups)
+        sections[group] = {"headline": headline, "normalising": headline, "sweep": sweep}.get(group, own_columns)(rows)
+    # The transpositions are published for more than one machine.
+    if "transpositions" in groups:
+        where = f"on {context['num_cpus']} CPUs"
+        sections[f"transpositions {where}"] = sections.pop("transpositions")
+        sections[f"transposition targets {where}"] = machine(context) + "\n\n" + transposition_targets(groups)
+    if groups.keys() != {"transpositions"}:
+        sections["targets"] = machine(context) + "\n\n" + targets(groups)
     print("\n\n".join(f"## {name}\n\n{body}" for name, body in sections.items()))
 
-    if arguments.docs:
-        page = arguments.docs.read_text()
+    if not arguments.docs:
+        return
+    for path in (SUMMARY, HERE / "figures.md"):
+        page = path.read_text()
         for name, body in sections.items():
             page = re.sub(rf"(<!-- {name} -->\n).*?(<!-- end -->)", lambda m: f"{m[1]}{body}\n{m[2]}", page, flags=re.S)
-        arguments.docs.write_text(page)
-        rows = groups["headline"]
-        arguments.docs.with_suffix(".svg").write_text(chart.draw(rows, ["haft", *peers_in(rows)]))
+        path.write_text(page)
+    if rows := groups.get("headline"):
+        SUMMARY.with_suffix(".svg").write_text(chart.draw(rows, ["haft", *peers_in(rows)]))
 
 
 if __name__ == "__main__":

@@ -8,22 +8,23 @@
 
 namespace haft::bench {
 
-inline double thread_seconds() {
+inline double seconds_on(clockid_t clock) {
   timespec now{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  clock_gettime(clock, &now);
   return static_cast<double>(now.tv_sec) + (static_cast<double>(now.tv_nsec) * 1e-9);
 }
 
-/// Seconds for one call, from a millisecond of calls or more. Two calls before those warm the caches.
+/// Seconds for one call, from a millisecond of calls or more. Two calls before those warm the caches. Work on
+/// several threads needs the wall clock.
 template <class Work>
-double seconds_for(const Work& work) {
-  const double cold = thread_seconds();
+double seconds_for(const Work& work, clockid_t clock = CLOCK_THREAD_CPUTIME_ID) {
+  const double cold = seconds_on(clock);
   work();
-  if (thread_seconds() - cold < 0.02) work();
+  if (seconds_on(clock) - cold < 0.02) work();
   for (int calls = 1;; calls *= 2) {
-    const double start = thread_seconds();
+    const double start = seconds_on(clock);
     for (int call = 0; call < calls; ++call) work();
-    if (const double spent = thread_seconds() - start; spent >= 1e-3) return spent / calls;
+    if (const double spent = seconds_on(clock) - start; spent >= 1e-3) return spent / calls;
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <haft/detail/host_copy/host_copy.hpp>
 
+#include <cmath>
 #include <cstddef>
 #include <cstring>
 #include <functional>
@@ -28,7 +29,7 @@ struct workload {
   layout_pair layouts;
   std::size_t source_size;
   std::size_t destination_size;
-  std::function<copier(engine::vector_level)> with_haft;
+  std::function<copier(engine::vector_level, const executor&)> with_haft;
   /// Writes the value that the n-th element of the source's memory starts with.
   std::function<void(std::byte*, std::size_t)> initialise;
   /// Whether an element of the destination is what a plain loop makes of the source's.
@@ -43,11 +44,11 @@ struct workload {
 /// Lists in the conversion must outlive the workload. Each call does all that `haft::copy` does: checks, plan and run.
 template <class S, class D = S, class Conversion = detail::cast>
 workload make_workload(const std::string& name, const layout_pair& layouts, const Conversion& conversion = {}) {
-  const auto with_haft = [=](engine::vector_level level) -> copier {
+  const auto with_haft = [=](engine::vector_level level, const executor& threads) -> copier {
     return [=](const std::byte* source, std::byte* destination) {
       engine::copy_pointers(source, layouts.from(), destination, layouts.to(),
                             detail::erase_conversion<S, D>(conversion),
-                            engine::host_kernels_at<S, D, Conversion>(level), {})
+                            engine::host_kernels_at<S, D, Conversion>(level), threads)
           .value();
     };
   };
@@ -59,8 +60,12 @@ workload make_workload(const std::string& name, const layout_pair& layouts, cons
       return std::memcmp(from, to, sizeof(S)) == 0;
     } else {
       const std::size_t channel = test::channel_of(conversion, index);
-      return *reinterpret_cast<const D*>(to) ==
-             test::expected_element<S, D>(*reinterpret_cast<const S*>(from), conversion, channel);
+      const D found = *reinterpret_cast<const D*>(to);
+      const D expected = test::expected_element<S, D>(*reinterpret_cast<const S*>(from), conversion, channel);
+      // A peer may fuse the product and the sum.
+      if constexpr (std::same_as<D, float> && std::same_as<Conversion, affine>)
+        return std::abs(found - expected) < 1e-5F;
+      return found == expected;
     }
   };
   return {name, layouts, sizeof(S), sizeof(D), with_haft, initialise, is_right};
@@ -93,12 +98,23 @@ class operands {
   }
 
   void run(const copier& copy) { copy(source(), destination()); }
-  void run_memcpy() { std::memcpy(destination_.data(), source_.data(), work_.equivalent_bytes()); }
+
+  /// Each of the threads copies one stretch.
+  void run_memcpy(const executor& threads) {
+    const std::size_t bytes = work_.equivalent_bytes();
+    const std::size_t each = detail::align_up((bytes / threads.threads()) + 1, engine::cache_line);
+    threads.for_each(threads.threads(), [&](std::size_t nth) {
+      const std::size_t first = std::min(nth * each, bytes);
+      std::memcpy(destination_.data() + first, source_.data() + first, std::min(each, bytes - first));
+    });
+  }
 
   /// Runs a copy into memory that holds other values, and checks every element.
   bool gets_right(const copier& copy) {
-    std::memset(destination_.data(), 0xfd, room(work_.layouts.to(), work_.destination_size));
+    const std::span all(destination_.data(), room(work_.layouts.to(), work_.destination_size));
+    std::memset(all.data(), 0xfd, all.size());
     run(copy);
+    if (!checked_.empty() && std::memcmp(checked_.data(), all.data(), all.size()) == 0) return true;
     bool right = true;
     const std::byte* from = source();
     const std::byte* to = destination();
@@ -106,6 +122,7 @@ class operands {
       right = right &&
               work_.is_right(from + bytes(read, work_.source_size), to + bytes(written, work_.destination_size), index);
     });
+    if (right) checked_.assign(all.begin(), all.end());
     return right;
   }
 
@@ -125,6 +142,7 @@ class operands {
   const workload& work_;
   buffer source_;
   buffer destination_;
+  std::vector<std::byte> checked_;  // the last result that was right
 };
 
 }  // namespace haft::bench

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string>
 
+#include "../transpositions.hpp"
+
 namespace haft::bench {
 namespace {
 
@@ -12,9 +14,6 @@ using u8 = std::uint8_t;
 using i8 = std::int8_t;
 using test::dice;
 using test::packed_strides;
-
-constexpr std::array<float, 3> image_scale{1 / 58.395F, 1 / 57.12F, 1 / 57.375F};
-constexpr std::array<float, 3> image_bias{-123.675F / 58.395F, -116.28F / 57.12F, -103.53F / 57.375F};
 
 std::span<const float> scales(std::size_t count) {
   static const std::vector<float> all = [] {
@@ -92,7 +91,11 @@ layout_pair random_permutation(dice& random, double count) {
 }  // namespace
 
 workload permutation::to_workload() const {
-  const layout_pair layouts = permuted(extents, order);
+  layout_pair layouts = permuted(extents, order);
+  if (elements == types::bgr_to_normalised) {
+    layouts.source_strides[2] = -1;
+    return make_workload<u8, float>(name, layouts, affine{.axis = 2, .scale = image_scale, .bias = image_bias});
+  }
   if (elements == types::u8_to_f32) return make_workload<u8, float>(name, layouts);
   return elements == types::u8 ? make_workload<u8>(name, layouts) : make_workload<float>(name, layouts);
 }
@@ -112,13 +115,29 @@ std::vector<permutation> headline_permutations() {
           {"u8 to f32 1x1080x1920x3, NHWC to NCHW", u8_to_f32, {1, 1080, 1920, 3}, to_nchw}};
 }
 
+std::vector<permutation> normalising_permutations() {
+  const auto picture = [](std::int64_t height, std::int64_t width) {
+    return permutation{
+        detail::join(height, "x", width), permutation::types::bgr_to_normalised, {height, width, 3}, {2, 0, 1}};
+  };
+  return {picture(224, 224), picture(640, 640), picture(1080, 1920)};
+}
+
+std::vector<workload> transposition_workloads() {
+  std::vector<workload> all;
+  for (const auto& [extents, axes] : ::bench::transpositions()) {
+    const int64s order(axes.begin(), axes.end());
+    all.push_back(make_workload<float>(detail::join(extents, " by ", order), permuted(extents, order)));
+  }
+  return all;
+}
+
 std::vector<workload> preprocessing_workloads() {
   const auto normalise = [](const std::string& name, const int64s& extents, const int64s& strides) {
     return make_workload<u8, float>(name, to_planes(extents, strides),
                                     affine{.axis = 2, .scale = image_scale, .bias = image_bias});
   };
   return {normalise("RGB 1080x1920", {1080, 1920, 3}, {5760, 3, 1}),
-          normalise("BGR 1080x1920, channels reversed", {1080, 1920, 3}, {5760, 3, -1}),
           normalise("BGRA 1080x1920, reversed, alpha dropped", {1080, 1920, 3}, {7680, 4, -1}),
           normalise("RGB 1080x1920, cropped from 1200x2001", {1080, 1920, 3}, {6003, 3, 1}),
           normalise("RGB 1080x1920, mirrored", {1080, 1920, 3}, {5760, -3, 1}),

@@ -1,6 +1,7 @@
 // The copies that are timed.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "workload.hpp"
@@ -9,7 +10,7 @@ namespace haft::bench {
 
 /// A packed tensor whose axis `order[k]` becomes axis k of another: what every peer can do.
 struct permutation {
-  enum class types { f32, u8, u8_to_f32 };
+  enum class types { f32, u8, u8_to_f32, bgr_to_normalised };
 
   std::string name;
   types elements;
@@ -20,6 +21,14 @@ struct permutation {
 };
 
 std::vector<permutation> headline_permutations();
+
+/// Packed BGR pictures to RGB planes, with a scale and a bias for each plane.
+std::vector<permutation> normalising_permutations();
+inline constexpr std::array<float, 3> image_scale{1 / 58.395F, 1 / 57.12F, 1 / 57.375F};
+inline constexpr std::array<float, 3> image_bias{-123.675F / 58.395F, -116.28F / 57.12F, -103.53F / 57.375F};
+
+/// The 57 of TTC and HPTT.
+std::vector<workload> transposition_workloads();
 
 /// Camera frames made into planar, normalised floats.
 std::vector<workload> preprocessing_workloads();

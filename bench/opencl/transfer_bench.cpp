@@ -2,7 +2,7 @@
 //
 // Copies across the bus, and small ones within the device, each beside the raw OpenCL call that moves the same bytes.
 // The two take turns, and a row's ratio is that of their medians. HAFT_TEST_DEVICE picks the device by name.
-#include "thread_pool.hpp"
+#include "../thread_pool.hpp"
 
 #include <haft/opencl/opencl.hpp>
 

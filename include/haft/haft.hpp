@@ -9,6 +9,7 @@
 #include <haft/copy/copy_plan.hpp>
 #include <haft/copy/explain.hpp>
 #include <haft/copy/fill.hpp>
+#include <haft/copy/grow.hpp>
 #include <haft/copy/port.hpp>
 #include <haft/core/counting_allocator.hpp>
 #include <haft/layout/axis_order.hpp>

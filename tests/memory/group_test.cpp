@@ -128,7 +128,7 @@ TEST_CASE("a declaration that is wrong or late is refused, and changes nothing")
 
   CHECK(succeeds(one.group.acquire()));
   CHECK(fails(one.group.acquire(), errc::invalid_state, {"acquired already"}));
-  CHECK(fails(one.group.add<float>(dense<1>{}, lifetime{0, 1}), errc::invalid_state, {"planned already"}));
+  CHECK(fails(one.group.add<float>(dense<1>{}, lifetime{0, 1}), errc::invalid_state, {"acquired already"}));
   CHECK(fails(one.group.pin(one.a), errc::invalid_state));
   CHECK(fails(one.group.plan({.capacity = 2047}), errc::invalid_state, {"2048"}));
   CHECK(fails(chain({.alignment = 64}).group.use_plan({}), errc::invalid_argument));

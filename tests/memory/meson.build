@@ -1,3 +1,3 @@
 subdir('planner')
 
-host_runs += {'name': 'group', 'suite': 'memory', 'files': files('group_test.cpp')}
+host_runs += {'name': 'group', 'suite': 'memory', 'files': files('group_test.cpp', 'replan_test.cpp')}

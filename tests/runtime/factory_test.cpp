@@ -139,7 +139,7 @@ TEST_CASE("a factory aligns and pads its tensors, pooled or not") {
   CHECK_FALSE(cpu.unallocated(f32_info({3}))->has_memory());
   CHECK(fails(cpu.allocate(f32_info({dynamic})), errc::invalid_state));
 
-  CHECK(fails(cpu.pooled(f32_info({1})), errc::invalid_state, {"planned already"}));
+  CHECK(fails(cpu.pooled(f32_info({1})), errc::invalid_state, {"acquired already"}));
   CHECK(succeeds(cpu.with_new_group().pooled(f32_info({1}))));
 }
 

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <haft/core/result.hpp>
+#include <haft/detail/planner/families.hpp>
 #include <haft/memory/plan_types.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace haft {
@@ -26,9 +28,9 @@ class lifetime_book {
  public:
   std::size_t size() const noexcept { return entries_.size(); }
 
-  result<void> add(std::size_t bytes, std::size_t alignment, std::optional<lifetime> steps) {
+  result<void> add(std::size_t bytes, std::size_t alignment, std::size_t tail_slack, std::optional<lifetime> steps) {
     if (steps) HAFT_TRY(check_steps(size(), *steps));
-    entries_.push_back({bytes, alignment});
+    entries_.push_back({bytes, alignment, tail_slack});
     return steps ? extend(size() - 1, *steps) : result<void>{};
   }
 
@@ -69,6 +71,26 @@ class lifetime_book {
 
   void pin(std::size_t index) noexcept { entries_[index].pinned = true; }
 
+  /// Gives whether that is a change. Parts are checked later, since a tensor and its parts are resized one by one.
+  bool set_bytes(std::size_t index, std::size_t bytes) noexcept {
+    return std::exchange(entries_[index].bytes, bytes) != bytes;
+  }
+
+  result<void> put_inside(std::size_t part, inside place) {
+    // Only a tensor that has parts can be further out than another, which spares a long chain the walk.
+    for (std::optional<inside> outer = place; outer; outer = entries_[outer->buffer].place) {
+      if (outer->buffer == part) {
+        return fail(errc::invalid_argument, "tensor ", part, " would lie inside itself, in a cycle through tensor ",
+                    place.buffer);
+      }
+      if (!entries_[part].has_parts) break;
+    }
+    HAFT_TRY(check_part(part, place));
+    entries_[part].place = place;
+    entries_[place.buffer].has_parts = true;
+    return {};
+  }
+
   /// A pinned tensor lives from the first step of any to the last, and one that was not ended, to the last.
   result<std::vector<buffer_request>> requests() const {
     entry whole;
@@ -83,8 +105,10 @@ class lifetime_book {
         return fail(errc::invalid_state, "tensor ", list.size(),
                     " has no lifetime; give it one with add, used_at, used_during, start or pin");
       }
+      if (one.place) HAFT_TRY(check_part(list.size(), *one.place));
       const lifetime steps = one.pinned ? all : *one.steps;
-      list.push_back({steps.begin, one.mark == marks::started ? all.end : steps.end, one.bytes, one.alignment});
+      list.push_back(
+          {steps.begin, one.mark == marks::started ? all.end : steps.end, one.bytes, one.alignment, one.place});
     }
     return list;
   }
@@ -96,9 +120,12 @@ class lifetime_book {
   struct entry {
     std::size_t bytes = 0;
     std::size_t alignment = 1;
+    std::size_t tail_slack = 0;  // which `bytes` has
     std::optional<lifetime> steps{};
+    std::optional<inside> place{};
     marks mark = marks::none;
     bool pinned = false;
+    bool has_parts = false;
 
     void cover(lifetime more) noexcept {
       steps = steps ? lifetime{std::min(steps->begin, more.begin), std::max(steps->end, more.end)} : more;
@@ -114,6 +141,20 @@ class lifetime_book {
     if (steps.begin < steps.end) return {};
     return fail(errc::invalid_argument, "the lifetime [", steps.begin, ", ", steps.end, ") of tensor ", index,
                 " is empty; its end is the first step after it");
+  }
+
+  result<void> check_part(std::size_t index, inside place) const {
+    const entry& part = entries_[index];
+    const entry& whole = entries_[place.buffer];
+    HAFT_TRY(planner::check_within("tensor", index, part.bytes, place, whole.bytes));
+    HAFT_TRY(planner::check_part_aligned("tensor", index, part.alignment, place));
+    // A kernel may write to the slack, so that must be the whole's slack, and the elements must not be.
+    if (part.bytes == 0) return {};
+    const std::size_t end = place.offset + part.bytes - part.tail_slack;
+    const std::size_t end_of_whole = whole.bytes - whole.tail_slack;
+    if (end == end_of_whole || (end < end_of_whole && part.tail_slack == 0)) return {};
+    return fail(errc::out_of_range, "tensor ", index, " would end at byte ", end, " of tensor ", place.buffer,
+                ", which ends at ", end_of_whole, ", so the tail slack of one would lie over elements of the other");
   }
 
   std::vector<entry> entries_;

@@ -1,6 +1,7 @@
 // A memory group on any device, of tensors whose types are values.
 #pragma once
 
+#include <haft/detail/erased/erased_group.hpp>
 #include <haft/memory/group.hpp>
 #include <haft/runtime/views.hpp>
 
@@ -10,98 +11,6 @@
 
 namespace haft {
 namespace detail {
-
-/// The declarations that a group takes about a tensor.
-enum class declaration { used_during, used_now, start, end, pin };
-
-class erased_group {
- public:
-  erased_group() = default;
-  erased_group(const erased_group&) = delete;
-  erased_group& operator=(const erased_group&) = delete;
-  virtual ~erased_group() = default;
-
-  virtual result<any_holder> add(const footprint& needs, std::optional<lifetime> steps, const pooled_options&) = 0;
-  virtual result<void> declare(const any_holder& which, declaration what, lifetime steps) = 0;
-  virtual result<std::size_t> index_of(const any_holder& which) const = 0;
-  virtual result<std::vector<buffer_request>> requests() const = 0;
-  virtual result<arena_plan> plan(const plan_options& options) = 0;
-  virtual result<void> use_plan(const arena_plan& given) = 0;
-  /// `arena` is null, or bytes in a row.
-  virtual result<void> acquire(const any_tensor* arena) = 0;
-  virtual result<void> release() = 0;
-  virtual result<void> can_release() const = 0;
-  virtual bool is_acquired() const noexcept = 0;
-  // As in `pool`.
-  virtual result<void> prepare() = 0;
-  virtual void commit() = 0;
-  virtual void abandon() noexcept = 0;
-  virtual result<void> pause() = 0;
-  virtual void resume() = 0;
-  virtual void withdraw() = 0;
-};
-
-/// To the typed group, every tensor is a row of bytes.
-template <class Device>
-class group_on final : public erased_group {
- public:
-  explicit group_on(memory_group<Device>&& group) noexcept : group_(std::move(group)) {}
-
-  result<any_holder> add(const footprint& needs, std::optional<lifetime> steps,
-                         const pooled_options& options) override {
-    auto made = group_.template add<std::uint8_t>(dense_nd<1>{needs.allocation}, steps, options);
-    HAFT_TRY(made);
-    return any_holder{std::move(handles::holder(*made).block), needs.origin, storage_kind::pooled};
-  }
-
-  result<void> declare(const any_holder& which, declaration what, lifetime steps) override {
-    const row<pooled> root = root_of(which);
-    if (what == declaration::used_during) return group_.used_during(root, steps);
-    if (what == declaration::used_now) return group_.used_now(root);
-    if (what == declaration::pin) return group_.pin(root);
-    return what == declaration::start ? group_.start(root) : group_.end(root);
-  }
-
-  result<void> acquire(const any_tensor* arena) override {
-    if (arena == nullptr) return group_.acquire();
-    const auto take = [&](const auto& bytes) { return group_.acquire(bytes); };
-    if constexpr (Device::capabilities.borrows) {
-      if (arena->storage() == storage_kind::passthrough) return arena->as<row<passthrough>>().and_then(take);
-    }
-    return arena->as<row<sub_view>>().and_then(take);
-  }
-
-  result<std::size_t> index_of(const any_holder& which) const override { return group_.index_of(root_of(which)); }
-  result<std::vector<buffer_request>> requests() const override { return group_.requests(); }
-  result<arena_plan> plan(const plan_options& options) override { return group_.plan(options); }
-  result<void> use_plan(const arena_plan& given) override { return group_.use_plan(given); }
-  result<void> release() override { return group_.release(); }
-  result<void> can_release() const override { return group_.can_release(); }
-  bool is_acquired() const noexcept override { return group_.is_acquired(); }
-  result<void> prepare() override {
-    was_planned_ = group_.plan_.has_value();
-    return group_.prepare();
-  }
-  void commit() override { group_.pool_.commit(); }
-  void abandon() noexcept override {
-    group_.pool_.abandon();
-    if (!was_planned_) group_.plan_.reset();
-  }
-  result<void> pause() override { return group_.pool_.pause(); }
-  void resume() override { group_.pool_.resume(); }
-  void withdraw() override { group_.pool_.withdraw(); }
-
- private:
-  template <class Storage>
-  using row = tensor<std::uint8_t, dense_nd<1>, Storage, Device>;
-
-  static row<pooled> root_of(const any_holder& which) {
-    return handles::make<row<pooled>>(typed_holder<pooled, Device>(which), {});
-  }
-
-  memory_group<Device> group_;
-  bool was_planned_ = false;  // before `prepare`
-};
 
 class joint_acquire;
 class joint_release;
@@ -134,6 +43,42 @@ class any_group {
     return detail::any_handles::make(*table_, std::move(*holder), std::move(copied), true, std::move(tie));
   }
 
+  /// The element type stays. Other copies of the handle keep their info, as views do, and edges need `reconnect`.
+  result<void> resize(any_tensor& root, const tensor_info& next) const {
+    HAFT_TRY(check_root(root, "only the tensor that add() gave is resized"));
+    if (next.type() != root.type()) {
+      return detail::fail(errc::invalid_argument, "cannot resize ", root.info().to_string(), " to ", next.to_string(),
+                          "; for another element type add a tensor");
+    }
+    const auto needs = detail::infos::measure(next);
+    HAFT_TRY(needs);
+    tensor_info copied = next;  // first, since that may throw
+    detail::any_holder holder = detail::any_handles::holder(root);
+    HAFT_TRY_ASSIGN(holder.offset, group_->resize(holder, *detail::infos::measure(root.info()), *needs));
+    detail::any_handles::replace(root, std::move(holder), std::move(copied));
+    return {};
+  }
+  template <class T, class Layout, class Device>
+  result<void> resize(tensor<T, Layout, pooled, Device>& root, const std::type_identity_t<Layout>& next) const {
+    const auto info = tensor_info::of<T>(next);
+    HAFT_TRY(info);
+    any_tensor erased = as_root(root);
+    HAFT_TRY(resize(erased, *info));
+    return root.resize(next);
+  }
+
+  /// Either may be a typed root too.
+  template <class Part, class Whole>
+  result<void> put_inside(const Part& part, const Whole& whole, std::size_t offset = 0) const {
+    constexpr const char* rule =
+        "only tensors that add() gave lie inside each other; give the root, and an offset in bytes";
+    const any_tensor inner = as_root(part);
+    const any_tensor outer = as_root(whole);
+    HAFT_TRY(check_root(inner, rule));
+    HAFT_TRY(check_root(outer, rule));
+    return group_->put_inside(detail::any_handles::holder(inner), detail::any_handles::holder(outer), offset);
+  }
+
   result<void> used_during(const any_tensor& which, lifetime steps) const {
     return declare(which, detail::declaration::used_during, steps);
   }
@@ -159,7 +104,8 @@ class any_group {
     return group_->index_of(detail::any_handles::holder(which));
   }
   result<std::vector<buffer_request>> requests() const { return group_->requests(); }
-  result<arena_plan> plan(const plan_options& options = {}) const { return group_->plan(options); }
+  result<arena_plan> plan(const plan_options& options) const { return group_->plan(&options); }
+  result<arena_plan> plan() const { return group_->plan(nullptr); }
   result<void> use_plan(const arena_plan& given) const { return group_->use_plan(given); }
 
   result<void> acquire() const { return group_->acquire(nullptr); }
@@ -174,7 +120,7 @@ class any_group {
     HAFT_TRY(bytes);
     return group_->acquire(&*bytes);
   }
-  result<void> release() const { return group_->release(); }
+  result<void> release(const release_options& options = {}) const { return group_->release(options); }
   result<void> can_release() const { return group_->can_release(); }
   bool is_acquired() const noexcept { return group_->is_acquired(); }
 
@@ -201,12 +147,26 @@ class any_group {
     return group_->declare(detail::any_handles::holder(which), what, steps);
   }
 
-  result<void> declare_root(const any_tensor& root, detail::declaration what) const {
-    if (root.storage() != storage_kind::sub_view) return declare(root, what);
-    HAFT_TRY(check_member(root));
-    return detail::fail(errc::invalid_argument,
-                        "only the tensor that add() gave starts and ends; declare a use of a view with used_now");
+  result<void> check_root(const any_tensor& which, const char* rule) const {
+    HAFT_TRY(check_member(which));
+    if (which.storage() != storage_kind::sub_view) return {};
+    return detail::fail(errc::invalid_argument, rule);
   }
+
+  result<void> declare_root(const any_tensor& root, detail::declaration what) const {
+    HAFT_TRY(
+        check_root(root, "only the tensor that add() gave starts and ends; declare a use of a view with used_now"));
+    return declare(root, what);
+  }
+
+  /// A typed root would convert to a view.
+  template <class T, class Layout, class Device>
+  static any_tensor as_root(const tensor<T, Layout, pooled, Device>& root) {
+    const auto& holder = detail::handles::holder(root);
+    return detail::any_handles::make(detail::table_of<Device>, {holder.block, holder.offset, storage_kind::pooled},
+                                     *tensor_info::of<T>(root.layout()), !std::is_const_v<T>, {});
+  }
+  static any_tensor as_root(const any_tensor& given) { return given; }
 
   library library_;
   const detail::device_table* table_;

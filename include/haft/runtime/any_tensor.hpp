@@ -158,6 +158,7 @@ class any_tensor {
   }
 
   /// The element type stays. Copies of this handle keep their info, as views do, and edges need `reconnect`.
+  /// No byte moves; to lengthen an axis and keep each element's value, use `haft::grow`.
   result<void> resize(const tensor_info& next) {
     HAFT_TRY(check_storage(holder_.is_root(), "only a root resizes"));
     if (next.type() != type()) {

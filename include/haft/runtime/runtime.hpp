@@ -9,6 +9,7 @@
 #include <haft/runtime/copy.hpp>
 #include <haft/runtime/edge.hpp>
 #include <haft/runtime/factory.hpp>
+#include <haft/runtime/grow.hpp>
 #include <haft/runtime/make.hpp>
 #include <haft/runtime/registry.hpp>
 #include <haft/runtime/share.hpp>

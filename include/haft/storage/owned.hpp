@@ -1,6 +1,7 @@
 // The storage that allocates.
 #pragma once
 
+#include <haft/detail/base/out_of_memory.hpp>
 #include <haft/storage/sub_view.hpp>
 
 #include <algorithm>
@@ -19,6 +20,14 @@ inline result<std::size_t> bytes_to_allocate(const footprint& needs, const alloc
   }
   return static_cast<std::size_t>(room == 0 ? 0 : total.value);
 }
+
+/// How the elements of an owned root get from one layout to the next.
+struct relocation {
+  footprint from;
+  footprint to;
+  std::int64_t new_bytes = 0;  ///< To allocate, or 0 if the present memory will do.
+  bool shifts = false;         ///< Whether they change their places in the memory, which views cannot follow.
+};
 
 }  // namespace detail
 
@@ -61,7 +70,58 @@ struct owned {
       });
     }
 
+    /// As `refit`, but the values are kept, by `copy(from, to)`. It gets two views' holders, and may fail. If the
+    /// elements shift, this root leaves its views behind with no memory, since they would read the wrong ones.
+    template <class Copy>
+    result<void> relocate(const detail::relocation& how, const Copy& copy) {
+      if (how.new_bytes == 0 && !how.shifts) return this->refit(how.from, how.to);
+      HAFT_TRY(this->block->check_idle());
+      holder next = successor(how);
+      const auto copy_from = [&](const holder& in) {
+        return detail::or_out_of_memory([&] { return copy({in.block, this->offset}, next.at(0)); });
+      };
+      if (how.new_bytes != 0) {
+        detail::footprint room = how.to;
+        room.allocation = how.new_bytes;
+        HAFT_TRY(next.allocate(room));
+        HAFT_TRY(copy_from(*this));
+        HAFT_TRY(how.shifts ? this->drop_memory() : take_memory_of(next));
+      } else {
+        HAFT_TRY(next.take_memory_of(*this));
+        if (result<void> copied = copy_from(next); !copied) {
+          static_cast<void>(take_memory_of(next));  // neither has a lease that could be in the way
+          return copied;
+        }
+      }
+      ++this->block->resizes;
+      this->block->set_rules(next.block->rules());
+      this->offset = next.offset;
+      if (!how.shifts) return {};
+      this->block->explain_unbound(
+          "its root has grown and moved its elements, so take this handle from the root again");
+      this->block = std::move(next.block);
+      return {};
+    }
+
    private:
+    /// A root like this one, for the new layout, with no memory.
+    holder successor(const detail::relocation& how) const {
+      holder next(this->block->context, this->block->options);
+      next.offset = this->offset + how.to.origin - how.from.origin;
+      next.block->code = this->block->code;
+      detail::memory_rules rules = this->block->rules();
+      if (rules.padded) rules.padded = detail::allocation_reach(how.to);
+      next.block->set_rules(rules);
+      return next;
+    }
+
+    /// Fails as busy if either has a lease. Then this root keeps its memory.
+    result<void> take_memory_of(const holder& other) const {
+      auto taken = other.block->take_binding();
+      HAFT_TRY(taken);
+      return this->replace([&](const slot& /*present*/) { return std::move(taken); });
+    }
+
     static error allocated_already() {
       return detail::fail(errc::invalid_state, "the tensor is allocated already; free() it first");
     }

@@ -195,7 +195,7 @@ class tensor {
 
   /// Gives a root another layout over the same bytes, which are not moved. Fails as too small beyond its capacity,
   /// and as misaligned if other padding would cost an import its alignment. Views that exist keep their layouts and
-  /// their place.
+  /// their place. To lengthen an axis and keep each element's value, use `haft::grow`.
   result<void> resize(const Layout& next) {
     static_assert(Storage::is_root, "haft: only a root resizes; for a view use haft::slice or haft::reshape");
     const auto needs = detail::measure<T>(next);

@@ -6,6 +6,7 @@
 #include <haft/testing/checks/conversions.hpp>
 #include <haft/testing/checks/copies.hpp>
 #include <haft/testing/checks/groups.hpp>
+#include <haft/testing/checks/growth.hpp>
 #include <haft/testing/checks/large.hpp>
 #include <haft/testing/checks/roots.hpp>
 #include <haft/testing/kit.hpp>
@@ -103,8 +104,8 @@ using all_checks =
                scalar_and_empty, disjoint_threads, large_small_views, large_overlapping_views, padded_rows,
                all_permutations, overlapping_copy, refused_copy, reordering_copy, independent_clone, strided_moves,
                widening_copies, narrowing_copies, signed_scales, channel_blocks, planned_copy, random_chains,
-               empty_owned_root, allocation_options, resized_root, imported_root, rebound_memory, release_once,
-               pooled_arena, overlapping_pieces, callers_arena>;
+               empty_owned_root, allocation_options, resized_root, grown_root, imported_root, rebound_memory,
+               release_once, pooled_arena, overlapping_pieces, callers_arena, nested_pieces, replanned_group>;
 
 }  // namespace detail::suite
 

@@ -27,6 +27,13 @@ struct any_handles {
     return made;
   }
 
+  /// Gives a root another place and info. `tie` has the plug-in's code if the block is a new one.
+  static void replace(any_tensor& root, any_holder holder, tensor_info info, library_tie tie = {}) noexcept {
+    root.holder_ = std::move(holder);
+    root.info_ = std::move(info);
+    root.tie_to(std::move(tie));
+  }
+
   /// `first` is the offset of the view's element at (0, ..., 0), in the parent's elements.
   static any_tensor make_view(const any_tensor& parent, tensor_info info, std::int64_t first = 0,
                               bool may_write = true) {

@@ -9,6 +9,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -49,6 +50,9 @@ using gpu_uuid = std::array<std::uint8_t, 16>;
 
 using any_region = region<any_reference>;
 
+/// Copies the elements of a growing root from where they are to where they go.
+using any_mover = std::function<result<void>(const any_holder& from, const any_holder& to)>;
+
 /// An entry is null where the device lacks the capability or the hook. A context is passed by its address.
 struct device_table {
   const type_key* device = nullptr;
@@ -70,6 +74,7 @@ struct device_table {
   result<void> (*drop_memory)(const any_holder&) = nullptr;
   bool (*drop_unless_shared)(const any_holder&) = nullptr;
   result<void> (*refit)(any_holder&, const footprint& from, const footprint& to) = nullptr;
+  result<void> (*relocate)(any_holder&, const relocation&, const any_mover&) = nullptr;
   result<void> (*bind)(const any_holder&, any_source, const requirement&, bool writable, import_options,
                        const std::shared_ptr<const void>& keep) = nullptr;
   result<sharing> (*can_bind)(const any_holder&, any_source, const requirement&, bool writable,

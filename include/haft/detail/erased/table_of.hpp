@@ -77,6 +77,15 @@ struct table_maker {
       table.allocate = [](const any_holder& root, const footprint& needs) {
         return typed_holder<owned, Device>(root).allocate(needs);
       };
+      table.relocate = [](any_holder& root, const relocation& how, const any_mover& mover) -> result<void> {
+        using view = sub_view::holder<Device>;
+        auto holder = typed_holder<owned, Device>(root);
+        HAFT_TRY(holder.relocate(how, [&](const view& from, const view& to) {
+          return mover({from.block, from.offset}, {to.block, to.offset});
+        }));
+        root = {std::move(holder.block), holder.offset, root.kind};
+        return {};
+      };
     }
     table.drop_memory = [](const any_holder& root) { return typed_holder<owned, Device>(root).drop_memory(); };
     table.drop_unless_shared = [](const any_holder& root) {

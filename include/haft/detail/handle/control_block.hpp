@@ -9,6 +9,7 @@
 #include <haft/storage/options.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -69,10 +70,18 @@ class control_block : public root_state {
 
   /// `how_to_get_memory` is a literal that ends the message of an `unbound` error.
   control_block(const typename Device::context& in, const allocate_options& wanted, std::string_view how_to_get_memory)
-      : context(in), options(wanted), how_to_get_memory_(how_to_get_memory) {}
+      : context(in), options(wanted), planned_room(wanted.capacity), how_to_get_memory_(how_to_get_memory) {}
 
   const typename Device::context context;
   const allocate_options options;
+  /// Of a pooled root: the bytes that its group plans for it, without the tail slack.
+  std::atomic<std::size_t> planned_room;
+
+  /// Replaces `how_to_get_memory`.
+  void explain_unbound(std::string_view literal) {
+    const auto held = lock();
+    how_to_get_memory_ = literal;
+  }
 
   bool has_memory() const {
     const auto held = lock_unpaused();

@@ -4,9 +4,13 @@
 #include <haft/detail/base/out_of_memory.hpp>
 #include <haft/detail/handle/control_block.hpp>
 #include <haft/detail/handle/fit.hpp>
+#include <haft/detail/planner/families.hpp>
 #include <haft/memory/plan_types.hpp>
 
+#include <algorithm>
 #include <memory>
+#include <optional>
+#include <span>
 #include <vector>
 
 namespace haft::detail {
@@ -23,25 +27,71 @@ class pool {
   /// After this, `add` cannot fail.
   result<void> make_room() { return detail::make_room(members_); }
   void add(member one) { members_.push_back(std::move(one)); }
+  void set_bytes(std::size_t index, std::size_t bytes) noexcept { members_[index].bytes = bytes; }
   bool is_bound() const noexcept { return kept_ != nullptr; }
 
-  // Binding takes two steps, so that several pools can be bound all or none. One of the next two functions prepares
+  // Binding takes two steps, so that several pools can be bound all or none. One of the next three functions prepares
   // the memory, and may fail. Then `commit` hands it out.
 
-  /// Carves each root out of the arena, which starts at `offset` in its block, and which each piece keeps through
-  /// `keep`.
-  result<void> prepare_pieces(const arena_plan& plan, const typename Device::reference& arena, std::size_t offset,
-                              const std::shared_ptr<const void>& keep) {
-    return prepare_all(keep, [&](std::size_t index) {
-      return Device::carve(arena, offset + plan.offsets[index], members_[index].bytes);
+  /// Carves each root out of the arena that the pool has kept, if that will do, or else out of a new one.
+  result<void> prepare_in_own(const arena_plan& plan, const typename Device::context& context, allocator from) {
+    // An asynchronous copy may still share the old arena.
+    if (own_ && (own_.use_count() != 1 || !suits(own_->get().info, plan))) own_.reset();
+    std::shared_ptr<owner> arena = own_;
+    if (!arena) {
+      auto made = Device::allocate(context, {plan.arena_bytes, plan.alignment, from});
+      HAFT_TRY(made);
+      arena = std::make_shared<owner>(std::move(*made));
+    }
+    HAFT_TRY(prepare_pieces(plan, arena->get(), 0, arena));
+    prepared_own_ = std::move(arena);
+    return {};
+  }
+
+  /// Carves each root out of the caller's arena, which `check_arena` accepts.
+  result<void> prepare_in(const arena_plan& plan, lease<Device> arena) {
+    const auto kept = std::make_shared<lease<Device>>(std::move(arena));
+    return prepare_pieces(plan, kept->memory, static_cast<std::size_t>(kept->offset), kept);
+  }
+
+  /// Gives each root an allocation of its own, or a piece of its family's. `unused` is the caller's arena, if there is
+  /// one, which is only held.
+  result<void> prepare_separately(std::span<const buffer_request> requests, const typename Device::context& context,
+                                  allocator from, lease<Device> unused) {
+    const auto places = planner::find_places(requests);
+    HAFT_TRY(places);
+    std::vector<std::size_t> family_alignment(requests.size());  // 0 for a root that has no parts
+    for (std::size_t index = 0; index < requests.size(); ++index) {
+      const std::size_t root = (*places)[index].root;
+      if (root == index) continue;
+      family_alignment[root] = std::max({family_alignment[root], requests[root].alignment, requests[index].alignment});
+    }
+    struct held {
+      lease<Device> unused;
+      std::vector<std::optional<owner>> families;
+    };
+    const auto kept =
+        std::make_shared<held>(held{std::move(unused), std::vector<std::optional<owner>>(requests.size())});
+    return prepare_all(kept, [&](std::size_t index) -> result<owner> {
+      const auto [root, offset] = (*places)[index];
+      const allocation_request whole{requests[root].bytes, std::max(family_alignment[root], requests[root].alignment),
+                                     from};
+      if (family_alignment[root] == 0) return Device::allocate(context, whole);
+      if (!kept->families[root]) {
+        auto made = Device::allocate(context, whole);
+        HAFT_TRY(made);
+        kept->families[root].emplace(std::move(*made));
+      }
+      return Device::carve(kept->families[root]->get(), offset, requests[index].bytes);
     });
   }
 
-  /// Gives each root an allocation of its own. `unused` is the caller's arena, if there is one, which is only held.
-  result<void> prepare_separately(const typename Device::context& context, allocator from, lease<Device> unused = {}) {
-    return prepare_all(std::make_shared<lease<Device>>(std::move(unused)), [&](std::size_t index) {
-      return Device::allocate(context, {members_[index].bytes, members_[index].block->options.alignment, from});
-    });
+  static result<void> check_arena(const arena_plan& plan, const lease<Device>& arena, std::size_t bytes) {
+    if (bytes < plan.arena_bytes)
+      return fail(errc::too_small, "the arena needs ", plan.arena_bytes, " bytes, got ", bytes);
+    const std::size_t found = arena.memory.info.alignment_at(arena.offset);
+    if (plan.arena_bytes == 0 || found >= plan.alignment) return {};
+    return fail(errc::misaligned, "the arena needs an alignment of ", plan.alignment, " bytes, got ", found);
   }
 
   /// Gives the roots what was prepared. It cannot fail: a root with no memory has no lease that could be in the way.
@@ -53,6 +103,7 @@ class pool {
     }
     resume();
     kept_ = std::move(prepared_keep_);
+    own_ = std::move(prepared_own_);
     prepared_.clear();
   }
 
@@ -60,6 +111,7 @@ class pool {
   void abandon() noexcept {
     prepared_.clear();
     prepared_keep_.reset();
+    prepared_own_.reset();
   }
 
   result<void> check_idle() const {
@@ -91,17 +143,31 @@ class pool {
     }
   }
 
-  result<void> unbind() {
+  result<void> unbind(bool keep_arena) {
     HAFT_TRY(pause());
     withdraw();
     resume();
     const std::shared_ptr<const void> arena = std::move(kept_);  // goes last
+    const std::shared_ptr<owner> own = keep_arena ? nullptr : std::move(own_);
     for (member& one : members_) one.withdrawn.reset();
     return {};
   }
 
  private:
   using slot = typename control_block<Device>::slot;
+  using owner = typename Device::owner;
+
+  static bool suits(const block_info& arena, const arena_plan& plan) noexcept {
+    return arena.where.bytes >= plan.arena_bytes && arena.alignment_at(0) >= plan.alignment;
+  }
+
+  /// The arena starts at `offset` in its block, and each piece keeps it through `keep`.
+  result<void> prepare_pieces(const arena_plan& plan, const typename Device::reference& arena, std::size_t offset,
+                              const std::shared_ptr<const void>& keep) {
+    return prepare_all(keep, [&](std::size_t index) {
+      return Device::carve(arena, offset + plan.offsets[index], members_[index].bytes);
+    });
+  }
 
   static error busy(std::size_t index) {
     return fail(errc::busy, "tensor ", index, " of the group, or a view of it, is mapped or in use; end that first");
@@ -128,7 +194,9 @@ class pool {
 
   std::vector<member> members_;
   std::shared_ptr<const void> kept_;  // null unless bound
+  std::shared_ptr<owner> own_;        // an arena that the pool allocated, in use or kept
   std::shared_ptr<const void> prepared_keep_;
+  std::shared_ptr<owner> prepared_own_;
   std::vector<slot> prepared_;
 };
 

@@ -112,4 +112,60 @@ struct callers_arena : on_pooled {
   }
 };
 
+struct nested_pieces : on_pooled {
+  static constexpr std::string_view name = "what a kernel writes to a part is in the tensor that it lies inside";
+
+  template <class Kit>
+  static void run(probe& expect, Kit& kit) {
+    using device = typename Kit::device;
+    using line = view_of<float, 1, sub_view, device>;
+    const std::size_t half = std::max<std::size_t>(device::limits(kit.context).piece_alignment, 1024);
+    const dense_nd<1> layout{half / sizeof(float)};
+    for (const bool separate : {false, true}) {
+      memory_group<device> group(kit.context, {.separate = separate});
+      HAFT_NEED(both, group.template add<float>(dense_nd<1>{2 * layout.extent(0)}, lifetime{4, 5}));
+      HAFT_NEED(left, group.template add<float>(layout, lifetime{0, 5}));
+      HAFT_NEED(scratch, group.template add<float>(layout, lifetime{0, 2}));
+      HAFT_NEED(right, group.template add<float>(layout, lifetime{2, 4}));
+      HAFT_NEED(in_place, group.template add<float>(layout, lifetime{3, 5}));
+      expect.success(group.put_inside(left, both));
+      expect.success(group.put_inside(right, both, half));
+      expect.success(group.put_inside(in_place, right));
+      HAFT_NEED(plan, group.plan());
+      expect.equal(plan.arena_bytes, 2 * half);
+      if (!expect.success(group.acquire())) return;
+
+      expect.success(suite::write_ramp(scratch));
+      expect.success(copy(line(scratch), line(left)));
+      expect.success(suite::write_ramp(right, static_cast<int>(layout.extent(0)) - 1));
+      HAFT_NEED(used, use(*haft::reshape<2>(line(in_place), {1, layout.extent(0)}), access::read_write));
+      expect.success(suite::add_one(kit, used));
+      expect.success(used.end());
+      expect.values(both, ramp<float>(2 * half / sizeof(float)));
+    }
+  }
+};
+
+struct replanned_group : on_pooled {
+  static constexpr std::string_view name = "a released group takes new shapes and tensors, in the arena that it kept";
+
+  template <class Kit>
+  static void run(probe& expect, Kit& kit) {
+    memory_group<typename Kit::device> group(kit.context);
+    HAFT_NEED(first, group.template add<float>(dense_nd<1>{256}, lifetime{0, 2}));
+    for (const std::int64_t length : {4096, 300, 1, 5000}) {
+      expect.success(group.resize(first, dense_nd<1>{length}));
+      HAFT_NEED(added, group.template add<float>(dense_nd<1>{length}, lifetime{1, 3}));
+      if (!expect.success(group.acquire())) return;
+      expect.refusal(group.resize(first, dense_nd<1>{2}), errc::invalid_state, {"release()"});
+      expect.success(suite::write_ramp(added));
+      expect.success(copy(added, first));
+      expect.success(suite::write_ramp(added, 7));
+      expect.values(first, ramp<float>(static_cast<std::size_t>(length)));
+      expect.success(group.release({.keep_arena = true}));
+      expect.success(group.resize(added, dense_nd<1>{0}));
+    }
+  }
+};
+
 }  // namespace haft::detail::suite

@@ -105,5 +105,7 @@ void fuzz_layouts(input& in);
 void fuzz_frames(input& in);
 void fuzz_dlpack(input& in);
 void fuzz_plans(input& in);
+void fuzz_parts(input& in);
+void fuzz_npy(input& in);
 
 }  // namespace haft::fuzz

@@ -1,5 +1,5 @@
 # The targets run here on seeded inputs. tools/fuzz runs them under libFuzzer.
-fuzz_targets = files('layouts.cpp', 'plans.cpp')
+fuzz_targets = files('layouts.cpp', 'npy.cpp', 'parts.cpp', 'plans.cpp')
 if host_machine.system() == 'linux'
   fuzz_targets += files('frames.cpp')
 endif

@@ -39,6 +39,10 @@ TEST_CASE("random layouts, views and copies agree with their oracle") { run(fuzz
 
 TEST_CASE("random plan requests agree with their oracle") { run(fuzz_plans, 150); }
 
+TEST_CASE("random plan requests with parts agree with their oracle") { run(fuzz_parts, 60); }
+
+TEST_CASE("random .npy headers agree with their oracle") { run(fuzz_npy, 1000); }
+
 #ifdef __linux__
 TEST_CASE("random frames agree with their oracle") { run(fuzz_frames, 2000); }
 #endif

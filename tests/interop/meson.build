@@ -23,6 +23,7 @@ avutil_dep = dependency(
 armnn_library = interop_compiler.find_library('armnn', has_headers: 'armnnUtils/Transpose.hpp', required: optional_peer)
 
 host_runs += {'name': 'elements', 'suite': 'interop', 'files': files('elements_test.cpp')}
+host_runs += {'name': 'npy', 'suite': 'interop', 'files': files('npy_test.cpp')}
 if has_dlpack
   host_runs += {'name': 'dlpack', 'suite': 'interop', 'files': files('dlpack_test.cpp', 'dlpack_any_test.cpp')}
 endif
@@ -54,6 +55,10 @@ foreach name : ['python3', '/usr/bin/python3']
   endif
 endforeach
 assert(numpy_python != '' or not interop_needed, 'the tests need a python3 with NumPy 1.23 or later (python3-numpy)')
+if numpy_python != '' and not meson.is_cross_build()
+  npy_tool = executable('npy_tool', 'npy_tool.cpp', dependencies: haft_dep, override_options: unoptimised)
+  test('npy-numpy', find_program(numpy_python), args: [files('npy_test.py'), npy_tool], suite: ['interop', 'python', 'no_tsan'], timeout: 120)
+endif
 if has_dlpack and numpy_python != ''
   # Python itself is built without the sanitizers, so it could not load a library that has them.
   numpy_bridge = shared_module(

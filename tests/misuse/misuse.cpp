@@ -131,6 +131,13 @@ void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, im
 #ifdef resizing_a_view  // only a root resizes
   (void)view(root).resize({});
 #endif
+#ifdef growing_a_fixed_extent  // make it haft::dynamic
+  (void)grow<0>(root, 9);
+#endif
+#ifdef growing_an_import  // only an owned root grows
+  auto foreign_rows = unbound<float>(dense_nd<1>{1}).value();
+  (void)grow<0>(foreign_rows, 9);
+#endif
 #ifdef the_root_of_a_passthrough  // a passthrough has no root
   (void)borrowed.root();
 #endif

@@ -32,6 +32,7 @@ enum class errc {
   driver,                ///< The driver failed; see `error::driver_code`.
   does_not_fit,          ///< No plan within the capacity can exist.
   budget_exhausted,      ///< The search for a plan stopped with neither a plan nor a proof that there is none.
+  file,                  ///< The system cannot open, read or write a file; see `error::driver_code`.
 };
 
 namespace detail {

@@ -6,3 +6,5 @@ plan_bench = executable(
   dependencies: [haft_dep, benchmark_dep],
 )
 benchmark('planner', plan_bench, suite: 'memory', timeout: 600)
+
+benchmark('growth', executable('grow_bench', 'grow_bench.cpp', dependencies: haft_separate_dep), suite: 'memory', timeout: 120)

@@ -19,6 +19,7 @@ refuses() {
 rm -f "$picture"
 "$backend" --output "$picture"
 grep -q '>concatenation<' "$picture"
+grep -q 'stroke-dasharray' "$picture"
 refuses 'outputs differ' --forget-shortcuts
 refuses 'no OpenCL device is named' --device 'no such device'
 refuses 'cannot write' --output "$picture/below-a-file.svg"

@@ -38,10 +38,10 @@ class kernels<haft::host> {
     });
   }
 
-  static void add(const features& left, const features& right, const features& output) {
-    const auto a = haft::map(left, haft::access::read).value();
-    const auto b = haft::map(right, haft::access::read).value();
-    write_each(output, [&](auto... at) { return a(at...) + b(at...); });
+  static void add_to(const features& addend, const features& sum) {
+    const auto in = haft::map(addend, haft::access::read).value();
+    const auto out = haft::map(sum, haft::access::read_write).value();
+    for (std::int64_t i = 0; i < sum.size(); ++i) out.data()[i] += in.data()[i];  // both are dense
   }
 
  private:

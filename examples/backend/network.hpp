@@ -4,6 +4,7 @@
 #include "layers.hpp"
 
 #include <haft/access/map.hpp>
+#include <haft/copy/copy.hpp>
 #include <haft/memory/group.hpp>
 #include <haft/storage/make.hpp>
 
@@ -35,7 +36,7 @@ class network {
     const haft::dense_nd<3> layout{rows, columns, channels};
     names_.push_back(std::move(name));
     if (kind_ == memory::unpooled) return haft::allocate<float, Device>(context_, layout).value();
-    return group_.template add<float>(layout).value();
+    return roots_.emplace_back(group_.template add<float>(layout).value());
   }
 
   void convolve(const features& in, const convolution& how, const features& out) {
@@ -45,11 +46,17 @@ class network {
     steps_.emplace_back([=](const kernels<Device>& on) { on.convolve(in, weights, how, out); });
   }
 
+  /// Nothing reads `in` later, so a pooled sum is made in its place.
   void add(const features& shortcut, const features& in, const features& out) {
     if (kind_ != memory::forgetful) touch(shortcut);
     touch(in);
     touch(out);
-    steps_.emplace_back([=](const kernels<Device>& on) { on.add(shortcut, in, out); });
+    const bool in_place = kind_ != memory::unpooled;
+    if (in_place) group_.put_inside(root_of(out), root_of(in)).value();
+    steps_.emplace_back([=](const kernels<Device>& on) {
+      if (!in_place) haft::copy(in, out).value();
+      on.add_to(shortcut, out);
+    });
   }
 
   /// The first step reads `input`, and the last one writes `output`. The arena exists only during this call.
@@ -67,6 +74,10 @@ class network {
   const std::vector<std::string>& names() const { return names_; }
 
  private:
+  using root = haft::tensor<float, haft::dense_nd<3>, haft::pooled, Device>;
+
+  const root& root_of(const features& which) const { return roots_[group_.index_of(which).value()]; }
+
   /// This is all that pooling asks of a backend. A view counts for its root.
   void touch(const features& which) {
     if (kind_ != memory::unpooled) group_.used_at(which, std::ssize(steps_)).value();
@@ -95,6 +106,7 @@ class network {
   memory kind_;
   kernels<Device> kernels_;
   haft::memory_group<Device> group_;
+  std::vector<root> roots_;
   std::vector<std::string> names_;
   std::vector<std::function<void(const kernels<Device>&)>> steps_;
   std::minstd_rand random_;  // its default seed gives every network the same weights and input

@@ -34,10 +34,9 @@ kernel void convolve(global const float* in, long4 in_place, long rows, long col
   out[at(out_place, y, x, channel)] = relu6 ? clamp(sum, 0.0f, 6.0f) : sum;
 }
 
-kernel void add(global const float* a, long4 a_place, global const float* b, long4 b_place,
-                global float* out, long4 out_place) {
+kernel void add_to(global const float* in, long4 in_place, global float* sum, long4 sum_place) {
   const long channel = get_global_id(0), x = get_global_id(1), y = get_global_id(2);
-  out[at(out_place, y, x, channel)] = a[at(a_place, y, x, channel)] + b[at(b_place, y, x, channel)];
+  sum[at(sum_place, y, x, channel)] += in[at(in_place, y, x, channel)];
 })";
 
 template <>
@@ -48,7 +47,7 @@ class kernels<haft::opencl::buffer> {
   explicit kernels(const haft::opencl::context& gpu)
       : gpu_(gpu),
         convolve_(kernel::build(gpu, kernel_source, "convolve").value()),
-        add_(kernel::build(gpu, kernel_source, "add").value()) {}
+        add_(kernel::build(gpu, kernel_source, "add_to").value()) {}
 
   void convolve(const features& input, const filter_bank<haft::opencl::buffer>& weights, const convolution& how,
                 const features& output) const {
@@ -62,11 +61,10 @@ class kernels<haft::opencl::buffer> {
         .value();
   }
 
-  void add(const features& left, const features& right, const features& output) const {
-    const auto a = haft::use(left, haft::access::read).value();
-    const auto b = haft::use(right, haft::access::read).value();
-    const auto out = haft::use(output, haft::access::write).value();
-    add_.run(gpu_.queue(), grid(output), a.native(), place(a), b.native(), place(b), out.native(), place(out)).value();
+  void add_to(const features& addend, const features& sum) const {
+    const auto in = haft::use(addend, haft::access::read).value();
+    const auto out = haft::use(sum, haft::access::read_write).value();
+    add_.run(gpu_.queue(), grid(sum), in.native(), place(in), out.native(), place(out)).value();
   }
 
  private:

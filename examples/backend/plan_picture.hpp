@@ -1,4 +1,5 @@
-// Draws a plan as an SVG picture: time across, offset upwards, and a labelled box for each tensor.
+// Draws a plan as an SVG picture: time across, offset upwards, and a labelled box for each tensor. A tensor that
+// lies inside another has a dashed edge, and the other shows through it.
 #pragma once
 
 #include <haft/memory/plan_types.hpp>
@@ -50,16 +51,23 @@ inline void draw_plan(std::ostream& svg, const haft::arena_plan& plan, std::span
   }
   text(left + (width / 2), top + height + 34, "middle", grey, "step");
 
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
-    const haft::buffer_request& tensor = tensors[i];
-    const std::int64_t from = x(tensor.begin);
-    const std::int64_t to = x(tensor.end);
-    const std::int64_t upper = y(plan.offsets[i] + tensor.bytes);
-    const std::int64_t lower = y(plan.offsets[i]);
-    const bool long_lived = tensor.end - tensor.begin > 2;  // it outlasts the step after the one that writes it
-    svg << "<rect x='" << from + 1 << "' y='" << upper + 1 << "' width='" << to - from - 2 << "' height='"
-        << lower - upper - 2 << "' rx='3' fill='" << (long_lived ? "#f6c67a" : "#9ecbf2") << "'/>\n";
-    text((from + to) / 2, (upper + lower) / 2, "middle", ink, names[i]);
+  // Parts go over what they lie in, and names over all boxes.
+  enum class layer { roots, parts, labels };
+  for (const layer drawn : {layer::roots, layer::parts, layer::labels}) {
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      const haft::buffer_request& tensor = tensors[i];
+      const std::int64_t from = x(tensor.begin);
+      const std::int64_t to = x(tensor.end);
+      const std::int64_t upper = y(plan.offsets[i] + tensor.bytes);
+      const std::int64_t lower = y(plan.offsets[i]);
+      if (drawn == layer::labels) text((from + to) / 2, (upper + lower) / 2, "middle", ink, names[i]);
+      if (drawn != (tensor.inside ? layer::parts : layer::roots)) continue;
+      const bool long_lived = tensor.end - tensor.begin > 2;  // it outlasts the step after the one that writes it
+      svg << "<rect x='" << from + 1 << "' y='" << upper + 1 << "' width='" << to - from - 2 << "' height='"
+          << lower - upper - 2 << "' rx='3' fill='" << (long_lived ? "#f6c67a" : "#9ecbf2") << "'";
+      if (tensor.inside) svg << " fill-opacity='0.7' stroke='" << grey << "' stroke-dasharray='4 3'";
+      svg << "/>\n";
+    }
   }
   svg << "</svg>\n";
 }

@@ -69,6 +69,40 @@ TEST_CASE("host groups survive each failure", "[host]") {
   sweep_memory([&](trial& t) { groups<host>(t, {}, {.separate = separate, .allocator = tensor_memory()}); });
 }
 
+TEST_CASE("a growing root keeps its values through each failure", "[host]") {
+  const std::size_t capacity = GENERATE(0U, 1024U);  // into new memory, or within its own
+  sweep_memory([&](trial& t) {
+    const strided_nd<2> layout = dense<6, 8>{};
+    auto root = t.step([&] { return allocate<float>(layout, {.capacity = capacity, .allocator = tensor_memory()}); });
+    write(t, whole(root), counting);
+    const auto has_old_values = [&] { expect_values(t, cut(whole(root), {0, 0, 6, 8}), counting); };
+    t.step([&] { return grow<1>(root, 9); },
+           [&] {
+             t.expect(root.layout() == layout);
+             has_old_values();
+           });
+    t.step([&] { return grow<0>(root, 7); }, has_old_values);
+    has_old_values();
+  });
+}
+
+TEST_CASE("a group with parts plans again through each failure", "[host]") {
+  const bool separate = GENERATE(false, true);
+  sweep_memory([&](trial& t) {
+    memory_group<host> group({.separate = separate, .allocator = tensor_memory()});
+    auto both = t.step([&] { return group.add<float>(dense_nd<2>{4, 8}, lifetime{1, 2}); });
+    const auto half = t.step([&] { return group.add<float>(dense_nd<2>{2, 8}, lifetime{0, 2}); });
+    t.step([&] { return group.put_inside(half, both, 64); });
+    for (const std::int64_t rows : {6, 4, 9}) {
+      t.step([&] { return group.resize(both, dense_nd<2>{rows, 8}); });
+      t.step([&] { return group.acquire(); }, [&] { t.expect(!half.has_memory()); });
+      write(t, whole(half), counting);
+      expect_values(t, cut(whole(both), {2, 0, 2, 8}), counting);
+      t.step([&] { return group.release({.keep_arena = true}); });
+    }
+  });
+}
+
 TEST_CASE("a group that fails to give its plan stays open to declarations", "[host]") {
   sweep(heap_fault(), [](trial& t) {
     memory_group<host> group;

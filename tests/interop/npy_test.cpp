@@ -156,6 +156,10 @@ TEST_CASE("a save that fails leaves the earlier file whole, and nothing else") {
   in.with("earlier");
   CHECK(fails(save_npy(in.file, unallocated<float>(dense<4>{}).value()), errc::unbound));
   CHECK(fails(save_npy(in.file, allocate<bf16>(dense<4>{}).value()), errc::unsupported, {"bf16", "f32"}));
+  for (const dtype type : {dtype::f8_e4m3, dtype::f8_e5m2, dtype::f8_e8m0, dtype::f4_e2m1, dtype::i4, dtype::u4}) {
+    const any_tensor narrow = allocate(tensor_info::make(type, {3}).value()).value();
+    CHECK(fails(save_npy(in.file, narrow), errc::unsupported, {"NumPy has no type", name_of(type)}));
+  }
   CHECK(fails(save_npy(in.folder / "absent" / "a.npy", large), errc::file, {"cannot create"}));
   CHECK(fails(save_npy(in.folder, large), errc::file, {"no regular file"}));
 #ifdef __linux__

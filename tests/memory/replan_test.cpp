@@ -77,6 +77,16 @@ TEST_CASE("an operator in place may have the tail slack of its input") {
   CHECK(group.plan()->arena_bytes == 64);
 }
 
+TEST_CASE("4-bit tensors take half a byte an element, as parts and when they are resized") {
+  memory_group group({.alignment = 1});
+  auto wide = group.add<std::uint8_t>(length{4}, lifetime{0, 2}).value();
+  auto narrow = group.add<i4>(length{7}, lifetime{1, 3}).value();
+  REQUIRE(succeeds(group.put_inside(narrow, wide)));
+  CHECK(group.plan()->arena_bytes == 4);
+  group.resize(narrow, length{9}).value();
+  CHECK(fails(group.plan(), errc::out_of_range, {"tensor 1 of 5 bytes"}));
+}
+
 TEST_CASE("a group keeps its arena when asked to, and reuses it while it is large enough") {
   tracked_resource tracked;
   memory_group group({.allocator = tracked});

@@ -246,6 +246,9 @@ void with_a_group(matrix<>& root, matrix<float, passthrough>& borrowed) {
 #ifdef starting_a_view  // declare a use of a view with used_now
   (void)memory_group<>().start(view(root));
 #endif
+#ifdef nesting_a_view  // give the root, and an offset in bytes
+  (void)memory_group<>().put_inside(view(root), view(root));
+#endif
 #ifdef a_lifetime_for_a_passthrough  // from this group's add()
   (void)memory_group<>().pin(borrowed);
 #endif

@@ -136,6 +136,10 @@ TEST_CASE("a factory aligns and pads its tensors, pooled or not") {
   CHECK(cpu.allocate(f32_info({}))->info().allocation_bytes().value() == 4);
   const auto paged = make_factory("paged", {.granularity = 4096})->allocate(f32_info({1025}));
   CHECK((paged->memory_info()->capacity == 8192 && paged->memory_info()->alignment >= 4096));
+  any_tensor longer = cpu.allocate(f32_info({2, 3})).value();
+  const border margin = detail::border_of(longer.info());
+  REQUIRE(succeeds(grow(longer, 1, 40)));
+  CHECK((detail::border_of(longer.info()) == margin && longer.memory_info()->tail_slack == cpu.tail_slack()));
   CHECK_FALSE(cpu.unallocated(f32_info({3}))->has_memory());
   CHECK(fails(cpu.allocate(f32_info({dynamic})), errc::invalid_state));
 

@@ -41,6 +41,12 @@ TEST_CASE_METHOD(plugin_folder, "a library stays loaded exactly as long as anyth
       {"a tensor", [&](const plugin& from) { return hold(tensor_of(from)); }},
       {"a view", [&](const plugin& from) { return hold(flip(tensor_of(from), 0).value()); }},
       {"a clone", [&](const plugin& from) { return hold(clone(tensor_of(from)).value()); }},
+      {"a tensor that has grown and moved",
+       [&](const plugin& from) {
+         any_tensor cache = from.factories.at(0).allocate(f32_info({2, 2})).value();
+         grow(cache, 1, 9).value();
+         return hold(map(cache, access::read).value());
+       }},
       {"a mapping", [&](const plugin& from) { return hold(map(tensor_of(from), access::read).value()); }},
       {"a typed root", [&](const plugin& from) { return hold(tensor_of(from).as<tensor<float, dense<4>>>().value()); }},
       {"a typed mapping",

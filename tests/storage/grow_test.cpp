@@ -162,6 +162,23 @@ TEST_CASE("growth keeps the order of the axes, a row pitch and padding") {
   CHECK(holds_indices(framed, {1, 2, 2}));
 }
 
+TEST_CASE("4-bit elements keep their values through growth, with odd extents on every axis") {
+  const std::vector<std::int8_t> values{-7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7};
+  const any_tensor bytes = borrow(values, dense<3, 5>{}).value();
+  any_tensor root = allocate(tensor_info::make(dtype::i4, {3, 5}).value()).value();
+  copy(bytes, root).value();
+  for (const std::size_t axis : {0U, 1U, 1U, 0U, 1U}) {
+    REQUIRE(succeeds(grow(root, axis, root.extent(axis) + 6)));
+    std::vector<std::int8_t> found(values.size());
+    copy(slice(root, {0, 0}, {3, 5}).value(), borrow(found, dense<3, 5>{}).value()).value();
+    CHECK(found == values);
+    if (axis == 1) CHECK(succeeds(index(root, 0, 1)));  // no row starts in the middle of a byte
+  }
+  auto typed = allocate<u4>(strided_nd<2>(dense_nd<2>{3, 0})).value();
+  REQUIRE(succeeds(reserve(typed, {3, 5})));
+  CHECK(typed.memory_info()->capacity == 9);
+}
+
 TEST_CASE("growth that fails changes nothing") {
   counting_resource counted{.most = 1};
   using fixed_rows = strided<extents<dynamic, dynamic, 2>, strides<8, 2, 1>>;

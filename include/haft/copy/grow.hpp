@@ -40,7 +40,7 @@ result<relocation> plan_growth(const growth_request& asked, std::int64_t availab
     next = with_extents(next, asked.extents);
     return asked.settle_row_major(axes_of(next).view(), *measure<T>(next), available, roomy->allocation);
   } else {
-    const auto plan = plan_strided_growth(asked, sizeof(T), available);
+    const auto plan = plan_strided_growth(asked, width_of_type<T>, available);
     HAFT_TRY(plan);
     const axes<rank> wanted{first_values<rank>(asked.extents), first_values<rank>(plan->strides)};
     next = Layout(from_all{}, wanted);

@@ -16,11 +16,10 @@ namespace detail {
 
 /// Like `of`, with other extents. It takes the strides unless it is padded.
 inline result<tensor_info> grown_info(const tensor_info& of, geometry next) {
-  auto made = tensor_info::make(of.type(), next.extents);
-  if (made)
-    made =
-        of.is_padded() ? made->with_padding(of.padding_before(), of.padding_after()) : made->with_strides(next.strides);
-  if (made && !of.order().empty()) made = made->with_order(of.order());
+  auto made = of.is_padded() ? tensor_info::make(of.type(), next.extents)
+                             : infos::strided(of.type(), any_axes::of(next), of.order(), {});
+  if (made && of.is_padded()) made = made->with_padding(of.padding_before(), of.padding_after());
+  if (made && of.is_padded()) made = made->with_order(of.order());
   if (made && of.quantization() != nullptr) made = made->with_quantization(*of.quantization());
   return made;
 }
@@ -34,7 +33,7 @@ inline result<relocation> plan_growth(const growth_request& asked, std::int64_t 
     return asked.settle_row_major(infos::axes(next).view(), *infos::measure(next), available,
                                   infos::measure(*roomy)->allocation);
   }
-  const auto plan = plan_strided_growth(asked, size_of(next.type()), available);
+  const auto plan = plan_strided_growth(asked, width_of(next.type()), available);
   HAFT_TRY(plan);
   HAFT_TRY_ASSIGN(next, grown_info(next, {asked.of(asked.extents), asked.of(plan->strides)}));
   return plan->how;

@@ -72,7 +72,7 @@ struct growth_request {
 /// an inner axis is what the next stride leaves, so nothing but the strides has to be remembered.
 class room_box {
  public:
-  room_box(geometry now, std::size_t element_bytes) noexcept : now_(now) {
+  room_box(geometry now, element_width width) noexcept : now_(now), width_(width) {
     values<max_rank> at_least_one{};
     bool is_box = true;
     for (std::size_t axis = 0; axis < now.rank(); ++axis) {
@@ -81,7 +81,7 @@ class room_box {
       is_box = is_box && now.strides[axis] > 0;
     }
     const geometry filled{std::span(at_least_one).first(now.rank()), now.strides};
-    if (!is_box || !footprint_of(filled, element_bytes) || !filled.nests()) return;
+    if (!is_box || !footprint_of(filled, width) || !filled.nests()) return;
     const auto stride_at = [&](std::size_t place) { return now.strides[outward_[place]]; };
     for (std::size_t next = 1; next < now.rank(); ++next) {
       for (std::size_t at = next; at > 0 && stride_at(at) < stride_at(at - 1); --at) {
@@ -99,6 +99,9 @@ class room_box {
   checked widen(const values<max_rank>& wanted, values<max_rank>& strides) const noexcept {
     checked elements = 1;
     for (const std::size_t axis : std::span(outward_).first(now_.rank())) {
+      // A new stride starts each row on a byte, so that rows of 4-bit elements can be sliced.
+      if (elements.value > std::max<std::int64_t>(now_.strides[axis], 1) && width_.splits_byte(elements.value))
+        elements = elements + 1;
       elements.value = std::max(elements.value, now_.strides[axis]);
       strides[axis] = elements.value;
       elements = elements * std::max({wanted[axis], room_[axis], std::int64_t{1}});
@@ -108,6 +111,7 @@ class room_box {
 
  private:
   geometry now_;
+  element_width width_;
   std::array<std::size_t, max_rank> outward_{};  // the axes, from the innermost
   values<max_rank> room_{};
 };
@@ -118,12 +122,12 @@ struct strided_growth {
 };
 
 /// An axis that has run out of room gets all that the present memory allows, or else twice its extent.
-inline result<strided_growth> plan_strided_growth(const growth_request& asked, std::size_t element_bytes,
+inline result<strided_growth> plan_strided_growth(const growth_request& asked, element_width width,
                                                   std::int64_t available) {
-  const room_box box(asked.now, element_bytes);
+  const room_box box(asked.now, width);
   strided_growth plan;
   values<max_rank> room = asked.room;
-  const auto bytes = [&] { return box.widen(room, plan.strides) * to_index(element_bytes); };
+  const auto bytes = [&] { return checked_bytes_for(box.widen(room, plan.strides), width); };
   const auto fits = [&] {
     const checked total = bytes();
     return total.is_addressable() && total.value <= available;
@@ -141,10 +145,10 @@ inline result<strided_growth> plan_strided_growth(const growth_request& asked, s
     }
   }
   const checked wanted = bytes();
-  if (!wanted.is_addressable()) return too_large(asked.of(room), element_bytes);
+  if (!wanted.is_addressable()) return too_large(asked.of(room), width);
   const geometry next{asked.of(asked.extents), asked.of(plan.strides)};
-  const footprint needed = *footprint_of({asked.of(asked.room), next.strides}, element_bytes);
-  plan.how = asked.settle(next, *footprint_of(next, element_bytes), available, needed.allocation, wanted.value);
+  const footprint needed = *footprint_of({asked.of(asked.room), next.strides}, width);
+  plan.how = asked.settle(next, *footprint_of(next, width), available, needed.allocation, wanted.value);
   return plan;
 }
 

@@ -26,13 +26,14 @@ class gap_fitter {
   void try_order(std::vector<index> order, std::uint64_t step_limit) {
     trial next{std::move(order), std::vector<bool>(task_.count()), std::vector<std::size_t>(task_.count())};
     stale_.assign(task_.count(), true);
-    if (!is_done(step_limit) && pass(next, step_limit)) starts_.push_back(std::move(next));
+    if (is_done(step_limit) || !pass(next, step_limit)) return;
+    const auto is_worse = [&](const trial& other) { return other.excess > next.excess; };
+    const auto place = std::find_if(starts_.begin(), starts_.end(), is_worse);
+    starts_.insert(place, std::move(next));
   }
 
   /// Keeps each random change that does no harm. When changes stop helping, it begins again from the next start.
   void improve(std::uint64_t step_limit) {
-    std::stable_sort(starts_.begin(), starts_.end(),
-                     [](const trial& a, const trial& b) { return a.excess < b.excess; });
     while (!starts_.empty() && !is_done(step_limit)) {
       trial current = starts_[rounds_ % starts_.size()];
       const std::uint64_t patience = (60 + task_.count() / 2) * luby(++rounds_);
@@ -149,7 +150,7 @@ class gap_fitter {
   const shape_set& task_;
   std::size_t target_;
   dice& luck_;
-  std::vector<trial> starts_;
+  std::vector<trial> starts_;  ///< The best first.
   std::vector<bool> stale_;
   std::vector<std::pair<std::size_t, std::size_t>> barred_;
   placement best_{{}, too_high};

@@ -180,7 +180,7 @@ class memory_group {
     }
     const bool was_planned = plan_.has_value();
     if (!was_planned) HAFT_TRY(make_plan(plan_options_));
-    const std::size_t bytes = static_cast<std::size_t>(detail::width_of_type<T>.byte_of(arena.size()));
+    const auto bytes = static_cast<std::size_t>(detail::width_of_type<T>.byte_of(arena.size()));
     HAFT_TRY(keep_plan_if([&] { return take_arena(std::move(held), bytes); }, was_planned));
     pool_.commit();
     return {};

@@ -104,7 +104,7 @@ inline result<header> header_of(const file& in) {
 inline result<any_tensor> load(const std::filesystem::path& path, const allocate_options& options) {
   HAFT_TRY_ASSIGN(const file in, file::open(path));
   HAFT_TRY_ASSIGN(const header found, header_of(in));
-  HAFT_TRY_ASSIGN(const any_tensor made, haft::allocate(found.info, options));
+  HAFT_TRY_ASSIGN(any_tensor made, haft::allocate(found.info, options));
   HAFT_TRY_ASSIGN(const auto mapped, haft::map(made, access::write));
   const std::span<char> bytes(static_cast<char*>(mapped.data()), found.data_bytes);
   const std::size_t size = size_of(made.type());

@@ -35,7 +35,7 @@ class gap_fitter {
   /// Keeps each random change that does no harm. When changes stop helping, it begins again from the next start.
   void improve(std::uint64_t step_limit) {
     while (!starts_.empty() && !is_done(step_limit)) {
-      trial current = starts_[rounds_ % starts_.size()];
+      trial current = starts_[static_cast<std::size_t>(rounds_ % starts_.size())];
       const std::uint64_t patience = (60 + task_.count() / 2) * luby(++rounds_);
       for (std::uint64_t failures = 0; failures < patience && !is_done(step_limit); ++failures) {
         trial next = changed(current);

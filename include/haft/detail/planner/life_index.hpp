@@ -37,8 +37,7 @@ class life_index {
   /// The least rank of a block inside `room`, or `none`.
   index least_rank_inside(window room) noexcept {
     index best = none;
-    descend(1, room, best);
-    return best;
+    return settles(1, room, best) ? best : descend(1, room, best);
   }
 
   /// How many nodes all queries have looked at.
@@ -80,19 +79,25 @@ class life_index {
     if (half < points.size()) build(2 * at + 1, points.subspan(half), !by_first);
   }
 
-  // NOLINTNEXTLINE(misc-no-recursion): as deep as the tree, 31 at most
-  void descend(index at, window room, index& best) noexcept {
+  /// False if the node's children have to be looked at. Most visits end here, and so cost no call.
+  bool settles(index at, window room, index& best) noexcept {
     ++visits_;
     const node& here = nodes_[at];
-    if (here.rank >= best || !room.contains(here.core)) return;
-    if (room.contains(here.hull)) {
-      best = here.rank;
-      return;
-    }
-    const index left = 2 * at;
-    const index better = nodes_[left].rank == here.rank ? left : left + 1;
-    descend(better, room, best);
-    descend(better ^ 1U, room, best);
+    if (here.rank >= best || !room.contains(here.core)) return true;
+    if (!room.contains(here.hull)) return false;
+    best = here.rank;
+    return true;
+  }
+
+  // NOLINTNEXTLINE(misc-no-recursion): as deep as the tree, 31 at most
+  index descend(index at, window room, index best) noexcept {
+    do {
+      const index left = 2 * at;
+      const index better = nodes_[left].rank == nodes_[at].rank ? left : left + 1;
+      if (!settles(better, room, best)) best = descend(better, room, best);
+      at = better ^ 1U;
+    } while (!settles(at, room, best));
+    return best;
   }
 
   index leaves_;

@@ -34,7 +34,7 @@ class pool {
   // the memory, and may fail. Then `commit` hands it out.
 
   /// Carves each root out of the arena that the pool has kept, if that will do, or else out of a new one.
-  result<void> prepare_in_own(const arena_plan& plan, const typename Device::context& context, allocator from) {
+  result<void> prepare_in_own(const arena_plan& plan, const typename Device::context& context, const allocator& from) {
     // An asynchronous copy may still share the old arena.
     if (own_ && (own_.use_count() != 1 || !suits(own_->get().info, plan))) own_.reset();
     std::shared_ptr<owner> arena = own_;
@@ -57,7 +57,7 @@ class pool {
   /// Gives each root an allocation of its own, or a piece of its family's. `unused` is the caller's arena, if there is
   /// one, which is only held.
   result<void> prepare_separately(std::span<const buffer_request> requests, const typename Device::context& context,
-                                  allocator from, lease<Device> unused) {
+                                  const allocator& from, lease<Device> unused) {
     const auto places = planner::find_places(requests);
     HAFT_TRY(places);
     std::vector<std::size_t> family_alignment(requests.size());  // 0 for a root that has no parts

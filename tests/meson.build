@@ -99,6 +99,7 @@ if host_machine.system() == 'linux'
   subdir('gpu')
 endif
 subdir('image')
+subdir('quantization')
 subdir('threads')
 subdir('fuzz')
 subdir('docs')

@@ -25,6 +25,8 @@ D expected_cast(long double value) {
     return f16{static_cast<float>(nearest_with(value, 11, -24))};
   } else if constexpr (std::same_as<D, bf16>) {
     return bf16{static_cast<float>(nearest_with(value, 8, -133))};
+  } else if constexpr (detail::short_float<D>) {  // tests/quantization checks these casts
+    return D{static_cast<float>(value)};
   } else if constexpr (std::same_as<D, bool> || std::floating_point<D>) {
     return static_cast<D>(value);
   } else {

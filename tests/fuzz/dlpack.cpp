@@ -33,7 +33,7 @@ struct known_type {
   std::size_t alignment;
 };
 
-constexpr std::array<known_type, 13> known_types{{{1, 16, dtype::u16, 2},
+constexpr std::array<known_type, 16> known_types{{{1, 16, dtype::u16, 2},
                                                   {1, 8, dtype::u8, 1},
                                                   {1, 32, dtype::u32, 4},
                                                   {1, 64, dtype::u64, alignof(std::uint64_t)},
@@ -45,7 +45,10 @@ constexpr std::array<known_type, 13> known_types{{{1, 16, dtype::u16, 2},
                                                   {2, 32, dtype::f32, 4},
                                                   {2, 64, dtype::f64, alignof(double)},
                                                   {4, 16, dtype::bf16, 2},
-                                                  {6, 8, dtype::boolean, 1}}};
+                                                  {6, 8, dtype::boolean, 1},
+                                                  {10, 8, dtype::f8_e4m3, 1},
+                                                  {12, 8, dtype::f8_e5m2, 1},
+                                                  {14, 8, dtype::f8_e8m0, 1}}};
 
 /// The CPU, pinned memory of CUDA and of ROCm, and CUDA's managed memory.
 constexpr std::array<std::int32_t, 4> host_devices{1, 3, 11, 13};
@@ -73,6 +76,7 @@ void describe_type(input& in, DLTensor& tensor, meaning& means) {
   const known_type& plain = known_types[in.flag() ? in.below(known_types.size()) : 0];
   tensor.dtype = {in.mostly<std::uint8_t>(plain.code), in.mostly<std::uint8_t>(plain.bits),
                   in.mostly<std::uint16_t>(in.below(4) == 3 ? in.between(2, 4) : 1)};
+  if (tensor.dtype.bits == 4) tensor.dtype.bits = 2;  // the model places elements by their bytes
   for (const known_type& known : known_types) {
     if (known.code == tensor.dtype.code && known.bits == tensor.dtype.bits) means.element = &known;
   }

@@ -8,8 +8,9 @@
 namespace haft::test::conversion_test {
 namespace {
 
-constexpr std::array all_types{dtype::boolean, dtype::i8,  dtype::u8,  dtype::i16,  dtype::u16, dtype::i32, dtype::u32,
-                               dtype::i64,     dtype::u64, dtype::f16, dtype::bf16, dtype::f32, dtype::f64};
+constexpr std::array all_types{dtype::boolean, dtype::i8,      dtype::u8,      dtype::i16,    dtype::u16,  dtype::i32,
+                               dtype::u32,     dtype::i64,     dtype::u64,     dtype::f16,    dtype::bf16, dtype::f32,
+                               dtype::f64,     dtype::f8_e4m3, dtype::f8_e5m2, dtype::f8_e8m0};
 
 template <class T>
 void append(raw_bytes& to, T value, std::size_t size = sizeof(T)) {
@@ -32,12 +33,12 @@ void append_hard_reals(raw_bytes& values, int thinning) {
     const Real power = std::ldexp(Real{1}, exponent);
     add(power);
     if (exponent % thinning != 0) continue;
-    for (const int last : {1, 8, 11, 24}) {
+    for (const int last : {1, 3, 4, 8, 11, 24}) {
       for (const int halves : {1, 3, -1}) add(power + static_cast<Real>(halves) * std::ldexp(power, -last));
     }
     add(power - Real{0.5});
   }
-  for (const Real value : {Real{0}, Real{2.5}, Real{65520}, infinity}) add(value);
+  for (const Real value : {Real{0}, Real{2.5}, Real{464}, Real{61440}, Real{65520}, infinity}) add(value);
 }
 
 /// The edges of every type's range and rounding, and then random bits. A device may choose the NaN that arithmetic
@@ -47,6 +48,7 @@ raw_bytes hard_values(dtype type, bool finite, int thinning) {
   std::mt19937_64 random(3);
   raw_bytes values;
   if (type == dtype::boolean) return {std::byte{0}, std::byte{1}};
+  for (unsigned bits = 0; size == 1 && is_floating(type) && bits < 256; ++bits) append(values, bits, 1);
   if (type == dtype::f32) append_hard_reals<float>(values, thinning);
   if (type == dtype::f64) append_hard_reals<double>(values, thinning);
   for (std::size_t bit = 0; bit < 8 * size; bit += static_cast<std::size_t>(thinning)) {
@@ -82,7 +84,9 @@ void check_all_pairs(rig& device, int thinning, std::size_t every = 1) {
     const raw_bytes any = hard_values(from, false, thinning);
     const raw_bytes finite = hard_values(from, true, thinning);
     for (const dtype to : all_types) {
-      const std::int32_t zero_point = is_signed(from) || is_signed(to) ? -7 : 100;
+      const std::int32_t zero_point = is_floating(from) && is_floating(to) ? 0
+                                      : is_signed(from) || is_signed(to)   ? -7
+                                                                           : 100;
       for (const element_conversion& conversion : {
                element_conversion{from, to, conversion_kind::cast},
                element_conversion{from, to, conversion_kind::affine, {}, 0.37F, -1.25F},
@@ -96,7 +100,9 @@ void check_all_pairs(rig& device, int thinning, std::size_t every = 1) {
                element_conversion{from, to, conversion_kind::dequantize, {}, 0.3F, 0.F, zero_point},
            }) {
         if (host_function(conversion) == nullptr || ++seen % every != 0) continue;
-        CHECK(converts(device, conversion, conversion.kind == conversion_kind::affine ? finite : any));
+        const bool computes_floats = conversion.kind != conversion_kind::cast && is_floating(to);
+        CHECK(
+            converts(device, conversion, conversion.kind == conversion_kind::affine || computes_floats ? finite : any));
       }
     }
   }

@@ -59,7 +59,7 @@ struct among {
 element_function host_function(const element_conversion& conversion) {
   if (conversion.kind == conversion_kind::move) return move;
   return among<bool, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, std::uint32_t, std::int64_t,
-               std::uint64_t, f16, bf16, float, double>::find(conversion);
+               std::uint64_t, f16, bf16, float, double, f8_e4m3, f8_e5m2, f8_e8m0>::find(conversion);
 }
 
 }  // namespace haft::test

@@ -81,8 +81,10 @@ struct pair_of_types {
     check(detail::cast{}, casts, one, 0);
     check(affine{.scale = one[0], .bias = -1.5F}, scales, one, -1.5F);
     check(affine{.axis = 0, .scale = many, .bias = 0.5F}, scales, many, 0.5F);
-    if (quantizes != nullptr) check(quantize{.axis = 0, .scale = many, .zero_point = 3}, quantizes, many, 3);
-    if (dequantizes != nullptr) check(dequantize{.scale = one[0], .zero_point = 3}, dequantizes, one, 3);
+    const std::int32_t zero = detail::is_real(from) && detail::is_real(to) ? 0 : 3;
+    const auto offset = static_cast<float>(zero);
+    if (quantizes != nullptr) check(quantize{.axis = 0, .scale = many, .zero_point = zero}, quantizes, many, offset);
+    if (dequantizes != nullptr) check(dequantize{.scale = one[0], .zero_point = zero}, dequantizes, one, offset);
   }
 };
 
@@ -108,7 +110,7 @@ struct each_pair_of {
 
 TEST_CASE("every conversion of every pair of types gives the bits of a single step") {
   each_pair_of<bool, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, std::uint32_t, std::int64_t,
-               std::uint64_t, f16, bf16, float, double, long double>::check();
+               std::uint64_t, f16, bf16, float, double, long double, f8_e4m3, f8_e5m2, f8_e8m0>::check();
 }
 
 }  // namespace

@@ -30,6 +30,7 @@ STRUCT(kernel_arguments) { ARGUMENTS };
 #define job launch.job
 #define tile launch.tile
 #define shape launch.shape
+#define narrow launch.narrow
 extern __shared__ uint4 staged[];
 
 FUNCTION uvec4 read_at(const uchar* at, uint bytes) {
@@ -62,6 +63,7 @@ FUNCTION void store(JOB_PARAMETERS uint at, uint more, uint bytes, uvec4 value) 
   *(ushort*)(destination + at + at % 2u) = ushort(value.x >> at % 2u * 8u);
   destination[at + 2u - at % 2u * 2u] = uchar(value.x >> (16u - at % 2u * 16u));
 }
+#define store_half(at, by, value) destination[at] = uchar((destination[at] & ~(15u << (by))) | (value) << (by))
 FUNCTION uvec4 load_local(JOB_PARAMETERS uint at, uint bytes) { return read_at((const uchar*)staged + at, bytes); }
 FUNCTION void store_local(JOB_PARAMETERS uint at, uint bytes, uvec4 value) {
   write_at((uchar*)staged + at, bytes, value);
@@ -90,14 +92,16 @@ FUNCTION uvec2 as_words(double value) { return uvec2(uint(__double2loint(value))
 
 typedef const uchar* sample_memory;
 struct source_list { sample_memory at[SOURCES]; };
-#if RESAMPLES
+#if HAS_SOURCE_LIST
 #define SOURCE_PARAMETERS const source_list& sources,
 #define SOURCE_ARGUMENTS sources,
 FUNCTION sample_memory find_samples(JOB_PARAMETERS SOURCE_PARAMETERS uint slot, uint high, uint low) {
   return sources.at[SOURCES == 1 ? 0u : slot] + joined(high, low);
 }
 FUNCTION sample_memory samples_after(sample_memory from, uint bytes) { return from + int(bytes); }
-FUNCTION uint load_sample(sample_memory from, uint bytes) { return bytes == 2u ? __ldg((const ushort*)from) : __ldg(from); }
+FUNCTION uint load_sample(sample_memory from, uint bytes) {
+  return bytes == 4u ? __ldg((const uint*)from) : bytes == 2u ? __ldg((const ushort*)from) : __ldg(from);
+}
 #define add_product(sum, a, b) fmaf(a, b, sum)
 #else
 #define SOURCE_PARAMETERS
@@ -116,7 +120,7 @@ FUNCTION void run(JOB_PARAMETERS SOURCE_PARAMETERS uint group, uint item);
 extern "C" __global__ void __launch_bounds__(BOUNDS)
 copy(const uchar* __restrict__ source, uchar* __restrict__ destination, const uvec2* __restrict__ table,
      const kernel_arguments launch
-#if RESAMPLES
+#if HAS_SOURCE_LIST
      , const source_list sources
 #endif
 ) {

@@ -76,7 +76,7 @@ class programs final : public gpu::kernel_driver {
                            plan.local_bytes, address_of(buffers.source), address_of(buffers.destination),
                            address_of(table), plan.block, sources...);
     };
-    if (!plan.variant.resamples()) return launch_with();
+    if (!plan.variant.has_source_list()) return launch_with();
     std::array<CUdeviceptr, device_limits.read_buffers> sources{address_of(buffers.source)};
     for (std::size_t k = 0; k < buffers.more_sources.size(); ++k)
       sources[1 + k] = address_of(buffers.more_sources[k].buffer);

@@ -70,11 +70,13 @@ inline result<void> or_explained(const result<bool>& taken, const block& memory,
       "end those scopes, or use the blocking call");
 }
 
+inline error spans_two_contexts() {
+  return fail(errc::unsupported, "an event cannot span two contexts; copy to a host tensor and from there");
+}
+
 inline result<void> enqueue_copy(const region<block>& source, const region<block>& destination,
                                  const copy_request& request, preamble* first) {
-  if (source.memory.context != destination.memory.context) {
-    return fail(errc::unsupported, "an event cannot span two contexts; copy to a host tensor and from there");
-  }
+  if (source.memory.context != destination.memory.context) return spans_two_contexts();
   const result<bool> taken = copy_on_device(source, destination, request, first);
   return source.memory.kernels.read ? or_explained(taken, destination.memory, access_mode::write, request.conversion)
                                     : or_explained(taken, source.memory, access_mode::read, request.conversion);
@@ -93,6 +95,30 @@ inline result<void> enqueue_copy(const region<block>& source, const region<host:
 }
 
 inline region<host::reference> as_block(const region<host::reference>& elements) noexcept { return elements; }
+
+/// As `enqueue_copy` where a type is packed. The regions have the tensors' bytes, and the geometries their elements.
+template <class From, class To>
+result<void> enqueue_packed(const leased_region<From>& source, geometry from, const leased_region<To>& destination,
+                            geometry to, const copy_request& request, preamble* first) {
+  const auto in = source.elements();
+  const auto out = destination.elements();
+  if (moves_whole_bytes(from, to, request.conversion))
+    return enqueue_copy(as_block(in), as_block(out), as_bytes_move(request), first);
+  if constexpr (std::same_as<From, host> || std::same_as<To, host>) {
+    return fail(errc::unsupported,
+                "the queue takes 4-bit elements to and from the host only as they lie, in whole bytes; use haft::copy");
+  } else {
+    if (in.memory.context != out.memory.context) return spans_two_contexts();
+    const narrow_operand read{route_end_of(source, access_mode::read), request.conversion.source, from};
+    const narrow_operand written{route_end_of(destination, access_mode::write), request.conversion.destination, to};
+    if (read.may_share_bytes_with(written)) {
+      return fail(errc::unsupported,
+                  "the queue cannot copy 4-bit elements between tensors that share bytes; use haft::copy");
+    }
+    return or_explained(To::run_narrow_after({.operands = {read, written}, .request = request}, first), out.memory,
+                        access_mode::write, request.conversion);
+  }
+}
 
 /// Keeps the memory of a copy's host tensor alive until the commands have run, as the driver does for a buffer. All
 /// that can fail is in `prepare`, which comes before the first command.
@@ -150,7 +176,7 @@ class host_memory_in_flight {
 
 /// Queues what `copy` does, behind `after`, and gives the event of its end. One tensor is on a GPU, and the other in
 /// the same context or on the host. The conversion's lists are copied, and the device does all converting and
-/// reordering.
+/// reordering. 4-bit elements cross the bus only as they lie, in whole bytes.
 ///
 /// Leave the host's elements alone until the event is complete. Their memory lives until then, even if the tensor is
 /// freed or destroyed: ending an import that has no release callback waits, and a passthrough's is the caller's to
@@ -161,7 +187,6 @@ auto copy_async(const Source& source, const Destination& destination, const Conv
                 const wait_list_for<Source, Destination>& after = {}) -> result<event_for<Source, Destination>> {
   using read = typename Source::value_type;
   using written = typename Destination::value_type;
-  static_assert(!packed<read> && !packed<written>, "haft: use haft::copy for 4-bit elements");
   static_assert(
       (on_gpu<Source> && is_on_host<Destination>) || (is_on_host<Source> && on_gpu<Destination>) ||
           (on_gpu<Source> && std::same_as<event_for<Source>, event_for<Destination>>),
@@ -169,8 +194,9 @@ auto copy_async(const Source& source, const Destination& destination, const Conv
   static_assert(Source::device_type::capabilities.maps && Destination::device_type::capabilities.maps,
                 "haft: protected memory cannot be copied; hand it to a kernel with haft::use");
   assert_equal_extents<Source, Destination>();
-  HAFT_TRY(
-      check_copy<read, written>(axes_of(source.layout()).view(), axes_of(destination.layout()).view(), conversion));
+  const auto from = axes_of(source.layout());
+  const auto to = axes_of(destination.layout());
+  HAFT_TRY(check_copy<read, written>(from.view(), to.view(), conversion));
   const copy_request request = make_request<read, written>(conversion);
 
   host_memory_in_flight host_memory;
@@ -181,8 +207,13 @@ auto copy_async(const Source& source, const Destination& destination, const Conv
       } else if constexpr (is_on_host<Destination>) {
         HAFT_TRY(host_memory.prepare(destination, out.memory().info.where, true, *in.memory().context));
       }
-      auto queued = or_out_of_memory(
-          [&] { return enqueue_copy(as_block(in.elements()), as_block(out.elements()), request, first); });
+      auto queued = or_out_of_memory([&] {
+        if constexpr (packed<read> || packed<written>) {
+          return enqueue_packed(in, from.view(), out, to.view(), request, first);
+        } else {
+          return enqueue_copy(as_block(in.elements()), as_block(out.elements()), request, first);
+        }
+      });
       return first->has_run() ? first_error(queued, host_memory.follow()) : queued;
     });
   };
@@ -204,7 +235,6 @@ template <handle Destination>
 auto fill_async(const Destination& destination, element auto given, const wait_list_for<Destination>& after = {})
     -> result<event_for<Destination>> {
   using written = typename accessed<typename Destination::element_type, access_mode::write>::type;
-  static_assert(!packed<written>, "haft: use haft::fill for 4-bit elements");
   static_assert(on_gpu<Destination>, "haft: fill_async takes a tensor on a GPU; for others use haft::fill");
   static_assert(Destination::device_type::capabilities.maps,
                 "haft: protected memory cannot be filled; hand it to a kernel with haft::use");
@@ -212,10 +242,17 @@ auto fill_async(const Destination& destination, element auto given, const wait_l
   HAFT_TRY(check_geometries(to.view(), to.view()));
   return between_events(destination, after, [&](preamble* first) -> result<void> {
     if (destination.empty()) return {};
-    HAFT_TRY_ASSIGN(const auto out, lease_region(destination, to.view(), access_mode::write));
+    const auto on_device = device_layout<written>(destination.layout());
+    HAFT_TRY_ASSIGN(const auto out, lease_region(destination, on_device.view(), access_mode::write));
     const auto value = cast_in_any_mode<written>(given);
-    return or_explained(fill_on_device(as_block(out.elements()), std::as_bytes(std::span{&value, 1}), first),
-                        out.memory(), access_mode::write, element_conversion::move_of(dtype_of<written>));
+    result<bool> taken = false;
+    if constexpr (packed<written>) {
+      const packed_fill<written> job(route_end_of(out, access_mode::write), to.view(), value);
+      taken = Destination::device_type::run_narrow_after(job.get({}), first);
+    } else {
+      taken = fill_on_device(as_block(out.elements()), std::as_bytes(std::span{&value, 1}), first);
+    }
+    return or_explained(taken, out.memory(), access_mode::write, element_conversion::move_of(dtype_of<written>));
   });
 }
 

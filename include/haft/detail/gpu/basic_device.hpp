@@ -1,6 +1,7 @@
 // What all GPU devices have in common: everything but where their memory comes from.
 #pragma once
 
+#include <haft/detail/gpu/device_narrow.hpp>
 #include <haft/detail/gpu/device_resample.hpp>
 #include <haft/detail/gpu/shareable_memory.hpp>
 #include <haft/detail/gpu/transfer.hpp>
@@ -166,6 +167,14 @@ struct basic_device : any_gpu_device {
   static result<bool> fill(const region<reference>& to, std::span<const std::byte> pattern) {
     HAFT_TRY(to.memory.context->enter(callbacks::run));
     return fill_on_device(as_block(to), pattern);
+  }
+
+  static result<bool> run_narrow(const narrow_job& job) { return run_narrow_after(job, nullptr); }
+  static result<bool> run_narrow_after(const narrow_job& job, preamble* first) {
+    std::array<const block*, 4> memory{};
+    for (std::size_t k = job.first_on_device(); k < job.count; ++k) memory[k] = &block_of(job[k].bytes);
+    if (first == nullptr) HAFT_TRY(memory[narrow_job::destination]->context->enter(callbacks::run));
+    return narrow_on_device(job, memory, first);
   }
 
   static result<bool> resample_on_device(const imaging::resample_call& call) {

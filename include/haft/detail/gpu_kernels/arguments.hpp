@@ -26,8 +26,8 @@ constexpr uint wrapped(std::int64_t value) noexcept { return static_cast<uint>(v
 
 // clang-format off
 // NOLINTBEGIN(*-avoid-c-arrays)
-// (mul_hi(n, magic) + n) >> shift is n / extent, for any n whose top bit is clear.
-HAFT_KERNEL_STRUCT(loop_argument, uint extent, from, to, channel, magic, shift;);
+// (mul_hi(n, magic) + n) >> shift is n / extent, for any n whose top bit is clear. `more` steps through zero points.
+HAFT_KERNEL_STRUCT(loop_argument, uint extent, from, to, channel, magic, shift, more;);
 
 HAFT_KERNEL_STRUCT(copy_arguments,
   loop_argument loops[9];
@@ -76,6 +76,16 @@ HAFT_KERNEL_STRUCT(resample_shape,
   uint sample_bytes, is_wide, is_reversed;
   uint per_fraction;  // the bits of 2^-32, or of 0 for the nearest filter
 );
+
+// For 4-bit elements and block scales. A code is a quantized value.
+HAFT_KERNEL_STRUCT(narrow_shape,
+  uvec4 bases;  // of the scales and the zero points
+  uint source_bits, destination_bits, code_bits, zero_bits;
+  uint scale_type, code_type;
+  uint zero_from, zero_point;
+  uint halves;  // which halves of a byte may be written, as two flags
+  uint team, blocks, block_size, steps, finds_zero_points;  // for range_kernel.hpp
+);
 // NOLINTEND(*-avoid-c-arrays)
 // clang-format on
 #undef HAFT_KERNEL_STRUCT
@@ -89,7 +99,7 @@ inline loop_argument argument_of(const loop& given) noexcept {
   const uint extent = wrapped(given.extent);
   const auto shift = static_cast<uint>(32 - std::countl_zero(extent - 1));
   const auto magic = static_cast<uint>((((std::uint64_t{1} << shift) - extent) << 32) / extent + 1);
-  return {extent, wrapped(given.from), wrapped(given.to), wrapped(given.channel), magic, shift};
+  return {extent, wrapped(given.from), wrapped(given.to), wrapped(given.channel), magic, shift, 0};
 }
 
 /// Kernels index the arguments only by constants. Otherwise compilers copy all of them to each work-item's stack.

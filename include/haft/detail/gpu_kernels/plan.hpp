@@ -48,18 +48,30 @@ struct kernel_limits {
 };
 
 /// `universal` is the element kernel with its types as arguments, so that one build serves all small copies but
-/// those that convert in integers, which share a second. `any_pictures` is the same to `pictures`, which resamples.
-enum class kernel_family : std::uint8_t { universal, elements, rows, tiles, any_pictures, pictures };
+/// those that convert in integers, which share a second. `any_pictures` is the same to `pictures`, which resamples,
+/// and `any_narrow` to `narrow`, which has 4-bit elements and block scales. `ranges` finds such scales.
+enum class kernel_family : std::uint8_t {
+  universal,
+  elements,
+  rows,
+  tiles,
+  any_narrow,
+  narrow,
+  ranges,
+  any_pictures,
+  pictures
+};
 enum class list_kind : std::uint8_t { none, in_arguments, in_buffer };
 
 /// How a work-item comes by the elements of one vector.
 enum class source_kind : std::uint8_t {
-  strided,   ///< One at a time.
-  pattern,   ///< From the arguments: a fill.
-  aligned,   ///< As a vector.
-  shifted,   ///< As the words that hold them.
-  reversed,  ///< The same, backwards.
-  wrapping,  ///< One at a time, along two loops.
+  strided,    ///< One at a time.
+  pattern,    ///< From the arguments: a fill.
+  aligned,    ///< As a vector.
+  shifted,    ///< As the words that hold them.
+  reversed,   ///< The same, backwards.
+  wrapping,   ///< One at a time, along two loops.
+  alternate,  ///< As the words that hold them, of which they are every other 4 bits.
 };
 
 /// A type as the kernels take it: a byte each for its size, its class and the bits of its exponent.
@@ -89,9 +101,20 @@ struct kernel_variant {
   bool is_wide = false;      ///< Its filter reads more than pairs of samples.
   bool packs = false;        ///< Its lanes write packed pixels.
 
+  // These are for the narrow kernel. With scales it has three `sources`.
+  uint source_bits = 8;
+  uint destination_bits = 8;
+  uint scale_type = 0;
+  bool has_zero_points = false;
+
   bool is_universal() const noexcept {
-    return family == kernel_family::universal || family == kernel_family::any_pictures;
+    return family == kernel_family::universal || family == kernel_family::any_pictures ||
+           family == kernel_family::any_narrow || family == kernel_family::ranges;
   }
+  bool has_source_list() const noexcept { return family >= kernel_family::any_narrow; }
+  bool is_narrow() const noexcept { return has_source_list() && !resamples(); }
+  /// Whether it is narrow and has no use for the ordinary conversions.
+  bool has_scales() const noexcept { return family == kernel_family::ranges || (is_narrow() && sources == 3); }
   bool resamples() const noexcept { return family >= kernel_family::any_pictures; }
   bool has_table() const noexcept {
     return family == kernel_family::universal || lists == list_kind::in_buffer || has_records;
@@ -106,6 +129,7 @@ struct kernel_plan {
     union {
       tile_shape tile;
       resample_shape shape;
+      narrow_shape narrow;
     } own;
   } block{};
   reach source_range, destination_range;
@@ -113,9 +137,10 @@ struct kernel_plan {
   std::size_t local_bytes = 0;
 
   /// Adds a loop around those that are there.
-  void add(const loop& outer) noexcept {
-    block.job.loops[block.job.rank++] = argument_of(outer);
-    count *= wrapped(outer.extent);
+  void add(const loop& outer) noexcept { add_argument(argument_of(outer)); }
+  void add_argument(const loop_argument& outer) noexcept {
+    block.job.loops[block.job.rank++] = outer;
+    count *= outer.extent;
   }
 
   /// A move may take a whole vector for one element.
@@ -127,6 +152,7 @@ struct kernel_plan {
   /// As much of the block as its kernel takes.
   std::span<const std::byte> arguments() const noexcept {
     const std::size_t own = variant.resamples()                      ? sizeof(resample_shape)
+                            : variant.is_narrow()                    ? sizeof(narrow_shape)
                             : variant.family == kernel_family::tiles ? sizeof(tile_shape)
                                                                      : 0;
     return std::as_bytes(std::span{&block, 1}).first(sizeof block.job + own);

@@ -5,15 +5,14 @@
 // all the code after a `return`, even one that is always taken. A prelude supplies the rest:
 //
 // - FUNCTION, STRUCT and MAKE declare things, and UNROLLED and ROLLED are hints for loops.
-// - `job`, `tile`, `shape` and `table` are the arguments and a long list. Where they cannot be globals, a function
-// declares them
-//   with JOB_PARAMETERS and passes them on with JOB.
+// - `job`, `tile`, `shape`, `narrow` and `table` are the arguments and a long list. Where they cannot be globals, a
+//   function declares them with JOB_PARAMETERS and passes them on with JOB.
 // - `load`, `store`, `load_local` and `store_local` move 1, 2, 4, 8 or 16 aligned bytes in a uvec4, and `store` also 3
-//   within a word. Their `more` is a constant to add to the offset, which costs nothing there.
-// - A kernel that resamples has SOURCES of them, which `run` declares with SOURCE_PARAMETERS. `find_samples` gives one
-// of
-//   those as a `sample_memory`, `samples_after` moves that on by a number of bytes, and `load_sample` takes 1 or
-//   2 bytes.
+//   within a word. Their `more` is a constant to add to the offset, which costs nothing there. `store_half` replaces
+//   4 bits of a byte that no other work-item writes.
+// - A kernel that resamples or has block scales has several sources, which `run` declares with SOURCE_PARAMETERS.
+//   `find_samples` gives one of those as a `sample_memory`, `samples_after` moves that on by a number of bytes, and
+//   `load_sample` takes 1, 2 or 4 bytes.
 // - GROUP_SIZE, `wait_for_group`, and an entry point that calls `run` with the group's number and the item's.
 // - A few functions on numbers, under OpenCL's names where it has them.
 #pragma once
@@ -58,6 +57,7 @@ STRUCT(kernel_arguments) { ARGUMENTS };
 #define job launch->job
 #define tile launch->tile
 #define shape launch->shape
+#define narrow launch->narrow
 
 #define READ(space, at)                                   \
   if (bytes == 16) return *(space uint4*)(at);            \
@@ -76,6 +76,7 @@ FUNCTION void store(JOB_PARAMETERS uint at, uint more, uint bytes, uvec4 value) 
   *(global ushort*)(destination + at + at % 2) = (ushort)(value.x >> at % 2 * 8);
   destination[at + 2 - at % 2 * 2] = (uchar)(value.x >> (16 - at % 2 * 16));
 }
+#define store_half(at, by, value) destination[at] = (uchar)((destination[at] & ~(15u << (by))) | (value) << (by))
 FUNCTION uvec4 load_local(JOB_PARAMETERS uint at, uint bytes) { READ(local, staged + at); }
 FUNCTION void store_local(JOB_PARAMETERS uint at, uint bytes, uvec4 value) { WRITE(local, staged + at); }
 
@@ -119,6 +120,7 @@ FUNCTION sample_memory samples_after(sample_memory from, uint bytes) {
   return (sample_memory){from.base, from.offset + bytes};
 }
 FUNCTION uint load_sample(sample_memory from, uint bytes) {
+  if (bytes == 4) return *(global const uint*)(from.base + from.offset);
   return bytes == 2 ? *(global const ushort*)(from.base + from.offset) : from.base[from.offset];
 }
 #define add_product(sum, a, b) mad(a, b, sum)
@@ -143,7 +145,8 @@ kernel void copy(global const uchar* source, global uchar* destination, global c
 /// For GLSL ES 3.10 and for Vulkan. A launch binds each operand from its base on, and the kernels see it once as words
 /// and once as vectors. Both APIs promise only four storage bindings. In Vulkan the two views share one, and in ES a
 /// long list takes the place of the source's vectors. For pictures, a second source takes the place of the
-/// destination's vectors in ES, and a third that of the table in both.
+/// destination's vectors in ES, and a third that of the table in both. Zero points are a second source, and scales a
+/// third.
 inline constexpr std::string_view glsl_prelude = R"(
 precision highp float;
 precision highp int;
@@ -161,14 +164,16 @@ ARGUMENT_TYPES
 #define ROLLED [[dont_unroll]]
 #define HAS_SOURCE_VECTORS 1
 #define HAS_DESTINATION_VECTORS 1
+#define HAS_SECOND_SOURCE 1
 #define MOST_SOURCES 3
 #define BINDING(in_es, in_vulkan) binding = in_vulkan
 layout(local_size_x_id = 0) in;
 #else
 #define UNROLLED
 #define ROLLED
-#define HAS_SOURCE_VECTORS ((1 - HAS_TABLE) * (1 - RESAMPLES))
-#define HAS_DESTINATION_VECTORS (1 - RESAMPLES)
+#define HAS_SOURCE_VECTORS ((1 - HAS_TABLE) * (1 - HAS_SOURCE_LIST))
+#define HAS_DESTINATION_VECTORS ((1 - RESAMPLES) * (1 - HAS_ZERO_POINTS))
+#define HAS_SECOND_SOURCE (SOURCES > 1 && HAS_DESTINATION_VECTORS == 0)
 #define MOST_SOURCES SOURCES
 #define BINDING(in_es, in_vulkan) binding = in_es
 layout(local_size_x = LARGEST_GROUP) in;
@@ -176,13 +181,14 @@ layout(local_size_x = LARGEST_GROUP) in;
 layout(std140, BINDING(0, 4)) uniform block { ARGUMENTS };
 #ifdef VULKAN
 layout(std140, binding = 4) uniform picture_block { copy_arguments before_shape; resample_shape shape; };
+layout(std140, binding = 4) uniform narrow_block { copy_arguments before_narrow; narrow_shape narrow; };
 #endif
 layout(std430, binding = 0) readonly buffer source_block { uint source[]; };
 layout(std430, binding = 1) buffer destination_block { uint destination[]; };
 #if HAS_DESTINATION_VECTORS
 layout(std430, BINDING(2, 1)) writeonly buffer destination_vector_block { uvec4 destination_vectors[]; };
 #endif
-#if MOST_SOURCES > 1
+#if HAS_SECOND_SOURCE
 layout(std430, BINDING(2, 3)) readonly buffer second_block { uint second_source[]; };
 #endif
 #if MOST_SOURCES > 2
@@ -211,20 +217,25 @@ uvec4 load(uint at, uint more, uint bytes) {
 #endif
 }
 
-// Less than a word is written by atomics, as its other bytes may be another invocation's or another tensor's.
+// Less than a word is written by atomics, as its other bits may be another invocation's or another tensor's.
+void store_bits(uint word, uint first, uint count, uint value) {
+  uint own = ((1u << count) - 1u) << first;
+  atomicAnd(destination[word], ~own);
+  atomicOr(destination[word], value << first & own);
+}
+
 void store(uint at, uint more, uint bytes, uvec4 value) {
   at += more;
 #if HAS_DESTINATION_VECTORS
   if (bytes == 16u) destination_vectors[at / 16u] = value;
+#else
+  for (uint i = 0u; i < 4u; ++i) if (bytes == 16u) destination[at / 4u + i] = value[i];
 #endif
   if (bytes == 8u) destination[at / 4u + 1u] = value.y;
   if (bytes == 8u || bytes == 4u) destination[at / 4u] = value.x;
-  if (bytes < 4u) {
-    uint own = ((1u << 8u * bytes) - 1u) << (at % 4u * 8u);
-    atomicAnd(destination[at / 4u], ~own);
-    atomicOr(destination[at / 4u], value.x << (at % 4u * 8u) & own);
-  }
+  if (bytes < 4u) store_bits(at / 4u, at % 4u * 8u, 8u * bytes, value.x);
 }
+#define store_half(at, by, value) store_bits((at) / 4u, (at) % 4u * 8u + (by), 4u, value)
 uvec4 load_local(uint at, uint bytes) { return READ(staged); }
 void store_local(uint at, uint bytes, uvec4 value) {
   for (uint i = 0u; i < 4u; ++i) if (i < bytes / 4u) staged[at / 4u + i] = value[i];
@@ -239,11 +250,11 @@ uint load_sample(uvec2 from, uint bytes) {
 #if MOST_SOURCES > 2
   if (int(SOURCES) > 2 && slot == 2u) word = third_source[at / 4u]; else
 #endif
-#if MOST_SOURCES > 1
+#if HAS_SECOND_SOURCE
   if (int(SOURCES) > 1 && slot == 1u) word = second_source[at / 4u]; else
 #endif
   word = source[at / 4u];
-  return word >> (at % 4u * 8u) & (bytes == 2u ? 0xffffu : 0xffu);
+  return word >> (at % 4u * 8u) & (bytes == 4u ? ~0u : bytes == 2u ? 0xffffu : 0xffu);
 }
 
 #define as_float uintBitsToFloat

@@ -2,8 +2,11 @@
 #pragma once
 
 #include <haft/detail/gpu_kernels/choice.hpp>
+#include <haft/detail/gpu_kernels/narrow_kernel.hpp>
+#include <haft/detail/gpu_kernels/narrow_source.hpp>
 #include <haft/detail/gpu_kernels/number_source.hpp>
 #include <haft/detail/gpu_kernels/preludes.hpp>
+#include <haft/detail/gpu_kernels/range_kernel.hpp>
 #include <haft/detail/gpu_kernels/resample_kernel.hpp>
 #include <haft/detail/gpu_kernels/tile_kernel.hpp>
 #include <haft/detail/gpu_kernels/vector_source.hpp>
@@ -21,7 +24,7 @@ class definitions {
     names({"BOOLEAN", "SIGNED", "UNSIGNED", "FLOATING"});
     names({"MOVE", "CAST", "AFFINE", "QUANTIZE", "DEQUANTIZE"});
     names({"NO_LISTS", "SHORT_LISTS", "LONG_LISTS"});
-    names({"STRIDED", "PATTERN", "ALIGNED", "SHIFTED", "REVERSED", "WRAPPING"});
+    names({"STRIDED", "PATTERN", "ALIGNED", "SHIFTED", "REVERSED", "WRAPPING", "ALTERNATE"});
     for (const auto& [name, type] : {std::pair{"I8", dtype::i8},
                                      {"I16", dtype::i16},
                                      {"I32", dtype::i32},
@@ -38,7 +41,7 @@ class definitions {
     flag("BLOCKS_FIT", limits.blocks_fit);
     flag("OPTIMISES", limits.optimises);
     define("ARGUMENT_TYPES", join(loop_argument::text, copy_arguments::text, tile_loop::text, tile_shape::text,
-                                  picture_record::text, resample_shape::text));
+                                  picture_record::text, resample_shape::text, narrow_shape::text));
   }
 
   void define(std::string_view name, std::string_view as) { text += join("#define ", name, " ", as, "\n"); }
@@ -70,12 +73,16 @@ inline std::string source_of(const kernel_variant& variant, const kernel_limits&
   head.number("LOCAL_WORDS", variant.local_bytes / 4);
   head.flag("UNIVERSAL", is_universal);
   head.flag("IN_FLOATS", variant.in_floats);
-  head.flag("MAY_USE_FLOATS", variant.in_floats);
+  head.flag("MAY_USE_FLOATS", variant.in_floats && !variant.has_scales());
   head.flag("MAY_USE_INTEGERS", !variant.in_floats);
   head.flag("HAS_TABLE", variant.has_table());
   head.flag("CHANNEL_VARIES", variant.channel_varies);
   head.flag("RESAMPLES", variant.resamples());
-  head.arguments(variant.resamples() ? "resample_shape shape;" : is_tiled ? "tile_shape tile;" : "");
+  head.flag("HAS_SOURCE_LIST", variant.has_source_list());
+  head.arguments(variant.resamples()   ? "resample_shape shape;"
+                 : variant.is_narrow() ? "narrow_shape narrow;"
+                 : is_tiled            ? "tile_shape tile;"
+                                       : "");
   std::string more_sources;
   for (std::size_t slot = 1; slot < variant.sources; ++slot) more_sources += join("DO(", slot, ")");
   head.define("EACH_MORE_SOURCE(DO)", more_sources);
@@ -85,11 +92,18 @@ inline std::string source_of(const kernel_variant& variant, const kernel_limits&
   constant_or_argument("CHANNELS", variant.channels, "shape.channels");
   head.number("HAS_RECORDS", variant.has_records);
   head.number("PACKS", variant.packs);
+  constant_or_argument("SOURCE_BITS", variant.source_bits, "narrow.source_bits");
+  constant_or_argument("DESTINATION_BITS", variant.destination_bits, "narrow.destination_bits");
+  constant_or_argument("SCALE_TYPE", variant.scale_type, "narrow.scale_type");
+  head.flag("HAS_ZERO_POINTS", variant.has_zero_points);
 
-  const bool converts = is_universal || variant.kind != conversion_kind::move;
+  const bool converts = is_universal || variant.is_narrow() || variant.kind != conversion_kind::move;
   const std::string text =
       join(head.text, prelude, place_source, converts ? number_source : "", converts ? convert_source : move_source);
   if (variant.resamples()) return join(text, resample_source);
+  if (variant.is_narrow()) {
+    return join(text, narrow_source, variant.family == kernel_family::ranges ? range_source : narrow_kernel_source);
+  }
   if (is_universal || variant.family == kernel_family::elements) return join(text, element_source);
   return join(text, vector_source, is_tiled ? tile_source : row_source);
 }

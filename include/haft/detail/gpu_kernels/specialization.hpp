@@ -35,7 +35,11 @@ inline auto specialization_of(const kernel_variant& variant, std::size_t group_s
                     constant("FIXED_IS_WIDE", variant.is_wide),
                     constant("FIXED_CHANNELS", variant.channels),
                     constant("HAS_RECORDS", variant.has_records),
-                    constant("PACKS", variant.packs)};
+                    constant("PACKS", variant.packs),
+                    constant("FIXED_SOURCE_BITS", variant.source_bits),
+                    constant("FIXED_DESTINATION_BITS", variant.destination_bits),
+                    constant("FIXED_SCALE_TYPE", variant.scale_type),
+                    constant("HAS_ZERO_POINTS", variant.has_zero_points)};
 }
 
 struct optional_function {
@@ -48,14 +52,22 @@ struct optional_function {
 inline auto optional_functions_of(const kernel_variant& variant) noexcept {
   const auto has_kind = [&](conversion_kind kind) { return !variant.is_universal() && variant.kind == kind; };
   const bool has_vectors = variant.family == kernel_family::rows || variant.family == kernel_family::tiles;
-  return std::array<optional_function, 7>{
-      {{"run_elements", !has_vectors && !variant.resamples()},
-       {"run_pictures", variant.resamples()},
-       {"run_rows", variant.family == kernel_family::rows},
-       {"run_tiles", variant.family == kernel_family::tiles},
-       {"convert_in_floats", variant.in_floats && !has_kind(conversion_kind::move)},
-       {"convert_in_integers", !variant.in_floats && !has_kind(conversion_kind::cast)},
-       {"recode", !variant.in_floats}}};
+  const bool finds_ranges = variant.family == kernel_family::ranges;
+  const bool in_floats = variant.in_floats && !variant.has_scales();
+  const bool in_integers = !variant.in_floats && !variant.has_scales();
+  return std::array<optional_function, 13>{{{"run_elements", !has_vectors && !variant.has_source_list()},
+                                            {"run_narrow", variant.is_narrow() && !finds_ranges},
+                                            {"run_ranges", finds_ranges},
+                                            {"run_lanes", variant.lanes > 1},
+                                            {"convert_carrier", !variant.has_scales()},
+                                            {"scale_exactly", variant.has_scales()},
+                                            {"scale_in_floats", variant.has_scales()},
+                                            {"run_pictures", variant.resamples()},
+                                            {"run_rows", variant.family == kernel_family::rows},
+                                            {"run_tiles", variant.family == kernel_family::tiles},
+                                            {"convert_in_floats", in_floats && !has_kind(conversion_kind::move)},
+                                            {"convert_in_integers", in_integers && !has_kind(conversion_kind::cast)},
+                                            {"recode", in_integers}}};
 }
 
 }  // namespace haft::detail::gpu

@@ -11,26 +11,40 @@
 
 namespace haft::detail::engine {
 
+/// A pattern's digits go to their place in an f16, whose conversion sees to subnormal numbers. A power of two then
+/// makes up for the other bias.
+struct minifloat_reading {
+  std::int16_t size_bits;
+  std::int16_t size_factor;
+  std::uint16_t sign_factor;
+  std::int16_t overflow;
+  float factor;
+
+  constexpr minifloat_reading(minifloat_format of) noexcept
+      : size_bits(static_cast<std::int16_t>((1U << of.sign_place()) - 1)),
+        size_factor(static_cast<std::int16_t>(1U << (10 - of.fraction_bits()))),
+        sign_factor(static_cast<std::uint16_t>(0x8000U >> of.sign_place())),
+        overflow(static_cast<std::int16_t>(of.overflow())),
+        factor(std::bit_cast<float>((142 - of.bias()) << 23)) {}
+};
+
 template <class Isa>
 struct minifloat_steps {
   static constexpr std::size_t count = Isa::width / 4;
   using floats = typename Isa::floats;
   using integers = typename Isa::integers;
 
-  /// Reads one pattern from each byte. Its digits go to their place in an f16, whose conversion sees to subnormal
-  /// numbers, and a power of two then makes up for the other bias.
-  HAFT_DETAIL_INLINE static void read(floats& values, const std::byte* from, minifloat_format format) noexcept {
+  /// Reads one pattern from each byte.
+  HAFT_DETAIL_INLINE static void read(floats& values, const std::byte* from, const minifloat_reading& how) noexcept {
     using words = vec<std::int16_t, count>;
     words wide;
     Isa::load_bytes_as_words(wide, from);
-    const words size = wide & static_cast<std::int16_t>((1U << format.sign_place()) - 1);
-    const words digits = size * static_cast<std::int16_t>(1U << (10 - format.fraction_bits()));
-    const auto sign =
-        words(vec<std::uint16_t, count>(wide ^ size) * static_cast<std::uint16_t>(0x8000U >> format.sign_place()));
-    const words halves = sign | (size > static_cast<std::int16_t>(format.overflow()) ? std::int16_t{0x7e00} : digits);
+    const words size = wide & how.size_bits;
+    const auto sign = words(vec<std::uint16_t, count>(wide ^ size) * how.sign_factor);
+    const words halves = sign | (size > how.overflow ? std::int16_t{0x7e00} : size * how.size_factor);
     Isa::load_f16(values, reinterpret_cast<const std::byte*>(&halves));
     floats factor;
-    Isa::broadcast(factor, std::bit_cast<float>((142 - format.bias()) << 23));
+    Isa::broadcast(factor, how.factor);
     auto product = typename Isa::vector(values * factor);
     Isa::settle(product);
     values = floats(product);

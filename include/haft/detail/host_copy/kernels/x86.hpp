@@ -255,6 +255,17 @@ struct avx2 : portable<32> {
     HAFT_UNARY("vpmovzxbw", wide, lane{packed});
   }
 
+  /// Each value is the one of 16 that the low 4 bits of its index choose.
+  HAFT_AVX2 static void look_up(floats& values, const integers& indices, const float* table) noexcept {
+    floats low;
+    floats high;
+    load(low, table);
+    load(high, table + 8);
+    HAFT_BINARY("vpermps", low, indices, low);
+    HAFT_BINARY("vpermps", high, indices, high);
+    values = __builtin_ia32_blendvps256(low, high, floats(vec<std::uint32_t, 8>(indices) << 28));
+  }
+
   HAFT_AVX2 static void load_f16(floats& values, const std::byte* from) noexcept {
     lane halves;
     load(halves, from);
@@ -364,6 +375,12 @@ struct avx512 : portable<64> {
     lane narrow;
     load(narrow, from);
     HAFT_UNARY("vpmovzxbw", wide, narrow);
+  }
+
+  HAFT_AVX512 static void look_up(floats& values, const integers& indices, const float* table) noexcept {
+    floats all;
+    load(all, table);
+    HAFT_BINARY("vpermps", values, indices, all);
   }
 
   HAFT_AVX512 static void load_f16(floats& values, const std::byte* from) noexcept {

@@ -24,6 +24,9 @@ endif
 if has_cuda and has_vulkan and has_gles and opencl_dep.found()
   subdir('four_apis')
 endif
+if host_machine.system() != 'windows'
+  subdir('gguf')
+endif
 subdir('classify')
 subdir('detector')
 subdir('devices')

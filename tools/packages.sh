@@ -113,6 +113,12 @@ need_peers() {
   describe eigen3 "$more" include/eigen3 ''
 }
 
+# need_quantization_oracles: sets `quantization_oracles` to a conda environment with ml_dtypes, ONNX and gguf.
+need_quantization_oracles() {
+  quantization_oracles=$PWD/build-oracles
+  need_conda "$quantization_oracles" bin/gguf-dump ml_dtypes 'onnx>=1.19' gguf
+}
+
 # need_onnx_runtime: sets `onnx_runtime` to the Meson option that finds ONNX Runtime, whose package has no file for
 # pkg-config. It needs the newer libstdc++ beside it, which is found at run time.
 need_onnx_runtime() {

@@ -92,6 +92,7 @@ bool has_any_row_failed();
 void add_row(const api_entry& entry, const std::string& name, int iterations,
              std::function<void(benchmark::State&, const device&)> run);
 
+void add_block_rows(const api_entry& entry);
 void add_call_rows(const api_entry& entry);
 void add_kernel_rows(const api_entry& entry);
 void add_resample_rows(const api_entry& entry);

@@ -9,6 +9,7 @@ int main(int count, char** arguments) {
   benchmark::Initialize(&count, arguments);
   if (benchmark::ReportUnrecognizedArguments(count, arguments)) return 1;
   for (const api_entry& entry : all_apis()) {
+    add_block_rows(entry);
     add_call_rows(entry);
     add_kernel_rows(entry);
     add_resample_rows(entry);

@@ -22,7 +22,7 @@ endforeach
 
 gpu_bench = executable(
   'gpu_bench',
-  ['main.cpp', 'apis.cpp', 'device.cpp', 'call_rows.cpp', 'kernel_rows.cpp', 'resample_rows.cpp', 'transposition_rows.cpp'],
+  ['main.cpp', 'apis.cpp', 'device.cpp', 'block_rows.cpp', 'call_rows.cpp', 'kernel_rows.cpp', 'resample_rows.cpp', 'transposition_rows.cpp'],
   dependencies: [api_deps, haft_separate_dep, benchmark_dep],
   cpp_args: '-DNDEBUG',
   override_options: ['unity=on'],

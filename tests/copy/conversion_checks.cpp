@@ -175,8 +175,9 @@ std::string check_every_half() {
 
 /// Floats on both sides of each point where a quantized value changes, and those that no product can round. They are
 /// few among ordinary values, since one that is doubtful sends its neighbours the slow way too.
-template <class D>
+template <bool Listed>
 std::string check_near_halves() {
+  using D = i8;
   dice random{9};
   for (const float scale : {1.7F, 0.1F, 3.F, -0.0123F, 1 / 255.F, 0x1.fffffep0F, 2e38F / 256, 3e38F, 1e-39F, 0.F}) {
     std::vector<float> values;
@@ -189,7 +190,8 @@ std::string check_near_halves() {
       for (const i32 ulps : {-2, -1, 0, 1, 2}) add(std::bit_cast<float>((half & INT32_MAX) > 2 ? half + ulps : half));
     }
     for (const float steps : {3e6F, 1e7F, 1.3e7F, 3e9F, 1e30F, INFINITY, NAN}) add(steps * scale), add(-steps * scale);
-    const quantize given{.scale = scale, .zero_point = std::is_signed_v<D> ? -128 : 255};
+    const std::vector<float> scales(values.size(), scale);
+    const quantize given{.axis = 0, .scale = Listed ? channel_values<float>{scales} : scale, .zero_point = -128};
     const layout_pair layouts{{std::ssize(values)}, {1}, {1}};
     const copy_case wanted{layouts, sizeof(float), 1,
                            [&](std::span<std::byte> bytes) { std::memcpy(bytes.data(), values.data(), bytes.size()); },
@@ -219,12 +221,14 @@ std::vector<engine_check> conversion_checks() {
           {"every f16 survives a float", check_every_half<f16>},
           {"every bf16 survives a float", check_every_half<bf16>},
           {"u8 to f32, affine", check_conversion<u8, float, affine, 400>},
+          {"u8 to f16, affine", check_conversion<u8, f16, affine>},
           {"f32 to u8, affine", check_conversion<float, u8, affine>},
           {"u8 to i8, affine", check_conversion<u8, i8, affine>},
           {"f64 to i16, affine", check_conversion<double, i16, affine, 30>},
           {"i32 to f64, affine", check_conversion<i32, double, affine>},
           {"f32 to i8, quantized", check_conversion<float, i8, quantize, 150>},
-          {"f32 to i8, quantized near halves", check_near_halves<i8>},
+          {"f32 to i8, quantized near halves", check_near_halves<false>},
+          {"the same with a scale for each element", check_near_halves<true>},
           {"f16 to u16, quantized", check_conversion<f16, u16, quantize>},
           {"f32 to i32, quantized", check_conversion<float, i32, quantize>},
           {"i8 to f16, dequantized", check_conversion<i8, f16, dequantize, 30>},

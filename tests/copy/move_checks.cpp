@@ -76,6 +76,24 @@ std::string check_channel_moves() {
   return {};
 }
 
+/// The same with enough pixels for the masked kernel, and with gaps of any width in the destination.
+std::string check_spaced_pixels() {
+  dice random{13};
+  for (int round = 0; round < 150; ++round) {
+    const std::size_t size = element_sizes[random.below(4)];
+    const std::int64_t channels = random.between(1, 5);
+    const std::int64_t width = random.between(20, 700);
+    const int64s extents{1 + (20'000 / (width * channels * static_cast<std::int64_t>(size))), width, channels};
+    const auto side = [&]() -> int64s {
+      if (random.one_in(3)) return packed_strides({extents[0], width + random.between(0, 1), channels}, {2, 0, 1});
+      const std::int64_t pixel = channels + random.between(0, random.one_in(8) ? 300 : 2);
+      return {(width * pixel) + random.between(0, 1), random.one_in(5) ? -pixel : pixel, random.one_in(4) ? -1 : 1};
+    };
+    if (std::string fault = check_move({extents, side(), side()}, size, random); !fault.empty()) return fault;
+  }
+  return {};
+}
+
 /// Permutations of small matrices of bytes, pairs and triples, with and without padding, alone and in layers.
 std::string check_short_rows() {
   dice random{10};
@@ -137,7 +155,9 @@ std::string check_large_transpositions() {
     const auto page = static_cast<std::int64_t>(4096 / size);
     for (const layout_pair& layouts :
          {layout_pair{{130, 300}, {page, 1}, {1, 130}}, layout_pair{{1100, 141}, {141, 1}, {1, 1152}},
-          layout_pair{{500, 300}, {-page, 1}, {1, -page}}, layout_pair::permuted({300, 2300}, {1, 0})}) {
+          layout_pair{{500, 300}, {-page, 1}, {1, -page}}, layout_pair::permuted({300, 2300}, {1, 0}),
+          layout_pair::permuted({192, 5, 7, 24}, {3, 2, 1, 0}), layout_pair::permuted({3, 64, 5, 40}, {3, 2, 0, 1}),
+          layout_pair{{150, 90, 3}, {-270, 3, 1}, {3, 450, 1}}}) {
       if (std::string fault = check_move(layouts, size, random); !fault.empty()) return fault;
     }
   }
@@ -150,7 +170,7 @@ std::string check_distant_moves() {
   for (const layout_pair& layouts :
        {layout_pair::permuted({1031, 1040}, {1, 0}), layout_pair::permuted({3, 1500, 12, 20}, {0, 2, 1, 3}),
         layout_pair::permuted({1'100'000}, {0})}) {
-    if (8 * layouts.from().count() < engine::schedule::distant_bytes) return layouts.describe() + " is too small";
+    if (8 * layouts.from().count() < engine::prefetching_bytes()) return layouts.describe() + " is too small";
     if (std::string fault = check_move(layouts, 8, random); !fault.empty()) return fault;
   }
   return {};
@@ -211,6 +231,7 @@ std::string check_overlapping_moves(int rounds) {
 std::vector<engine_check> move_checks() {
   return {{"random layouts move as a plain loop does", [] { return check_random_moves(1, 2500); }},
           {"channels are split, merged, reversed and dropped", check_channel_moves},
+          {"pixels with gaps are moved on either side", check_spaced_pixels},
           {"short rows are transposed", check_short_rows},
           {"large matrices are transposed", check_large_transpositions},
           {"copies beyond the cache move as a plain loop does", check_distant_moves},

@@ -86,11 +86,27 @@ result<void> check_channel_values(const char* name, const channel_values<T>& giv
   return fail(errc::invalid_argument, name, " needs ", extent, " values for axis ", *axis, ", got ", given.size());
 }
 
+/// It takes four at a time, since a tensor may have a scale for every few elements.
+inline bool all_finite(std::span<const float> values) noexcept {
+  using words [[gnu::vector_size(16)]] = std::uint32_t;
+  words carries{};  // only an exponent of all ones carries into the sign
+  std::size_t at = 0;
+  for (; at + 4 <= values.size(); at += 4) {
+    words four;
+    __builtin_memcpy(&four, &values[at], sizeof four);
+    carries |= (four & 0x7fffffffU) + 0x00800000U;
+  }
+  bool finite = (carries[0] | carries[1] | carries[2] | carries[3]) >> 31 == 0;
+  for (; at < values.size(); ++at) finite &= is_finite(values[at]);
+  return finite;
+}
+
 /// Checks a quantization of a tensor with these extents, whose type `is_quantizable`.
 inline result<void> check_quantization(const quantize& given, std::span<const std::int64_t> extents, dtype type) {
   HAFT_TRY(check_channel_values("scale", given.scale, given.axis, extents));
   HAFT_TRY(check_channel_values("zero_point", given.zero_point, given.axis, extents));
-  for (std::size_t index = 0; index < given.scale.size(); ++index) {
+  const bool are_finite = all_finite(given.scale.values());
+  for (std::size_t index = 0; !are_finite && index < given.scale.size(); ++index) {
     if (!is_finite(given.scale[index])) return fail(errc::invalid_argument, "scale ", index, " is not a finite number");
   }
   for (std::size_t index = 0; index < given.zero_point.size(); ++index) {

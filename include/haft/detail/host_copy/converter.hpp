@@ -96,24 +96,34 @@ class converter {
 
   void spread(table& words, const parameter& all) const noexcept {
     if (!all.varies) return;
-    // The stores could change any member, for all the compiler knows.
     const std::ptrdiff_t run = channels_.run;
-    const std::ptrdiff_t count = channels_.count;
-    const std::ptrdiff_t size = table_size_;
     const std::ptrdiff_t step = channels_.reversed ? -4 : 4;
-    const std::byte* const first = all.words + (channels_.reversed ? 4 * (count - 1) : 0);
+    const std::byte* const first = all.words + (channels_.reversed ? 4 * (channels_.count - 1) : 0);
+    const auto repeat = run <= 4    ? repeat_words<1>
+                        : run <= 12 ? repeat_words<3>
+                        : run <= 28 ? repeat_words<7>
+                                    : repeat_words<12>;
+    // The table may start within a channel's run. The next one then overwrites what that has too much.
     std::ptrdiff_t nth = table_phase_ / run;
-    for (std::ptrdiff_t at = 0, end = run - (table_phase_ % run); at < size; at = end, end += run) {
+    repeat(words.data(), first + (nth++ * step), step, 1, run);
+    for (std::ptrdiff_t at = run - (table_phase_ % run); at < table_size_; nth = 0) {
+      if (nth == channels_.count) nth = 0;
+      const std::ptrdiff_t count = std::min(channels_.count - nth, (table_size_ - at + run - 1) / run);
+      repeat(words.data() + at, first + (nth * step), step, count, run);
+      at += count * run;
+    }
+  }
+
+  /// Writes each of `count` words `run` times. It writes `Fours` times four, which is at least that.
+  template <std::ptrdiff_t Fours>
+  static void repeat_words(std::uint32_t* to, const std::byte* from, std::ptrdiff_t step, std::ptrdiff_t count,
+                           std::ptrdiff_t run) noexcept {
+    for (std::ptrdiff_t k = 0; k < count; ++k, to += run) {
       std::uint32_t word = 0;
-      load(word, first + (nth * step));
-      nth = nth + 1 == count ? 0 : nth + 1;
+      load(word, from + (k * step));
       const auto four = word + vec<std::uint32_t, 4>{};
-      std::uint32_t* const to = words.data() + at;
-      store(to, four);
-      if (run <= 4) continue;
-      store(to + 4, four);
-      store(to + 8, four);
-      for (std::ptrdiff_t more = 12; more < run; more += 4) store(to + more, four);
+      HAFT_DETAIL_UNROLL(12)
+      for (std::ptrdiff_t part = 0; part < Fours; ++part) store(to + (4 * part), four);
     }
   }
 

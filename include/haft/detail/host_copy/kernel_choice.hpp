@@ -51,9 +51,9 @@ inline route usual_route(const cell_copy& copy) noexcept {
   return destination_is_gapless(copy) && unbroken_bytes(copy) >= 8 * cache_line ? route::staged : route::direct;
 }
 
-/// Takes the tile's loops out of `loops`, which are those of `copy`, and gives the method for that tile. It prefers a
-/// repetition to a pattern, and a pattern to a transposition. A pattern is left in `shuffles`, and a transposition may
-/// turn loops around, which moves `origin`.
+/// Takes the tile's loops out of `loops`, which are those of `copy`, and gives the method for that tile. In order of
+/// preference it is a piece of one long run, a repetition, a masked period, a pattern, and a transposition. A period is
+/// left in `period` and a pattern in `shuffles`. A transposition may turn loops around, which moves `origin`.
 inline tile_method choose_tile(const cell_copy& copy, tile_loops& loops, position& origin, pattern& shuffles,
                                masked_period& period) noexcept {
   const std::ptrdiff_t size = copy.traits.source_size;
@@ -70,8 +70,7 @@ inline tile_method choose_tile(const cell_copy& copy, tile_loops& loops, positio
   const bool may_use_vectors = destination_is_gapless(copy) && plain.path != route::straight &&
                                (copy.traits.reads_gaps || source_is_solid(copy));
   const std::ptrdiff_t least_repeats = 8 % copy.cell == 0 ? 2 * lane_bytes / copy.cell : 16;
-  const bool repeats = may_use_vectors && loops[0].step.source == 0 && loops[0].extent >= least_repeats;
-  if (repeats) {
+  if (may_use_vectors && loops[0].step.source == 0 && loops[0].extent >= least_repeats) {
     loops.take_in_order(0);
     return {.path = plain.path,
             .kernel = baseline_isa::enter<each_layer<repeat_cells>, const tile&>,

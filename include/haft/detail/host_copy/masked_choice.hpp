@@ -102,12 +102,14 @@ inline bool compile_repetition(const cell_copy& copy, std::size_t repeater, rout
   loop& outer = period[repeater];
   const std::ptrdiff_t block = outer.step.index * copy.traits.source_size;
   const bool merges = repeater > 0 && magnitude(outer.step.source) == copy.cell && period[0].step.source != 0;
-  const std::ptrdiff_t fit = merges ? width / copy.cell : ((width - block) / outer.step.destination) + 1;
+  const std::ptrdiff_t fit =
+      merges ? width * (block / copy.cell) / outer.step.destination : ((width - block) / outer.step.destination) + 1;
   into.rows = outer.extent = std::min(outer.extent, fit);
   const bool has_gaps = outer.step.destination != block;
-  if (!compile_masked({period.data(), repeater + 1}, copy.cell, into)) return false;
+  if (into.rows == 0 || !compile_masked({period.data(), repeater + 1}, copy.cell, into)) return false;
   // Where the destination has no gaps, the other vector kernels do better than vectors that are mostly masked out.
-  return has_gaps || into.rows * block >= 24 * static_cast<std::ptrdiff_t>(into.read.count);
+  constexpr std::ptrdiff_t least_bytes = 24;
+  return has_gaps || into.rows * block >= least_bytes * static_cast<std::ptrdiff_t>(into.read.count);
 }
 
 /// As `choose_pattern`, for the masked kernel. The period is left in `into`.

@@ -1,8 +1,9 @@
-// Decides which sides of a copy are prefetched and how far ahead, and describes their tiles to `look_ahead`.
+// Decides whether a copy prefetches and how far ahead, and describes its tiles to `look_ahead`.
 #pragma once
 
 #include <haft/detail/host_copy/kernels/look_ahead.hpp>
 #include <haft/detail/host_copy/schedule.hpp>
+#include <haft/detail/host_copy/tile_cursor.hpp>
 #include <haft/detail/host_copy/tile_method.hpp>
 
 #include <algorithm>
@@ -20,6 +21,18 @@ namespace haft::detail::engine {
     const schedule::tile_axis& axis = of.axes[k];
     lines.add(axis.cut < steps.size() ? steps[axis.cut] : axis.extent, axis.step);
   }
+}
+
+/// Starts both sides on the cursor's tile. The pointers are to the tensors' elements at (0, ..., 0).
+inline void aim(look_ahead& ahead, const schedule& plan, const tile_cursor& later, const std::byte* source,
+                const std::byte* destination, bool writer_streams) noexcept {
+  const position place = later.place();
+  const std::array<std::ptrdiff_t, 3> steps = later.tile_steps();
+  aim_at(ahead.source, plan.read, source + place.source, steps);
+  aim_at(ahead.destination, plan.written, destination + place.destination, steps);
+  const bool has_writer = plan.path == route::staged || plan.path == route::straight;
+  if (has_writer ? writer_streams : plan.streams && bytes_to_boundary(destination + place.destination, cache_line) == 0)
+    ahead.destination.keep_edges();
 }
 
 [[gnu::cold, gnu::noinline]] inline void trace_footprint(schedule::footprint& made, const tile_loops& loops,
@@ -41,17 +54,20 @@ namespace haft::detail::engine {
 /// For a copy of `count` elements. The tile's loops are still the schedule's first three.
 [[gnu::cold]] inline void plan_prefetching(schedule& made, const cell_copy& copy, std::int64_t count) noexcept {
   const std::int64_t bytes = count * std::max(copy.traits.source_size, copy.traits.destination_size);
-  if (bytes < schedule::distant_bytes) return;
+  if (bytes < prefetching_bytes()) return;
   trace_footprint(made.read, copy.loops, &position::source, copy.cell);
   trace_footprint(made.written, copy.loops, &position::destination, copy.destination_cell());
-  for (schedule::footprint* side : {&made.read, &made.written}) {
+  const auto is_regular = [&made](const schedule::footprint& side) {
     line_walk lines;
-    aim_at(lines, *side, nullptr, {made.loops[0].chunk, made.loops[1].chunk, made.loops[2].chunk});
-    if (lines.is_regular() && bytes < streaming_bytes) *side = {};
-  }
-  if (made.read.cell == 0 && made.written.cell == 0) return;
+    aim_at(lines, side, nullptr, {made.loops[0].chunk, made.loops[1].chunk, made.loops[2].chunk});
+    return lines.is_regular();
+  };
+  // A kernel goes through its runs in order unless it transposes a matrix.
+  const bool is_matrix = copy.loops.width > 1 && std::min(made.from.rows.count, made.to.rows.count) > 8;
+  if (!is_matrix && is_regular(made.read) && is_regular(made.written) && bytes < streaming_bytes) return;
+  constexpr std::ptrdiff_t bytes_ahead = 8192;
   const std::ptrdiff_t cells = made.from.rows.count * made.to.rows.count * made.loops[2].chunk;
-  made.lookahead = std::clamp<std::ptrdiff_t>(8192 / made.cell / cells, 1, 16);
+  made.lookahead = std::clamp<std::ptrdiff_t>(bytes_ahead / made.cell / cells, 1, 16);
 }
 
 }  // namespace haft::detail::engine

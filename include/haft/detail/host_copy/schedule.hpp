@@ -54,8 +54,6 @@ struct schedule {
   static constexpr std::ptrdiff_t near_bytes = std::ptrdiff_t{16} << 10;
   /// In a smaller copy, the order of accesses matters little.
   static constexpr std::ptrdiff_t cached_bytes = std::ptrdiff_t{128} << 10;
-  /// A smaller copy is likely to stay in the last level of cache, where prefetching by hand only costs time.
-  static constexpr std::ptrdiff_t distant_bytes = std::ptrdiff_t{8} << 20;
 
   static constexpr std::ptrdiff_t max_table_rows = 512;
   static constexpr std::ptrdiff_t table_slack = 3;  ///< `store_rows` looks up four rows at a time.
@@ -81,7 +79,7 @@ struct schedule {
   struct footprint {
     std::array<tile_axis, max_rank> axes;
     std::size_t rank;
-    std::ptrdiff_t cell;  ///< 0 for a side that is not prefetched.
+    std::ptrdiff_t cell;
   };
 
   route path;

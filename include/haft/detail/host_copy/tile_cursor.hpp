@@ -39,8 +39,11 @@ class tile_cursor {
     return sum;
   }
 
-  /// How many steps of a loop the tile holds.
-  std::ptrdiff_t steps(std::size_t k) const noexcept { return length(k, at_[k], plan_.loops[k].chunk); }
+  /// How many steps the tile has of each of its three loops: down, across and the layers.
+  std::array<std::ptrdiff_t, 3> tile_steps() const noexcept {
+    const auto steps = [this](std::size_t k) { return length(k, at_[k], plan_.loops[k].chunk); };
+    return {steps(plan_.from.loop), steps(plan_.to.loop), steps(plan_.layer_loop)};
+  }
 
   /// Goes to the next tile. After the last, it is at the first again.
   [[gnu::noinline]] void advance() noexcept {

@@ -67,8 +67,12 @@ inline tile_size size_tile(const tile_method& method, const cell_copy& copy) noe
     return room == PTRDIFF_MAX ? room : std::max<std::ptrdiff_t>(room / (cell * cells), 1);
   };
   const layer_choice layers = choose_layers(loops, cell);
+  // Source rows are read faster if they are longer. A streamed destination loses little by the shorter rows that it
+  // gets.
+  const std::ptrdiff_t wanted_width =
+      method.gathers ? std::max(loops.width, 4 * cache_line / cell) : loops.width * (method.streams ? 4 : 1);
   const tile_loop down =
-      cut(loops.down, times_in_room(std::min(loops.across.count, loops.width)), method.source_rows.least);
+      cut(loops.down, times_in_room(std::min(loops.across.count, wanted_width)), method.source_rows.least);
   const std::ptrdiff_t height = down.chunk * loops.down.inner;
   const tile_loop across =
       cut(loops.across, method.joins ? 1 : times_in_room(height * layers.depth), method.destination_rows.least);

@@ -50,6 +50,10 @@ inline bool take_vectors(tile_method& method, const cell_copy& copy) noexcept {
     const auto take = [&](const kernel_family& family, const windowed_side& side, window_use use) {
       return take_family(method, copy.loops, family, set->width, side, use);
     };
+    // The last vector of a row does some cells again. Where that is a large part, narrower vectors are faster.
+    const std::ptrdiff_t row = down.count * cell;
+    const std::ptrdiff_t again = -row & (set->width - 1);
+    if (set->width == cache_line && cell <= 2 && again >= set->width / 2 && 4 * again > row) continue;
     if (splits && take(set->split, source, window_use::read)) return true;
     if (take(set->transpose, source, window_use::read_unshuffled)) return true;
     if (merges && take(set->merge, destination, window_use::write)) return true;
@@ -59,13 +63,14 @@ inline bool take_vectors(tile_method& method, const cell_copy& copy) noexcept {
 
 /// For cells of 3, 5, 6 or 7 bytes. One wider move takes a cell, and spills into the next.
 inline tile_method for_odd_cells(const tile_method& plain, const cell_copy& copy) noexcept {
-  const kernel_set* narrowest = copy.traits.kernels;
-  while (narrowest->narrower != nullptr) narrowest = narrowest->narrower;
-  if (copy.cell == 3 && narrowest->triples != nullptr) {
-    return plain.with(narrowest->triples,
-                      {transpose_triples::ways + transpose_triples::spare, transpose_triples::spare});
+  for (const kernel_set* set = copy.traits.kernels; copy.cell == 3 && set != nullptr; set = set->narrower) {
+    if (set->triples == nullptr || copy.loops.down.count < set->width) continue;
+    tile_method made =
+        plain.with(set->triples, {transpose_triples::ways + transpose_triples::spare, transpose_triples::spare});
+    made.source_rows = {.least = set->width};
+    return made;
   }
-  return plain.with(narrowest->small_cells(copy.cell < 4 ? 4 : 8), {.least = 2, .spare = 1});
+  return plain.with(copy.traits.kernels->small_cells(copy.cell < 4 ? 4 : 8), {.least = 2, .spare = 1});
 }
 
 /// Whether a band of source rows is more than a set of the nearest cache holds, as happens at powers of two.
@@ -85,7 +90,8 @@ inline bool can_stream_directly(const cell_copy& copy) noexcept {
   // Every row of every tile must start as far into a line as the first does.
   std::ptrdiff_t steps = down.size > 1 ? down.last().step.destination : 0;
   for (std::size_t k = down.size; k < copy.loops.rank(); ++k) steps |= copy.loops[k].step.destination;
-  return copy.traits.streams && !copy.traits.converts && copy.cell >= 4 && steps % cache_line == 0 &&
+  const bool fills_lines = copy.cell >= 4 || copy.traits.kernels->width == cache_line;
+  return copy.traits.streams && !copy.traits.converts && fills_lines && steps % cache_line == 0 &&
          down.count * copy.cell >= 2 * cache_line && across.count * copy.cell >= cache_line;
 }
 
@@ -102,7 +108,7 @@ inline tile_method choose_transposition(tile_method plain, const cell_copy& copy
   if (plain.streams) plain.path = route::direct;
 
   tile_method in_place = plain;
-  in_place.gathers = dense && !plain.streams && source_rows_collide(copy);
+  in_place.gathers = dense && (!plain.streams || cell < 4) && source_rows_collide(copy);
   if (take_vectors(in_place, copy)) return in_place;
   if (dense && cell <= 2 && shorter * cell >= half_lane) {
     return in_place.with(copy.traits.kernels->halves[cell == 1 ? 0 : 1], {.least = half_lane / cell});

@@ -62,7 +62,7 @@ struct run_writer {
   tile gathered = work;
   gathered.source = buffer.data();
   gathered.from = {work.from.count, work.cell, row, nullptr, layer};
-  gathered.goes_down = true;
+  gathered.band_lines = PTRDIFF_MAX;  // the buffer is near, so the destination's order is best
   run_kernel(plan, gathered);
 }
 
@@ -130,11 +130,6 @@ inline std::ptrdiff_t converted_run(const schedule& plan) noexcept {
   }
 }
 
-/// How many steps a tile has of each of its three loops.
-inline std::array<std::ptrdiff_t, 3> tile_steps(const schedule& plan, const tile_cursor& at) noexcept {
-  return {at.steps(plan.from.loop), at.steps(plan.to.loop), at.steps(plan.layer_loop)};
-}
-
 /// `work` is a whole tile at the tensors' elements (0, ..., 0).
 [[gnu::noinline]] inline void walk_tiles(const schedule& plan, tile& work, walk_share share, run_writer writer,
                                          scratch& room) noexcept {
@@ -154,23 +149,17 @@ inline std::array<std::ptrdiff_t, 3> tile_steps(const schedule& plan, const tile
   const std::ptrdiff_t passes = 1 + (plan.gathers ? 1 : 0) + (plan.is_buffered() ? 1 : 0);
   do {
     const position here = cursor.place();
-    const auto [down, across, layers] = tile_steps(plan, cursor);
+    const auto [down, across, layers] = cursor.tile_steps();
     work.source = source + here.source;
     work.destination = destination + here.destination;
     work.from.count = down * plan.from.inner;
     work.to.count = across * plan.to.inner;
     work.layers = layers;
     work.streams = plan.streams && bytes_to_boundary(work.destination, cache_line) == 0;
+    work.band_lines = work.streams ? 2 : 1;  // memory takes a pair of lines faster than two single ones
     if (plan.joins) work.cell = std::exchange(work.from.count, 1) * plan.cell;
     if (plan.lookahead != 0) {
-      const position later = scout.place();
-      aim_at(ahead.source, plan.read, source + later.source, tile_steps(plan, scout));
-      std::byte* const written = destination + later.destination;
-      const bool streams = plan.streams
-                               ? bytes_to_boundary(written, cache_line) == 0
-                               : writer.streams && (plan.path == route::staged || plan.path == route::straight);
-      aim_at(ahead.destination, plan.written, written, tile_steps(plan, scout));
-      if (streams) ahead.destination.keep_edges();
+      aim(ahead, plan, scout, source, destination, writer.streams);
       ahead.spread_over(passes * work.from.count * work.to.count * layers * work.cell);
       scout.advance();
     }
@@ -188,8 +177,15 @@ inline std::array<std::ptrdiff_t, 3> tile_steps(const schedule& plan, const tile
 /// The pointers are to the elements at (0, ..., 0).
 inline void walk(const schedule& plan, const std::byte* source, std::byte* destination, walk_share share,
                  run_writer writer, scratch& room) noexcept {
-  tile work{source,  destination, plan.from.rows, plan.to.rows, plan.cell,      1,
-            nullptr, false,       false,          &plan.lanes,  &plan.shuffles, &plan.period};
+  tile work{.source = source,
+            .destination = destination,
+            .from = plan.from.rows,
+            .to = plan.to.rows,
+            .cell = plan.cell,
+            .layers = 1,
+            .lanes = &plan.lanes,
+            .shuffles = &plan.shuffles,
+            .period = &plan.period};
   if (plan.from.is_listed()) work.from.offsets = plan.source_offsets.data();
   if (plan.to.is_listed()) work.to.offsets = plan.destination_offsets.data();
   if (plan.is_one_tile && plan.path == route::direct && share.count == 1) {

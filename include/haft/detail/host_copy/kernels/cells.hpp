@@ -144,20 +144,21 @@ struct move_large_cells {
       for (std::ptrdiff_t i = 0; i < work.from.count; ++i) {
         const std::byte* from = source + work.from[i] + (j * work.from.step);
         std::byte* to = row + (i * work.to.step);
-        if (work.cell >= library_bytes && work.ahead == nullptr &&
-            bytes_to_boundary(to, cache_line) == bytes_to_boundary(from, cache_line)) {
-          std::memcpy(to, from, static_cast<std::size_t>(work.cell));
-          continue;
-        }
         const std::ptrdiff_t last = work.cell - cache_line;
-        std::ptrdiff_t at = last > 4 * cache_line ? bytes_to_boundary(to, cache_line) : 0;
-        if (at != 0) move_line<Isa>(to, from);
-        while (at < last) {
-          const std::ptrdiff_t now = std::min(last - at, look_ahead::interval);
-          report(work.ahead, now);
-          for (const std::ptrdiff_t end = at + now; at < end; at += cache_line) move_line<Isa>(to + at, from + at);
+        if (last <= 4 * cache_line) {
+          report(work.ahead, work.cell);
+          for (std::ptrdiff_t at = 0; at < last; at += cache_line) move_line<Isa>(to + at, from + at);
+        } else if (work.cell >= library_bytes && work.ahead == nullptr &&
+                   bytes_to_boundary(to, cache_line) == bytes_to_boundary(from, cache_line)) {
+          std::memcpy(to, from, static_cast<std::size_t>(work.cell));
+        } else {
+          move_line<Isa>(to, from);
+          for (std::ptrdiff_t at = bytes_to_boundary(to + 1, cache_line) + 1; at < last;) {
+            const std::ptrdiff_t now = std::min(last - at, look_ahead::interval);
+            report(work.ahead, now + cache_line);
+            for (const std::ptrdiff_t end = at + now; at < end; at += cache_line) move_line<Isa>(to + at, from + at);
+          }
         }
-        report(work.ahead, cache_line);
         move_line<Isa>(to + last, from + last);
       }
     }

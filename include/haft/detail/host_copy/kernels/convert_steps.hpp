@@ -206,11 +206,12 @@ struct conversion_steps {
   }
 
   /// Quantizes four vectors for a type of 8 bits without dividing. Up to 512, beyond which all results saturate, the
-  /// product with the scale's reciprocal is within 2^-13 of the quotient. So the two round alike unless the product is
-  /// that close to a half. If one is, or is huge or no number, this gives false and `whole` means nothing.
+  /// product with a reciprocal that is good to two ulps is within 2^-13 of the quotient. So the two round alike unless
+  /// the product is that close to a half. If one is, or is huge or no number, this gives false and `whole` means
+  /// nothing.
   template <class S>
-  HAFT_DETAIL_INLINE static bool quantize_by_product(integers* whole, const std::byte* from, const floats& reciprocal,
-                                                     const integers& zero_point) noexcept {
+  HAFT_DETAIL_INLINE static bool quantize_by_product(integers* whole, const std::byte* from, const floats* reciprocals,
+                                                     const integers* zero_points) noexcept {
     constexpr float shift = 0x1.8p23F;  // adding it leaves a float no bits for a fraction
     naturals worst{};
     HAFT_DETAIL_UNROLL(4)
@@ -219,12 +220,12 @@ struct conversion_steps {
       floats shifted;
       floats rounded;
       read<S>(product, from + (k * count * sizeof(S)));
-      settle(product, product * reciprocal);
+      settle(product, product * reciprocals[k]);
       settle(shifted, product + shift);
       settle(rounded, shifted - shift);
       const naturals doubt = (naturals(product - rounded) & INT32_MAX) | (naturals(shifted) & 0x80000000U);
       worst = worst > doubt ? worst : doubt;
-      whole[k] = integers(naturals(shifted) - (std::bit_cast<std::uint32_t>(shift) - naturals(zero_point)));
+      whole[k] = integers(naturals(shifted) - (std::bit_cast<std::uint32_t>(shift) - naturals(zero_points[k])));
     }
     return Isa::all_below(worst, std::bit_cast<std::uint32_t>(0.5F - 0x1p-13F));
   }

@@ -98,7 +98,7 @@ constexpr kernel_set make_kernel_set(const kernel_set* narrower) noexcept {
           make_family<family::merge, Isa, is_widest ? 0 : shuffled_ways>(),
           {entry_if<baseline_isa, transpose_halves<1>, Size == 1>(),
            entry_if<baseline_isa, transpose_halves<2>, Size <= 2>()},
-          entry_if<Isa, each_layer<transpose_triples>, (Isa::shuffles && Isa::width == lane_bytes && Size == 1)>(),
+          entry_if<Isa, each_layer<transpose_triples>, (Isa::shuffles && Size == 1)>(),
           entry_if<Isa, each_layer<follow_pattern>, (Isa::shuffles && !is_widest)>(),
           masked_kernel<Isa>(),
           small_cell_kernel<Size>,

@@ -20,7 +20,7 @@ class line_walk {
   void start(const std::byte* first, std::ptrdiff_t cell) noexcept {
     run_ = reinterpret_cast<std::uintptr_t>(first);
     run_bytes_ = cell;
-    runs_left_ = cell == 0 ? 0 : 1;
+    runs_left_ = 1;
     rank_ = 0;
     done_ = 0;
     edges_only_ = false;

@@ -38,8 +38,9 @@ struct tile {
   std::ptrdiff_t cell;
   std::ptrdiff_t layers;
   look_ahead* ahead = nullptr;
-  bool streams = false;    ///< Whether the kernel may write past the cache. Then all destination rows start on a line.
-  bool goes_down = false;  ///< Whether a transposition is to finish each destination row before it begins the next.
+  bool streams = false;  ///< Whether the kernel may write past the cache. Then all destination rows start on a line.
+  /// How many lines of a destination row a transposition finishes before it goes on to the next row.
+  std::ptrdiff_t band_lines = 1;
   const lane_layout* lanes = nullptr;     ///< For the kernels that split and merge.
   const pattern* shuffles = nullptr;      ///< For the kernel that follows a pattern.
   const masked_period* period = nullptr;  ///< For the masked kernel.

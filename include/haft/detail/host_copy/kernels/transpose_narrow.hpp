@@ -1,11 +1,8 @@
 // Kernels that transpose what does not fill the lanes of `transpose_rows`: short rows, and cells of 3 bytes.
-//
-// They are bound by their loads and stores, so one lane is as wide as they get.
 #pragma once
 
 #include <haft/detail/host_copy/kernels/tile.hpp>
-#include <haft/detail/host_copy/kernels/transpose.hpp>
-#include <haft/detail/host_copy/kernels/vectors.hpp>
+#include <haft/detail/host_copy/kernels/vector_block.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -90,28 +87,64 @@ struct transpose_halves {
 
 // NOLINTEND(modernize-avoid-c-arrays)
 
-/// Transposes cells of 3 bytes, by spreading them to 4. It reads and writes 4 bytes past the end of each row, so the
-/// last two cells of the rows on both sides are left to another kernel.
+/// Transposes cells of 3 bytes, by spreading them to 4. Four such vectors of a destination row are closed up into
+/// three. It reads 4 bytes past the end of a source row, so the last two cells of those are left to another kernel.
 struct transpose_triples {
   static constexpr std::ptrdiff_t ways = 4;
   static constexpr std::ptrdiff_t spare = 2;
 
+  /// A destination row must have as many cells as a vector has bytes.
   template <class Isa>
   HAFT_DETAIL_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
-    const lane_picks spread{0, 1, 2, 2, 3, 4, 5, 5, 6, 7, 8, 8, 9, 10, 11, 11};
-    const lane_picks close{0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0};
+    using block = vector_block<Isa, ways>;
+    constexpr std::ptrdiff_t width = Isa::width;
+    constexpr std::make_index_sequence<Isa::width / 4> words{};
     for (std::ptrdiff_t j = 0; j < work.to.count; j = next_block(j, ways, work.to.count)) {
       const std::ptrdiff_t* rows = work.to.offsets != nullptr ? work.to.offsets + j : nullptr;
       report(work.ahead, work.from.count * ways * 3);
-      for (std::ptrdiff_t i = 0; i < work.from.count; i = next_block(i, ways, work.from.count)) {
-        vector_block<Isa, ways> vectors;
-        vectors.load_windows(source + (i * work.from.pitch) + (3 * j), work.from.pitch,
-                             work.from.offsets != nullptr ? work.from.offsets + i : nullptr);
-        vectors.shuffle(spread);
-        vectors.transpose();
-        vectors.shuffle(close);
-        vectors.store_rows(destination + (j * work.to.pitch) + (3 * i), work.to.pitch, rows, ways);
+      for (std::ptrdiff_t i = 0; i < work.from.count; i = next_block(i, width, work.from.count)) {
+        std::byte* const to = destination + (j * work.to.pitch) + (3 * i);
+        block even;
+        block odd;
+        read(even, work, source + (3 * j), i);
+        read(odd, work, source + (3 * j), i + block::windows);
+        close_up<0>(even, odd, words);
+        even.store_rows(to, work.to.pitch, rows, ways);
+        read(even, work, source + (3 * j), i + (2 * block::windows));
+        close_up<1>(odd, even, words);
+        odd.store_rows(to + width, work.to.pitch, rows, ways);
+        read(odd, work, source + (3 * j), i + (3 * block::windows));
+        close_up<2>(even, odd, words);
+        even.store_rows(to + (2 * width), work.to.pitch, rows, ways);
       }
+    }
+  }
+
+ private:
+  /// Leaves four cells of a destination row in the first 12 bytes of each lane.
+  template <class Isa>
+  HAFT_DETAIL_INLINE static void read(vector_block<Isa, ways>& vectors, const tile& work, const std::byte* column,
+                                      std::ptrdiff_t row) noexcept {
+    static constexpr lane_picks spread{0, 1, 2, 2, 3, 4, 5, 5, 6, 7, 8, 8, 9, 10, 11, 11};
+    static constexpr lane_picks close{0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0};
+    vectors.load_windows(column + (row * work.from.pitch), work.from.pitch,
+                         work.from.offsets != nullptr ? work.from.offsets + row : nullptr);
+    vectors.shuffle(spread);
+    vectors.transpose();
+    vectors.shuffle(close);
+  }
+
+  /// Makes `first` the `Nth` of the three vectors, from what is left of it and from `second`.
+  template <std::size_t Nth, class Isa, std::size_t... Word>
+  HAFT_DETAIL_INLINE static void close_up(vector_block<Isa, ways>& first, const vector_block<Isa, ways>& second,
+                                          std::index_sequence<Word...> /*all*/) noexcept {
+    using integers = typename Isa::integers;
+    constexpr std::size_t count = sizeof...(Word);
+    HAFT_DETAIL_UNROLL(4)
+    for (std::size_t k = 0; k < ways; ++k) {
+      integers made;
+      pick<(Word + (((Nth * count) + Word) / 3))...>(made, integers(first.values[k]), integers(second.values[k]));
+      first.values[k] = typename Isa::vector(made);
     }
   }
 };

@@ -143,7 +143,8 @@ struct portable {
   static constexpr bool streams = false;
   /// Whether there are `round_for_unsigned`, `all_below` and `store_bytes`, which shorten the way to narrow integers.
   static constexpr bool packs = false;
-  /// Whether there are `load_masked`, `permute_pair` and `store_masked`, for vectors of 64 bytes.
+  /// Whether there are `load_masked`, `permute_pair` and `store_masked`, for vectors of 64 bytes. With `packs`, there
+  /// is also `load_reciprocals`.
   static constexpr bool masks = false;
   /// Whether `load_f16` and `store_f16` are instructions.
   static constexpr bool converts_f16 = false;

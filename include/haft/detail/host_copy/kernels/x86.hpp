@@ -403,6 +403,17 @@ struct avx512 : portable<64> {
     HAFT_UNARY("vcvtps2dq", whole, capped);
   }
 
+  /// An estimate and a step of Newton's. Where a reciprocal is not finite, this gives NaN or an infinity.
+  HAFT_AVX512 static void load_reciprocals(floats& made, const std::byte* from) noexcept {
+    floats values;
+    load(values, from);
+    HAFT_UNARY("vrcp14ps", made, values);
+    floats missing;
+    broadcast(missing, 1);
+    asm("vfnmadd231ps {%2, %1, %0|%0, %1, %2}" : "+v"(missing) : "v"(values), "v"(made));
+    add_product(made, floats{made}, missing);
+  }
+
   HAFT_AVX512 static bool all_below(const vec<std::uint32_t, 16>& values, std::uint32_t limit) noexcept {
     constexpr int not_less = 5;
     return __builtin_ia32_ucmpd512_mask(integers(values), integers(limit + vec<std::uint32_t, 16>{}), not_less,

@@ -81,31 +81,30 @@ struct repeat_masked {
     const std::ptrdiff_t pitch = work.from.pitch;
     const std::ptrdiff_t step = work.to.step;
     const std::ptrdiff_t rows = period.rows;
-    look_ahead* const ahead = work.ahead;
     const std::ptrdiff_t bytes = rows * work.cell * (period.splits ? work.to.count : 1);
-    for (block_steps down{work.from.count, rows};;) {
-      vector windows[Reads];
-      HAFT_DETAIL_UNROLL(4)
-      for (std::size_t k = 0; k < Reads; ++k) {
-        vector one;
-        Isa::load_masked(one, source + read.starts[k], read.masks[k]);
-        windows[k] = one;
-      }
-      HAFT_DETAIL_UNROLL(4)
-      for (std::size_t k = 0; k < most_writes; ++k) {
-        if (k > 0 && k >= written.count) break;
-        vector made = windows[0];
-        HAFT_DETAIL_UNROLL(3)
-        for (std::size_t next = 0; next < steps; ++next) {
-          Isa::permute_pair(made, vector{windows[Reads > 1 ? next + 1 : 0]}, vector{picks[k][next]});
+    for (paced_steps down{work.from.count, rows, work.ahead, bytes}; down.start_stretch();) {
+      do {
+        vector windows[Reads];
+        HAFT_DETAIL_UNROLL(4)
+        for (std::size_t k = 0; k < Reads; ++k) {
+          vector one;
+          Isa::load_masked(one, source + read.starts[k], read.masks[k]);
+          windows[k] = one;
         }
-        Isa::store_masked(destination + written.starts[k], made, written.masks[k]);
-      }
-      report(ahead, bytes);
-      const std::ptrdiff_t i = down.next();
-      if (i == 0) return;
-      source += i * pitch;
-      destination += i * step;
+        HAFT_DETAIL_UNROLL(4)
+        for (std::size_t k = 0; k < most_writes; ++k) {
+          if (k > 0 && k >= written.count) break;
+          vector made = windows[0];
+          HAFT_DETAIL_UNROLL(3)
+          for (std::size_t next = 0; next < steps; ++next) {
+            Isa::permute_pair(made, vector{windows[Reads > 1 ? next + 1 : 0]}, vector{picks[k][next]});
+          }
+          Isa::store_masked(destination + written.starts[k], made, written.masks[k]);
+        }
+        const std::ptrdiff_t i = down.next();
+        source += i * pitch;
+        destination += i * step;
+      } while (down.is_in_stretch());
     }
   }
   // NOLINTEND(modernize-avoid-c-arrays)

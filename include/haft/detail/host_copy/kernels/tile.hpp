@@ -110,4 +110,47 @@ class block_steps {
   std::ptrdiff_t block_;
 };
 
+/// The same blocks in stretches, with a report to `look_ahead` before each. That keeps the call out of the innermost
+/// loop, where it would cost registers even in a copy that never makes it:
+///
+///     for (paced_steps steps{...}; steps.start_stretch();) {
+///       do { move a block; move the pointers by steps.next(); } while (steps.is_in_stretch());
+///     }
+class paced_steps {
+ public:
+  /// A block moves so many bytes.
+  HAFT_DETAIL_INLINE paced_steps(std::ptrdiff_t count, std::ptrdiff_t block, look_ahead* ahead,
+                                 std::ptrdiff_t bytes) noexcept
+      : left_(count - block), block_(block), ahead_(ahead), bytes_(bytes) {}
+
+  HAFT_DETAIL_INLINE bool start_stretch() noexcept {
+    if (left_ < 0) return false;
+    if (ahead_ != nullptr) {
+      stop_ = left_;
+      std::ptrdiff_t bytes = 0;
+      for (; bytes < look_ahead::interval && stop_ > 0; bytes += bytes_) stop_ -= block_;
+      ahead_->report(stop_ > 0 ? bytes : bytes + bytes_);
+      if (stop_ <= 0) stop_ = -1;
+    }
+    return true;
+  }
+
+  HAFT_DETAIL_INLINE std::ptrdiff_t next() noexcept {
+    if (left_ < block_) [[unlikely]] {
+      return std::exchange(left_, left_ == 0 ? -1 : 0);
+    }
+    left_ -= block_;
+    return block_;
+  }
+
+  HAFT_DETAIL_INLINE bool is_in_stretch() const noexcept { return left_ > stop_; }
+
+ private:
+  std::ptrdiff_t left_;  // after this block; -1 after the last
+  std::ptrdiff_t stop_ = -1;
+  std::ptrdiff_t block_;
+  look_ahead* ahead_;
+  std::ptrdiff_t bytes_;
+};
+
 }  // namespace haft::detail::engine

@@ -42,37 +42,39 @@ struct transpose_rows {
       const std::byte* from = source + (first * work.from.pitch);
       std::byte* to = destination + (first * cell);
       if constexpr (Ways <= 4) {
-        if (even && band_end - band <= line && (band_end - first) % block::windows == 0 && !streams) {
+        if (even && band_end - band <= line && !streams) {
+          band_end = first + ((band_end - first) / block::windows * block::windows);  // the rest is another band
           move_even_band<Isa>(work, from, to, (band_end - first) * cell);
           continue;
         }
       }
       const std::ptrdiff_t* rows = work.to.offsets;
-      for (block_steps across{work.to.count, columns};;) {
-        const std::ptrdiff_t* windows = work.from.offsets != nullptr ? work.from.offsets + first : nullptr;
-        const std::byte* part_from = from;
-        std::byte* part_to = to;
-        report(work.ahead, (band_end - band) * columns * cell);
-        for (block_steps down{band_end - first, block::windows};;) {
-          block vectors;
-          vectors.load_windows(part_from, work.from.pitch, windows);
-          vectors.transpose();
-          if (streams) {
-            vectors.stream_rows(part_to, work.to.pitch, rows);
-          } else {
-            vectors.store_rows(part_to, work.to.pitch, rows, columns);
+      for (paced_steps across{work.to.count, columns, work.ahead, (band_end - band) * columns * cell};
+           across.start_stretch();) {
+        do {
+          const std::ptrdiff_t* windows = work.from.offsets != nullptr ? work.from.offsets + first : nullptr;
+          const std::byte* part_from = from;
+          std::byte* part_to = to;
+          for (block_steps down{band_end - first, block::windows};;) {
+            block vectors;
+            vectors.load_windows(part_from, work.from.pitch, windows);
+            vectors.transpose();
+            if (streams) [[unlikely]] {
+              vectors.stream_rows(part_to, work.to.pitch, rows);
+            } else {
+              vectors.store_rows(part_to, work.to.pitch, rows, columns);
+            }
+            const std::ptrdiff_t i = down.next();
+            if (i == 0) break;
+            part_from += i * work.from.pitch;
+            part_to += i * cell;
+            if (windows != nullptr) windows += i;
           }
-          const std::ptrdiff_t i = down.next();
-          if (i == 0) break;
-          part_from += i * work.from.pitch;
-          part_to += i * cell;
-          if (windows != nullptr) windows += i;
-        }
-        const std::ptrdiff_t j = across.next();
-        if (j == 0) break;
-        from += j * cell;
-        to += j * work.to.pitch;
-        if (rows != nullptr) rows += j;
+          const std::ptrdiff_t j = across.next();
+          from += j * cell;
+          to += j * work.to.pitch;
+          if (rows != nullptr) rows += j;
+        } while (across.is_in_stretch());
       }
     }
   }
@@ -82,22 +84,22 @@ struct transpose_rows {
   HAFT_DETAIL_INLINE static void move_even_band(const tile& work, const std::byte* from, std::byte* to,
                                                 std::ptrdiff_t bytes) noexcept {
     using block = vector_block<Isa, Ways>;
-    for (block_steps across{work.to.count, block::ways};;) {
-      const std::byte* part_from = from;
-      report(work.ahead, block::ways * bytes);
-      HAFT_DETAIL_UNROLL(4)
-      for (std::ptrdiff_t part = 0; part < cache_line; part += std::ptrdiff_t{Isa::width}) {
-        if (part != 0 && part == bytes) break;
-        step(part_from, part == 0 ? 0 : block::windows * work.from.pitch);
-        block vectors;
-        vectors.load_windows(part_from, work.from.pitch, nullptr);
-        vectors.transpose();
-        vectors.store_rows(to + part, work.to.pitch, nullptr, block::ways);
-      }
-      const std::ptrdiff_t j = across.next();
-      if (j == 0) return;
-      from += j * (lane_bytes / block::ways);
-      to += j * work.to.pitch;
+    for (paced_steps across{work.to.count, block::ways, work.ahead, block::ways * bytes}; across.start_stretch();) {
+      do {
+        const std::byte* part_from = from;
+        HAFT_DETAIL_UNROLL(4)
+        for (std::ptrdiff_t part = 0; part < cache_line; part += std::ptrdiff_t{Isa::width}) {
+          if (part != 0 && part == bytes) break;
+          step(part_from, part == 0 ? 0 : block::windows * work.from.pitch);
+          block vectors;
+          vectors.load_windows(part_from, work.from.pitch, nullptr);
+          vectors.transpose();
+          vectors.store_rows(to + part, work.to.pitch, nullptr, block::ways);
+        }
+        const std::ptrdiff_t j = across.next();
+        from += j * (lane_bytes / block::ways);
+        to += j * work.to.pitch;
+      } while (across.is_in_stretch());
     }
   }
 };
@@ -118,18 +120,19 @@ struct split_strip {
     const std::ptrdiff_t from_pitch = work.from.pitch;
     const std::ptrdiff_t to_pitch = work.to.pitch;
     const std::ptrdiff_t cell = work.cell;
-    look_ahead* const ahead = work.ahead;
-    for (block_steps down{work.from.count, layout.rows * block::windows};;) {
-      report(ahead, layout.rows * block::windows * layout.cells * cell);
-      block vectors;
-      vectors.load_windows(from, layout.rows * from_pitch, nullptr);
-      vectors.shuffle(layout.picks);
-      vectors.transpose();
-      vectors.store_rows(to, to_pitch, listed, layout.cells);
-      const std::ptrdiff_t i = down.next();
-      if (i == 0) return;
-      from += i * from_pitch;
-      to += i * cell;
+    for (paced_steps down{work.from.count, layout.rows * block::windows, work.ahead,
+                          layout.rows * block::windows * layout.cells * cell};
+         down.start_stretch();) {
+      do {
+        block vectors;
+        vectors.load_windows(from, layout.rows * from_pitch, nullptr);
+        vectors.shuffle(layout.picks);
+        vectors.transpose();
+        vectors.store_rows(to, to_pitch, listed, layout.cells);
+        const std::ptrdiff_t i = down.next();
+        from += i * from_pitch;
+        to += i * cell;
+      } while (down.is_in_stretch());
     }
   }
 };
@@ -165,18 +168,19 @@ struct merge_strip {
       load(in_registers, listed);
       listed = in_registers;
     }
-    look_ahead* const ahead = work.ahead;
-    for (block_steps across{work.to.count, layout.rows * block::windows};;) {
-      report(ahead, layout.rows * block::windows * layout.cells * cell);
-      block vectors;
-      vectors.load_rows(from, listed);
-      vectors.transpose();
-      vectors.shuffle(layout.picks);
-      vectors.store_windows(to, layout.rows * to_pitch);
-      const std::ptrdiff_t j = across.next();
-      if (j == 0) return;
-      from += j * cell;
-      to += j * to_pitch;
+    for (paced_steps across{work.to.count, layout.rows * block::windows, work.ahead,
+                            layout.rows * block::windows * layout.cells * cell};
+         across.start_stretch();) {
+      do {
+        block vectors;
+        vectors.load_rows(from, listed);
+        vectors.transpose();
+        vectors.shuffle(layout.picks);
+        vectors.store_windows(to, layout.rows * to_pitch);
+        const std::ptrdiff_t j = across.next();
+        from += j * cell;
+        to += j * to_pitch;
+      } while (across.is_in_stretch());
     }
   }
 };

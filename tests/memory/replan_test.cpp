@@ -113,6 +113,18 @@ TEST_CASE("a group keeps its arena when asked to, and reuses it while it is larg
   CHECK(tracked.held == 0);
 }
 
+TEST_CASE("a kept arena that a queued copy still shares is not reused") {
+  tracked_resource tracked;
+  memory_group group({.allocator = tracked});
+  const auto only = group.add<float>(length{16}, lifetime{0, 1}).value();
+  group.acquire().value();
+  const auto queued = detail::handles::holder(only).block->share_memory(nullptr);
+  group.release({.keep_arena = true}).value();
+  group.acquire().value();
+  CHECK(tracked.made == 2);
+  CHECK(tracked.held == 128);
+}
+
 TEST_CASE("a new shape drops the plan, and the next one keeps to the same capacity") {
   memory_group group;
   auto a = group.add<float>(length{256}, lifetime{0, 2}).value();

@@ -54,7 +54,7 @@ inline void aim(look_ahead& ahead, const schedule& plan, const tile_cursor& late
 /// For a copy of `count` elements. The tile's loops are still the schedule's first three.
 [[gnu::cold]] inline void plan_prefetching(schedule& made, const cell_copy& copy, std::int64_t count) noexcept {
   const std::int64_t bytes = count * std::max(copy.traits.source_size, copy.traits.destination_size);
-  if (bytes < prefetching_bytes()) return;
+  if (made.joins || bytes < prefetching_bytes()) return;
   trace_footprint(made.read, copy.loops, &position::source, copy.cell);
   trace_footprint(made.written, copy.loops, &position::destination, copy.destination_cell());
   const auto is_regular = [&made](const schedule::footprint& side) {

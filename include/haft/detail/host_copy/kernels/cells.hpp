@@ -212,6 +212,7 @@ struct stream_bytes {
       const std::ptrdiff_t now = std::min((bytes - at) / cache_line * cache_line, look_ahead::interval);
       report(ahead, now);
       for (const std::ptrdiff_t end = at + now; at < end; at += cache_line) {
+        if (ahead == nullptr) prefetch(from + at, 2 * look_ahead::interval);  // the run is long, and goes on
         HAFT_DETAIL_UNROLL(4)
         for (std::size_t part = 0; part < cache_line; part += Isa::width) {
           typename Isa::vector value;

@@ -32,8 +32,8 @@ struct transpose_rows {
     // Wide cells spend much of their time on the loops, so they get a simple one for rows that are evenly spaced.
     const bool even = Ways <= 4 && work.from.offsets == nullptr && work.to.offsets == nullptr && columns == block::ways;
 
-    // A band is the source rows that make one line of each destination row. They are read from end to end, as streams
-    // that the hardware can follow, and each line of the destination is finished before the next is begun.
+    // A band is the source rows that make `band_lines` lines of each destination row. They are read from end to end, as
+    // streams that the hardware can follow, and each line of the destination is finished before the next is begun.
     for (std::ptrdiff_t band = 0, band_end = 0; band < work.from.count; band = band_end) {
       const std::ptrdiff_t left = work.from.count - band;
       band_end = band + (left < line ? left : std::min(left / line, work.band_lines) * line);
@@ -48,38 +48,53 @@ struct transpose_rows {
           continue;
         }
       }
-      const std::ptrdiff_t* rows = work.to.offsets;
-      for (paced_steps across{work.to.count, columns, work.ahead, (band_end - band) * columns * cell};
-           across.start_stretch();) {
-        do {
-          const std::ptrdiff_t* windows = work.from.offsets != nullptr ? work.from.offsets + first : nullptr;
-          const std::byte* part_from = from;
-          std::byte* part_to = to;
-          for (block_steps down{band_end - first, block::windows};;) {
-            block vectors;
-            vectors.load_windows(part_from, work.from.pitch, windows);
-            vectors.transpose();
-            if (streams) [[unlikely]] {
-              vectors.stream_rows(part_to, work.to.pitch, rows);
-            } else {
-              vectors.store_rows(part_to, work.to.pitch, rows, columns);
-            }
-            const std::ptrdiff_t i = down.next();
-            if (i == 0) break;
-            part_from += i * work.from.pitch;
-            part_to += i * cell;
-            if (windows != nullptr) windows += i;
-          }
-          const std::ptrdiff_t j = across.next();
-          from += j * cell;
-          to += j * work.to.pitch;
-          if (rows != nullptr) rows += j;
-        } while (across.is_in_stretch());
+      if constexpr (block::windows == line) {
+        if (band_end - first == line && !streams) {
+          move_band<Isa>(work, from, to, first, line, false);  // with constants, the compiler drops its inner loop
+          continue;
+        }
       }
+      move_band<Isa>(work, from, to, first, band_end - first, streams);
     }
   }
 
  private:
+  /// Moves `height` source rows, from row `first` on.
+  template <class Isa>
+  HAFT_DETAIL_INLINE static void move_band(const tile& work, const std::byte* from, std::byte* to, std::ptrdiff_t first,
+                                           std::ptrdiff_t height, bool streams) noexcept {
+    using block = vector_block<Isa, Ways>;
+    constexpr std::ptrdiff_t cell = lane_bytes / Ways;
+    const std::ptrdiff_t columns = std::min(work.to.count, block::ways);
+    const std::ptrdiff_t* rows = work.to.offsets;
+    for (paced_steps across{work.to.count, columns, work.ahead, height * columns * cell}; across.start_stretch();) {
+      do {
+        const std::ptrdiff_t* windows = work.from.offsets != nullptr ? work.from.offsets + first : nullptr;
+        const std::byte* part_from = from;
+        std::byte* part_to = to;
+        for (block_steps down{height, block::windows};;) {
+          block vectors;
+          vectors.load_windows(part_from, work.from.pitch, windows);
+          vectors.transpose();
+          if (streams) [[unlikely]] {
+            vectors.stream_rows(part_to, work.to.pitch, rows);
+          } else {
+            vectors.store_rows(part_to, work.to.pitch, rows, columns);
+          }
+          const std::ptrdiff_t i = height == block::windows ? 0 : down.next();
+          if (i == 0) break;
+          part_from += i * work.from.pitch;
+          part_to += i * cell;
+          if (windows != nullptr) windows += i;
+        }
+        const std::ptrdiff_t j = across.next();
+        from += j * cell;
+        to += j * work.to.pitch;
+        if (rows != nullptr) rows += j;
+      } while (across.is_in_stretch());
+    }
+  }
+
   template <class Isa>
   HAFT_DETAIL_INLINE static void move_even_band(const tile& work, const std::byte* from, std::byte* to,
                                                 std::ptrdiff_t bytes) noexcept {

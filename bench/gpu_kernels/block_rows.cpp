@@ -13,7 +13,7 @@ using haft::bench::quantized_matrix;
 void measure_blocks(benchmark::State& state, const device& gpu, const block_format& format, haft::dtype type,
                     bool quantizes) {
   constexpr std::int64_t columns = 4096;
-  const auto count = static_cast<std::int64_t>(gpu.tensor_bytes / 4);
+  const auto count = static_cast<std::int64_t>(gpu.tensor_bytes / 2);
   const std::int64_t rows = count / columns;
   const haft::tensor_info stored = line_of(haft::dtype::u8, quantized_matrix::bytes_needed(format, count));
 

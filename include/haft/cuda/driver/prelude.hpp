@@ -47,7 +47,8 @@ FUNCTION void write_at(uchar* at, uint bytes, uvec4 value) {
   if (bytes == 1u) *at = uchar(value.x);
 }
 FUNCTION uvec4 load(JOB_PARAMETERS uint at, uint more, uint bytes) {
-#if __CUDA_ARCH__ >= 800 && __CUDACC_VER_MAJOR__ >= 12
+// Where the size is an argument, the compiler may move this load out of a loop, and so out of the test.
+#if __CUDA_ARCH__ >= 800 && __CUDACC_VER_MAJOR__ >= 12 && !UNIVERSAL
   if (bytes == 16u) {  // the rest of the cache line comes along, since another group is about to read it
     uvec4 got;
     asm("ld.global.nc.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"

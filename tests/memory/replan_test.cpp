@@ -69,6 +69,16 @@ TEST_CASE("a part that cannot lie where it is put is refused at once") {
   CHECK(fails(group.acquire(), errc::out_of_range, {"tensor 1", "tensor 2", "has 160"}));
 }
 
+TEST_CASE("an offset further out that breaks a part's alignment is found by the plan") {
+  memory_group group;
+  auto whole = group.add<float>(length{64}, lifetime{0, 1}).value();
+  auto half = group.add<float>(length{32}, lifetime{0, 1}).value();
+  auto strict = group.add<float>(length{8}, lifetime{0, 1}, {.alignment = 128}).value();
+  group.put_inside(strict, half).value();
+  group.put_inside(half, whole, 64).value();
+  CHECK(fails(group.acquire(), errc::misaligned, {"2 needs alignment 128", "64 bytes"}));
+}
+
 TEST_CASE("an operator in place may have the tail slack of its input") {
   memory_group group;
   auto in = group.add<float>(length{10}, lifetime{0, 2}, {.tail_slack = 24}).value();

@@ -1,7 +1,7 @@
 // Tensors that share one arena, because their lifetimes are known.
 #pragma once
 
-#include <haft/access/scope.hpp>
+#include <haft/detail/planner/arena.hpp>
 #include <haft/detail/planner/pool.hpp>
 #include <haft/memory/group_options.hpp>
 #include <haft/memory/lifetimes.hpp>
@@ -145,8 +145,7 @@ class memory_group {
     const auto list = requests();
     HAFT_TRY(list);
     HAFT_TRY(validate_plan(*list, given));
-    if (given.arena_bytes > Device::limits(context_).max_bytes)
-      return beyond_device(detail::join("it has ", given.arena_bytes));
+    HAFT_TRY(detail::check_within(Device::limits(context_), given));
     plan_ = arena_plan(given);  // an assignment could fail half done
     return {};
   }
@@ -164,24 +163,12 @@ class memory_group {
   result<void> acquire(const tensor<T, Layout, Storage, Device>& arena) {
     static_assert(!std::is_const_v<T>, "haft: an arena is written to; give a tensor whose elements are not const");
     HAFT_TRY(check_released());
-    if (!arena.is_dense())
-      return detail::fail(errc::invalid_argument, "an arena must be dense, got strides ", arena.strides());
-    if constexpr (std::equality_comparable<typename Device::context>) {
-      if (const auto its = arena.context(); its && *its != context_) {
-        return detail::fail(errc::invalid_argument, "the arena was made in another context than the group");
-      }
-    }
-    detail::lease<Device> held;
-    if (!arena.empty()) {
-      const auto layout = detail::device_layout<T>(arena.layout());
-      auto region = detail::lease_region(arena, layout.view(), access_mode::read_write);
-      HAFT_TRY(region);
-      held = std::move(region->held);
-    }
+    auto held = detail::lease_arena(arena, context_);
+    HAFT_TRY(held);
     const bool was_planned = plan_.has_value();
     if (!was_planned) HAFT_TRY(make_plan(plan_options_));
     const auto bytes = static_cast<std::size_t>(detail::width_of_type<T>.byte_of(arena.size()));
-    HAFT_TRY(keep_plan_if([&] { return take_arena(std::move(held), bytes); }, was_planned));
+    HAFT_TRY(keep_plan_if([&] { return take_arena(std::move(*held), bytes); }, was_planned));
     pool_.commit();
     return {};
   }
@@ -263,12 +250,7 @@ class memory_group {
     return detail::fail(errc::invalid_state, "the group is acquired already; release() it first");
   }
 
-  error beyond_device(std::string_view finding) const {
-    return detail::fail(errc::out_of_memory, "the arena is larger than the device's largest allocation, ",
-                        Device::limits(context_).max_bytes, " bytes; split the group (", finding, ")");
-  }
-
-  result<void> make_plan(plan_options options) {
+  result<void> make_plan(const plan_options& options) {
     if (plan_ && plan_->arena_bytes <= options.capacity) return {};
     if (is_acquired()) {
       return detail::fail(errc::invalid_state, "the group is acquired with a plan of ", plan_->arena_bytes,
@@ -276,11 +258,7 @@ class memory_group {
     }
     const auto list = requests();
     HAFT_TRY(list);
-    const std::size_t largest = Device::limits(context_).max_bytes;
-    const bool device_limits = largest < options.capacity;
-    options.capacity = std::min(options.capacity, largest);
-    auto made = plan_arena(*list, options);
-    if (!made && device_limits && made.error().code() != errc::overflow) return beyond_device(made.error().message());
+    auto made = detail::plan_within(Device::limits(context_), *list, options);
     HAFT_TRY(made);
     plan_ = std::move(*made);
     return {};
@@ -317,7 +295,7 @@ class memory_group {
   /// Checks the caller's arena and holds it. The debugging mode does so too, though it does not use the arena, so that
   /// a mistake shows in either mode.
   result<void> take_arena(detail::lease<Device> held, std::size_t bytes) {
-    HAFT_TRY(pool_.check_arena(*plan_, held, bytes));
+    HAFT_TRY(detail::check_arena(*plan_, held, bytes));
     return needs_arena() ? pool_.prepare_in(*plan_, std::move(held)) : prepare_without_arena(std::move(held));
   }
 

@@ -86,14 +86,6 @@ class pool {
     });
   }
 
-  static result<void> check_arena(const arena_plan& plan, const lease<Device>& arena, std::size_t bytes) {
-    if (bytes < plan.arena_bytes)
-      return fail(errc::too_small, "the arena needs ", plan.arena_bytes, " bytes, got ", bytes);
-    const std::size_t found = arena.memory.info.alignment_at(arena.offset);
-    if (plan.arena_bytes == 0 || found >= plan.alignment) return {};
-    return fail(errc::misaligned, "the arena needs an alignment of ", plan.alignment, " bytes, got ", found);
-  }
-
   /// Gives the roots what was prepared. It cannot fail: a root with no memory has no lease that could be in the way.
   void commit() {
     static_cast<void>(pause());

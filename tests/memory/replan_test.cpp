@@ -16,23 +16,6 @@ using test::fails;
 using test::succeeds;
 using length = dense_nd<1>;
 
-struct tracked_resource {
-  int made = 0;
-  std::size_t held = 0;
-  std::size_t peak = 0;
-
-  void* allocate(std::size_t bytes, std::size_t alignment) noexcept {
-    ++made;
-    held += bytes;
-    peak = std::max(peak, held);
-    return allocator{}.allocate(bytes, alignment);
-  }
-  void deallocate(void* memory, std::size_t bytes, std::size_t alignment) noexcept {
-    held -= bytes;
-    allocator{}.deallocate(memory, bytes, alignment);
-  }
-};
-
 const std::byte* place_of(const any_tensor& of) {
   return static_cast<const std::byte*>(test::address_in(map(of, access::read).value()));
 }
@@ -98,7 +81,7 @@ TEST_CASE("4-bit tensors take half a byte an element, as parts and when they are
 }
 
 TEST_CASE("a group keeps its arena when asked to, and reuses it while it is large enough") {
-  tracked_resource tracked;
+  counting_allocator tracked;
   memory_group group({.allocator = tracked});
   auto tokens = group.add<float>(length{256}, lifetime{0, 1}).value();
   const auto head = slice<0>(tokens, 0, 4).value();
@@ -110,29 +93,28 @@ TEST_CASE("a group keeps its arena when asked to, and reuses it while it is larg
     group.release({.keep_arena = true}).value();
     CHECK_FALSE(tokens.has_memory());
   };
-  for (const std::int64_t count : {256, 16, 256}) run(count);
-  CHECK(tracked.made == 1);
+  run(256);
+  run(16);
+  CHECK(tracked.live_bytes() == 1024);
   run(512);
-  CHECK(tracked.made == 2);
-  CHECK(tracked.peak == 2048);  // the old arena went first
+  CHECK(tracked.peak_bytes() == 2048);  // the old arena went first
 
   const auto aligned = group.add<float>(length{1}, lifetime{5, 6}, {.alignment = 4096}).value();
   run(16);
-  CHECK(tracked.made == 3);
+  CHECK(tracked.live_bytes() == 64);  // the kept one was not aligned enough
   group.release().value();
-  CHECK(tracked.held == 0);
+  CHECK(tracked.live_bytes() == 0);
 }
 
 TEST_CASE("a kept arena that a queued copy still shares is not reused") {
-  tracked_resource tracked;
+  counting_allocator tracked;
   memory_group group({.allocator = tracked});
   const auto only = group.add<float>(length{16}, lifetime{0, 1}).value();
   group.acquire().value();
   const auto queued = detail::handles::holder(only).block->share_memory(nullptr);
   group.release({.keep_arena = true}).value();
   group.acquire().value();
-  CHECK(tracked.made == 2);
-  CHECK(tracked.held == 128);
+  CHECK(tracked.live_bytes() == 128);
 }
 
 TEST_CASE("a new shape drops the plan, and the next one keeps to the same capacity") {

@@ -1,7 +1,7 @@
 project(
   'haft',
   'cpp',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'MIT',
   meson_version: '>=1.0.0',
   default_options: ['cpp_std=c++20', 'warning_level=3', 'optimization=2', 'debug=false', 'unity_size=200'],
@@ -87,7 +87,7 @@ if not meson.is_subproject()
   subdir('tools/packaging')
 endif
 
-# What follows is for work on haft itself. A project that uses haft as a subproject gets none of it unless it asks.
+# What follows is for work on haft itself. Nobody gets any of it without asking.
 threads_dep = dependency('threads')
 
 # For examples/common/gpu_apis.hpp, which the tests use too.
@@ -103,8 +103,8 @@ endforeach
 gpu_apis_dep = declare_dependency(include_directories: include_directories('examples'), dependencies: gpu_apis)
 
 foreach option, folder : {'tests': 'tests', 'examples': 'examples', 'benchmarks': 'bench'}
-  wanted = get_option(option).disable_auto_if(meson.is_subproject())
-  if wanted.allowed() and not unasked
+  wanted = get_option(option)
+  if wanted.allowed()
     subdir(folder)
   endif
 endforeach

@@ -2,10 +2,10 @@
 #pragma once
 
 #define HAFT_VERSION_MAJOR 0
-#define HAFT_VERSION_MINOR 1
+#define HAFT_VERSION_MINOR 2
 #define HAFT_VERSION_PATCH 0
 
-#define HAFT_VERSION_STRING "0.1.0"
+#define HAFT_VERSION_STRING "0.2.0"
 
 /// Whether this is that release or a later one. It works in `#if`.
 #define HAFT_VERSION_AT_LEAST(major, minor, patch)                \

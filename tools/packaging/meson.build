@@ -3,7 +3,7 @@
 
 install_subdir(meson.project_source_root() / 'include/haft', install_dir: get_option('includedir'))
 install_data(meson.project_source_root() / 'LICENSE', install_dir: get_option('datadir') / 'licenses/haft')
-install_data('kernels.cpp', install_dir: get_option('datadir') / 'cmake/haft')
+install_data('haft-targets.cmake', 'kernels.cpp', install_dir: get_option('datadir') / 'cmake/haft')
 
 # The way from the data folder to the include folder, so that the installed tree can be moved.
 steps = {}

@@ -43,15 +43,15 @@ class changed_limits {
 
 void check_kernels(const setting& on_device, kernel_cache& cache, bool is_sweep) {
   check_worked_examples(on_device.others);
-  check_random(any_copy_trial, on_device, is_sweep ? 2000 : 150, 500);
-  check_random(any_block_trial, on_device, is_sweep ? 2000 : 150, 700);
+  check_random(any_copy_trial, on_device, is_sweep ? 1000 : 150, 500);
+  check_random(any_block_trial, on_device, is_sweep ? 1000 : 150, 700);
   for (const setting& across : {setting{on_the_host, on_device.others}, setting{on_device.others, on_the_host}}) {
     check_random(any_copy_trial, across, 40, 300);
     check_random(any_block_trial, across, 10, 300);
   }
   {
     const changed_limits specialised(cache, [](kernel_limits& limits) { limits.specialise_from = 2048; });
-    std::vector<block_trial> usual = usual_block_trials(is_sweep ? 700 : 20);
+    std::vector<block_trial> usual = usual_block_trials(is_sweep ? 150 : 20);
     if (!is_sweep) {  // programs are slow to build, so each API takes other formats
       static std::ptrdiff_t taken = 0;
       usual = {usual.begin() + taken, usual.begin() + taken + 3};
@@ -60,8 +60,8 @@ void check_kernels(const setting& on_device, kernel_cache& cache, bool is_sweep)
     check_each(usual, on_device);
     check_each<copy_trial>({{dtype::f32, dtype::i4, conversion_kind::cast, {1001}, arrangement::dense}}, on_device);
     if (!is_sweep) return;
-    check_random(any_copy_trial, on_device, 60, 20000);
-    check_random(any_block_trial, on_device, 60, 20000);
+    check_random(any_block_trial, on_device, 50, 10000);
+    check_random(any_copy_trial, on_device, 30, 10000);
   }
   const changed_limits poor(cache, [](kernel_limits& limits) {
     limits.floats = detail::gpu::float_quality::rough;

@@ -317,7 +317,7 @@ std::vector<block_trial> usual_block_trials(std::int64_t rows) {
   constexpr narrow_work dynamic = narrow_work::dynamic_quantize;
   return {{from, dtype::i8, dtype::f32, dtype::f16, {4 * rows, 32}, {1, 32}, arrangement::skewed},
           {from, dtype::f4_e2m1, dtype::f16, dtype::f8_e8m0, {4 * rows, 2, 16}, {1, 2, 16}, arrangement::halves},
-          {from, dtype::u4, dtype::bf16, dtype::f32, {rows + 1, 128}, {16, 1}, arrangement::dense, dtype::u4},
+          {from, dtype::u4, dtype::bf16, dtype::f16, {rows + 1, 128}, {16, 1}, arrangement::dense, dtype::u4},
           {dynamic, dtype::f8_e4m3, dtype::f16, dtype::f32, {rows, 192}, {128, 128}, arrangement::dense},
           {to, dtype::u4, dtype::f32, dtype::f16, {4 * rows, 2, 16}, {1, 2, 16}, arrangement::halves},
           {from, dtype::f8_e4m3, dtype::f16, dtype::f32, {rows, 256}, {128, 128}, arrangement::dense},

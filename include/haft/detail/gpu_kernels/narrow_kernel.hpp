@@ -11,10 +11,11 @@ inline constexpr std::string_view narrow_kernel_source = R"(
 #define SCALED (int(SOURCES) == 3)
 #define BY_WORD (READS == SHIFTED || READS == ALTERNATE)
 #define LANE_BITS (READS == ALTERNATE ? 8u : SOURCE_BITS)
+#define SCALE_BYTES bytes_of(SCALE_TYPE)
 
-FUNCTION uint scale_at(JOB_PARAMETERS SOURCE_PARAMETERS uint at) {
+FUNCTION uint scale_at(JOB_PARAMETERS SOURCE_PARAMETERS uint at, uint more, uint bytes) {
   sample_memory scales = find_samples(JOB SOURCE_ARGUMENTS 2u, narrow.bases.y, narrow.bases.x);
-  return load_sample(samples_after(scales, at), bytes_of(SCALE_TYPE));
+  return load_sample(samples_after(samples_after(scales, at), more), bytes);
 }
 
 FUNCTION int zero_point_at(JOB_PARAMETERS SOURCE_PARAMETERS uint at) {
@@ -66,8 +67,8 @@ FUNCTION void run_element(JOB_PARAMETERS SOURCE_PARAMETERS uint number, uint lan
   if (at.rest == 0u) {
     uvec4 value = READS == PATTERN ? job.pattern : load_element(JOB at.from);
     if (SCALED) {
-      value.x = scale_exactly(JOB value.x, single_of(scale_at(JOB SOURCE_ARGUMENTS at.channel), SCALE_TYPE),
-                              zero_point_at(JOB SOURCE_ARGUMENTS zero_at));
+      uint scale = single_of(scale_at(JOB SOURCE_ARGUMENTS at.channel, 0u, SCALE_BYTES), SCALE_TYPE);
+      value.x = scale_exactly(JOB value.x, scale, zero_point_at(JOB SOURCE_ARGUMENTS zero_at));
     } else {
       value = convert_carrier(JOB value, at.channel);
     }
@@ -75,15 +76,28 @@ FUNCTION void run_element(JOB_PARAMETERS SOURCE_PARAMETERS uint number, uint lan
   }
 }
 
-// Gives the code or the real number, and then 1 if the device's floats may have made that wrong.
-FUNCTION uvec2 scale_in_floats(JOB_PARAMETERS uint raw, uint scale, int zero_point) {
-  uint made;
+// A float of 8 or 4 bits, whose digits are put in their place in an f16.
+FUNCTION float unpack_minifloat(uint raw, uint type) {
+  MINIFLOAT(type);
+  uint size = raw & ((1u << sign_place) - 1u);
+  float value = unpack_half(size << (10u - fraction_bits) | raw >> sign_place << 15) * as_float((142u - bias) << 23);
+  return exponent_bits == 4u && size > largest ? as_float(0x7fc00000u) : value;
+}
+
+// Gives the code or the real number, and then 1 if the device's floats may have made that wrong. With `packs_halves`
+// an f16 is left as a float.
+FUNCTION uvec2 scale_in_floats(JOB_PARAMETERS uint raw, uint stored_scale, int zero_point, bool packs_halves) {
+  uint made, scale = packs_halves && SCALE_TYPE == F16 ? as_uint(unpack_half(stored_scale)) : single_of(stored_scale, SCALE_TYPE);
   bool is_sure = true;
   if (KIND == DEQUANTIZE) {
-    float value = value_of_code(JOB raw, zero_point), scaled = value * as_float(scale);
+    bool unpacks = packs_halves && class_of(SOURCE_TYPE) == FLOATING;
+    float value = unpacks ? unpack_minifloat(raw, SOURCE_TYPE) : value_of_code(JOB raw, zero_point);
+    float scaled = value * as_float(scale);
     bool has_nan = IEEE_FLOATS == 1 ? !(EXACT_HALVES == 1 && DESTINATION_TYPE == F16)
                                     : class_of(SOURCE_TYPE) == FLOATING && SOURCE_BITS == 8u;
-    made = from_single(JOB as_uint(scaled), has_nan && (is_nan(value) || is_nan(scaled))).x;
+    made = packs_halves && DESTINATION_TYPE != BF16
+               ? as_uint(scaled)
+               : from_single(JOB as_uint(scaled), has_nan && (is_nan(value) || is_nan(scaled))).x;
     // No product with such a scale is a denormal.
     is_sure = IEEE_FLOATS == 1 || exponent_of(scale) - 20u < 235u || scale << 1 == 0u;
   } else if (IEEE_FLOATS == 1) {
@@ -109,7 +123,7 @@ FUNCTION uvec2 load_lanes(JOB_PARAMETERS uint at) {
 }
 
 // Gives a bit for each round that it has left undone.
-FUNCTION uint run_lanes(JOB_PARAMETERS SOURCE_PARAMETERS uint group, uint item) {
+FUNCTION uint run_lanes(JOB_PARAMETERS SOURCE_PARAMETERS uint group, uint item, bool packs_halves) {
   place places[ROUNDS];
   uint zeros_at[ROUNDS], scales[ROUNDS * LANES], undone = 0u;
   int zero_points[ROUNDS * LANES];
@@ -125,37 +139,47 @@ FUNCTION uint run_lanes(JOB_PARAMETERS SOURCE_PARAMETERS uint group, uint item) 
   // A number past the end has wrapped around to some other elements, which may be read.
   FOR(turn, ROUNDS) {
     uvec2 loaded = BY_WORD ? load_lanes(JOB places[turn].from) : SMALL(0u);
+    uint word = 0u;
     FOR(lane, LANES) {
       uint nth = turn * LANES + lane, bit = lane * LANE_BITS;
       uint own = (bit < 32u ? loaded.x : loaded.y) >> (bit % 32u) & (SOURCE_BITS == 4u ? 15u : 255u);
       values[nth] = BY_WORD ? uvec4(own, 0u, 0u, 0u) : READS == PATTERN ? job.pattern
                                                      : load_element(JOB places[turn].from + lane * job.lanes.from);
       if (SCALED && (lane == 0u || CHANNEL_VARIES == 1)) {
-        scales[nth] = scale_at(JOB SOURCE_ARGUMENTS places[turn].channel + lane * job.lanes.channel);
+        uint at = places[turn].channel, more = lane * SCALE_BYTES;
+        if (PACKS == 1u && more % 4u == 0u) word = scale_at(JOB SOURCE_ARGUMENTS at, more, 4u);
+        scales[nth] = PACKS == 1u ? word >> (more % 4u * 8u) & low_bytes(max(SCALE_BYTES, 1u))
+                                  : scale_at(JOB SOURCE_ARGUMENTS at + lane * job.lanes.channel, 0u, SCALE_BYTES);
         zero_points[nth] = zero_point_at(JOB SOURCE_ARGUMENTS zeros_at[turn] + lane * job.lanes.more);
       }
     }
   }
   FOR(turn, ROUNDS) {
-    uint words[4], doubts = 0u;
-    FOR(i, 4u) words[i] = 0u;
+    uint words[8], doubts = 0u, before = 0u;
+    FOR(i, 8u) words[i] = 0u;
     FOR(lane, LANES) {
       uint nth = turn * LANES + lane, bit = lane * DESTINATION_BITS, which = CHANNEL_VARIES == 1 ? nth : turn * LANES;
       uvec4 made = values[nth];
       if (SCALED) {
-        uvec2 both = scale_in_floats(JOB made.x, single_of(scales[which], SCALE_TYPE), zero_points[which]);
+        uvec2 both = scale_in_floats(JOB made.x, scales[which], zero_points[which], packs_halves);
         made.x = both.x;
         doubts |= both.y;
       } else {
         made = convert_carrier(JOB made, places[turn].channel + lane * job.lanes.channel);
       }
-      words[bit / 32u % 4u] |= (made.x & ~0u >> (32u - min(DESTINATION_BITS, 32u))) << (bit % 32u);
-      if (DESTINATION_BITS == 64u) words[(bit / 32u + 1u) % 4u] = made.y;
+      if (!packs_halves || DESTINATION_TYPE != F16) {
+        words[bit / 32u % 8u] |= (made.x & ~0u >> (32u - min(DESTINATION_BITS, 32u))) << (bit % 32u);
+      } else if (lane % 2u == 1u) {
+        words[bit / 32u % 8u] = pack_halves(unfused(as_float(before)), unfused(as_float(made.x)));
+      }
+      if (DESTINATION_BITS == 64u) words[(bit / 32u + 1u) % 8u] = made.y;
+      before = made.x;
     }
     undone |= doubts << turn;
     if (places[turn].rest == 0u && doubts == 0u) {
-      store(JOB byte_at(places[turn].to, DESTINATION_BITS), 0u, LANES * DESTINATION_BITS / 8u,
-            uvec4(words[0], words[1], words[2], words[3]));
+      uint to = byte_at(places[turn].to, DESTINATION_BITS), bytes = LANES * DESTINATION_BITS / 8u;
+      store(JOB to, 0u, min(bytes, 16u), uvec4(words[0], words[1], words[2], words[3]));
+      if (bytes > 16u) store(JOB to, 16u, 16u, uvec4(words[4], words[5], words[6], words[7]));
     }
   }
   return undone;
@@ -163,7 +187,11 @@ FUNCTION uint run_lanes(JOB_PARAMETERS SOURCE_PARAMETERS uint group, uint item) 
 
 FUNCTION void run(JOB_PARAMETERS SOURCE_PARAMETERS uint group, uint item) {
   uint undone = 1u;
-  if (LANES > 1u) undone = run_lanes(JOB SOURCE_ARGUMENTS group, item);
+  if (LANES > 1u && SCALED && KIND == DEQUANTIZE && packs_halves_exactly()) {
+    undone = run_lanes(JOB SOURCE_ARGUMENTS group, item, true);
+  } else if (LANES > 1u) {
+    undone = run_lanes(JOB SOURCE_ARGUMENTS group, item, false);
+  }
   if (LANES == 1u || (SCALED && IEEE_FLOATS == 0 && undone != 0u)) {
     ROLLED for (uint i = 0u; i < ROUNDS * LANES; ++i) {
       uint number = (group * ROUNDS + i / LANES) * GROUP_SIZE + item;

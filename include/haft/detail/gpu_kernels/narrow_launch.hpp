@@ -160,6 +160,14 @@ class narrow_launch {
     return lowest_bit(row.extent < 64 ? bits | row.extent : bits);
   }
 
+  bool has_scales_in_words(const narrow_nest& nest, std::int64_t lanes) const noexcept {
+    std::int64_t steps = lanes;
+    for (std::size_t k = 1; k < nest.rank; ++k) steps |= nest.loops[k].step[scales];
+    const std::int64_t first = buffers_[scales].offset + width(scales).byte_of(nest.origin[scales]);
+    return nest.loops[0].step[scales] == 1 &&
+           (first | width(scales).byte_of(steps) | to_index(buffers_[scales].alignment)) % 4 == 0;
+  }
+
   /// All but the loops and the variant's family.
   part start_part(const narrow_nest& nest, const narrow_nest& block, std::size_t written,
                   const std::array<reach, 4>& ranges) const noexcept {
@@ -241,7 +249,9 @@ class narrow_launch {
       if (has_words && row.step[source] == 1) variant.reads = source_kind::shifted;
       if (has_words && row.step[source] == 2 && shape.source_bits == 4) variant.reads = source_kind::alternate;
       variant.channel_varies = !row.keeps_scale();
-      variant.rounds = job_.work == narrow_work::dequantize && !variant.channel_varies ? 4 : 2;
+      variant.packs = has_scales() && has_scales_in_words(nest, lanes);
+      variant.rounds =
+          has_scales() && job_.work != narrow_work::dequantize && limits_.floats != float_quality::ieee ? 1 : 2;
       plan.block.job.lanes = argument_for({lanes, row.step}, destination);
       nest.loops[0] = {row.extent / lanes, narrow_place{}.after(row.step, lanes)};
     }

@@ -13,6 +13,23 @@ inline constexpr std::string_view narrow_source = R"(
 #define real_of(single) decode_float(SMALL(single), 32, 8)
 #define nearest_single(a) encode_float(a, 32, 8).x
 
+// GLSL has instructions for f16, but leaves their rounding and their denormals to the device. So a work-item tries them
+// on two ties, a denormal tie, an overflow, a negative zero and a NaN, which its compiler cannot foresee.
+#ifdef pack_halves
+#define unforeseen(single) as_float(single | job.zero)
+FUNCTION bool packs_halves_exactly() {
+  uint denormal = as_uint(unpack_half(0x8003u | job.zero));
+  uint special = pack_halves(unforeseen(0x80000000u), unpack_half(0x7e00u | job.zero) * unforeseen(0x40000000u));
+  return pack_halves(unforeseen(0x3f801000u), unforeseen(0x3f803000u)) == 0x3c023c00u &&
+         pack_halves(unforeseen(0x33c00000u), unforeseen(0x477ff000u)) == 0x7c000002u && denormal == 0xb4400000u &&
+         (special & 0x7e00ffffu) == 0x7e008000u;
+}
+#else
+#define packs_halves_exactly() false
+#define pack_halves(low, high) 0u
+#define unpack_half(raw) 0.0f
+#endif
+
 FUNCTION uint own_bits(uint raw, uint at, uint bits) { return bits == 4u ? raw >> (at % 2u * 4u) & 15u : raw; }
 FUNCTION int integer_of(uint raw, uint type, uint bits) {
   return int(raw ^ flip_of(type, bits)) - int(flip_of(type, bits));

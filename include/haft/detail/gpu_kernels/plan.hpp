@@ -101,7 +101,8 @@ struct kernel_variant {
   bool is_wide = false;      ///< Its filter reads more than pairs of samples.
   bool packs = false;        ///< Its lanes write packed pixels.
 
-  // These are for the narrow kernel. With scales it has three `sources`.
+  // These are for the narrow kernel. With scales it has three `sources`, and `packs` says that its lanes' scales
+  // are whole words.
   uint source_bits = 8;
   uint destination_bits = 8;
   uint scale_type = 0;

@@ -263,6 +263,8 @@ uint load_sample(uvec2 from, uint bytes) {
 #define fmin min
 #define fmax max
 #define rint roundEven
+#define pack_halves(low, high) packHalf2x16(vec2(low, high))
+#define unpack_half(raw) unpackHalf2x16(raw).x
 #define top_bit findMSB
 #define funnel(low, high, by) ((low) >> (by) | (high) << 1 << (31u - (by)))
 #define is_nan(x) ((as_uint(x) & 0x7fffffffu) > 0x7f800000u)

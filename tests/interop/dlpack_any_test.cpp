@@ -36,6 +36,45 @@ TEMPLATE_LIST_TEST_CASE("a tensor of unknown type and rank goes both ways, and t
   CHECK(given.deleted == 1);
 }
 
+TEMPLATE_LIST_TEST_CASE("elements of 8 and 4 bits go both ways, under DLPack's codes", "", dlpack_structs) {
+  struct named {
+    DLDataType code;
+    dtype type;
+    floats values;
+  };
+  std::vector<std::uint8_t> bytes{0x11, 0x7e, 0x38, 0xc1};
+  for (const named& one :
+       {named{{0, 4, 1}, dtype::i4, {-2, 7, -8}}, named{{1, 4, 1}, dtype::u4, {14, 7, 8}},
+        named{{17, 4, 1}, dtype::f4_e2m1, {-4, 6, 0}}, named{{10, 8, 1}, dtype::f8_e4m3, {448, 1, -2.25F}},
+        named{{12, 8, 1}, dtype::f8_e5m2, {0.5F, -2.5F}}, named{{14, 8, 1}, dtype::f8_e8m0, {0.5F, 0x1p-71F}}}) {
+    INFO(name_of(one.type));
+    const std::size_t first = one.type == dtype::f8_e5m2 ? 2 : 1;
+    producer<TestType> given(bytes.data(), {std::ssize(one.values)}, {}, first);
+    given.tensor.dtype = one.code;
+    const any_tensor any = from_dlpack(&given.managed).value();
+    CHECK(any.type() == one.type);
+    floats found(one.values.size());
+    REQUIRE(succeeds(copy(any, borrow(found, dense_nd<1>{found.size()}).value())));
+    CHECK(found == one.values);
+    const auto back = exported<TestType>(any).value();
+    CHECK((back->dl_tensor.data == &bytes[first] && shape_of(back->dl_tensor) == given.shape));
+    CHECK((back->dl_tensor.dtype.code == one.code.code && back->dl_tensor.dtype.bits == one.code.bits));
+  }
+
+  // PyTorch counts the pairs, as two lanes.
+  producer<TestType> pairs(bytes.data(), {2}, {-1}, 2);
+  pairs.tensor.dtype = {17, 4, 2};
+  if constexpr (!std::same_as<TestType, DLManagedTensor>) {
+    pairs.managed.flags = 4;
+    CHECK(fails(from_dlpack(&pairs.managed), errc::unsupported, {"in each byte"}));
+    pairs.managed.flags = 0;
+  }
+  const auto typed = from_dlpack<f4_e2m1, strided_nd<2>>(&pairs.managed).value();
+  const auto mapped = map(typed, access::read).value();
+  CHECK(floats{mapped(0, 1), mapped(1, 0), mapped(1, 1)} == floats{1.5F, -4, 6});
+  CHECK(strides_of(exported<TestType>(typed).value()->dl_tensor) == longs{-2, 1});
+}
+
 TEST_CASE("what a typed export refuses at compile time is an error") {
   const floats constant(2);
   const any_tensor read_only = borrow(constant, dense<2>{}).value();

@@ -24,6 +24,13 @@ void on_the_host(matrix<>& root, matrix<const float>& constant, matrix<float, im
   const auto mapped = map(root, access::write);
   mapped(0, 0) = 1;
 #endif
+#ifdef borrowing_unpacked_nibbles  // 4-bit elements lie two in a byte
+  std::vector<i4> values(6);
+  (void)borrow(values, dense<6>{});
+#endif
+#ifdef byte_strides_of_nibbles  // 4-bit elements have no strides in bytes
+  (void)byte_strides<u4>(dense<2, 4>{});
+#endif
 #ifdef taking_a_value_from_haft_try  // write HAFT_TRY_ASSIGN
   const auto made = HAFT_TRY(clone(root));
 #endif

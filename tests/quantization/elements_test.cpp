@@ -111,8 +111,15 @@ TEST_CASE("typed handles of 4-bit elements are indexed, planned, cloned and prin
   CHECK(bytes == byte_list{0x63, 0x61, 0xe5});
 }
 
+TEST_CASE("an info that was moved from still describes its 4-bit elements") {
+  tensor_info info = info_of(dtype::i4, {6});
+  const tensor_info taken = std::move(info);
+  CHECK(succeeds(fill(allocate(info).value(), 1)));  // NOLINT(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
+  CHECK(taken.logical_bytes().value() == 3);
+}
+
 TEST_CASE("two threads write the two halves of the same bytes") {
-  // Rows have 3 elements, so the second of each even row is in one byte with its first, and so on.
+  // The last element of each even row is in one byte with the first of the next row.
   const auto matrix = allocate<u4>(dense<2001, 3>{}).value();
   const auto outer = slice<1>(matrix, 0, 2).value();
   const auto last = slice<1>(matrix, 2, 1).value();

@@ -17,8 +17,19 @@
 
 namespace haft {
 namespace detail {
+
 struct infos;
-}
+
+/// It has no move, so an info that was moved from still has its cover.
+struct shared_cover : std::shared_ptr<const byte_cover> {
+  shared_cover() = default;
+  explicit shared_cover(geometry of) : shared_ptr(std::make_shared<const byte_cover>(of)) {}
+  shared_cover(const shared_cover&) = default;
+  shared_cover& operator=(const shared_cover&) = default;
+  ~shared_cover() = default;
+};
+
+}  // namespace detail
 
 /// An element type and extents, and optionally a quantization, names for the axes, and strides or padding. It is
 /// row-major and dense unless told otherwise. It is always valid: each `with_...` checks, and gives a new one.
@@ -50,7 +61,7 @@ class tensor_info {
     made.type_ = dtype_of<T>;
     made.axes_ = detail::any_axes::of(detail::axes_of(given).view());
     made.needs_ = *needs;
-    if constexpr (detail::packed<T>) made.cover_ = std::make_shared<const detail::byte_cover>(made.axes_.view());
+    if constexpr (detail::packed<T>) made.cover_ = detail::shared_cover(made.axes_.view());
     made.has_strides_ = !detail::is_dense_type<Layout> && !detail::is_padded_type<Layout>;
     if constexpr (detail::is_padded_type<Layout>) {
       made.before_ = detail::widened(given.before(), 0);
@@ -232,7 +243,7 @@ class tensor_info {
       HAFT_TRY(detail::add_padding(*needs, extents(), padding_before(), padding_after(), box.origin(),
                                    detail::width_of(type_)));
     }
-    if (detail::is_packed(type_)) cover_ = std::make_shared<const detail::byte_cover>(axes_.view());
+    if (detail::is_packed(type_)) cover_ = detail::shared_cover(axes_.view());
     needs_ = *needs;
     return std::move(*this);
   }
@@ -240,7 +251,7 @@ class tensor_info {
   detail::optional_quantization quantization_;  // first, so that an assignment that throws changes nothing
   detail::any_axes axes_;
   std::optional<detail::footprint> needs_ = detail::footprint{4, {0, 4}, 4, 0};  // none while an extent is unknown
-  std::shared_ptr<const detail::byte_cover> cover_;                              // of a known tensor of 4-bit elements
+  detail::shared_cover cover_;                                                   // of a known tensor of 4-bit elements
   dtype type_ = dtype::f32;
   bool has_strides_ = false;  // else they follow from the extents and the padding
   std::array<char, max_rank + 1> order_{};

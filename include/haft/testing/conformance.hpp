@@ -8,6 +8,7 @@
 #include <haft/testing/checks/groups.hpp>
 #include <haft/testing/checks/growth.hpp>
 #include <haft/testing/checks/large.hpp>
+#include <haft/testing/checks/narrow.hpp>
 #include <haft/testing/checks/roots.hpp>
 #include <haft/testing/kit.hpp>
 #include <haft/testing/report.hpp>
@@ -103,9 +104,10 @@ using all_checks =
     check_list<nested_views, interleaved_neighbours, nested_mappings, kernel_addressing, exclusive_writers,
                scalar_and_empty, disjoint_threads, large_small_views, large_overlapping_views, padded_rows,
                all_permutations, overlapping_copy, refused_copy, reordering_copy, independent_clone, strided_moves,
-               widening_copies, narrowing_copies, signed_scales, channel_blocks, planned_copy, random_chains,
-               empty_owned_root, allocation_options, resized_root, grown_root, imported_root, rebound_memory,
-               release_once, pooled_arena, overlapping_pieces, callers_arena, nested_pieces, replanned_group>;
+               widening_copies, narrowing_copies, signed_scales, narrow_elements, channel_blocks, planned_copy,
+               random_chains, empty_owned_root, allocation_options, resized_root, grown_root, imported_root,
+               rebound_memory, release_once, pooled_arena, overlapping_pieces, callers_arena, nested_pieces,
+               replanned_group>;
 
 }  // namespace detail::suite
 

@@ -155,8 +155,8 @@ FUNCTION uint run_lanes(JOB_PARAMETERS SOURCE_PARAMETERS uint group, uint item, 
     }
   }
   FOR(turn, ROUNDS) {
-    uint words[8], doubts = 0u, before = 0u;
-    FOR(i, 8u) words[i] = 0u;
+    uint words[4], doubts = 0u, before = 0u;
+    FOR(i, 4u) words[i] = 0u;
     FOR(lane, LANES) {
       uint nth = turn * LANES + lane, bit = lane * DESTINATION_BITS, which = CHANNEL_VARIES == 1 ? nth : turn * LANES;
       uvec4 made = values[nth];
@@ -168,18 +168,17 @@ FUNCTION uint run_lanes(JOB_PARAMETERS SOURCE_PARAMETERS uint group, uint item, 
         made = convert_carrier(JOB made, places[turn].channel + lane * job.lanes.channel);
       }
       if (!packs_halves || DESTINATION_TYPE != F16) {
-        words[bit / 32u % 8u] |= (made.x & ~0u >> (32u - min(DESTINATION_BITS, 32u))) << (bit % 32u);
+        words[bit / 32u % 4u] |= (made.x & ~0u >> (32u - min(DESTINATION_BITS, 32u))) << (bit % 32u);
       } else if (lane % 2u == 1u) {
-        words[bit / 32u % 8u] = pack_halves(unfused(as_float(before)), unfused(as_float(made.x)));
+        words[bit / 32u % 4u] = pack_halves(as_float(before), as_float(made.x));
       }
-      if (DESTINATION_BITS == 64u) words[(bit / 32u + 1u) % 8u] = made.y;
+      if (DESTINATION_BITS == 64u) words[(bit / 32u + 1u) % 4u] = made.y;
       before = made.x;
     }
     undone |= doubts << turn;
     if (places[turn].rest == 0u && doubts == 0u) {
-      uint to = byte_at(places[turn].to, DESTINATION_BITS), bytes = LANES * DESTINATION_BITS / 8u;
-      store(JOB to, 0u, min(bytes, 16u), uvec4(words[0], words[1], words[2], words[3]));
-      if (bytes > 16u) store(JOB to, 16u, 16u, uvec4(words[4], words[5], words[6], words[7]));
+      store(JOB byte_at(places[turn].to, DESTINATION_BITS), 0u, LANES * DESTINATION_BITS / 8u,
+            uvec4(words[0], words[1], words[2], words[3]));
     }
   }
   return undone;

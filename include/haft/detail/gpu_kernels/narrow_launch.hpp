@@ -160,6 +160,13 @@ class narrow_launch {
     return lowest_bit(row.extent < 64 ? bits | row.extent : bits);
   }
 
+  /// Floats that are not `ieee` take more instructions. Quantizing is then too long to repeat, and dequantizing 4 bits
+  /// has more to gain from sharing the work that comes first.
+  std::uint8_t rounds_for(const kernel_variant& variant) const noexcept {
+    if (!has_scales() || limits_.floats == float_quality::ieee) return 2;
+    return job_.work != narrow_work::dequantize ? 1 : variant.source_bits == 4 && !variant.channel_varies ? 4 : 2;
+  }
+
   bool has_scales_in_words(const narrow_nest& nest, std::int64_t lanes) const noexcept {
     std::int64_t steps = lanes;
     for (std::size_t k = 1; k < nest.rank; ++k) steps |= nest.loops[k].step[scales];
@@ -250,8 +257,7 @@ class narrow_launch {
       if (has_words && row.step[source] == 2 && shape.source_bits == 4) variant.reads = source_kind::alternate;
       variant.channel_varies = !row.keeps_scale();
       variant.packs = has_scales() && has_scales_in_words(nest, lanes);
-      variant.rounds =
-          has_scales() && job_.work != narrow_work::dequantize && limits_.floats != float_quality::ieee ? 1 : 2;
+      variant.rounds = rounds_for(variant);
       plan.block.job.lanes = argument_for({lanes, row.step}, destination);
       nest.loops[0] = {row.extent / lanes, narrow_place{}.after(row.step, lanes)};
     }

@@ -14,13 +14,14 @@ inline constexpr std::string_view narrow_source = R"(
 #define nearest_single(a) encode_float(a, 32, 8).x
 
 // GLSL has instructions for f16, but leaves their rounding and their denormals to the device. So a work-item tries them
-// on two ties, a denormal tie, an overflow, a negative zero and a NaN, which its compiler cannot foresee.
+// on two ties, a denormal tie, an overflow, a negative zero and a NaN, which its compiler cannot foresee. The first tie
+// is a rounded product, so it also shows whether the compiler fuses the two roundings.
 #ifdef pack_halves
 #define unforeseen(single) as_float(single | job.zero)
 FUNCTION bool packs_halves_exactly() {
   uint denormal = as_uint(unpack_half(0x8003u | job.zero));
   uint special = pack_halves(unforeseen(0x80000000u), unpack_half(0x7e00u | job.zero) * unforeseen(0x40000000u));
-  return pack_halves(unforeseen(0x3f801000u), unforeseen(0x3f803000u)) == 0x3c023c00u &&
+  return pack_halves(unforeseen(0x3f800800u) * unforeseen(0x3f800800u), unforeseen(0x3f803000u)) == 0x3c023c00u &&
          pack_halves(unforeseen(0x33c00000u), unforeseen(0x477ff000u)) == 0x7c000002u && denormal == 0xb4400000u &&
          (special & 0x7e00ffffu) == 0x7e008000u;
 }

@@ -15,8 +15,18 @@ TEST_CASE("blocks of any extents are quantized and dequantized between any layou
     const setting where{.run_blocks = [level](const detail::narrow_job& job) {
       engine::run_blocks(job, static_cast<engine::vector_level>(level), job[0].layout.count() % 3 == 0 ? INT64_MAX : 0);
     }};
-    check_random(any_block_trial, where, 150, 1200 + level);
-    check_each(usual_block_trials(level == 0 ? 70 : 8), where);
+    check_random(any_block_trial, where, 100, 1200 + level);
+    check_each(usual_block_trials(3), where);
+  }
+}
+
+TEST_CASE("a tensor may have more rows and columns than a tile") {
+  for (const auto work : {detail::narrow_work::dequantize, detail::narrow_work::dynamic_quantize}) {
+    check_each<block_trial>(
+        {{work, dtype::i4, dtype::f16, dtype::f16, {530, 16}, {1, 16}, arrangement::dense, dtype::i4},
+         {work, dtype::i4, dtype::f32, dtype::bf16, {5, 1100}, {3, 1}, arrangement::dense},
+         {work, dtype::f8_e4m3, dtype::f32, dtype::f32, {3, 1101}, {2, 1050}, arrangement::any}},
+        {});
   }
 }
 

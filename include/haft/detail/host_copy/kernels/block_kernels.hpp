@@ -255,8 +255,8 @@ struct widen_ranges {
           widen(tile.destination + at, some);
           widen(tile.destination + tile.destination_pitch + at, unsigned_words(some));
         }
-        high = high > some ? high : some;
-        low = low > unsigned_words(some) ? low : unsigned_words(some);
+        high = larger(high, some);
+        low = larger(low, unsigned_words(some));
       }
       if (tile.by_column) continue;
       widen(tile.destination + (4 * row), largest(high));
@@ -266,18 +266,23 @@ struct widen_ranges {
 
  private:
   template <class Words>
+  HAFT_DETAIL_INLINE static Words larger(Words a, Words b) noexcept {
+    return a > b ? a : b;
+  }
+
+  template <class Words>
   HAFT_DETAIL_INLINE static void widen(std::byte* kept, Words found) noexcept {
     Words before;
     load(before, kept);
-    store(kept, before > found ? before : found);
+    store(kept, larger(before, found));
   }
 
   template <class Words>
   HAFT_DETAIL_INLINE static auto largest(Words all) noexcept {
     Words other = __builtin_shufflevector(all, all, 2, 3, 0, 1);
-    all = all > other ? all : other;
+    all = larger(all, other);
     other = __builtin_shufflevector(all, all, 1, 0, 3, 2);
-    return (all > other ? all : other)[0];
+    return larger(all, other)[0];
   }
 };
 

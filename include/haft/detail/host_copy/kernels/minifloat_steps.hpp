@@ -41,7 +41,7 @@ struct minifloat_steps {
     Isa::load_bytes_as_words(wide, from);
     const words size = wide & how.size_bits;
     const auto sign = words(vec<std::uint16_t, count>(wide ^ size) * how.sign_factor);
-    const words halves = sign | (size > how.overflow ? std::int16_t{0x7e00} : size * how.size_factor);
+    const words halves = sign | (size > how.overflow ? words{} + std::int16_t{0x7e00} : size * how.size_factor);
     Isa::load_f16(values, reinterpret_cast<const std::byte*>(&halves));
     floats factor;
     Isa::broadcast(factor, how.factor);
@@ -59,18 +59,19 @@ struct minifloat_steps {
     const integers size = integers(values) & INT32_MAX;
     // The last digit of this float is worth the smallest subnormal number, so adding it does the rounding.
     const std::int32_t magic = rebias + ((shift + 1) << 23);
-    const integers subnormal = integers(floats(size) + floats(integers{} + magic)) - magic;
+    const integers zeros = size >> 31;  // nvcc 13.0 crashes on folding a constant vector of 64 bytes
+    const integers subnormal = integers(floats(size) + floats(zeros + magic)) - magic;
     const integers normal = (size - rebias + ((1 << (shift - 1)) - 1) + ((size >> shift) & 1)) >> shift;
     const integers rounded = size < rebias + (1 << 23) ? subnormal : normal;
     const integers sign = (integers(values) >> 31) & (1 << format.sign_place());
-    const integers nan = format.nan() == 0 ? integers{} : sign | number(format.nan());
-    patterns = size > 0x7f800000 ? nan : sign | (rounded < number(most) ? rounded : number(most));
+    const integers nan = format.nan() == 0 ? zeros : sign | number(format.nan());
+    patterns = size > 0x7f800000 ? nan : sign | (rounded < number(most) ? rounded : zeros + number(most));
   }
 
   /// Divides, but where both are zero it leaves the zero.
   HAFT_DETAIL_INLINE static void divide(floats& values, const floats& scales) noexcept {
     const integers either = (integers(values) | integers(scales)) & INT32_MAX;
-    Isa::divide(values, floats(either == 0 ? std::bit_cast<std::int32_t>(1.F) : integers(scales)));
+    Isa::divide(values, floats(either == 0 ? either + std::bit_cast<std::int32_t>(1.F) : integers(scales)));
   }
 };
 

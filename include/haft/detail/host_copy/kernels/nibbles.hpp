@@ -4,7 +4,6 @@
 #include <haft/core/dtype.hpp>
 #include <haft/detail/host_copy/kernels/vectors.hpp>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -68,20 +67,24 @@ inline void pack_nibbles(const std::uint8_t* from, const element_row& to) noexce
   singly_until(to.count);
 }
 
-/// Saturates the carriers of a 4-bit type to its range. There is room to round `count` up to a multiple of 16.
-inline void saturate_carriers(std::uint8_t* values, std::int64_t count, dtype type) noexcept {
+/// There is room to round `count` up to a multiple of 16.
+template <class Carrier>
+void clamp_bytes(std::uint8_t* values, std::int64_t count, Carrier lowest, Carrier highest) noexcept {
+  const auto low = vec<Carrier, 16>{} + lowest;
+  const auto high = vec<Carrier, 16>{} + highest;
   for (std::int64_t at = 0; at < count; at += 16) {
-    sixteen_bytes some;
+    vec<Carrier, 16> some;
     load(some, values + at);
-    if (type == dtype::i4) {
-      auto numbers = vec<std::int8_t, 16>(some);
-      numbers = numbers < -8 ? std::int8_t{-8} : numbers;
-      some = sixteen_bytes(numbers > 7 ? std::int8_t{7} : numbers);
-    } else {
-      some = some > 15 ? std::uint8_t{15} : some;
-    }
+    some = some < low ? low : some;
+    some = some > high ? high : some;
     store(values + at, some);
   }
+}
+
+/// Saturates the carriers of a 4-bit type to its range, with the same room.
+inline void saturate_carriers(std::uint8_t* values, std::int64_t count, dtype type) noexcept {
+  if (type == dtype::i4) clamp_bytes<std::int8_t>(values, count, i4::lowest, i4::highest);
+  if (type == dtype::u4) clamp_bytes<std::uint8_t>(values, count, u4::lowest, u4::highest);
 }
 
 }  // namespace haft::detail::engine

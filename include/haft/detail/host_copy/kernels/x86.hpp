@@ -252,7 +252,8 @@ struct avx2 : portable<32> {
   HAFT_AVX2 static void load_bytes_as_words(vec<std::int16_t, 8>& wide, const std::byte* from) noexcept {
     long long packed = 0;
     load(packed, from);
-    HAFT_UNARY("vpmovzxbw", wide, lane{packed});
+    const lane narrow{packed, 0};
+    HAFT_UNARY("vpmovzxbw", wide, narrow);
   }
 
   /// Each value is the one of 16 that the low 4 bits of its index choose.

@@ -78,7 +78,9 @@ inline constexpr bool detail::is_scope<mapping<T, Layout, Device>> = true;
 /// Waits for the device's queued work, and gives the host the tensor's elements: const ones for `access::read`. Any
 /// number of mappings of one root can be open at once.
 ///
-/// Fails as unbound if there is no memory, and as busy where the device cannot allow it beside an open `use`.
+/// Fails as unbound if there is no memory, and as busy where the device cannot allow it beside an open `use`. An open
+/// mapping shows what a later mapping, `copy` or `fill` writes; where it could not, that write fails as busy. With
+/// `access::write` the tensor's old values may be lost, but never those of a neighbour in the same memory.
 template <class T, class Layout, class Storage, class Device, access_mode Mode>
 auto map(const tensor<T, Layout, Storage, Device>& of, access_tag<Mode> /*mode*/)
     -> result<mapping<std::conditional_t<writes(Mode), T, const T>, Layout, Device>> {

@@ -1,4 +1,15 @@
 // What `copy` can do to each element on its way: the arguments and their checks.
+//
+// No compiler flag changes a result, in any file of the program. Nor does the thread's floating-point mode on x86-64
+// and AArch64: if the thread flushes subnormal numbers or rounds another way, a conversion sets the default mode and
+// puts the thread's back afterwards. Only the x87 unit, which x86 uses for `long double`, keeps the rounding that it
+// was given.
+//
+// On the host, most pairs of types convert in vectors. These go one element at a time:
+// - 64-bit integers, `std::uint32_t`, `long double` and `f8_e8m0`;
+// - quantization to or from `double` or 32-bit integers;
+// - casts from `double` or `std::int32_t` to a float of 16 bits or fewer, and from `double` to `bool`;
+// - `f16`, on an x86 processor that lacks AVX2 or F16C.
 #pragma once
 
 #include <haft/core/dtype.hpp>

@@ -29,6 +29,14 @@ constexpr void assert_equal_extents() noexcept {
 /// When it returns, host memory is no longer needed; work between two device buffers may still be queued. It fails,
 /// changing nothing, on unequal extents, on a destination whose strides do not nest, on a conversion whose arguments
 /// do not fit the tensors, and as `map` does.
+///
+/// Unequal extents are a shape_mismatch. A list without an axis or of the wrong length, an axis that does not exist, a
+/// quantization scale that is not finite and a zero point outside the integer type are each an invalid_argument.
+///
+/// It reads no padding after a row of 16 bytes or more, and none after a row of pixels. The only gaps that it may read
+/// are those of under 16 bytes that follow a run of under 16 bytes. Under ThreadSanitizer it reads no gap at all, so
+/// threads that work on different channels of one image get no report. The search for a shared byte is bounded, so
+/// large interleaved views with unrelated strides may get a temporary that they do not need.
 template <handle Source, handle Destination, class Conversion = detail::cast>
 result<void> copy(const Source& source, const Destination& destination, const Conversion& conversion = {},
                   const executor& threads = {}) {

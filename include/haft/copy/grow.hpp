@@ -82,6 +82,9 @@ result<void> grow_root(tensor<T, Layout, Storage, Device>& root, const result<gr
 ///
 /// If the strides change, views from before fail as unbound, and the root has another `root()`. A call that has to copy
 /// fails as busy during a mapping or a use. A shorter extent is an `invalid_argument`.
+///
+/// A `capacity` in bytes becomes room at the first growth, which moves the values once. If the driver fails while they
+/// move within the tensor's own memory, they are unspecified.
 template <std::size_t Axis, class T, class Layout, class Storage, class Device>
 result<void> grow(tensor<T, Layout, Storage, Device>& root, detail::integer auto extent) {
   static_assert(Axis < Layout::rank(), "haft: no such axis; axes count from 0, outermost first");

@@ -114,6 +114,10 @@ inline constexpr bool detail::is_scope<attachment<T, Layout, Device, Mode>> = tr
 
 /// An input or output of a backend, to which the caller brings other host memory for each run. The same code serves
 /// every device. It comes from `open_port`. One thread at a time may use it and its attachment. Move-only.
+///
+/// The host always shares the memory. A GPU's `imported_host` shares it unless it misses the route's alignment or
+/// length, and then copies; on a GPU that shares no host memory at all, it fails as unsupported. Any other device
+/// copies.
 template <class T, class Layout, class Device = host>
 class port {
   using state = detail::port_state<T, Layout, Device>;

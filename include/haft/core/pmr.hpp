@@ -11,7 +11,7 @@
 
 namespace haft {
 
-/// Borrows the resource, and turns its `std::bad_alloc` into null.
+/// Borrows the resource, and turns its `std::bad_alloc` into null. So it needs exceptions.
 class pmr_resource {
  public:
   explicit pmr_resource(std::pmr::memory_resource& upstream) noexcept : upstream_(&upstream) {}

@@ -16,6 +16,7 @@ namespace haft {
 
 /// Makes `copy` turn real numbers into integers: round(source / scale) + zero_point, in float. Halves round away from
 /// zero, the result saturates, and NaN gives the zero point. A scale is any finite number, and 0 / 0 counts as NaN.
+/// The sum is rounded to float too, which shows beyond 2^24.
 ///
 /// Into `f8_e4m3`, `f8_e5m2` or `f4_e2m1` it casts source / scale and saturates. Those have no zero point, and 0 / 0
 /// gives zero.

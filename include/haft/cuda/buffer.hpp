@@ -16,6 +16,16 @@ struct adopted {
 
 /// `allocate` takes memory in the stream's order. `import_memory` and `borrow` take a device pointer, which may lie
 /// anywhere in an allocation, as PyTorch's do.
+///
+/// So another stream has to follow the context's before it touches a new tensor. For adopted, pinned, registered and
+/// shareable memory, and on a device without pools, CUDA can free only by calls that may wait for the whole device.
+/// haft makes those once the stream has passed the memory's last command, in a later call if need be.
+///
+/// A pointer may also be to managed memory. haft asks the driver where its allocation ends, and checks the layout
+/// against that. A borrowed pointer counts up to that end, so mapping it makes a `use` of any later tensor in the
+/// allocation busy. An import has only the bytes that its tensor needs.
+///
+/// A mapping is a copy of the mapped rows in host memory, which goes back when the last mapping for writing ends.
 struct buffer : detail::gpu::sharing_device<detail::cu::device_base> {
   static constexpr std::string_view name = "cuda::buffer";
   static constexpr device_capabilities capabilities{.allocates = true, .borrows = true, .imports = true, .maps = true};

@@ -43,11 +43,36 @@ using detail::gpu::import_mechanism;
 using detail::gpu::import_route;
 
 /// Holds a `CUevent`, which is also a `cudaEvent_t`, from an asynchronous call, `context::mark` or `context::adopt`.
+///
+/// A call that waits for an event of the caller's does not keep it, so that event may be recorded again or destroyed as
+/// soon as the call returns. An `on_complete` callback runs in a later call with the context.
+///
+/// With pageable memory, `copy_async` and `map_async` still wait for no earlier command, which `cudaMemcpyAsync` does
+/// not promise. On an idle stream the call makes the transfer itself. On a busy one the bytes pass through 4 MiB of
+/// pinned memory, which is slower.
 using event = detail::gpu::basic_event<CUevent>;
 using wait_list = detail::gpu::basic_wait_list<event>;
 
 /// Copies share one state, which roots and views keep alive; for a passthrough, the caller keeps a copy. Any thread may
 /// use it, and no call changes which CUDA context is current there. `barrier` takes the events of any stream.
+///
+/// While the context's stream is being captured in a graph:
+///
+/// - `copy`, a planned copy and `fill` within the context are captured. If a kernel or a long list of scales is new,
+///   haft builds or uploads it then, outside the graph. It never frees those, so the graph may outlive the context.
+/// - `use` works, so that the caller can capture its own kernels.
+/// - Allocating happens at once, outside the graph.
+/// - Freeing and release callbacks are put off until a call after the capture. So the end of an import cannot wait for
+///   earlier commands, and a context that ends during a capture frees nothing.
+/// - Transfers, mappings, asynchronous calls, events and `finish` fail as invalid_state, and the capture goes on.
+/// - So does a copy between tensors that overlap, since it needs a temporary.
+/// - So does any access to shareable memory. Capture a tensor that borrows its address, and launch the graph during a
+///   `use`.
+///
+/// Launch the graph on `stream()`, or order the other stream with `hold_back` and `mark`. No call breaks a capture on
+/// another stream, even in the global mode, unless haft's stream is the legacy one and that other stream waits for it.
+///
+/// After a kernel's fault, every call fails as `driver`, and release callbacks still run.
 class context : public detail::gpu::basic_context<detail::cu::context_state, event> {
  public:
   using basic_context::basic_context;
@@ -75,6 +100,10 @@ class context : public detail::gpu::basic_context<detail::cu::context_state, eve
   /// Works in the caller's stream, which must outlive the result and all its copies. A default stream is that of the
   /// CUDA context that is current, and the null stream is the legacy one. Wrap a stream once, and copy the result:
   /// mappings are counted here.
+  ///
+  /// That holds even in a program that was compiled for per-thread streams. `cudaStreamPerThread` is the default stream
+  /// of the thread that calls this. From other threads haft then uses the legacy stream, which keeps order with that
+  /// one.
   static result<context> share(CUstream stream) {
     HAFT_TRY(detail::cu::start_driver());
     CUcontext native = nullptr;

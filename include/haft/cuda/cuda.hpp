@@ -1,4 +1,6 @@
 // The CUDA backend.
+//
+// It needs the cuda.h of CUDA 11.2 or later, and links nothing.
 #pragma once
 
 #include <haft/cuda/buffer.hpp>

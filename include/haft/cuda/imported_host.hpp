@@ -48,6 +48,10 @@ namespace haft::cuda {
 /// Kernels then reach it across the bus, and a mapping is the memory itself.
 ///
 /// When a binding with no release callback ends, that waits for the stream, so the memory can be freed right after.
+///
+/// Imports may overlap, in any contexts. Memory that the caller has pinned is shared as it is, and has to stay pinned.
+/// Pages that the host may only read need const elements, and a device that can register such pages. While a span is
+/// registered, CUDA refuses a `cudaMemcpy` that starts in it and runs past its end.
 struct imported_host : detail::gpu::host_import_device<detail::cu::device_base, detail::cu::host_imports> {
   static constexpr std::string_view name = "cuda::imported_host";
 };

@@ -1,4 +1,4 @@
-// What a device is: where memory lives and how it is reached. docs/conformance.md shows how to write one.
+// What a device is: where memory lives and how it is reached. docs/dev/writing-a-device.md shows how to write one.
 #pragma once
 
 #include <haft/core/allocator.hpp>

@@ -18,6 +18,12 @@ namespace dma_buf {
 /// ordered among all buffers of one dma-buf, however they were made.
 ///
 /// A memfd or file must not shrink while this lives.
+///
+/// A read-only fd, or a memfd that is sealed against writes, needs a const element type. A memfd or a file works on
+/// `dma_buf::memory` and on PoCL, but a GPU's driver wants a real dma-buf.
+///
+/// Each access first waits for the commands that OpenCL contexts have queued on the buffer, if either side writes. On
+/// the same condition, another device or context is busy while a `use` is open.
 class buffer {
  public:
   /// Duplicates the fd. The caller keeps its own, and may close it at once.
@@ -52,7 +58,8 @@ class buffer {
   bool is_dma_buf() const noexcept { return file_->facts.is_dma_buf; }
 
   /// Blocks until other devices' work lets the buffer be accessed so and gives true, or gives false when the time runs
-  /// out. `map` and `use` wait by themselves, without a limit.
+  /// out. `map` and `use` wait by themselves, without a limit. A reader waits for the writers, and a writer for all.
+  /// That includes the commands that haft's OpenCL contexts have queued.
   result<bool> wait(access_mode mode, std::optional<std::chrono::milliseconds> timeout = {}) const {
     return file_->wait(mode, timeout);
   }

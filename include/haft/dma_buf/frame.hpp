@@ -106,7 +106,8 @@ class frame {
   haft::sharing sharing() const noexcept { return sharing_; }
 
   /// The planes as they lie in memory, each [rows, columns, channels]. NV12 has [h, w, 1] and [h/2, w/2, 2], with
-  /// halves rounded up, and YUYV has [h, w, 2].
+  /// halves rounded up, and YUYV has [h, w, 2]. I420 and YV12 have [h, w, 1] and twice [h/2, w/2, 1], NV16 has [h, w,
+  /// 1] and [h, w/2, 2], and I444 has three times [h, w, 1].
   std::span<const plane_view> planes() const& noexcept { return {planes_.data(), facts_->planes}; }
   void planes() const&& = delete;  // the span would outlive the frame
 
@@ -115,7 +116,9 @@ class frame {
   component_view u() const noexcept { return component(1); }
   component_view v() const noexcept { return component(2); }
 
-  /// The same part of every plane. Fails if it leaves the frame, or if its origin or size splits a chroma sample.
+  /// The same part of every plane. Fails if it leaves the frame, or if its origin or size splits a chroma sample. So
+  /// along a subsampled axis it starts at an even place, and has an odd size only where it reaches the frame's edge.
+  /// For any other rectangle, crop to `enclosing` and give the kernel the difference.
   result<frame> crop(const rectangle& part) const {
     HAFT_TRY(detail::check_inside(width(), height(), part));
     HAFT_TRY(detail::check_whole_chroma(*facts_, width(), height(), part));
@@ -239,7 +242,8 @@ result<frame<T, Device>> import_frame(const typename Device::context& context, s
 }
 
 /// From one buffer that has all the planes: `import_frame<const std::uint8_t, opencl::imported_dma_buf>(gpu, buffer,
-/// layout)`.
+/// layout)`. It must have `span_bytes(layout)`. `allocation_bytes(layout)` adds the last row's padding, which some
+/// drivers want.
 template <class T, device Device = memory>
 result<frame<T, Device>> import_frame(const typename Device::context& context, const buffer& source,
                                       const frame_layout& of, frame_options options = {}) {

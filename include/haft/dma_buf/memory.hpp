@@ -68,7 +68,8 @@ namespace dma_buf {
 
 /// Its context is the `heap` that `allocate` draws on; for an import, `{}` does. A mapping is bracketed by the sync
 /// ioctl. `use` waits for the buffer's fences and gives the fd, and can end with a `fence`, which a release callback
-/// then waits for.
+/// then waits for. A mapping that writes a part of the buffer syncs for reading too, or a stale cache line could go
+/// back over its neighbours.
 struct memory {
   static constexpr std::string_view name = "dma_buf::memory";
   static constexpr device_capabilities capabilities{.allocates = true, .imports = true, .maps = true};

@@ -109,7 +109,8 @@ class [[nodiscard]] binding {
 /// tensor binds nothing.
 ///
 /// Fails as `use` does, as busy while another tensor has that index, and as unsupported if the range is longer than
-/// `device_info::max_block_bytes`.
+/// `device_info::max_block_bytes`. Bind such a tensor in slices. `offset()` is 0 for a dense root that is owned or
+/// pooled, and the range is whole 32-bit words where the buffer has them.
 template <class T, class Layout, class Storage, class Device, access_mode Mode>
 auto bind(GLuint index, const tensor<T, Layout, Storage, Device>& of, access_tag<Mode> mode)
     -> result<binding<std::conditional_t<writes(Mode), T, const T>, Layout>> {

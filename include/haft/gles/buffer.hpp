@@ -65,12 +65,21 @@ struct owner : gpu::owner {
 namespace haft::gles {
 
 /// A buffer name for `import_memory` or `bind` that stays the caller's, as one of a ring of buffers does. It must
-/// outlive the binding.
+/// outlive the binding. If haft has adopted that name already, it stays haft's.
 struct borrowed {
   GLuint name = 0;
 };
 
 /// `allocate` makes a buffer object, `import_memory` adopts the caller's, and `borrow` only points at it.
+///
+/// A failed import, `can_bind` and an empty tensor adopt nothing. While haft has a name, do not map it yourself, unless
+/// persistently, and do not give it new storage. Immutable storage works whatever its flags. If its size is no multiple
+/// of 4, the host copies the elements in the last bytes.
+///
+/// GL maps one range of a buffer at a time, and no shader may use the buffer meanwhile. So a mapping is host memory
+/// into which the view has been fetched, and what was written goes back when the root's last mapping for writing ends.
+/// Gaps of up to 4 KiB move with the elements. For a large tensor prefer `copy`, which saves a pass. An upload by
+/// `copy` waits only if it reads pinned memory, or needs staging memory that an earlier upload still has.
 struct buffer : detail::gpu::sharing_device<detail::gpu::basic_device<gles::context, GLuint, detail::gl::owner>> {
   static constexpr std::string_view name = "gles::buffer";
   static constexpr device_capabilities capabilities{.allocates = true, .borrows = true, .imports = true, .maps = true};

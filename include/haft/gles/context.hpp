@@ -11,6 +11,18 @@ namespace haft::gles {
 
 /// Holds a `GLsync`, from an asynchronous call, `context::mark` or `context::adopt`. To ask it anything, that context
 /// must be current.
+///
+/// GL has no thread of its own, and so:
+///
+/// - A download to memory that is not pinned arrives when the caller waits for its event, finds it complete or calls
+///   `finish`. `glFinish` does not deliver it. Until then, another context refuses to wait for that event.
+/// - An upload reads memory that is not pinned during the call. So it first waits for downloads to that memory, and for
+///   events that are not haft's own in this context.
+/// - A host tensor that a copy has kept is released in a later call.
+/// - `copy_async` waits for the device if it writes to an import that has no release callback, or reads a pinned one.
+///   Such an import could end on a thread that cannot wait.
+/// - Ending a mapping for writing waits for the device if its view has many short rows with gaps, even by
+///   `unmap_async`.
 using event = detail::gpu::basic_event<GLsync>;
 using fence = event;  ///< GL's own word for it.
 using wait_list = detail::gpu::basic_wait_list<event>;
@@ -39,12 +51,42 @@ class [[nodiscard]] current_scope {
 /// reaches GL fails as `invalid_state` unless the EGL context is current on the calling thread. Handles may be
 /// destroyed on any thread: their buffers are then deleted at haft's next call with the context current. `barrier`
 /// takes the events of any context of the share group.
+///
+/// To move to another thread, end the `make_current` scope on one and open one on the other. Without the context
+/// current:
+///
+/// - The last mapping for writing ends with an error, and its values reach the buffer at the next call with the
+///   context.
+/// - `pending_mapping::wait` and `attachment::end` fail, and can be called again with the context. An attachment that
+///   is destroyed cannot fetch its output.
+/// - A `binding` ends with an error, and its index is not restored.
+/// - The last copy of a context from `open` makes it current for a moment, and cleans up. For a borrowed one, see
+///   `on_leak`.
+///
+/// haft's shaders take the current program, uniform binding 0 and storage bindings 0 to 3. It restores those, and the
+/// generic buffer bindings. It could not restore the program while transform feedback is active, or if that was deleted
+/// or has failed to link again. A copy or a fill then goes through a mapping, and an asynchronous one fails as
+/// unsupported.
+///
+/// An error flag that the caller has not read yet fails no call. haft sets it again afterwards by a harmless mistake,
+/// which a debug callback will see. GL_OUT_OF_MEMORY, GL_CONTEXT_LOST, GL_STACK_OVERFLOW and GL_STACK_UNDERFLOW cannot
+/// be set again, so haft's next call returns them, unless it only ends a mapping or lets a buffer go.
+///
+/// If the program exits while the context is in a static variable that is older than the driver, haft calls the driver
+/// no more and leaves its objects to the system.
 class context : public detail::gpu::basic_context<detail::gl::context_state, event> {
  public:
   using basic_context::basic_context;
 
   /// Makes a headless context on the first GPU, or else on a software renderer. With a name, only devices count whose
   /// renderer or vendor contains it, in any case. It is not made current.
+  ///
+  /// It tries each EGL device and Mesa's surfaceless platform, or the default display where EGL has neither. It never
+  /// calls `eglTerminate`, which would end the application's use of that display too.
+  ///
+  /// Where the display has EGL_EXT_create_context_robustness, it asks to be told of a reset of the GPU. Calls then fail
+  /// as `driver` with GL_CONTEXT_LOST. EGL lets two contexts share objects only if both asked for that, so to make a
+  /// share group, create its contexts yourself and borrow one.
   static result<context> open(std::string_view name = {}) {
     HAFT_TRY(detail::gl::check_loaded());
     std::optional<context> fallback;
@@ -67,7 +109,8 @@ class context : public detail::gpu::basic_context<detail::gl::context_state, eve
   }
 
   /// Works in the EGL context that is current on this thread, which must outlive the result and all its copies. If haft
-  /// has that context already, the result is a copy of it.
+  /// has that context already, the result is a copy of it. A shared library does not see the contexts of another, so
+  /// pass it the result. haft passes on GL_CONTEXT_LOST, and leaves `glGetGraphicsResetStatus` to the caller.
   static result<context> borrow_current() {
     HAFT_TRY(detail::gl::check_loaded());
     EGLContext native = detail::gl::eglGetCurrentContext();
@@ -96,7 +139,8 @@ class context : public detail::gpu::basic_context<detail::gl::context_state, eve
   event adopt(GLsync sync) const { return public_event(state_->gl.adopt(detail::gpu::id_of(sync))); }
 
   /// If the last copy of a borrowed context goes while that is not current, haft cannot delete what it still has there.
-  /// It says so to this handler, which must not throw, or without one to stderr.
+  /// It says so to this handler, which must not throw, or without one to stderr. What is left stays until the EGL
+  /// context is destroyed, and its callbacks do not run.
   void on_leak(std::function<void(const error&)> handler) const { state_->gl.on_leak(std::move(handler)); }
 
  private:

@@ -15,7 +15,9 @@ using detail::gpu::map_async;
 using detail::gpu::pending_mapping;
 using detail::gpu::unmap_async;
 
-/// Gives host memory that the driver has pinned. It may outlive the context.
+/// Gives host memory that the driver has pinned. It may outlive the context. It lives in the EGL context, so a borrowed
+/// one must outlive it. Without GL_EXT_buffer_storage, or unless the context is current when it allocates, it gives
+/// ordinary memory.
 inline allocator pinned(const context& in) noexcept { return detail::gpu::pinned(in); }
 
 }  // namespace haft::gles

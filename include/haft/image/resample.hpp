@@ -43,6 +43,13 @@ namespace image {
 ///
 /// It fails, and leaves the destination as it was, on a crop that is empty or leaves the picture, on a destination that
 /// has neither 1 nor 3 channels or that overlaps the picture, and where `copy` would.
+///
+/// No sample outside the crop is used, except a chroma sample that the crop shares. The grey of a YUV picture is its
+/// luma, and that of an RGB one has BT.601's weights. On every device and with every filter, the values are within 0.1
+/// of 255 of exact arithmetic before they are rounded to the destination's type.
+///
+/// For a destination on a GPU, the host does the work through a mapping in four cases: a pixel has more than 16,384
+/// samples, the destination is mapped, its type is `long double`, or the image is larger than the device can bind.
 template <class Sample, class Storage, class Device, handle Destination, class Conversion = detail::cast>
 result<transform> resample(const picture<Sample, Storage, Device>& source, const Destination& destination,
                            const resample_options& options = {}, const Conversion& conversion = {},
@@ -65,6 +72,10 @@ result<std::vector<transform>> resample(const picture<Sample, Storage, Device>& 
 
 /// Fills a batch from a vector, array or span of pictures, of any sizes and of any formats that have one type of
 /// sample.
+///
+/// The pictures have one C++ type, so they are on one device, and either all borrow their memory or all keep it. On a
+/// GPU the batch is one launch if that can read all their buffers: 192 on CUDA, 20 to 96 on OpenCL, and two on Vulkan
+/// and OpenGL ES.
 template <detail::imaging::picture_list Pictures, handle Batch, class Conversion = detail::cast>
 result<std::vector<transform>> resample(const Pictures& sources, const Batch& batch,
                                         const resample_options& options = {}, const Conversion& conversion = {},

@@ -54,7 +54,8 @@ struct kept_resample {
 namespace image {
 
 /// A `resample` into elements of type `D`. It holds no tensor, and has its own copy of the lists. It is cheap to copy,
-/// and any number of threads may run it at once.
+/// and any number of threads may run it at once. A run allocates nothing while no more than 21 threads work at once,
+/// which is what the static buffers hold.
 template <class D>
 class resample_plan {
  public:

@@ -117,6 +117,10 @@ result<dlpack_ptr<Managed>> export_typed(Source&& source, bool only_read) {
 /// the description, so that memory must outlive the consumer's use of it.
 ///
 /// Fails as unbound if there is no memory.
+///
+/// The strides are always given, the offset is in the pointer, and the pointer is null for an empty tensor. A quantized
+/// tensor gives its stored values. The deleter may be called on any thread, but for an OpenCL tensor not in a callback
+/// that the caller gave the driver itself.
 template <detail::handle_or_mapping Source>
 result<dlpack_ptr<>> to_dlpack(Source&& source) {
   static_assert(!std::is_const_v<detail::element_in<Source>>,
@@ -144,6 +148,11 @@ result<dlpack_ptr<DLManagedTensorVersioned>> to_dlpack_versioned(Source&& source
 ///
 /// Fails if the struct's type is not `T`, if it is read-only and `T` is not const, if `Layout` fixes a rank, an extent
 /// or a stride that it does not have, and if it describes what no memory can be.
+///
+/// It takes the devices CPU, CUDA host, ROCm host and CUDA managed, whose producer's work must be done. It takes any
+/// version 1.x, and of another major version reads nothing more. Null strides mean row-major, and the deleter may be
+/// null. `data` plus `byte_offset` must be aligned for the element. Lanes become one more axis, the innermost, and
+/// 4-bit elements must be packed.
 template <element T, layout Layout, detail::dl::managed Managed>
 result<tensor<T, Layout, imported>> from_dlpack(Managed* managed) {
   const auto given = detail::dl::read(managed);

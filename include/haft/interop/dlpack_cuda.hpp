@@ -1,4 +1,9 @@
 // To and from DLPack, for CUDA: `data` is a device pointer, and `device_id` the device's ordinal.
+//
+// An import takes device or managed memory, and checks the pointer's device and the layout against what the driver
+// knows of the allocation. The end of its binding waits on the host for the context's stream, and then runs the
+// deleter. To avoid that wait, keep the tensor until its commands have run. What is busy during an export is as in
+// dlpack_opencl.hpp.
 #pragma once
 
 #include <haft/cuda/buffer.hpp>
@@ -63,7 +68,8 @@ namespace cuda {
 /// For a struct from `to_dlpack` whose consumer works on another stream, as Python's `__dlpack__(stream=...)` says.
 /// That stream now waits for all that the context has queued, and when the deleter runs the context waits for that
 /// stream, so the memory is not reused too early. Neither blocks the host. The stream must outlive the struct. If this
-/// fails, the struct is as it was.
+/// fails, the struct is as it was. Do not call it if Python gives the stream -1. To touch the tensor again while the
+/// consumer has it, first call `from.barrier(from.mark(stream).value())`.
 template <detail::dl::managed Managed>
 result<void> hand_over(const context& from, Managed& exported, CUstream consumer) {
   if (exported.deleter == nullptr) return detail::fail(errc::invalid_argument, "the struct is not one from to_dlpack");

@@ -1,6 +1,17 @@
 // To and from DLPack, for OpenCL: `data` is the cl_mem, and `byte_offset` counts from its start, as dlpack.h
 // says. TVM's OpenCL tensors have a descriptor of its own in `data`, which nothing can tell from a cl_mem, so they
 // cannot be exchanged in either direction.
+//
+// Give that descriptor's `buffer` to `import_memory` instead, or go through the host.
+//
+// An import checks the layout against the buffer's size, and the buffer against the context. `device_id` is exported as
+// 0 and ignored on import. The thread that ends the binding waits for the queue and then runs the deleter, so that may
+// wait for the device too. If a release callback ends the binding, the deleter is left to a thread of the caller's that
+// later calls `finish`, ends a binding that has a callback, or ends the context.
+//
+// A consumer with another queue waits for `context::mark` first, and finishes before the tensor is touched again or the
+// deleter is called. An exported `opencl::buffer` can be mapped whenever the consumer is idle. On the other OpenCL
+// devices, and of shareable memory, the export is a `use` until its deleter runs.
 #pragma once
 
 #include <haft/detail/interop/dlpack_gpu.hpp>

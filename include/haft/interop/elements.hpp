@@ -165,6 +165,8 @@ auto to_span(Source&& source) {
 
 /// The elements of a host passthrough or an open mapping in row-major order, whatever the strides: a sized
 /// random-access view that borrows them. Its iterators outlive it. For a layout of a dense type it is a `std::span`.
+/// For others, compilers do not vectorise the loop, so `copy` and `fill` are faster where they serve. With a zero
+/// stride, one element comes up more than once.
 template <detail::handle_or_mapping Source>
 auto elements(Source&& source) noexcept {
   const auto view = detail::borrowed_view(std::forward<Source>(source));

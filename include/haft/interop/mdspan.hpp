@@ -112,6 +112,9 @@ auto layout_like(std::extents<Index, Extents...> /*list*/) {
 ///
 /// `Policy` is `std::layout_right`, `layout_left` or `layout_stride`: by default the first for a `dense` layout and the
 /// last for any other. Fails where it cannot express the strides, and as overflow where `Index` is too narrow.
+///
+/// `layout_stride` forbids a stride that is negative or zero, or less than the next smaller one times that one's
+/// extent. The last holds even where no element repeats, as for every second column of five.
 template <class Policy = void, class Index = std::int64_t, detail::handle_or_mapping Source>
 auto to_mdspan(Source&& source) {
   const auto view = detail::borrowed_view(std::forward<Source>(source));

@@ -1,4 +1,13 @@
 // Saves, loads and maps NumPy's .npy files. Each error's message starts with the path.
+//
+// Versions 1 to 3 of the format are read, with bool, integer and floating-point elements and up to 8 axes. Of several
+// arrays in one file, the first is read. The errors are:
+//
+// - file: the system cannot open, read or write it, or it is no regular file. `driver_code()` has the system's code.
+// - too_small: the file ends before its header or its elements do.
+// - invalid_argument: it is no .npy file, its header is malformed or over 1 MiB, or it describes fewer bytes than
+//   follow. A typed call also gives this for another type or shape.
+// - unsupported: it has objects, structures, strings, dates, complex numbers or over 8 axes, or is a .npz archive.
 #pragma once
 
 #include <haft/detail/interop/npy_file.hpp>

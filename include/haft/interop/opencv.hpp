@@ -175,7 +175,9 @@ result<cv::Mat> make_mat(Source&& source, mat_channels channels, [[maybe_unused]
 /// A Mat over the same elements. That of a passthrough, or of a mapping in a variable, borrows them. That of any other
 /// host tensor, or of a mapping that is moved in, keeps them alive and in place until the last Mat over them is gone.
 ///
-/// Fails where a Mat cannot express the strides: those of a row must be dense, and the others must nest in order.
+/// Fails where a Mat cannot express the strides: those of a row must be dense, and the others must nest in order. With
+/// fewer than two axes besides the channels, the Mat is one column. The element types are u8, i8, u16, i16, i32, f16,
+/// f32 and f64.
 template <detail::handle_or_mapping Source>
 result<cv::Mat> to_mat(Source&& source, mat_channels channels = mat_channels::by_rank) {
   static_assert(

@@ -71,7 +71,9 @@ class memory_group {
 
   /// Puts `part` so many bytes into the memory of `whole`: a result over its input, or an input in its concatenation.
   /// Each keeps its own lifetime. A later call for the same part moves it. Fails on a cycle, if the part sticks out,
-  /// and if the offset is no multiple of the part's alignment.
+  /// and if the offset is no multiple of the part's alignment. A part with tail slack must end where its whole does,
+  /// since the slack would lie over other elements. If the offset depends on the shapes, call this again after a
+  /// `resize`.
   result<void> put_inside(const handle auto& part, const handle auto& whole, std::size_t offset = 0) {
     static_assert(is_pooled<decltype(part)> && is_pooled<decltype(whole)>,
                   "haft: only tensors that add() gave lie inside each other; give the root, and an offset in bytes");

@@ -11,7 +11,8 @@ struct group_options {
   /// The least alignment of each tensor: a power of two. The device and each tensor's own options may raise it.
   std::size_t alignment = 64;
   /// For debugging: each tensor gets an allocation of its own, so that ASan sees overruns and no value is overwritten.
-  /// A tensor that was put inside another still lies there.
+  /// A tensor that was put inside another still lies there. The group still plans, and still checks and holds an arena
+  /// that it is given.
   bool separate = false;
   /// For devices whose memory is host memory.
   haft::allocator allocator{};

@@ -9,6 +9,10 @@
 namespace haft {
 
 /// A place in another buffer.
+///
+/// For an operator in place or a reshape, put the result inside the input at offset 0, or the input inside the result
+/// if that is larger. For a concatenation, put each input inside the result. For a split, put each result inside the
+/// input. A part may come before or after its whole among the requests.
 struct inside {
   std::size_t buffer = 0;  ///< Its index among the requests.
   std::size_t offset = 0;  ///< In bytes, from its start.
@@ -31,6 +35,10 @@ struct plan_options {
   /// The arena may be no larger. The default sets no limit.
   std::size_t capacity = SIZE_MAX;
   /// How many steps of work the search for a plan within `capacity` may take. A step takes about 2 ns.
+  ///
+  /// For a large problem, a capacity a little above the lower bound is seldom proved impossible, unless the cause lies
+  /// within a few steps. Parts that do not fill their whole at every step pack less well, and a problem with those can
+  /// be proved impossible only if it has few buffers.
   std::uint64_t budget = 2'000'000'000;
 };
 

@@ -9,6 +9,16 @@
 namespace haft::opencl {
 
 /// `allocate` makes a `cl_mem`, `import_memory` retains the caller's, and `borrow` only points at it.
+///
+/// A buffer's own flags are kept to: CL_MEM_READ_ONLY refuses a writing `use`, and CL_MEM_HOST_NO_ACCESS a `map`. Where
+/// they keep kernels out, the host does the copying.
+///
+/// OpenCL lets the host and the device have a buffer at once only for reading, and that holds between a buffer and its
+/// sub-buffers too. A `copy` or `fill` that has to map counts as a mapping. Even a `use` for reading is busy if the
+/// buffer was written through a mapping and some mapping of it has been open ever since.
+///
+/// OpenCL cannot make a mapping for reading writable. So a write to the elements of such a mapping can fail as busy. A
+/// write to other elements succeeds: it works on a copy of them, which goes back when the last mapping ends.
 struct buffer : detail::gpu::sharing_device<detail::cl::device_base> {
   static constexpr std::string_view name = "opencl::buffer";
   static constexpr device_capabilities capabilities{.allocates = true, .borrows = true, .imports = true, .maps = true};
@@ -64,7 +74,9 @@ struct buffer : detail::gpu::sharing_device<detail::cl::device_base> {
 static_assert(device<buffer>);
 
 /// A `cl_mem` of its own over the span of a tensor that is in use, for a kernel that takes no offset. Release it with
-/// the use. Fails as misaligned unless the span starts at a multiple of `device_info::buffer_alignment`.
+/// the use. Fails as misaligned unless the span starts at a multiple of `device_info::buffer_alignment`. That holds
+/// even on a driver that would accept it. It may queue a command, so for a kernel on another queue take `context::mark`
+/// after it.
 template <class T, class Layout, class Device>
   requires std::derived_from<typename Device::context, context>
 result<object<cl_mem>> sub_buffer(const context& in, const device_use<T, Layout, Device>& used) {

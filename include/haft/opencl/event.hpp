@@ -43,6 +43,8 @@ inline void CL_CALLBACK deliver(cl_event /*event*/, cl_int /*status*/, void* cal
 namespace haft::opencl {
 
 /// Holds a `cl_event`. A null one counts as complete. Move-only.
+///
+/// When a use ends with an event of another queue, haft's queue waits for it only when the same memory is next needed.
 class event {
  public:
   event() = default;

@@ -86,6 +86,14 @@ namespace haft::opencl {
 /// is fit for that. Elsewhere both fail with the reason, unless an import allows a copy.
 ///
 /// When a binding with no release callback ends, that waits for the queue, so the memory can be freed right after.
+///
+/// Each `bind` makes a `cl_mem`, so where the same few buffers come round, keep an import of each. The memory is
+/// aligned only as the caller allocated it: if a kernel casts to `float4*`, ask for an `alignment` of 16, since PoCL
+/// crashes on less.
+///
+/// Memory that can be written is always mapped for writing, so a `use` beside a mapping is busy even if both only read.
+/// Import it const to avoid that. Two imports of the same bytes exclude each other in the same way, whatever their
+/// layouts, so take views of one import instead.
 struct imported_host : detail::gpu::host_import_device<detail::cl::device_base, detail::cl::host_imports> {
   static constexpr std::string_view name = "opencl::imported_host";
 };

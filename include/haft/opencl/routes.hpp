@@ -1,4 +1,4 @@
-// By which mechanism a device shares each kind of foreign memory. docs/drivers.md has the table.
+// By which mechanism a device shares each kind of foreign memory. docs/dev/drivers.md has the table.
 #pragma once
 
 #include <haft/detail/base/text.hpp>

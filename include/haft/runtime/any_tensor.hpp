@@ -176,7 +176,7 @@ class any_tensor {
 
   /// Makes this handle, and all that comes of it, keep a plug-in loaded. A plug-in calls it on a tensor that it hands
   /// out by its own interface; those from its factories need nothing. If a copy or a view from before this call is the
-  /// last to go, the plug-in is only retired.
+  /// last to go, the plug-in is only retired. Call it before another thread has the tensor or a view of it.
   void keep(const library& code) {
     using detail::libraries;
     if (!*this || !code || libraries::share(code) == libraries::share(library_)) return;

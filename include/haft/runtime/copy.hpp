@@ -25,6 +25,10 @@ result<void> fill_any(const any_tensor& destination, dtype type, const void* val
 /// - Where both have named axes, those are matched by name, and other letters are an error.
 /// - A quantized tensor stands for real numbers. So it is dequantized into floating point, quantized from it, and
 ///   requantized into another quantization. Between it and plain integers it fails; see `without_quantization`.
+///
+/// Between equal scales it casts, or shifts by the difference of two single zero points and saturates. Any other
+/// requantizing goes through f32 on the host, with a temporary of 1 MiB for each thread. Tensors that share bytes need
+/// one of their full size, unless the copy is in place.
 inline result<void> copy(const any_tensor& source, const any_tensor& destination, const executor& threads = {}) {
   return detail::include_haft_runtime_kernels_hpp_in_one_source_file::copy_any(source, destination, nullptr, threads);
 }

@@ -22,6 +22,9 @@ class edge {
   /// Makes the consumer's tensor. The producer's need have no memory yet. One whose layout the consumer's kernels
   /// cannot take is copied, whatever the plan. The destination of a copy is allocated now, unless it is pooled. Fails
   /// if `produced` is not of the plan's factory, and for a deferred plan as `plan_edge` does.
+  ///
+  /// The kernels cannot take a layout that lacks their padding, or that is not dense if they take no sub-tensors. A
+  /// view has its root's padding along each of the two innermost axes whose stride it keeps.
   static result<edge> connect(const factory_registry& registry, const edge_plan& plan, const any_tensor& produced,
                               const connect_options& options = {}) {
     HAFT_TRY(detail::any_handles::check_live(produced));
@@ -49,6 +52,10 @@ class edge {
   /// been resized since it was connected.
   ///
   /// After an export, the producer's memory stays in place until `release`: to free or bind it fails as busy.
+  ///
+  /// A run that fails to export leaves the output as it was. A direct run fails if the memory lacks the factory's
+  /// padding, slack or alignment. A view needs no alignment if the plan's producer is a factory and the consumer takes
+  /// sub-tensors.
   result<edge_strategy> run(const executor& threads = {}) {
     HAFT_TRY(detail::any_handles::check_live(produced_));
     if (resizes_of(produced_) != resizes_) {

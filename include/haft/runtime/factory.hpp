@@ -72,7 +72,8 @@ class factory {
   /// Whether a tensor is on this factory's device, and in its context if contexts can be compared.
   bool is_home_of(const any_tensor& given) const { return place().holds(given); }
 
-  /// The info that its tensors get. If it pads, that is row-major with at least its padding.
+  /// The info that its tensors get. If it pads, that is row-major with at least its padding. `resize` gives a tensor
+  /// exactly the info that it is given, so take that from here.
   result<tensor_info> arranged(const tensor_info& info) const {
     return padding() == border{} ? info : detail::with_border(info, padding());
   }
@@ -100,6 +101,7 @@ class factory {
   }
 
   /// An imported tensor with no memory yet. `bind` refuses memory without the factory's alignment, padding and slack.
+  /// So does a typed handle that was cast from it.
   result<any_tensor> unbound(const tensor_info& info, access_mode mode = access_mode::read_write) const {
     if (import_sources() == memory_source::none) {
       return detail::fail(errc::unsupported, "the factory \"", id(), "\" imports nothing");

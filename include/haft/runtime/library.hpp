@@ -26,6 +26,11 @@ struct libraries;
 
 /// A share in a loaded plug-in, which is unloaded when the last one goes. One made by default stands for the program
 /// itself.
+///
+/// These hold a share: its factories and its object; the groups, tensors, views, mappings and uses that come of those;
+/// typed handles that are cast from them; and release callbacks that are given to `any_tensor::bind`. Infos and errors
+/// own their data, and may outlive the library. While it is loaded, its path gives the loaded plug-in, even if the file
+/// there has been replaced.
 class library {
  public:
   library() = default;

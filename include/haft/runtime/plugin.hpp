@@ -118,6 +118,14 @@ void open_plugin(const void* code, void* contents) noexcept {
 
 /// Defines a plug-in's entry point, `haft_plugin_entry`. Write it once, outside any namespace. `id` is a literal, the
 /// two numbers are a `plugin_version`, and `open` names a `result<plugin_contents> (const haft::library&)`.
+///
+/// The plug-in and the program must have the same C++ ABI, `operator new`, release of haft and standard library, with
+/// the same debugging mode. The loader checks the last two, and the sizes of the types that cross. The compiler,
+/// optimisation, symbol visibility, RTTI and exceptions may differ.
+///
+/// Types are equal by name and size. Names match between g++ and clang, except that of a class in an inline namespace
+/// of the caller's. Default template arguments are sure to match only where the type is itself that template, and all
+/// its parameters are types.
 #define HAFT_PLUGIN(id, major, minor, open)                                                                        \
   extern "C" [[gnu::visibility("default")]] const void* haft_plugin_entry() {                                      \
     static constexpr haft::detail::plugin_entry haft_entry{                                                        \

@@ -54,7 +54,9 @@ class factory_registry {
   /// In the order in which they were added.
   std::span<const factory> factories() const noexcept { return factories_; }
 
-  /// Acquires the group of each factory that has pooled tensors. If one fails, nothing changes.
+  /// Acquires the group of each factory that has pooled tensors. If one fails, nothing changes. Other threads also see
+  /// all of it or none, so a `map`, `use` or `copy` beside it may wait for the outcome. The same holds for `release`,
+  /// and for a single group.
   result<void> acquire() const {
     detail::joint_acquire all(factories_.size());
     for (const factory& one : factories_) {

@@ -24,7 +24,8 @@ struct import_options {
   std::optional<std::int64_t> origin{};
   std::size_t alignment = 1;   ///< That the element at (0, ..., 0) must have: a power of two.
   std::size_t tail_slack = 0;  ///< Bytes that the memory must have after the span.
-  /// Where the device cannot share the memory, or it is misaligned host memory, take a read-only snapshot of it.
+  /// Where the device cannot share the memory, or it is misaligned host memory, take a read-only snapshot of it. A
+  /// write to it fails as read_only. Its release callback still runs only when the binding ends.
   bool allow_snapshot = false;
   /// Runs once, after the binding has ended and the last mapping, use and queued command is done with the memory. If
   /// the import fails, it is destroyed without being run. On OpenCL it may run, and be destroyed, on a thread of the

@@ -46,7 +46,8 @@ constexpr bool static_size_fits() {
 /// Elements of type `T`, arranged by `Layout`, owned as `Storage` says, in the memory of `Device`.
 ///
 /// Handles come from `allocate`, `borrow` and `import_memory`, and views from `slice`, `permute` and their kin. The
-/// elements are reached with `map`, `use` and `copy`. Constness is shallow: only `const T` makes a handle read-only.
+/// elements are reached with `map`, `use` and `copy`. Constness is shallow: only `const T` makes a handle read-only. A
+/// view stays with the root that it was taken from, even when that root is moved or swapped with another.
 template <class T, class Layout, class Storage = owned, class Device = host>
 class tensor {
   static_assert(!device<T>, "haft: the element type comes before the device: allocate<float, Device>(context, layout)");
@@ -193,9 +194,10 @@ class tensor {
     return holder_.drop_memory();
   }
 
-  /// Gives a root another layout over the same bytes, which are not moved. Fails as too small beyond its capacity,
-  /// and as misaligned if other padding would cost an import its alignment. Views that exist keep their layouts and
-  /// their place. To lengthen an axis and keep each element's value, use `haft::grow`.
+  /// Gives a root another layout over the same bytes, which are not moved. Fails as too small beyond its capacity, and
+  /// as misaligned if other padding would cost an import its alignment. Views that exist keep their layouts and their
+  /// place. To lengthen an axis and keep each element's value, use `haft::grow`. An empty tensor that was imported on a
+  /// device never took any memory, so it has none to resize into.
   result<void> resize(const Layout& next) {
     static_assert(Storage::is_root, "haft: only a root resizes; for a view use haft::slice or haft::reshape");
     const auto needs = detail::measure<T>(next);

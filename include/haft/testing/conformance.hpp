@@ -1,4 +1,4 @@
-// What every storage must do on every device, as checks to run on your own. docs/conformance.md shows how.
+// What every storage must do on every device, as checks to run on your own. docs/dev/writing-a-device.md shows how.
 #pragma once
 
 #include <haft/testing/checks/access.hpp>

@@ -74,7 +74,7 @@ concept can_be_checked =
 
 namespace conformance {
 
-/// A class that sets a device up for one check. docs/conformance.md has an example.
+/// A class that sets a device up for one check. docs/dev/writing-a-device.md has an example.
 ///
 ///     using device = ...;          the device, which must be able to map
 ///     device::context context;

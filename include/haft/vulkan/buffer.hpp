@@ -13,6 +13,17 @@ using detail::vk::buffer_usage;
 ///
 /// Vulkan counts no references, so when an import with no release callback ends, that waits for the queue, and the
 /// buffer can be destroyed right after. After a passthrough, call `context::finish` first.
+///
+/// haft cannot check the usage or the family. The offset may be any multiple of the element's size. Give the length in
+/// bytes, since Vulkan does not tell a buffer's size. If the range ends within a 32-bit word, the host copies the
+/// elements in those last bytes.
+///
+/// A use's `native()` is the root's range, from an offset that a descriptor can take. If it is longer than
+/// `device_info::max_binding_bytes`, bind it in parts.
+///
+/// Where `device_info::maps_directly`, a mapping of haft's own memory is that memory itself, which haft invalidates and
+/// flushes if it is not coherent. On a discrete GPU, of shareable memory and of the caller's buffers, a mapping is host
+/// memory into which the view has been fetched.
 struct buffer : detail::gpu::sharing_device<detail::vk::device_base> {
   static constexpr std::string_view name = "vulkan::buffer";
   static constexpr device_capabilities capabilities{.allocates = true, .borrows = true, .imports = true, .maps = true};

@@ -64,17 +64,32 @@ inline result<logical_device> inspect(vulkan::shared_device given) {
 namespace haft::vulkan {
 
 /// A point in a context's queue, from an asynchronous call, `mark`, `wait_for` or `signal`.
+///
+/// Each command is submitted in its call, so there is nothing to flush. haft has no thread of its own, and so:
+///
+/// - A download to memory that is not pinned arrives in a later call, at the latest when the caller waits for its
+///   event, finds it complete or calls `finish`. `vkQueueWaitIdle` does not deliver it.
+/// - An upload reads memory that is not pinned during the call, after it has waited for the commands that write there.
+/// - Such memory is staged 8 MiB at a time, and a transfer of more than 32 MiB waits for its own first parts.
+/// - With 64 submissions under way, the next waits for the oldest. Mind that if the queue is waiting for a semaphore
+///   that the calling thread has yet to signal.
+/// - An `on_complete` callback runs in a later call.
 using event = detail::gpu::basic_event<const detail::vk::queue_point*>;
 using wait_list = detail::gpu::basic_wait_list<event>;
 
 /// Copies share one state, which roots and views keep alive; for a passthrough, the caller keeps a copy. Any thread may
 /// use it. `barrier` takes the events of any Vulkan context, but blocks for those of another.
+///
+/// Once the device is lost, every wait, mapping, use and command fails as `driver` with VK_ERROR_DEVICE_LOST. Release
+/// callbacks still run. Open a new context to go on. A context also counts as lost once haft's exit handler has run,
+/// and then leaves its objects to the system.
 class context : public detail::gpu::basic_context<detail::vk::context_state, event> {
  public:
   using basic_context::basic_context;
 
   /// Makes an instance, a device and a queue on the first GPU, or else on a software driver. With a name, only devices
-  /// count whose own name or whose maker's contains it, in any case.
+  /// count whose own name or whose maker's contains it, in any case. It prefers a discrete GPU, and a queue family that
+  /// only computes.
   static result<context> open(std::string_view name = {}) { return detail::vk::headless::open(name).and_then(make); }
 
   /// Works on the caller's device and queue. Wrap a queue once, and copy the result: mappings are counted here.

@@ -53,7 +53,8 @@ namespace haft::vulkan {
 /// one from a heap. Elsewhere both fail with the reason, unless an import allows a copy.
 ///
 /// `map` and `use` first wait for the buffer's fences. When a binding with no release callback ends, that waits for the
-/// queue, so the buffer can go back to its producer right after.
+/// queue, so the buffer can go back to its producer right after. The queue takes the dma-buf over for each access, and
+/// hands it back afterwards.
 struct imported_dma_buf : detail::gpu::dma_buf_import_device<detail::vk::device_base, detail::vk::dma_buf_imports> {
   static constexpr std::string_view name = "vulkan::imported_dma_buf";
 };

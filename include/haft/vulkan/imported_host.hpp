@@ -60,7 +60,8 @@ namespace haft::vulkan {
 /// `import_memory` shares the caller's span where the device has VK_EXT_external_memory_host, and `allocate` makes host
 /// memory that is fit for that. Elsewhere both fail with the reason, unless an import allows a copy.
 ///
-/// When a binding with no release callback ends, that waits for the queue, so the memory can be freed right after.
+/// When a binding with no release callback ends, that waits for the queue, so the memory can be freed right after. The
+/// address must be a multiple of 4, and haft imports the pages around the span.
 struct imported_host : detail::gpu::host_import_device<detail::vk::device_base, detail::vk::host_imports> {
   static constexpr std::string_view name = "vulkan::imported_host";
 };

@@ -60,6 +60,14 @@ struct shared_device {
 };
 
 /// The device extensions that haft uses if they are enabled. `context::open` enables those that the device has.
+///
+/// - VK_KHR_shader_float_controls, or Vulkan 1.2, lets conversions work in floats. Without it they use integer
+///   arithmetic, which has the same results and is slower.
+/// - VK_EXT_external_memory_host gives `imported_host`.
+/// - VK_KHR_external_memory_fd gives shareable memory, and VK_KHR_external_semaphore_fd hands that over without a wait
+///   on the host.
+/// - VK_EXT_external_memory_dma_buf gives `imported_dma_buf`, which also uses VK_EXT_queue_family_foreign if it is
+///   there.
 inline constexpr std::array useful_extensions{
     VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME,    // conversions in floats; it is part of Vulkan 1.2
     VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME,     // imported_host

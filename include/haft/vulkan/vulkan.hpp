@@ -16,7 +16,8 @@ using detail::gpu::pending_mapping;
 using detail::gpu::shareable;
 using detail::gpu::unmap_async;
 
-/// Gives host memory that the driver has pinned. It may outlive the context.
+/// Gives host memory that the driver has pinned. It may outlive the context. If the device has no memory that is both
+/// cached and coherent, it gives ordinary memory.
 inline allocator pinned(const context& in) noexcept { return detail::gpu::pinned(in); }
 
 }  // namespace haft::vulkan

@@ -182,6 +182,10 @@ class host_memory_in_flight {
 /// freed or destroyed: ending an import that has no release callback waits, and a passthrough's is the caller's to
 /// keep. It fails as `copy` does, and as busy while the buffer is mapped. If the driver fails after it has taken some
 /// of the commands, the call waits up to a second for those, and `context::finish` waits for any that are left.
+///
+/// A call that is refused queues nothing. Work between two contexts, and work that only the host could do, is
+/// unsupported. The bus carries the host's type, even if that is the wider. On a dma-buf, the call still waits for the
+/// buffer's fences and for other contexts' commands on it. The comment on each API's `event` says what differs there.
 template <handle Source, handle Destination, conversion Conversion>
 auto copy_async(const Source& source, const Destination& destination, const Conversion& conversion,
                 const wait_list_for<Source, Destination>& after = {}) -> result<event_for<Source, Destination>> {

@@ -24,7 +24,8 @@ struct begun_mapping {
 };
 
 /// A mapping whose elements may not have arrived yet. It counts as a mapping already, and keeps the memory alive. To
-/// destroy it is to end it, which does not wait, and leaves the elements as they were. Move-only.
+/// destroy it is to end it, which does not wait, and leaves the elements as they were. Move-only. For that it fetches
+/// them even with `access::write`, so `copy_async` is the cheaper way to overwrite a tensor across a bus.
 template <class T, class Layout, class Device>
 class [[nodiscard]] pending_mapping {
  public:

@@ -70,6 +70,18 @@ namespace detail::gpu {
 /// Gives memory that the other APIs of this GPU can import: `allocate<float, vulkan::buffer>(gpu, layout, {.allocator =
 /// shareable(gpu)})`. The `buffer` of any API on that GPU takes it, as do memory groups and factories. It keeps the
 /// context alive.
+///
+/// Vulkan's needs VK_KHR_external_memory_fd. CUDA's needs its virtual memory management, and rounds sizes up to the
+/// device's granularity, which is 2 MiB on an H100. NVIDIA's other APIs import CUDA's memory, but no specification
+/// promises it.
+///
+/// A semaphore hands the memory from one context to the next if both APIs import semaphores, a Vulkan context has made
+/// or imported the memory, and the last user is not an OpenGL ES context on another thread. With eight such hand-overs
+/// in flight, the next waits for the oldest. Without a semaphore, the call waits until the other context has finished
+/// with this allocation.
+///
+/// All tensors of a group count as one allocation. A mapping is always a copy of the view's elements on the host.
+/// Ending the binding of an import does not wait.
 template <class State, class Event>
 allocator shareable(const basic_context<State, Event>& in) noexcept {
   return allocators::of_gpu(shared_state(in).shared_from_this());

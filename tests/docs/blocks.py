@@ -6,7 +6,8 @@
   ```cpp declarations  at namespace scope, and only compiled
 
 Before each block of statements from PAGE.md come those of given/PAGE.inc, if there is one: what the page takes for
-granted. A block may declare the same names again. Every #include moves to the top of the program.
+granted. For a block that names an API such as cuda, given/PAGE.cuda.inc takes its place, if that exists. A block may
+declare the same names again. A whole program is given nothing. Every #include moves to the top of the program.
 """
 
 import argparse
@@ -57,7 +58,10 @@ class Program:
         where, scope = f"{page.name}:{block.line}", f"block_{len(self.definitions)}"
         code = self.quote(block.text, page.path, block.line + 1)
         if is_statements(block):
-            code = f"int main() {{{self.quote(given, given_path, 1)}{{{code}}}\nreturn 0; }}"
+            before = self.quote(given, given_path, 1) if given else ""
+            code = f"int main() {{{before}{{{code}}}\nreturn 0; }}"
+        elif block.is_program():  # In a namespace, main is an ordinary function and has to return.
+            code = code.rstrip().removesuffix("}") + "return 0; }"
         self.definitions.append(f"namespace {scope} {{{code}}}")
         if block.words == ["cpp"]:
             self.calls += [note(f"{where}: running"), f"if ({scope}::main() != 0) return 1;"]
@@ -74,7 +78,18 @@ def note(text):
 
 
 def is_statements(block):
-    return "declarations" not in block.words and not re.search(r"^int main\(\)", block.text, flags=re.MULTILINE)
+    return "declarations" not in block.words and not block.is_program()
+
+
+def needs_of(code):
+    return [name for name, sign in NEEDS.items() if re.search(sign, code)]
+
+
+def given_for(page, block):
+    """The file of statements that come before this block, or None."""
+    names = [f"{page.path.stem}.{need}.inc" for need in needs_of(block.text)] + [f"{page.path.stem}.inc"]
+    paths = [ROOT / "tests/docs/given" / name for name in names]
+    return next((path for path in paths if is_statements(block) and path.exists()), None)
 
 
 def main():
@@ -85,14 +100,14 @@ def main():
 
     program = Program()
     for page in all_pages():
-        given_path = ROOT / "tests/docs/given" / f"{page.path.stem}.inc"
         for block in page.blocks:
             if block.words[:1] != ["cpp"]:
                 continue
             if block.words[1:] not in ([], ["not-run"], ["declarations"]):
                 sys.exit(f"{page.name}:{block.line}: error: after cpp may come not-run or declarations")
-            given = given_path.read_text(encoding="utf-8") if is_statements(block) and given_path.exists() else ""
-            needs = {name for name, sign in NEEDS.items() if re.search(sign, given + block.text)}
+            given_path = given_for(page, block)
+            given = given_path.read_text(encoding="utf-8") if given_path else ""
+            needs = set(needs_of(given + block.text))
             if lacking := sorted(needs.intersection(options.without)):
                 program.calls.append(note(f"{page.name}:{block.line}: left out, as it needs {' and '.join(lacking)}"))
             elif options.only is None or options.only in needs:

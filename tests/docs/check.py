@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Checks that each relative link leads somewhere, that the README lists docs/, and that no C++ is kept from blocks.py."""
+"""Checks that each relative link leads somewhere, that the README lists docs/, that no C++ is kept from blocks.py, and that
+the first C++ block of each page of the manual is a whole program."""
 
 import re
 import sys
@@ -39,6 +40,9 @@ def link_faults(page, anchors_at):
 
 
 def block_faults(page):
+    first = next((block for block in page.blocks if block.words[:1] == ["cpp"]), None)
+    if first and page.path.parent in (ROOT, ROOT / "docs") and not (first.words == ["cpp"] and first.is_program()):
+        yield first.line, "make the page's first block a whole program that runs"
     for block in page.blocks:
         if not block.words or block.words[0] not in LANGUAGES:
             yield block.line, "name this block's language, as one of " + ", ".join(LANGUAGES)
@@ -61,8 +65,8 @@ def main():
             faults.append(f"{page.name}:1: error: no table of README.md links to this page")
     stems = {page.path.stem for page in pages}
     for given in sorted((ROOT / "tests/docs/given").iterdir()):
-        if given.stem not in stems:
-            faults.append(f"{given.relative_to(ROOT)}:1: error: there is no page {given.stem}.md")
+        if (stem := given.name.partition(".")[0]) not in stems:
+            faults.append(f"{given.relative_to(ROOT)}:1: error: there is no page {stem}.md")
     print(*faults, f"{len(pages)} pages, {len(faults)} faults", sep="\n")
     return 1 if faults else 0
 

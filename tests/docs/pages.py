@@ -15,6 +15,9 @@ class Block:
     words: list
     text: str = ""
 
+    def is_program(self):
+        return bool(re.search(r"^int main\(\)", self.text, flags=re.MULTILINE))
+
 
 class Page:
     """`blocks` are its fenced blocks, and `prose` the numbers and texts of all other lines."""

@@ -9,7 +9,7 @@ import re
 import sys
 from pathlib import Path
 
-# As in docs/architecture.md, from the top. The groups of one layer do not include each other.
+# As in docs/dev/architecture.md, from the top. The groups of one layer do not include each other.
 LAYERS = [
     [["interop", "detail/interop"], ["testing"]],
     [["runtime", "detail/erased"]],
@@ -68,7 +68,7 @@ def faults(graph):
 
     for header, included in graph.items():
         if not place(header):
-            yield f"{header} is in no layer; add it to docs/architecture.md and to {Path(__file__).name}"
+            yield f"{header} is in no layer; add it to docs/dev/architecture.md and to {Path(__file__).name}"
             continue
         for other in included:
             if other not in graph:

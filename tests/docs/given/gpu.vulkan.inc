@@ -13,6 +13,3 @@ const std::uint32_t family = yours.queue_family;
 VkQueue queue = yours.queue;
 std::mutex queue_mutex;
 const std::vector<const char*> enabled_extensions;
-const VkSubmitInfo batch{VK_STRUCTURE_TYPE_SUBMIT_INFO, nullptr, 0, nullptr, nullptr, 0, nullptr, 0, nullptr};
-const auto backing = haft::allocate<float, haft::vulkan::buffer>(gpu, haft::dense<4096>{}).value();
-VkBuffer your_buffer = haft::use(backing, haft::access::read).value().native().buffer;

@@ -1,3 +1,1 @@
 #include <haft/memory/group.hpp>
-
-#include <thread>

@@ -2,6 +2,7 @@
 
 const auto gpu = haft::gles::context::open().value();
 const auto current = gpu.make_current().value();
+const auto input = haft::allocate<float, haft::gles::buffer>(gpu, haft::dense<480, 640>{}).value();
 
 const char* const shader = R"(#version 310 es
 layout(local_size_x = 8, local_size_y = 8) in;

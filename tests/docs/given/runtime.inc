@@ -1,0 +1,1 @@
+#include <haft/runtime/runtime.hpp>

@@ -63,6 +63,9 @@ if has_gles
   gles_test_dep = declare_dependency(compile_args: '-DHAFT_TEST_GLES', dependencies: haft_gles_dep)
 endif
 
+# The tests of dma-bufs and of plug-ins need ELF's dynamic linker.
+can_load_libraries = host_machine.system() == 'linux' and not meson.get_external_property('is_static', false)
+
 # Each folder is a suite, and mirrors a folder of include/haft.
 subdir('core')
 subdir('layout')
@@ -75,7 +78,7 @@ subdir('copy')
 subdir('memory')
 subdir('misuse')
 subdir('surface')
-if host_machine.system() == 'linux'
+if can_load_libraries
   subdir('dma_buf')
 endif
 if opencl_dep.found()
@@ -156,7 +159,7 @@ foreach program, made_of : programs
       args: ','.join(filters),
       env: ('mode' in run ? under_layer[run['mode']] : {}) + run.get('env', {}),
       depends: 'mode' in run ? layer_module : run.get('loads', []),
-      suite: [run['suite']] + (run.get('no_tsan', false) ? ['no_tsan'] : []),
+      suite: [run['suite'], program] + (run.get('no_tsan', false) ? ['no_tsan'] : []),
       timeout: 300,
     )
   endforeach

@@ -19,7 +19,8 @@ namespace stack_test {
 using namespace haft;
 
 // The sanitizers put a red zone around every variable, and ThreadSanitizer keeps its own data in a thread's stack.
-#if !defined(__SANITIZE_ADDRESS__) && !HAFT_DETAIL_HAS_FEATURE(address_sanitizer) && !HAFT_DETAIL_THREAD_SANITIZER
+// Windows lets no thread have a stack of the caller's.
+#if !defined(_WIN32) && !defined(__SANITIZE_ADDRESS__) && !HAFT_DETAIL_HAS_FEATURE(address_sanitizer) && !HAFT_DETAIL_THREAD_SANITIZER
 
 namespace {
 

@@ -5,8 +5,10 @@
 #include <haft/core/pmr.hpp>
 #include <haft/core/release_callback.hpp>
 
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <array>
 #include <cmath>
@@ -122,6 +124,7 @@ TEST_CASE("value() throws the error where exceptions are on") {
 }
 #endif
 
+#ifndef _WIN32
 TEST_CASE("value() prints the error and aborts where exceptions are off, even in a program that has them elsewhere") {
   CHECK(value_without_exceptions(half_of(4)) == 2);
   std::array<int, 2> ends{};
@@ -143,6 +146,7 @@ TEST_CASE("value() prints the error and aborts where exceptions are off, even in
   CHECK(std::string_view(printed.data()) == "haft: 1 is odd\n");
   close(ends[0]);
 }
+#endif
 
 TEST_CASE("f16 and bf16 widen exactly, and round to nearest even") {
   CHECK(count_wrong<f16>(10, 15, 0x7c00) == 0);

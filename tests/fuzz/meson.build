@@ -7,6 +7,10 @@ if has_dlpack
   fuzz_targets += files('dlpack.cpp')
 endif
 
+if host_machine.system() == 'windows'
+  subdir_done()  # the targets reserve huge blocks with mmap
+endif
+
 host_runs += {
   'name': 'fuzz',
   'suite': 'fuzz',

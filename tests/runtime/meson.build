@@ -13,7 +13,7 @@ runtime_test_deps = [declare_dependency(include_directories: '../../examples')]
 runtime_plugins = []
 runtime_plugins_env = {'HAFT_TEST_PLUGINS': meson.current_build_dir()}
 
-if host_machine.system() == 'linux'
+if can_load_libraries
   runtime_test_sources += files('plugin_test.cpp')
   runtime_test_deps += dl_dep
   foreach name : ['no_entry', 'other_abi', 'without_kernels', 'working']

@@ -30,14 +30,25 @@ struct block_header {
 
 constexpr std::align_val_t usual{__STDCPP_DEFAULT_NEW_ALIGNMENT__};
 
+#ifdef _WIN32
+void* allocate_aligned(std::size_t bytes, std::size_t alignment) noexcept { return _aligned_malloc(bytes, alignment); }
+void free_aligned(void* start) noexcept { _aligned_free(start); }
+#else
+void* allocate_aligned(std::size_t bytes, std::size_t alignment) noexcept {
+  void* start = nullptr;
+  return posix_memalign(&start, alignment, bytes) == 0 ? start : nullptr;
+}
+void free_aligned(void* start) noexcept { std::free(start); }
+#endif
+
 void* new_block(std::size_t bytes, std::align_val_t wanted, const void* caller, bool throws = false) noexcept {
   ++count;
   total_bytes += bytes;
   const heap_verdict verdict = present_judge != nullptr ? present_judge(caller, throws) : heap_verdict::ignore;
   const std::size_t alignment = std::max(static_cast<std::size_t>(wanted), sizeof(block_header));
   if (verdict == heap_verdict::fail || bytes > SIZE_MAX - alignment) return nullptr;
-  void* start = nullptr;
-  if (posix_memalign(&start, alignment, alignment + bytes) != 0) return nullptr;
+  void* const start = allocate_aligned(alignment + bytes, alignment);
+  if (start == nullptr) return nullptr;
   void* const block = static_cast<std::byte*>(start) + alignment;
   static_cast<block_header*>(block)[-1] = {start, verdict == heap_verdict::track};
   ASAN_POISON_MEMORY_REGION(start, alignment);
@@ -55,7 +66,7 @@ void delete_block(void* block) noexcept {
   const block_header* const header = static_cast<block_header*>(block) - 1;
   ASAN_UNPOISON_MEMORY_REGION(header, sizeof *header);
   const bool is_tracked = header->is_tracked;
-  std::free(header->start);
+  free_aligned(header->start);
   if (is_tracked) --tracked_blocks;
 }
 

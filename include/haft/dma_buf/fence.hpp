@@ -32,7 +32,8 @@ class fence {
     if (!*this) return true;
     auto signalled = detail::sys::wait_for(fd(), POLLIN, detail::sys::limit_after(timeout));
     sync_file_info info{};
-    if (signalled.value_or(false) && ::ioctl(fd(), SYNC_IOC_FILE_INFO, &info) == 0 && info.status < 0) {
+    if (signalled.value_or(false) && detail::sys::control("SYNC_IOC_FILE_INFO", fd(), SYNC_IOC_FILE_INFO, info) &&
+        info.status < 0) {
       return detail::sys::last_error("the work behind a fence", -info.status);
     }
     return signalled;

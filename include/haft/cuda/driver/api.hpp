@@ -37,7 +37,11 @@ static_assert(CUDA_VERSION >= 11020, "haft: the CUDA backend needs the headers o
 namespace haft::detail::cu {
 
 inline constexpr int status_if_absent = CUDA_ERROR_NO_DEVICE;
+#if defined(_WIN32)
+inline constexpr std::array library_names{"nvcuda.dll"};
+#else
 inline constexpr std::array library_names{"libcuda.so.1", "libcuda.so"};
+#endif
 
 #define HAFT_DETAIL_CUDA_MEMBER(name, suffix) HAFT_DETAIL_TABLE_MEMBER(name)
 #define HAFT_DETAIL_CUDA_FIND(name, suffix) set(name, #name suffix, library.find(#name suffix));
@@ -54,7 +58,7 @@ struct function_table : gpu::basic_function_table {
 };
 
 /// Each shared library has its own, since a symbol that they shared would keep a plug-in loaded.
-[[gnu::visibility("hidden")]] inline const function_table& functions() noexcept {
+HAFT_DETAIL_HIDDEN inline const function_table& functions() noexcept {
   static const function_table table;
   return table;
 }

@@ -29,9 +29,13 @@ struct nvrtc_table : gpu::basic_function_table {
 
   /// A driver runs the code of no later major version than its own.
   explicit nvrtc_table(int driver_version) noexcept {
+#if defined(_WIN32)
+    static constexpr std::array names{"nvrtc64_140_0.dll", "nvrtc64_130_0.dll", "nvrtc64_120_0.dll", "nvrtc64_112_0.dll"};
+#else
     static constexpr std::array names{"libnvrtc.so.14", "libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"};
+#endif
     const auto too_new = static_cast<std::size_t>(std::clamp(14 - (driver_version / 1000), 0, 3));
-    gpu::driver_library library(std::span<const char* const>(names).subspan(too_new));
+    gpu::driver_library library(std::span<const char* const>(names).subspan(too_new), gpu::library_search::along_path);
     const auto find = [&](auto& entry, const char* name) { set(entry, name, library.find(name)); };
     find(create, "nvrtcCreateProgram");
     find(error_text, "nvrtcGetErrorString");
@@ -76,7 +80,7 @@ struct nvrtc_table : gpu::basic_function_table {
 };
 
 /// Each shared library has its own, as with `functions`.
-[[gnu::visibility("hidden")]] inline const nvrtc_table& nvrtc(int driver_version) noexcept {
+HAFT_DETAIL_HIDDEN inline const nvrtc_table& nvrtc(int driver_version) noexcept {
   static const nvrtc_table table(driver_version);
   return table;
 }

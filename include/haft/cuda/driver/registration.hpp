@@ -29,7 +29,7 @@ struct range_list {
 };
 
 /// Each shared library has its own, as with `functions`.
-[[gnu::visibility("hidden")]] inline range_list all_ranges;
+HAFT_DETAIL_HIDDEN inline range_list all_ranges;
 
 /// One import's share in the ranges that cover its bytes. It registers those that are not covered yet, unless the
 /// caller has pinned them.

@@ -12,3 +12,12 @@
 #if defined(_WIN32) && !defined(NOMINMAX)
 #define NOMINMAX
 #endif
+
+// What a shared library keeps to itself, and what it offers. On Windows it offers nothing unless it says so.
+#if defined(_WIN32)
+#define HAFT_DETAIL_HIDDEN
+#define HAFT_DETAIL_EXPORTED [[gnu::dllexport]]
+#else
+#define HAFT_DETAIL_HIDDEN [[gnu::visibility("hidden")]]
+#define HAFT_DETAIL_EXPORTED [[gnu::visibility("default")]]
+#endif

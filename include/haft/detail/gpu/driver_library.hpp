@@ -2,8 +2,11 @@
 #pragma once
 
 #include <haft/core/result.hpp>
+#include <haft/detail/base/windows.hpp>
 
+#if !defined(_WIN32)
 #include <dlfcn.h>
+#endif
 
 #include <span>
 #include <string_view>
@@ -11,30 +14,59 @@
 
 namespace haft::detail::gpu {
 
+/// Where Windows looks for a library besides the program's folder and the system's. Other systems have one way to look.
+enum class library_search { system, along_path };
+
 /// A shared library that goes by one of several names. Once it is opened it stays loaded, as drivers expect.
 class driver_library {
  public:
-  explicit driver_library(std::span<const char* const> names) noexcept : names_(names) {}
+  explicit driver_library(std::span<const char* const> names, library_search where = library_search::system) noexcept
+      : names_(names), where_(where) {}
 
   /// What the program is linked with comes first, so that haft and its caller reach the same driver.
   void* find(const char* function) noexcept {
-    if (void* const linked = ::dlsym(RTLD_DEFAULT, function)) return linked;
-    return handle() != nullptr ? ::dlsym(handle(), function) : nullptr;
+    if (void* const linked = find_linked(function)) return linked;
+    return handle() != nullptr ? find_in(handle(), function) : nullptr;
+  }
+
+#if defined(_WIN32)
+  /// Each function belongs to a library there. One that the program is linked with is loaded, and is found by its name.
+  static void* find_linked(const char* /*function*/) noexcept { return nullptr; }
+
+  /// Makes a library stay if it is loaded, and gives null if it is not.
+  static void* keep_loaded(const char* name) noexcept {
+    HMODULE found = nullptr;
+    return ::GetModuleHandleExA(0, name, &found) != 0 ? found : nullptr;
   }
 
  private:
+  static void* load(const char* name, library_search where) noexcept {
+    return ::LoadLibraryExA(name, nullptr, where == library_search::system ? LOAD_LIBRARY_SEARCH_DEFAULT_DIRS : 0);
+  }
+  static void* find_in(void* library, const char* function) noexcept {
+    return reinterpret_cast<void*>(::GetProcAddress(static_cast<HMODULE>(library), function));
+  }
+#else
+  static void* find_linked(const char* function) noexcept { return ::dlsym(RTLD_DEFAULT, function); }
+
+  /// Makes a library stay if it is loaded, and gives null if it is not.
+  static void* keep_loaded(const char* name) noexcept { return ::dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD); }
+
+ private:
+  static void* load(const char* name, library_search /*where*/) noexcept { return ::dlopen(name, RTLD_NOW | RTLD_LOCAL); }
+  static void* find_in(void* library, const char* function) noexcept { return ::dlsym(library, function); }
+#endif
+
   /// A library that the program has opened itself is preferred, for the same reason.
   void* handle() noexcept {
-    for (const int only_loaded : {RTLD_NOLOAD, 0}) {
-      for (const char* const name : names_) {
-        if (handle_ == nullptr) handle_ = ::dlopen(name, RTLD_NOW | RTLD_LOCAL | only_loaded);
-      }
-    }
+    for (const char* const name : names_) handle_ = handle_ != nullptr ? handle_ : keep_loaded(name);
+    for (const char* const name : names_) handle_ = handle_ != nullptr ? handle_ : load(name, where_);
     names_ = {};
     return handle_;
   }
 
   std::span<const char* const> names_;
+  library_search where_;
   void* handle_ = nullptr;
 };
 

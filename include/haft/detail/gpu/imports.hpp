@@ -1,9 +1,12 @@
 // What the APIs have in common when they share foreign memory.
 #pragma once
 
+#include <haft/detail/base/windows.hpp>
 #include <haft/device/device.hpp>
 
+#if !defined(_WIN32)
 #include <unistd.h>
+#endif
 
 #include <string_view>
 
@@ -33,6 +36,14 @@ inline constexpr std::string_view shareable_route = "opaque fd";
 }
 
 /// On Arm it can be 16 or 64 KiB.
-inline std::size_t page_size() noexcept { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+inline std::size_t page_size() noexcept {
+#if defined(_WIN32)
+  SYSTEM_INFO system{};
+  ::GetSystemInfo(&system);
+  return system.dwPageSize;
+#else
+  return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+#endif
+}
 
 }  // namespace haft::detail::gpu

@@ -37,11 +37,15 @@ class unique_fd {
 
   /// The copy never takes the place of a closed standard stream. Intel's OpenCL takes fd 0 to mean that there is none.
   static result<unique_fd> duplicate(int fd) {
+#if defined(_WIN32)
+    return fail(errc::unsupported, "fd ", fd, " cannot be shared: Windows has handles for that, which haft does not use");
+#else
     unique_fd copy(::fcntl(fd, F_DUPFD_CLOEXEC, 3));
     if (copy.get() >= 0) return copy;
     const int number = errno;
     if (number == EBADF) return not_open(fd);
     return last_error(join("duplicating fd ", fd), number);
+#endif
   }
 
   int get() const noexcept { return fd_; }

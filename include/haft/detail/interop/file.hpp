@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/core/result.hpp>
+#include <haft/detail/base/windows.hpp>
 
 #include <algorithm>
 #include <cerrno>
@@ -19,10 +20,6 @@
 #include <sys/stat.h>
 #if defined(_WIN32)
 #include <io.h>
-#ifndef NOMINMAX
-#define NOMINMAX
-#endif
-#include <windows.h>
 #else
 #include <sys/mman.h>
 #include <unistd.h>

@@ -17,9 +17,14 @@
 
 namespace haft::detail::sys {
 
-template <class Request, class Argument>
-result<void> control(std::string_view what, int fd, Request request, Argument& argument) {
-  while (::ioctl(fd, request, &argument) < 0) {
+template <class Argument>
+result<void> control(std::string_view what, int fd, unsigned long request, Argument& argument) {
+#if defined(__GLIBC__)
+  const unsigned long code = request;
+#else
+  const auto code = static_cast<int>(request);  // as POSIX has it, and musl and Bionic too
+#endif
+  while (::ioctl(fd, code, &argument) < 0) {
     if (errno != EINTR && errno != EAGAIN) return last_error(what);
   }
   return {};

@@ -29,9 +29,15 @@ namespace haft::detail::gl {
 
 inline constexpr int status_if_absent = 0;
 
+#if defined(_WIN32)
+/// Windows has no OpenGL ES of its own. These are ANGLE's names, and Mesa's.
+inline constexpr std::array egl_names{"libEGL.dll"};
+inline constexpr std::array gles_names{"libGLESv2.dll"};
+#else
 /// Android's libraries have no version in their names.
 inline constexpr std::array egl_names{"libEGL.so.1", "libEGL.so"};
 inline constexpr std::array gles_names{"libGLESv2.so.2", "libGLESv3.so", "libGLESv2.so"};
+#endif
 
 // NOLINTBEGIN(readability-identifier-naming): the API's own names are declared
 struct function_table : gpu::basic_function_table {
@@ -48,14 +54,14 @@ struct function_table : gpu::basic_function_table {
 };
 
 /// Each shared library has its own, since a symbol that they shared would keep a plug-in loaded. Tests replace entries.
-[[gnu::visibility("hidden")]] inline function_table& functions() noexcept {
+HAFT_DETAIL_HIDDEN inline function_table& functions() noexcept {
   static function_table table;
   return table;
 }
 
 /// A context in a static variable that is older than the driver is destroyed after the driver's own exit handlers, and
 /// NVIDIA's crashes on a call then. Call this once the driver has started, so that the table is emptied before that.
-[[gnu::visibility("hidden")]] inline void empty_table_at_exit() noexcept {
+HAFT_DETAIL_HIDDEN inline void empty_table_at_exit() noexcept {
   static_cast<void>(std::atexit([] {
 #define HAFT_DETAIL_GLES_FORGET(name) functions().name = nullptr;
     HAFT_DETAIL_GLES_FUNCTIONS(HAFT_DETAIL_GLES_FORGET)

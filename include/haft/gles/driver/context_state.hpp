@@ -20,7 +20,7 @@ struct state_list {
 };
 
 /// Each shared library has its own, so that none is handed a state whose code may be unloaded.
-[[gnu::visibility("hidden")]] inline state_list all_states;
+HAFT_DETAIL_HIDDEN inline state_list all_states;
 
 class context_state final : public gpu::context_state {
  public:

@@ -33,6 +33,9 @@ namespace haft::detail::cl {
 inline constexpr cl_int platform_not_found = -1001;
 inline constexpr int status_if_absent = platform_not_found;
 
+#if defined(_WIN32)
+inline constexpr std::array library_names{"OpenCL.dll"};
+#else
 /// The ICD loader on a desktop, and then what phones and boards have in its place.
 inline constexpr std::array library_names{
     "libOpenCL.so.1",
@@ -46,6 +49,7 @@ inline constexpr std::array library_names{
     sizeof(void*) == 8 ? "/vendor/lib64/egl/libGLES_mali.so" : "/vendor/lib/egl/libGLES_mali.so",
     "/System/Library/Frameworks/OpenCL.framework/OpenCL",
 };
+#endif
 
 // NOLINTBEGIN(readability-identifier-naming): the API's own names are declared
 #pragma GCC diagnostic push
@@ -60,7 +64,7 @@ struct function_table : gpu::basic_function_table {
   function_table() noexcept {
     gpu::driver_library library(library_names);
     // The library on Google's phones has to be switched on, and then hands out its functions itself.
-    const bool is_linked = ::dlsym(RTLD_DEFAULT, "clGetPlatformIDs") != nullptr;
+    const bool is_linked = gpu::driver_library::find_linked("clGetPlatformIDs") != nullptr;
     const auto enable = is_linked ? nullptr : reinterpret_cast<void (*)()>(library.find("enableOpenCL"));
     const auto hand_out =
         is_linked ? nullptr : reinterpret_cast<void* (*)(const char*)>(library.find("loadOpenCLPointer"));
@@ -74,7 +78,7 @@ struct function_table : gpu::basic_function_table {
 #pragma GCC diagnostic pop
 
 /// Each shared library has its own, since a symbol that they shared would keep a plug-in loaded.
-[[gnu::visibility("hidden")]] inline const function_table& functions() noexcept {
+HAFT_DETAIL_HIDDEN inline const function_table& functions() noexcept {
   static const function_table table;
   return table;
 }

@@ -40,12 +40,16 @@
 
 namespace haft::detail::vk {
 
+#if defined(_WIN32)
+inline constexpr std::array library_names{"vulkan-1.dll"};
+#else
 /// Android's loader has no version in its name.
 inline constexpr std::array library_names{"libvulkan.so.1", "libvulkan.so"};
+#endif
 
 /// The loader's one entry point, or null. Each shared library has its own, since a symbol that they shared would keep a
 /// plug-in loaded. Tests replace it.
-[[gnu::visibility("hidden")]] inline PFN_vkGetInstanceProcAddr& loader() noexcept {
+HAFT_DETAIL_HIDDEN inline PFN_vkGetInstanceProcAddr& loader() noexcept {
   static auto entry =
       reinterpret_cast<PFN_vkGetInstanceProcAddr>(gpu::driver_library(library_names).find("vkGetInstanceProcAddr"));
   return entry;
@@ -53,10 +57,10 @@ inline constexpr std::array library_names{"libvulkan.so.1", "libvulkan.so"};
 
 /// Whether the program is ending, and the driver's own exit handlers may have run. A context in a static variable that
 /// is older than the driver is destroyed after those. haft then makes no call, and leaves its objects to the system.
-[[gnu::visibility("hidden")]] inline std::atomic<bool> has_exited = false;
+HAFT_DETAIL_HIDDEN inline std::atomic<bool> has_exited = false;
 
 /// Call it once the driver has started, so that this handler runs before the driver's. A loader may start one anew.
-[[gnu::visibility("hidden")]] inline void watch_for_exit() noexcept {
+HAFT_DETAIL_HIDDEN inline void watch_for_exit() noexcept {
   static_cast<void>(std::atexit([] { has_exited = true; }));
 }
 

@@ -34,7 +34,7 @@ result<std::vector<Item>> list_of(std::string_view call, Get get) {
 /// the program's EGL contexts with it. lavapipe leaks each time.
 inline void keep_drivers_loaded() noexcept {
   for (const char* const name : {"libGLX_nvidia.so.0", "libEGL_nvidia.so.0", "libvulkan_lvp.so"}) {
-    ::dlopen(name, RTLD_NOW | RTLD_NOLOAD);
+    gpu::driver_library::keep_loaded(name);
   }
 }
 

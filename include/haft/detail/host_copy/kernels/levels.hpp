@@ -5,6 +5,9 @@
 #include <haft/detail/host_copy/kernels/vectors.hpp>
 #include <haft/detail/host_copy/kernels/x86.hpp>
 
+#include <array>
+#include <cstddef>
+
 // NOLINTBEGIN(misc-const-correctness): it does not see what an asm statement writes
 namespace haft::detail::engine {
 
@@ -23,17 +26,22 @@ struct processor {
   bool avx2;
   bool f16c_and_fma;
   bool avx512;  ///< With VBMI, which Ice Lake and Zen 4 were the first to have.
+  bool is_intel = false;
 
+  /// It asks the processor itself, since not every compiler's runtime has what `__builtin_cpu_supports` needs.
   static processor here() noexcept {
-    __builtin_cpu_init();  // a copy may run in a static initialiser, before the runtime has done this
-    // Not every compiler's `__builtin_cpu_supports` knows F16C.
-    unsigned leaf = 1;
-    unsigned features = 0;
-    asm volatile("cpuid" : "+a"(leaf), "=c"(features) : : "rbx", "rdx");
-    return {__builtin_cpu_supports("ssse3") != 0, __builtin_cpu_supports("avx2") != 0,
-            (features >> 29 & features >> 12 & 1U) != 0,
-            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
-                __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vbmi")};
+    const auto has = [](unsigned word, unsigned bits) { return (word & bits) == bits; };
+    const auto [last_leaf, vendor, unused] = ask(0);
+    const unsigned features = ask(1)[2];
+    const auto [more_leaves, extended, more_extended] = last_leaf >= 7 ? ask(7) : answer{};
+    unsigned saved = 0;  // the registers that the system keeps for each thread
+    if (has(features, 1U << 27)) asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "rdx");
+    constexpr unsigned f_dq_bw_vl = 1U << 16 | 1U << 17 | 1U << 30 | 1U << 31;
+    return {.ssse3 = has(features, 1U << 9),
+            .avx2 = has(saved, 0x6) && has(features, 1U << 28) && has(extended, 1U << 5),
+            .f16c_and_fma = has(features, 1U << 29 | 1U << 12),
+            .avx512 = has(saved, 0xe6) && has(extended, f_dq_bw_vl) && has(more_extended, 1U << 1),
+            .is_intel = vendor == 0x756e6547};  // "Genu"
   }
 
   /// Each level also runs kernels of those below it.
@@ -42,17 +50,36 @@ struct processor {
     if (!avx2 || !f16c_and_fma) return vector_level::ssse3;
     return avx512 ? vector_level::avx512 : vector_level::avx2;
   }
+
+ private:
+  using answer = std::array<unsigned, 3>;
+
+  /// EAX, EBX and ECX.
+  static answer ask(unsigned leaf) noexcept {
+    answer got{leaf, 0, 0};
+    asm volatile("cpuid" : "+a"(got[0]), "=b"(got[1]), "+c"(got[2]) : : "rdx");
+    return got;
+  }
 };
 
+inline const processor& this_processor() noexcept {
+  static const processor asked = processor::here();  // in a virtual machine, asking takes microseconds
+  return asked;
+}
+
 inline vector_level best_vector_level() noexcept {
-  static const vector_level best = processor::here().level();  // in a virtual machine, asking takes microseconds
-  return best;
+#if defined(_WIN32) && !defined(__clang__)
+  // g++ does not align the stack for wider vectors on Windows, and yet spills them as if it had (its bug 54412).
+  return this_processor().ssse3 ? vector_level::ssse3 : vector_level::baseline;
+#else
+  return this_processor().level();
+#endif
 }
 
 /// From so many bytes on, a copy gains by prefetching. The last level of cache of Intel's servers is nearly as far away
 /// as memory. On the others, the hints cost more than they save while a copy stays in that cache.
 inline std::ptrdiff_t prefetching_bytes() noexcept {
-  return std::ptrdiff_t{best_vector_level() == vector_level::avx512 && __builtin_cpu_is("intel") ? 2 : 8} << 20;
+  return std::ptrdiff_t{this_processor().avx512 && this_processor().is_intel ? 2 : 8} << 20;
 }
 
 /// Orders streamed stores before the stores that follow, such as the one that tells another thread of them.

@@ -18,7 +18,12 @@ namespace haft::detail::engine {
 
 #define HAFT_SSSE3 [[gnu::target("ssse3")]]
 #define HAFT_AVX2 [[gnu::target("avx2,f16c")]]
+// These versions of clang have a switch for vectors of 64 bytes, and zig turns it off.
+#if defined(__clang__) && !defined(__apple_build_version__) && __clang_major__ >= 18 && __clang_major__ <= 21
+#define HAFT_AVX512 [[gnu::target("avx512f,avx512bw,avx512vl,avx512dq,avx512vbmi,evex512")]]
+#else
 #define HAFT_AVX512 [[gnu::target("avx512f,avx512bw,avx512vl,avx512dq,avx512vbmi")]]
+#endif
 
 /// `output = instruction(input)`, in either dialect of assembly.
 #define HAFT_UNARY(instruction, output, input) asm(instruction " {%1, %0|%0, %1}" : "=v"(output) : "v"(input))

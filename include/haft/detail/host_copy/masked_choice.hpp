@@ -59,7 +59,6 @@ namespace haft::detail::engine {
 /// Compiles a period of these loops, whose steps on the destination's side are those that the kernel will write with.
 /// `into` means nothing unless this gives true.
 [[gnu::cold]] inline bool compile_masked(std::span<loop> period, std::ptrdiff_t cell, masked_period& into) noexcept {
-  constexpr std::size_t width = masked_side::width;
   position first{};
   if (!cover(period, &position::source, cell, into.read, first.source) ||
       !cover(period, &position::destination, cell, into.written, first.destination)) {
@@ -71,8 +70,8 @@ namespace haft::detail::engine {
   // Fewer cells than this in each vector are moved as fast singly.
   if (into.written.count > into.read.count || static_cast<std::size_t>(group.count) < 2 * into.read.count) return false;
   group.add(bytes);
-  std::array<std::ptrdiff_t, masked_side::most * width> from;
-  std::array<std::ptrdiff_t, masked_side::most * width> to;
+  std::array<std::ptrdiff_t, masked_side::most_bytes> from;
+  std::array<std::ptrdiff_t, masked_side::most_bytes> to;
   group.tabulate(from.data(), group.count, &position::source);
   group.tabulate(to.data(), group.count, &position::destination);
   into.connect(from.data(), to.data(), first.source, first.destination, static_cast<std::size_t>(group.count));

@@ -90,11 +90,11 @@ constexpr kernel_set make_kernel_set(const kernel_set* narrower) noexcept {
   constexpr std::size_t shuffled_ways = !Isa::shuffles             ? 0
                                         : Isa::width == lane_bytes ? ways
                                                                    : std::min<std::size_t>(ways, 8);
-  constexpr bool is_widest = Isa::width > 2 * lane_bytes;
+  constexpr bool is_widest = Isa::width > 2 * lane_bytes;  // which has the masked kernel for pixels
   return {Isa::width,
           narrower,
           make_family<family::transpose, Plain, ways, Rare>(),
-          make_family<family::split, Isa, shuffled_ways>(),
+          make_family<family::split, Isa, is_widest ? 0 : shuffled_ways>(),
           make_family<family::merge, Isa, is_widest ? 0 : shuffled_ways>(),
           {entry_if<baseline_isa, transpose_halves<1>, Size == 1>(),
            entry_if<baseline_isa, transpose_halves<2>, Size <= 2>()},

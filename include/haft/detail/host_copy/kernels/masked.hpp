@@ -18,6 +18,7 @@ namespace haft::detail::engine {
 struct masked_side {
   static constexpr std::ptrdiff_t width = 64;
   static constexpr std::size_t most = 4;
+  static constexpr std::size_t most_bytes = most * width;
 
   std::array<std::ptrdiff_t, most> starts;  ///< From the period's first cell.
   std::array<std::uint64_t, most> masks;    ///< A bit for each byte.

@@ -54,7 +54,9 @@ inline bool take_vectors(tile_method& method, const cell_copy& copy) noexcept {
     const std::ptrdiff_t row = down.count * cell;
     const std::ptrdiff_t again = -row & (set->width - 1);
     if (set->width == cache_line && cell <= 2 && again >= set->width / 2 && 4 * again > row) continue;
-    if (splits && take(set->split, source, window_use::read)) return true;
+    const kernel_set& splitter = set->masked != nullptr ? *set->narrower : *set;  // the widest has none of its own
+    if (splits && take_family(method, copy.loops, splitter.split, splitter.width, source, window_use::read))
+      return true;
     if (take(set->transpose, source, window_use::read_unshuffled)) return true;
     if (merges && take(set->merge, destination, window_use::write)) return true;
   }

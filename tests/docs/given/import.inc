@@ -1,8 +1,5 @@
 #include <haft/dma_buf/dma_buf.hpp>
-#include <haft/opencl/imported_dma_buf.hpp>
 #include <haft/opencl/opencl.hpp>
-
-#include <array>
 
 using namespace haft;
 

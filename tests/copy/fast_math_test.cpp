@@ -46,7 +46,7 @@ void check(test::conversion_of<S, D, Conversion> /*types*/, std::size_t nth, flo
     const engine::conversion_kernels kernels = test::fast_math_kernels(nth, static_cast<engine::vector_level>(level));
     for (const engine::conversion_kernel kernel : {kernels.singly, kernels.in_vectors}) {
       std::array<D, count> got{};
-      kernel({{bytes(source), reinterpret_cast<std::byte*>(&got), count, 0, 0},
+      kernel({{bytes(source), reinterpret_cast<std::byte*>(&got), count},
               {bytes(scale), false},
               {bytes(offset), false},
               false});

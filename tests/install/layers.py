@@ -28,7 +28,7 @@ LAYERS = [
 PLACE = {name: (depth, group) for depth, layer in enumerate(LAYERS) for group in layer for name in group}
 
 STANDARD_ONLY = ["haft/haft.hpp", "haft/image/image.hpp", "haft/memory/group.hpp", "haft/memory/plan.hpp", "haft/runtime/runtime.hpp"]
-GPU_CORE = "haft/detail/gpu/async_map.hpp"  # it includes all of the core, which may also use POSIX
+GPU_CORE = "haft/detail/gpu/async_map.hpp"  # it includes all of the core, which may also call the operating system
 STANDARD = set(
     """algorithm any array atomic barrier bit bitset cassert cctype cerrno cfenv cfloat charconv chrono cinttypes climits
     cmath compare complex concepts condition_variable csignal cstdarg cstddef cstdint cstdio cstdlib cstring ctime deque
@@ -38,7 +38,7 @@ STANDARD = set(
     system_error thread tuple type_traits typeindex typeinfo unordered_map unordered_set utility variant vector
     version""".split()
 )
-POSIX = {"fcntl.h", "unistd.h"}
+SYSTEM = {"fcntl.h", "unistd.h", "windows.h"}
 
 
 def read_includes(folder, conditional=True):
@@ -78,7 +78,7 @@ def faults(graph):
                 yield f"{header} includes {other}, which is not in a lower layer"
     for header in [*STANDARD_ONLY, GPU_CORE]:
         for part in sorted({header} | reached_from(graph, header) & graph.keys()):
-            for other in set(graph[part]) - graph.keys() - STANDARD - (POSIX if header == GPU_CORE else set()):
+            for other in set(graph[part]) - graph.keys() - STANDARD - (SYSTEM if header == GPU_CORE else set()):
                 yield f"{header} must need only the standard library, and {part} includes {other}"
     try:
         graphlib.TopologicalSorter(graph).prepare()

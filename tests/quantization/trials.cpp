@@ -111,7 +111,7 @@ std::uint64_t converted(const copy_trial& trial, long double value, float scale,
 template <class BlockOf>
 void find_scales(const block_trial& trial, const model_tensor& reals, BlockOf block_of, std::int32_t zero_point,
                  model_tensor& scales, model_tensor& zero_points) {
-  std::map<int64s, std::pair<long double, long double>> ranges;
+  std::map<int64s, std::pair<long double, long double>> ranges;  // NOLINT(misc-const-correctness): the lambda fills it
   reals.for_each([&](const int64s& index) {
     auto& [below, above] = ranges[block_of(index)];
     const long double value = std::isfinite(reals.value(index)) ? reals.value(index) : 0;
@@ -194,7 +194,7 @@ std::string check(const copy_trial& trial, const setting& where, dice& random) {
   const channel_values<float> scale = axis ? channel_values<float>(scales) : scales[0];
   const bool has_offset = is_integer(trial.kind == conversion_kind::dequantize ? trial.from : trial.to);
   const auto offset = static_cast<std::int32_t>(has_offset ? random.between(0, 7) : 0);
-  const double filled = static_cast<double>(real_near(0.1L, random));
+  const auto filled = static_cast<double>(real_near(0.1L, random));
 
   const auto call = [&] {
     const auto held = where.forbid_mapping ? where.forbid_mapping(destination.view) : nullptr;

@@ -62,9 +62,11 @@ struct minifloat {
 
   std::uint8_t bits;
 
+  // NOLINTBEGIN(bugprone-crtp-constructor-accessibility): `Self` inherits them, with their access
   minifloat() = default;
   /// Rounds to nearest, ties to even.
   constexpr explicit minifloat(float value) noexcept : bits(format.encode(value, format.overflow())) {}
+  // NOLINTEND(bugprone-crtp-constructor-accessibility)
   static constexpr Self from_bits(std::uint8_t pattern) noexcept {
     return std::bit_cast<Self>(static_cast<std::uint8_t>(pattern & ((2U << format.sign_place()) - 1)));
   }

@@ -16,6 +16,7 @@ struct nibble {
 
   std::uint8_t bits;
 
+  // NOLINTBEGIN(bugprone-crtp-constructor-accessibility): `Self` inherits them, with their access
   nibble() = default;
   /// Saturates.
   constexpr explicit nibble(int value) noexcept
@@ -23,6 +24,7 @@ struct nibble {
                                         : value > highest ? highest
                                                           : value) &
                                        15)) {}
+  // NOLINTEND(bugprone-crtp-constructor-accessibility)
   static constexpr Self from_bits(std::uint8_t pattern) noexcept {
     return std::bit_cast<Self>(static_cast<std::uint8_t>(pattern & 15));
   }

@@ -66,9 +66,8 @@ struct block_tile {
 
 /// A hint is no access, so the address need not be an object's.
 HAFT_DETAIL_INLINE void fetch_ahead(const std::byte* base, std::ptrdiff_t ahead) noexcept {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(
-      reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(ahead)));
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(ahead);
+  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
 }
 
 template <code_order Order, class D>

@@ -110,6 +110,7 @@ TEST_CASE_METHOD(factories, "an edge shares, imports or copies") {
   const any_tensor output = connected.output();
   CHECK(registry.find(consumer)->is_home_of(output));
   CHECK(output.is_read_only());
+  if (expected == edge_strategy::exported) CHECK(fails(map(output, access::read), errc::unbound, {"run()"}));
   for (const floats& frame : {floats{5, 4, 3}, floats{7, 8, 9}}) {
     holding(produced, frame);
     CHECK(connected.run().value() == expected);

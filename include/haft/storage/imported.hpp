@@ -21,7 +21,7 @@ struct imported {
 
     holder() = default;
     explicit holder(const typename Device::context& context)
-        : detail::root_holder<Device>(context, {}, "call bind() on its root") {}
+        : detail::root_holder<Device>(context, {}, "call bind() on its root, or run() if it is an edge's output") {}
 
     /// Foreign memory need not have the padding, unless a factory asks for it.
     result<void> refit(const detail::footprint& from, const detail::footprint& to) {

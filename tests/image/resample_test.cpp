@@ -124,6 +124,21 @@ TEST_CASE("a fit rounds to nearest, and an odd spare pixel goes right or below")
         floats{2, 18, 2, 2, 4, 18, 4, 4, 6, 18, 6, 6});
 }
 
+TEST_CASE("a box becomes the whole pixels that it touches within a rectangle") {
+  const rectangle within{10, 20, 100, 50};
+  const auto infinity = double{INFINITY};
+  CHECK(image::enclosing({12, 23, 15, 27}, within) == rectangle{12, 23, 3, 4});
+  CHECK(image::enclosing({12.9, 23.5, 15.1, 23.6}, within) == rectangle{12, 23, 4, 1});
+  CHECK(image::enclosing({-3, 69.5, 10.5, 99}, within) == rectangle{10, 69, 1, 1});
+  CHECK(image::enclosing({-infinity, -1e300, infinity, 1e300}, within) == within);
+  CHECK(image::enclosing({1, 0, infinity, 2}, {0, 0, INT64_MAX, 9}) == rectangle{1, 0, INT64_MAX - 1, 2});
+  const auto nan = double{NAN};
+  for (const image::box& none : std::vector<image::box>{
+           {110, 30, 120, 40}, {20, 0, 30, 20}, {30, 30, 20, 40}, {nan, 30, 20, 40}, {12, 30, 20, nan}}) {
+    CHECK(image::enclosing(none, within) == rectangle{10, 20, 0, 0});
+  }
+}
+
 TEST_CASE("colour bars come out of each matrix and range") {
   const auto rgb_of = [](std::vector<u8> yuv, image::color_matrix matrix, image::color_range range) {
     std::array<u8, 3> made{};
@@ -186,7 +201,7 @@ TEST_CASE("a call that resample refuses leaves the destination as it was") {
   CHECK(fails(cropped({3, 1, 2, 2}), errc::out_of_range, {"(3, 1)", "4x4"}));
   CHECK(fails(cropped({-1, 0, 2, 2}), errc::out_of_range));
   CHECK(fails(cropped({INT64_MAX, 0, 2, 2}), errc::out_of_range));
-  CHECK(fails(image::resample(source, into(4)), errc::shape_mismatch, {"4 channels", "reorder"}));
+  CHECK(fails(image::resample(source, into(4)), errc::shape_mismatch, {"4 channels", "reorder<hwc, chw>"}));
   CHECK(fails(image::resample(source, into(3, 0)), errc::invalid_argument, {"destination", "empty"}));
   CHECK(fails(image::resample(source, into(1), {.border = {1, 2, 3}}), errc::invalid_argument,
               {"3 values", "1 channels"}));
@@ -205,6 +220,10 @@ TEST_CASE("a call that resample refuses leaves the destination as it was") {
   const std::vector<rectangle> crops{{0, 0, 4, 4}, {0, 0, 5, 4}};
   CHECK(fails(image::resample(source, crops, batch), errc::out_of_range, {"image 1", "5x4"}));
   CHECK(fails(image::resample(source, batch), errc::shape_mismatch, {"1 images", "room for 2"}));
+  CHECK(
+      fails(image::resample(source, crops, permute<0, 2, 3, 1>(batch)), errc::shape_mismatch, {"reorder<nhwc, nchw>"}));
+  CHECK(fails(image::resample(source, crops, batch, {}, normalize(0, {1, 2, 3}, {1, 2, 3})), errc::invalid_argument,
+              {"[2, 3, 2, 2]", "channels are axis 1"}));
   CHECK(fails(image::resample(source, crops, batch, {.crop = crops[0]}), errc::invalid_argument, {"either"}));
   CHECK(fails(image::resample(std::array{source}, crops, batch), errc::shape_mismatch, {"1 pictures", "2 crops"}));
   CHECK(made == floats(24, 5));

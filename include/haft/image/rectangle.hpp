@@ -36,6 +36,26 @@ struct box {
   friend bool operator==(const box&, const box&) = default;
 };
 
+/// The whole pixels of `within` that the box touches, which makes a crop of a detection. If it touches none, or has an
+/// edge that is NaN, the width and the height are 0.
+inline rectangle enclosing(const box& found, const rectangle& within) noexcept {
+  const double left = std::max(found.left - static_cast<double>(within.left), 0.0);
+  const double top = std::max(found.top - static_cast<double>(within.top), 0.0);
+  const double right = std::min(found.right - static_cast<double>(within.left), static_cast<double>(within.width));
+  const double bottom = std::min(found.bottom - static_cast<double>(within.top), static_cast<double>(within.height));
+  const bool touches = left < right && top < bottom;
+  if (!touches) return {within.left, within.top, 0, 0};
+  // The largest extents become 2^63 as doubles, which cannot be cast back.
+  const auto rounded_up = [](double edge, std::int64_t extent) {
+    if (edge >= static_cast<double>(extent)) return extent;
+    const auto whole = static_cast<std::int64_t>(edge);
+    return static_cast<double>(whole) < edge ? whole + 1 : whole;
+  };
+  const auto x = static_cast<std::int64_t>(left);
+  const auto y = static_cast<std::int64_t>(top);
+  return {within.left + x, within.top + y, rounded_up(right, within.width) - x, rounded_up(bottom, within.height) - y};
+}
+
 }  // namespace image
 
 namespace detail {

@@ -34,14 +34,19 @@ struct output {
     const auto [count, channels, height, width] = layout.extents;
     if (channels != 1 && channels != 3) {
       return fail(errc::shape_mismatch, "a destination of extents ", given.extents, " has ", channels,
-                  " channels, and needs 3 for R, G and B or 1 for grey; for packed pixels pass haft::reorder<hwc, "
-                  "chw>(tensor)");
+                  " channels, and needs 3 for R, G and B or 1 for grey; for packed pixels pass haft::reorder<",
+                  rank == 4 ? "nhwc, nchw" : "hwc, chw", ">(tensor)");
     }
     if (std::cmp_not_equal(count, images)) {
       return fail(errc::shape_mismatch, "there are ", images, " images to write, and the destination has room for ",
                   count, "; give it one index of its first axis for each");
     }
     HAFT_TRY(check_size("the destination", width, height));
+    if (rank == 4 && request.conversion.axis == 0 && count != 3 && request.conversion.scale.size() == 3) {
+      return fail(errc::invalid_argument,
+                  "the conversion has 3 values for axis 0, which counts the images of the batch ", given.extents,
+                  "; the channels are axis 1");
+    }
     HAFT_TRY(check_copy(given, given, request.conversion));
     if (request.conversion.axis) *request.conversion.axis += to_index(4 - rank);
     return check_options(options, channels);

@@ -69,7 +69,7 @@ TEST_CASE("a report has the temporary that an overlapping copy really takes") {
   CHECK((values == before));
 
   CHECK(whole.host_passes == 2);
-  CHECK(whole.temporary_bytes == 600 * 600 * 4);
+  CHECK(whole.temporary_bytes == sizeof(float) * 600 * 600);
   CHECK(whole.temporary_bytes == bytes_allocated_in([&] { copy(transposed, square).value(); }));
   CHECK(in_place.host_passes == 2);
   CHECK(in_place.temporary_bytes == bytes_allocated_in([&] { copy(square, square, affine{.scale = 2.F}).value(); }));

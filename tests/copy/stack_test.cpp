@@ -20,7 +20,8 @@ using namespace haft;
 
 // The sanitizers put a red zone around every variable, and ThreadSanitizer keeps its own data in a thread's stack.
 // Windows lets no thread have a stack of the caller's.
-#if !defined(_WIN32) && !defined(__SANITIZE_ADDRESS__) && !HAFT_DETAIL_HAS_FEATURE(address_sanitizer) && !HAFT_DETAIL_THREAD_SANITIZER
+#if !defined(_WIN32) && !defined(__SANITIZE_ADDRESS__) && !HAFT_DETAIL_HAS_FEATURE(address_sanitizer) && \
+    !HAFT_DETAIL_THREAD_SANITIZER
 
 namespace {
 

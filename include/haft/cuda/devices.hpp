@@ -35,7 +35,8 @@ namespace haft::detail::cu {
 inline result<void> start_driver() {
   const function_table& table = functions();
   if (table.cuInit == nullptr) {
-    return fail(errc::no_device, "no CUDA driver was found; install NVIDIA's driver, which has ", std::string_view(library_names[0]));
+    return fail(errc::no_device, "no CUDA driver was found; install NVIDIA's driver, which has ",
+                std::string_view(library_names[0]));
   }
   if (table.missing != nullptr) {
     return fail(errc::no_device, "the CUDA driver lacks ", std::string_view(table.missing),

@@ -127,7 +127,7 @@ void open_plugin(const void* code, void* contents) noexcept {
 /// of the caller's. Default template arguments are sure to match only where the type is itself that template, and all
 /// its parameters are types.
 #define HAFT_PLUGIN(id, major, minor, open)                                                                        \
-  extern "C" HAFT_DETAIL_EXPORTED const void* haft_plugin_entry() {                                      \
+  extern "C" HAFT_DETAIL_EXPORTED const void* haft_plugin_entry() {                                                \
     static constexpr haft::detail::plugin_entry haft_entry{                                                        \
         haft::detail::plugin_abi(), (major), (minor), (id), HAFT_VERSION_STRING, haft::detail::open_plugin<open>}; \
     return &haft_entry;                                                                                            \

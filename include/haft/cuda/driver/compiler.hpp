@@ -30,7 +30,8 @@ struct nvrtc_table : gpu::basic_function_table {
   /// A driver runs the code of no later major version than its own.
   explicit nvrtc_table(int driver_version) noexcept {
 #if defined(_WIN32)
-    static constexpr std::array names{"nvrtc64_140_0.dll", "nvrtc64_130_0.dll", "nvrtc64_120_0.dll", "nvrtc64_112_0.dll"};
+    static constexpr std::array names{"nvrtc64_140_0.dll", "nvrtc64_130_0.dll", "nvrtc64_120_0.dll",
+                                      "nvrtc64_112_0.dll"};
 #else
     static constexpr std::array names{"libnvrtc.so.14", "libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"};
 #endif

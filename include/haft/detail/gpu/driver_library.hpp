@@ -53,7 +53,9 @@ class driver_library {
   static void* keep_loaded(const char* name) noexcept { return ::dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD); }
 
  private:
-  static void* load(const char* name, library_search /*where*/) noexcept { return ::dlopen(name, RTLD_NOW | RTLD_LOCAL); }
+  static void* load(const char* name, library_search /*where*/) noexcept {
+    return ::dlopen(name, RTLD_NOW | RTLD_LOCAL);
+  }
   static void* find_in(void* library, const char* function) noexcept { return ::dlsym(library, function); }
 #endif
 

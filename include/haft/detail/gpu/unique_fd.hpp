@@ -38,7 +38,8 @@ class unique_fd {
   /// The copy never takes the place of a closed standard stream. Intel's OpenCL takes fd 0 to mean that there is none.
   static result<unique_fd> duplicate(int fd) {
 #if defined(_WIN32)
-    return fail(errc::unsupported, "fd ", fd, " cannot be shared: Windows has handles for that, which haft does not use");
+    return fail(errc::unsupported, "fd ", fd,
+                " cannot be shared: Windows has handles for that, which haft does not use");
 #else
     unique_fd copy(::fcntl(fd, F_DUPFD_CLOEXEC, 3));
     if (copy.get() >= 0) return copy;

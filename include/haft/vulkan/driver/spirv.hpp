@@ -12,7 +12,8 @@ inline constexpr std::uint64_t source_hash = 0xaf463ef50790a8d2;
 inline constexpr std::size_t word_count = 60169;
 
 /// The ids of the functions in `optional_functions_of`, in its order.
-inline constexpr std::array<std::uint32_t, 13> optional_functions{171, 316, 324, 312, 289, 295, 305, 251, 180, 200, 145, 120, 104};
+inline constexpr std::array<std::uint32_t, 13> optional_functions{171, 316, 324, 312, 289, 295, 305,
+                                                                  251, 180, 200, 145, 120, 104};
 
 /// Each word is in base 32, the lowest digit first. Its last digit counts from `last_digit`, and the others from
 /// `other_digit`.

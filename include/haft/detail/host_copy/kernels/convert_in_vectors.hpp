@@ -141,8 +141,10 @@ struct convert_in_vectors {
     }
     HAFT_DETAIL_UNROLL(4)
     for (std::size_t k = 0; k < Vectors; ++k) {
+      // NOLINTBEGIN(misc-const-correctness): they change where they vary
       integers scale = arguments.scale;
       integers offset = arguments.offset;
+      // NOLINTEND(misc-const-correctness)
       if constexpr (!std::same_as<Conversion, cast> && !Uniform) {
         load(scale, arguments.scales.at(at + static_cast<std::ptrdiff_t>(k * count)));
         load(offset, arguments.offsets.at(at + static_cast<std::ptrdiff_t>(k * count)));

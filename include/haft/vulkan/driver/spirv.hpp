@@ -11,15 +11,15 @@ namespace haft::detail::vk::spirv {
 inline constexpr std::uint64_t source_hash = 0xaf463ef50790a8d2;
 inline constexpr std::size_t word_count = 60169;
 
+// clang-format off
 /// The ids of the functions in `optional_functions_of`, in its order.
-inline constexpr std::array<std::uint32_t, 13> optional_functions{171, 316, 324, 312, 289, 295, 305,
-                                                                  251, 180, 200, 145, 120, 104};
+inline constexpr std::array<std::uint32_t, 13> optional_functions{
+    171, 316, 324, 312, 289, 295, 305, 251, 180, 200, 145, 120, 104};
 
 /// Each word is in base 32, the lowest digit first. Its last digit counts from `last_digit`, and the others from
 /// `other_digit`.
 inline constexpr char last_digit = '0', other_digit = '^';
 
-// clang-format off
 inline constexpr std::array<const char*, 4> text{
   "an^dp3^v^2i^^@`k:0o^^41i^^<1e`qdcd1lwzfep1l_khaH0l^^601m^^@52kivpdu10345n^^<2A111e`^8me16@f`^8h:0Hf`^:h:0a10e`^6"
   "h:2e`^8i:`10e`^8i:_10e`^8ne164f`^8j:0Hf`^:j:0a10e`^6j:2e`^8k:`10e`^8k:_10e`^8oe164f`^:l:0a10e`^6l:2e`^8m:`10e`^8"

@@ -176,13 +176,37 @@ std::string check_distant_moves() {
   return {};
 }
 
+/// A permutation of short axes, some of them tiny, so that several make each row of a tile.
+layout_pair short_axes(dice& random) {
+  int64s extents(static_cast<std::size_t>(random.between(4, 5)));
+  for (std::int64_t& extent : extents) extent = random.between(2, random.one_in(2) ? 4 : 65);
+  int64s order = random.order(extents.size());
+  if (random.one_in(4)) {
+    order.push_back(std::ssize(extents));
+    extents.push_back(3);
+  }
+  return layout_pair::permuted(extents, order);
+}
+
+/// For these, the smallest tile of the widest kernel has more rows than a table, or more bytes than the buffer.
+std::string check_tiles_at_their_limits() {
+  dice random{14};
+  for (const layout_pair& layouts : {layout_pair::permuted({56, 52, 2, 2, 2}, {4, 3, 1, 0, 2}),
+                                     layout_pair::permuted({63, 8, 8, 63, 3}, {3, 2, 1, 0, 4})}) {
+    if (std::string fault = check_move(layouts, 1, random); !fault.empty()) return fault;
+  }
+  return {};
+}
+
 /// Schedules for tensors of any size, which need no memory: a tile must fit the buffers and tables that it uses.
 std::string check_tiles_fit(int rounds) {
   dice random{8};
   const auto plan = std::make_unique<engine::schedule>();
   for (int round = 0; round < rounds; ++round) {
-    const auto size = static_cast<std::ptrdiff_t>(element_sizes[random.below(element_sizes.size())]);
-    const layout_pair layouts = random_layouts(random, std::int64_t{1} << random.between(8, 19));
+    const bool is_short = round % 2 == 0;
+    const auto size = static_cast<std::ptrdiff_t>(element_sizes[random.below(is_short ? 2 : element_sizes.size())]);
+    const layout_pair layouts =
+        is_short ? short_axes(random) : random_layouts(random, std::int64_t{1} << random.between(8, 19));
     const bool converts = random.one_in(2);
     engine::copy_traits traits = move_jobs(layouts, static_cast<std::size_t>(size)).back().traits;
     for (std::size_t skip = random.below(3); skip > 0 && traits.kernels->narrower != nullptr; --skip) {
@@ -236,7 +260,8 @@ std::vector<engine_check> move_checks() {
           {"large matrices are transposed", check_large_transpositions},
           {"copies beyond the cache move as a plain loop does", check_distant_moves},
           {"nothing between rows is touched", [] { return check_guards_between_rows(300); }},
-          {"tiles fit their buffers and tables", [] { return check_tiles_fit(20'000); }},
+          {"tiles fit their buffers and tables", [] { return check_tiles_fit(60'000); }},
+          {"tiles at those limits move as a plain loop does", check_tiles_at_their_limits},
           {"overlapping tensors move as through a temporary", [] { return check_overlapping_moves(400); }}};
 }
 

@@ -21,7 +21,7 @@ bool has_no_device() {
 }
 
 bool are_loaded() {
-  bool all = true;
+  bool all = true;  // NOLINT(misc-const-correctness): it changes on Windows
 #if defined(_WIN32)
   static_cast<void>(haft::detail::cu::nvrtc(12000));
   for (const char* name :

@@ -66,11 +66,13 @@ inline void set_loops(schedule& made, const tile_method& method, const tile_size
 /// Fills the tables of the sides whose rows come from several loops.
 inline void list_rows(schedule& made, const tile_loops& loops) noexcept {
   if (made.from.is_listed()) {
+    assert(made.from.rows.count <= schedule::max_table_rows);
     made.from.rows.pitch = 0;
     loops.down.tabulate(made.source_offsets.data(), made.from.rows.count, &position::source);
   }
   if (made.to.is_listed()) {
     const std::ptrdiff_t count = made.to.rows.count;
+    assert(count <= schedule::max_table_rows);
     made.to.rows.pitch = 0;
     loops.across.tabulate(made.destination_offsets.data(), count, &position::destination);
     std::memset(made.destination_offsets.data() + count, 0, schedule::table_slack * sizeof(std::ptrdiff_t));

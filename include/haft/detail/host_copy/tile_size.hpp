@@ -9,16 +9,31 @@
 
 namespace haft::detail::engine {
 
+/// The fewest steps of a group's last loop that a tile can be cut to, if each tile is to have `least` of its cells.
+inline std::ptrdiff_t least_chunk(const loop_group& group, std::ptrdiff_t least) noexcept {
+  return std::min((2 * ((least + group.inner - 1) / group.inner)) - 1, group.last().extent);
+}
+
+/// Whether the smallest tile that the method's kernel takes fits the tables of rows, and the buffer if it uses one.
+[[gnu::noinline]] inline bool can_be_tiled(const tile_method& method, const cell_copy& copy) noexcept {
+  const loop_group& down = copy.loops.down;
+  const loop_group& across = copy.loops.across;
+  const std::ptrdiff_t height = least_chunk(down, method.source_rows.least) * down.inner;
+  const std::ptrdiff_t width = least_chunk(across, method.destination_rows.least) * across.inner;
+  return (down.size == 1 || height <= schedule::max_table_rows) &&
+         (across.size == 1 || width <= schedule::max_table_rows) &&
+         (!(method.gathers || is_buffered(method.path)) || height * width * copy.cell <= schedule::buffer_bytes);
+}
+
 /// Cuts the last loop of a group so that a tile has about `wanted` of the group's cells, and no fewer than `least`.
 [[gnu::noinline]] inline tile_loop cut(const loop_group& group, std::ptrdiff_t wanted, std::ptrdiff_t least) noexcept {
   const loop& last = group.last();
   if (group.size > 1) wanted = std::min(wanted, schedule::max_table_rows);
   if (wanted >= group.count) return {last.extent, last.step, last.extent, 1};
-  const std::ptrdiff_t least_steps = (least + group.inner - 1) / group.inner;
   std::ptrdiff_t chunk = wanted / group.inner;
   if (chunk > cache_line) chunk -= chunk % cache_line;  // so tiles start on cache lines if the rows do
-  return {last.extent, last.step, std::clamp(chunk, std::min((2 * least_steps) - 1, last.extent), last.extent),
-          least_steps};
+  return {last.extent, last.step, std::clamp(chunk, least_chunk(group, least), last.extent),
+          (least + group.inner - 1) / group.inner};
 }
 
 /// The most bytes in a tile, or `PTRDIFF_MAX` if the copy needs no cutting.
@@ -71,8 +86,9 @@ inline tile_size size_tile(const tile_method& method, const cell_copy& copy) noe
   // gets.
   const std::ptrdiff_t wanted_width =
       method.gathers ? std::max(loops.width, 4 * cache_line / cell) : loops.width * (method.streams ? 4 : 1);
-  const tile_loop down =
-      cut(loops.down, times_in_room(std::min(loops.across.count, wanted_width)), method.source_rows.least);
+  const std::ptrdiff_t least_width = least_chunk(loops.across, method.destination_rows.least) * loops.across.inner;
+  const tile_loop down = cut(loops.down, times_in_room(std::clamp(wanted_width, least_width, loops.across.count)),
+                             method.source_rows.least);
   const std::ptrdiff_t height = down.chunk * loops.down.inner;
   const tile_loop across =
       cut(loops.across, method.joins ? 1 : times_in_room(height * layers.depth), method.destination_rows.least);

@@ -3,6 +3,7 @@
 
 #include <haft/detail/host_copy/kernels/kernel_set.hpp>
 #include <haft/detail/host_copy/tile_method.hpp>
+#include <haft/detail/host_copy/tile_size.hpp>
 #include <haft/detail/host_copy/window_fit.hpp>
 
 #include <algorithm>
@@ -11,8 +12,9 @@
 namespace haft::detail::engine {
 
 /// Gives `method` a kernel of this family, if the tile is large enough for one. Else it returns false and leaves it.
-[[gnu::noinline]] inline bool take_family(tile_method& method, const tile_loops& loops, const kernel_family& family,
+[[gnu::noinline]] inline bool take_family(tile_method& method, const cell_copy& copy, const kernel_family& family,
                                           std::ptrdiff_t width, const windowed_side& side, window_use use) noexcept {
+  const tile_loops& loops = copy.loops;
   const bool writes = use == window_use::write;
   const loop_group& windowed = writes ? loops.across : loops.down;
   const loop_group& whole = writes ? loops.down : loops.across;
@@ -21,11 +23,11 @@ namespace haft::detail::engine {
   const row_needs rows{(fit.ways * fit.layout.rows * (width / lane_bytes)) + fit.spare_rows, fit.spare_rows};
   const row_needs cells{fit.layout.cells + fit.spare_cells, fit.spare_cells};
   if (fit.choose(family) == nullptr || windowed.count < rows.least || whole.count < cells.least) return false;
-  if (rows.least + windowed.inner > schedule::max_table_rows) return false;
-  method.kernel = fit.choose(family);
-  method.lanes = fit.layout;
-  method.source_rows = writes ? cells : rows;
-  method.destination_rows = writes ? rows : cells;
+  tile_method made = method.with(fit.choose(family), rows);
+  made.lanes = fit.layout;
+  (writes ? made.source_rows : made.destination_rows) = cells;
+  if (!can_be_tiled(made, copy)) return false;
+  method = made;
   return true;
 }
 
@@ -48,15 +50,14 @@ inline bool take_vectors(tile_method& method, const cell_copy& copy) noexcept {
   const bool merges = source.step == cell && (is_buffered(method.path) || across.size == 1);
   for (const kernel_set* set = copy.traits.kernels; set != nullptr; set = set->narrower) {
     const auto take = [&](const kernel_family& family, const windowed_side& side, window_use use) {
-      return take_family(method, copy.loops, family, set->width, side, use);
+      return take_family(method, copy, family, set->width, side, use);
     };
     // The last vector of a row does some cells again. Where that is a large part, narrower vectors are faster.
     const std::ptrdiff_t row = down.count * cell;
     const std::ptrdiff_t again = -row & (set->width - 1);
     if (set->width == cache_line && cell <= 2 && again >= set->width / 2 && 4 * again > row) continue;
     const kernel_set& splitter = set->masked != nullptr ? *set->narrower : *set;  // the widest has none of its own
-    if (splits && take_family(method, copy.loops, splitter.split, splitter.width, source, window_use::read))
-      return true;
+    if (splits && take_family(method, copy, splitter.split, splitter.width, source, window_use::read)) return true;
     if (take(set->transpose, source, window_use::read_unshuffled)) return true;
     if (merges && take(set->merge, destination, window_use::write)) return true;
   }
@@ -70,7 +71,7 @@ inline tile_method for_odd_cells(const tile_method& plain, const cell_copy& copy
     tile_method made =
         plain.with(set->triples, {transpose_triples::ways + transpose_triples::spare, transpose_triples::spare});
     made.source_rows = {.least = set->width};
-    return made;
+    if (can_be_tiled(made, copy)) return made;
   }
   return plain.with(copy.traits.kernels->small_cells(copy.cell < 4 ? 4 : 8), {.least = 2, .spare = 1});
 }

@@ -215,4 +215,17 @@ TEST_CASE("an any_tensor grows only if it is an owned root that can be written")
   CHECK(values_of(kept) == std::vector<std::int8_t>{8, 8, 8, 2, 2, 2});
 }
 
+TEST_CASE("a copy of an any_tensor that has missed a growth cannot move the values, which would drop the new ones") {
+  any_tensor current = allocate(tensor_info::make(dtype::i8, {1, 2}).value()).value();
+  any_tensor stale = current;
+  REQUIRE(succeeds(grow(current, 0, 2)));
+  fill(current, 7).value();
+  CHECK(fails(reserve(stale, {1000, 2}), errc::invalid_state, {"another copy", "2 bytes", "4"}));
+  CHECK(fails(grow(stale, 1, 1000), errc::invalid_state));
+  any_tensor fresh = current;
+  CHECK(succeeds(reserve(fresh, {1000, 2})));
+  const auto kept = view(current).as<tensor<std::int8_t, strided_nd<2>, sub_view>>().value();
+  CHECK(values_of(kept) == std::vector<std::int8_t>(4, 7));
+}
+
 }  // namespace grow_test

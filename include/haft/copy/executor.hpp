@@ -37,7 +37,8 @@ class executor {
   constexpr executor() = default;
 
   /// A copy is cut into at most `threads` tasks. One too small to gain from that does not call `run` at all. Each task
-  /// takes an equal stretch of the copy, of 256 KiB or more, and no two write the same byte.
+  /// takes an equal stretch of the copy, of 256 KiB or more, and no two write the same byte. Tasks that unpack 4-bit
+  /// elements take 128 Ki elements or more, and write atomically a byte that they share.
   template <std::invocable<std::size_t, task> Run>
   executor(std::size_t threads, const Run& run) noexcept
       : threads_(threads), run_(&run), call_([](const void* erased, std::size_t count, task each) {

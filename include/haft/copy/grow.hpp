@@ -74,7 +74,8 @@ result<void> grow_root(tensor<T, Layout, Storage, Device>& root, const result<gr
 
 }  // namespace detail
 
-/// Makes an axis of an `owned` root `extent` long. Every element keeps its value, and the new ones are uninitialised.
+/// Makes an axis of an `owned` root `extent` long. Every element keeps its value. The new ones are uninitialised, and
+/// so is any padding.
 ///
 /// A strided layout keeps room between its elements, so growth within that room moves nothing. Beyond it the room is
 /// doubled and the values are copied on the device, which makes growth by one index amortised constant time. A dense or
@@ -96,7 +97,7 @@ result<void> grow(tensor<T, Layout, Storage, Device>& root, detail::integer auto
 }
 
 /// Makes room for `grow` to reach these extents with no new memory. The extents and the values stay, and the values may
-/// move as in `grow`. It never takes room away.
+/// move as in `grow`. Name all the room in one call: a later move keeps no spare room on the outermost axis.
 template <class T, class Layout, class Storage, class Device>
 result<void> reserve(tensor<T, Layout, Storage, Device>& root, const per_axis<Layout::rank()>& extents) {
   const auto now = detail::axes_of(root.layout());

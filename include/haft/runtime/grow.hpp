@@ -70,7 +70,8 @@ inline result<void> grow_root(any_tensor& root, const result<growth_request>& as
 }  // namespace detail
 
 /// As `grow` of a typed handle with a strided layout, unless the tensor is padded. So a dense tensor may get gaps.
-/// Other copies of the handle keep their info, as views do. It fails along an axis that has a scale for each index.
+/// Other copies of the handle keep their info, as views do, and can no longer grow the tensor. It fails along an axis
+/// that has a scale for each index.
 inline result<void> grow(any_tensor& root, std::size_t axis, std::int64_t extent) {
   HAFT_TRY(detail::check_grows(root));
   HAFT_TRY(detail::check_axis(root, axis));

@@ -74,6 +74,10 @@ struct owned {
     /// elements shift, this root leaves its views behind with no memory, since they would read the wrong ones.
     template <class Copy>
     result<void> relocate(const detail::relocation& how, const Copy& copy) {
+      if (const std::int64_t now = this->block->resized_to; this->block->resizes != 0 && now != how.from.logical) {
+        return detail::fail(errc::invalid_state, "this handle has ", how.from.logical,
+                            " bytes of elements, but another copy of it has given the tensor ", now, "; grow that one");
+      }
       if (how.new_bytes == 0 && !how.shifts) return this->refit(how.from, how.to);
       HAFT_TRY(this->block->check_idle());
       holder next = successor(how);
@@ -94,6 +98,7 @@ struct owned {
         }
       }
       ++this->block->resizes;
+      this->block->resized_to = how.to.logical;
       this->block->set_rules(next.block->rules());
       this->offset = next.offset;
       if (!how.shifts) return {};

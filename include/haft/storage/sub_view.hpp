@@ -89,6 +89,7 @@ struct root_holder : sub_view::holder<Device> {
     }
     this->offset += shift;
     ++this->block->resizes;
+    this->block->resized_to = to.logical;
     if (memory_rules rules = this->block->rules(); rules.padded) {
       rules.padded = allocation_reach(to);
       this->block->set_rules(rules);

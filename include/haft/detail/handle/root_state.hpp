@@ -18,6 +18,8 @@ class root_state {
   std::atomic<std::size_t> leases{0};
   /// Counts the changes of the root's layout, so that whoever remembers its shape can tell that it is out of date.
   std::atomic<std::size_t> resizes{0};
+  /// The bytes of the root's elements after the last of those. A copy of an `any_tensor` may not have seen it.
+  std::atomic<std::int64_t> resized_to{0};
   access_watch watch;
   /// Keeps loaded the code that made the root, if that can be unloaded.
   std::shared_ptr<const void> code;

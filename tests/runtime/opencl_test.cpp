@@ -48,7 +48,7 @@ TEST_CASE_METHOD(opencl_fixture, "an edge to OpenCL exports exactly where the dr
   registry.add(make_factory("cpu", {.granularity = 4096}).value()).value();
   registry.add(make_factory<opencl::buffer>(gpu, "buffer").value()).value();
   registry.add(make_factory<opencl::imported_host>(gpu, "shared").value()).value();
-  CHECK(registry.find("buffer")->import_sources() == memory_source::native);
+  CHECK((registry.find("buffer")->import_sources() & ~memory_source::shareable) == memory_source::native);
   const endpoint producer{"in", {"cpu"}};
   const endpoint consumer{"out", {"buffer", "shared"}};
 

@@ -3,7 +3,9 @@
 
 #include <haft/detail/host_copy/kernels/neon.hpp>
 #include <haft/detail/host_copy/kernels/vectors.hpp>
-#include <haft/detail/host_copy/kernels/x86.hpp>
+#include <haft/detail/host_copy/kernels/x86/avx2.hpp>
+#include <haft/detail/host_copy/kernels/x86/avx512.hpp>
+#include <haft/detail/host_copy/kernels/x86/sse.hpp>
 
 #include <array>
 #include <cstddef>

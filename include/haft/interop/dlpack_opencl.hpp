@@ -27,14 +27,17 @@ struct import_rules<opencl::event> {
     if (given.device_type != kDLOpenCL) {
       return fail(errc::unsupported, "DLPack's device type ", given.device_type, " is not OpenCL's, ", int{kDLOpenCL});
     }
+    if (given.layout().empty()) return located<cl_mem>{static_cast<cl_mem>(given.data), 0};
     const std::size_t size = size_of(given.type);
-    if (given.byte_offset % size != 0 && !given.layout().empty()) {
+    if (given.byte_offset % size != 0) {
       return fail(errc::misaligned, "an offset of ", given.byte_offset, " bytes is no whole number of ", size,
                   "-byte elements");
     }
-    constexpr std::int64_t beyond_any_buffer = INT64_MAX / 2;
+    if (given.byte_offset > std::uint64_t{INT64_MAX / 2}) {
+      return fail(errc::overflow, "an offset of ", given.byte_offset, " bytes is more than can be addressed");
+    }
     return located<cl_mem>{static_cast<cl_mem>(given.data),
-                           width_of(given.type).elements_in(std::min(to_index(given.byte_offset), beyond_any_buffer))};
+                           width_of(given.type).elements_in(to_index(given.byte_offset))};
   }
 };
 

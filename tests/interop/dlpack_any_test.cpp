@@ -1,5 +1,6 @@
 // What any_tensor adds to DLPack. The checks of a description are those of dlpack_test.cpp, by the same code.
 #include <haft/interop/dlpack_any.hpp>
+#include <haft/runtime/copy.hpp>
 
 #include "device/remote_device.hpp"
 #include "producer.hpp"

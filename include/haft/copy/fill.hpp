@@ -56,7 +56,8 @@ result<void> fill(const Destination& destination, element auto given, const exec
   HAFT_TRY(out);
   if constexpr (detail::packed<written>) {
     const detail::packed_fill<written> job(detail::route_end_of(*out, access_mode::write), to.view(), given);
-    return detail::run_packed(job.get(threads), detail::narrow_hook_of<typename Destination::device_type>());
+    return detail::host_engine::run_packed(job.get(threads),
+                                           detail::narrow_hook_of<typename Destination::device_type>());
   } else {
     return detail::fill_region(*out, detail::cast_in_any_mode<written>(given), threads);
   }

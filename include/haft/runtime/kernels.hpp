@@ -4,6 +4,7 @@
 #pragma once
 
 #include <haft/detail/copy/host_engine.hpp>
+#include <haft/detail/copy/packed_walk.hpp>
 #include <haft/detail/erased/any_copy.hpp>
 #include <haft/detail/erased/kernel_table.hpp>
 #include <haft/detail/host_copy/host_copy.hpp>
@@ -42,6 +43,8 @@ result<void> run_planned(const engine::planned_job& planned, const std::byte* so
                          const executor& threads) {
   return engine::run_planned(planned, source, destination, threads);
 }
+
+result<void> run_packed(const narrow_job& job, narrow_hook hook) { return engine::run_packed(job, hook); }
 
 result<void> copy_any(const any_tensor& source, const any_tensor& destination, const element_conversion* given,
                       const executor& threads) {

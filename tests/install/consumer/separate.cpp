@@ -15,5 +15,10 @@ int main() {
   const auto kept = haft::clone(source).value();
   haft::fill(haft::index<0>(kept, 1).value(), 9).value();
   haft::plan_copy(kept, destination).value().run(kept, destination).value();
-  return planes == std::array{1.F, 4.F, 9.F, 9.F, 3.F, 6.F} ? 0 : 2;
+  if (planes != std::array{1.F, 4.F, 9.F, 9.F, 3.F, 6.F}) return 2;
+
+  const auto nibbles = haft::allocate<haft::i4>(destination.layout()).value();
+  haft::fill(nibbles, -3).value();
+  haft::copy(nibbles, destination).value();
+  return planes == std::array{-3.F, -3.F, -3.F, -3.F, -3.F, -3.F} ? 0 : 3;
 }

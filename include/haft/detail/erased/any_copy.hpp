@@ -2,6 +2,7 @@
 #pragma once
 
 #include <haft/copy/fill.hpp>
+#include <haft/detail/copy/packed_walk.hpp>
 #include <haft/detail/erased/any_handles.hpp>
 #include <haft/detail/handle/overlap.hpp>
 #include <haft/detail/host_copy/box_walk.hpp>
@@ -91,7 +92,7 @@ inline result<void> run(const narrow_operand& in, const narrow_operand& out, con
     return run(in.bytes, out.bytes, element_conversion::move_of(dtype::u8), threads);
   }
   const narrow_job job{.operands = {in, out}, .request = request_for(conversion, threads)};
-  return run_packed(job, hook_for(job));
+  return engine::run_packed(job, hook_for(job));
 }
 
 inline element_conversion by_quantization(dtype from, dtype to, conversion_kind kind,
@@ -301,7 +302,7 @@ inline result<void> fill(const any_tensor& destination, dtype type, const void* 
     engine::saturate_carriers(reinterpret_cast<std::uint8_t*>(pattern.data()), 1, whole.type);
     const narrow_job job =
         fill_job(whole, pattern.data(), request_for(element_conversion::move_of(whole.type), threads));
-    return run_packed(job, hook_for(job));
+    return engine::run_packed(job, hook_for(job));
   }
   const std::span<const std::byte> element = std::span(pattern).first(out.element_bytes);
   if (device_of(out).fill != nullptr) {

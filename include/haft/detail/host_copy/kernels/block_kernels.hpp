@@ -254,8 +254,8 @@ struct widen_ranges {
           widen(tile.destination + at, some);
           widen(tile.destination + tile.destination_pitch + at, unsigned_words(some));
         }
-        high = larger(high, some);
-        low = larger(low, unsigned_words(some));
+        raise_to(high, some);
+        raise_to(low, unsigned_words(some));
       }
       if (tile.by_column) continue;
       widen(tile.destination + (4 * row), largest(high));
@@ -265,23 +265,25 @@ struct widen_ranges {
 
  private:
   template <class Words>
-  HAFT_DETAIL_INLINE static Words larger(Words a, Words b) noexcept {
-    return a > b ? a : b;
+  HAFT_DETAIL_INLINE static void raise_to(Words& kept, const Words& found) noexcept {
+    kept = kept > found ? kept : found;
   }
 
   template <class Words>
-  HAFT_DETAIL_INLINE static void widen(std::byte* kept, Words found) noexcept {
+  HAFT_DETAIL_INLINE static void widen(std::byte* kept, const Words& found) noexcept {
     Words before;
     load(before, kept);
-    store(kept, larger(before, found));
+    raise_to(before, found);
+    store(kept, before);
   }
 
   template <class Words>
-  HAFT_DETAIL_INLINE static auto largest(Words all) noexcept {
-    Words other = __builtin_shufflevector(all, all, 2, 3, 0, 1);
-    all = larger(all, other);
-    other = __builtin_shufflevector(all, all, 1, 0, 3, 2);
-    return larger(all, other)[0];
+  HAFT_DETAIL_INLINE static auto largest(const Words& all) noexcept {
+    Words pairs = __builtin_shufflevector(all, all, 2, 3, 0, 1);
+    raise_to(pairs, all);
+    Words one = __builtin_shufflevector(pairs, pairs, 1, 0, 3, 2);
+    raise_to(one, pairs);
+    return one[0];
   }
 };
 

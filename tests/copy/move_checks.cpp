@@ -164,14 +164,21 @@ std::string check_large_transpositions() {
   return {};
 }
 
-/// Copies large enough to prefetch: in rows, by transposing, and as one block.
-std::string check_distant_moves() {
+/// Copies that prefetch, and so run their kernels in stretches: a matrix, rows, and pixels to and from planes.
+std::string check_prefetching_moves() {
   dice random{6};
-  for (const layout_pair& layouts :
-       {layout_pair::permuted({1031, 1040}, {1, 0}), layout_pair::permuted({3, 1500, 12, 20}, {0, 2, 1, 3}),
-        layout_pair::permuted({1'100'000}, {0})}) {
-    if (8 * layouts.from().count() < engine::prefetching_bytes()) return layouts.describe() + " is too small";
-    if (std::string fault = check_move(layouts, 8, random); !fault.empty()) return fault;
+  const auto plan = std::make_unique<engine::schedule>();
+  for (const std::size_t size : std::span{element_sizes}.first(4)) {
+    for (const layout_pair& layouts :
+         {layout_pair::permuted({431, 440}, {1, 0}), layout_pair::permuted({3, 70, 12, 72}, {0, 2, 1, 3}),
+          layout_pair::permuted({30'011, 5}, {1, 0}), layout_pair::permuted({5, 30'011}, {1, 0}),
+          layout_pair{{50, 1001, 3}, {3003, -3, 1}, {1001, 1, 50'050}},
+          layout_pair{{50, 1001, 3}, {1001, 1, 50'050}, {3003, -3, 1}}}) {
+      const engine::copy_job streamed = move_jobs(layouts, size).back();
+      engine::make_schedule(*plan, streamed.nest, streamed.traits);
+      if (plan->lookahead == 0) return layouts.describe() + " does not prefetch";
+      if (std::string fault = check_move(layouts, size, random); !fault.empty()) return fault;
+    }
   }
   return {};
 }
@@ -258,7 +265,7 @@ std::vector<engine_check> move_checks() {
           {"pixels with gaps are moved on either side", check_spaced_pixels},
           {"short rows are transposed", check_short_rows},
           {"large matrices are transposed", check_large_transpositions},
-          {"copies beyond the cache move as a plain loop does", check_distant_moves},
+          {"copies that prefetch move as a plain loop does", check_prefetching_moves},
           {"nothing between rows is touched", [] { return check_guards_between_rows(300); }},
           {"tiles fit their buffers and tables", [] { return check_tiles_fit(60'000); }},
           {"tiles at those limits move as a plain loop does", check_tiles_at_their_limits},

@@ -51,20 +51,29 @@ inline void aim(look_ahead& ahead, const schedule& plan, const tile_cursor& late
   }
 }
 
-/// For a copy of `count` elements. The tile's loops are still the schedule's first three.
-[[gnu::cold]] inline void plan_prefetching(schedule& made, const cell_copy& copy, std::int64_t count) noexcept {
-  const std::int64_t bytes = count * std::max(copy.traits.source_size, copy.traits.destination_size);
-  if (made.joins || bytes < prefetching_bytes()) return;
-  trace_footprint(made.read, copy.loops, &position::source, copy.cell);
-  trace_footprint(made.written, copy.loops, &position::destination, copy.destination_cell());
+/// Whether prefetching pays in a large copy, which `is_far` if it leaves the cache. The footprints are traced.
+inline bool gains_by_prefetching(const schedule& made, const cell_copy& copy, bool is_far) noexcept {
+  if (!has_distant_cache()) {
+    // Here the hints cost more than they save, unless the processor's own prefetcher is lost or cannot keep up.
+    if (copy.loops.is_matrix()) return is_far || made.cell < cache_line;
+    return is_far && !(copy.traits.converts && copy.traits.streams && made.path == route::staged);
+  }
   const auto is_regular = [&made](const schedule::footprint& side) {
     line_walk lines;
     aim_at(lines, side, nullptr, {made.loops[0].chunk, made.loops[1].chunk, made.loops[2].chunk});
     return lines.is_regular();
   };
-  // A kernel goes through its runs in order unless it transposes a matrix.
-  const bool is_matrix = copy.loops.width > 1 && std::min(made.from.rows.count, made.to.rows.count) > 8;
-  if (!is_matrix && is_regular(made.read) && is_regular(made.written) && bytes < streaming_bytes) return;
+  return is_far || copy.loops.is_matrix() || !is_regular(made.read) || !is_regular(made.written);
+}
+
+/// For a copy of `count` elements. The tile's loops are still the schedule's first three.
+[[gnu::cold]] inline void plan_prefetching(schedule& made, const cell_copy& copy, std::int64_t count) noexcept {
+  const std::int64_t bytes = count * std::max(copy.traits.source_size, copy.traits.destination_size);
+  const bool is_far = copy.traits.streams || bytes >= streaming_bytes;
+  if (made.joins || (!is_far && bytes < std::int64_t{has_distant_cache() ? 2 : 8} << 20)) return;
+  trace_footprint(made.read, copy.loops, &position::source, copy.cell);
+  trace_footprint(made.written, copy.loops, &position::destination, copy.destination_cell());
+  if (!gains_by_prefetching(made, copy, is_far)) return;
   constexpr std::ptrdiff_t bytes_ahead = 8192;
   const std::ptrdiff_t cells = made.from.rows.count * made.to.rows.count * made.loops[2].chunk;
   made.lookahead = std::clamp<std::ptrdiff_t>(bytes_ahead / made.cell / cells, 1, 16);

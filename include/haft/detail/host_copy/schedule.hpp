@@ -50,7 +50,8 @@ struct schedule {
   static constexpr std::ptrdiff_t tile_bytes = std::ptrdiff_t{64} << 10;
   /// The most where it goes through a buffer.
   static constexpr std::ptrdiff_t buffer_bytes = std::ptrdiff_t{32} << 10;
-  /// What fits in the first level of cache with room to spare: a tile to convert, or a copy that needs no tiles.
+  /// What fits in the first level of cache with room to spare: a tile to convert and stream, or a copy that needs no
+  /// tiles.
   static constexpr std::ptrdiff_t near_bytes = std::ptrdiff_t{16} << 10;
   /// In a smaller copy, the order of accesses matters little.
   static constexpr std::ptrdiff_t cached_bytes = std::ptrdiff_t{128} << 10;
@@ -87,6 +88,7 @@ struct schedule {
   bool gathers;  ///< Whether the source rows are first copied side by side into a buffer.
   bool streams;  ///< Whether the tile kernel itself writes past the cache.
   bool aligns;   ///< Whether to shorten the first tile of each row, so that the others start on cache lines.
+  std::ptrdiff_t band_lines;  ///< As in `tile`, for the tiles that stream.
   const kernel_set* kernels;
   tile_kernel kernel;
   tile_kernel spare_kernel;

@@ -22,6 +22,7 @@ inline void set_method(schedule& made, const tile_method& method, const cell_cop
   made.joins = method.joins;
   made.gathers = method.gathers;
   made.streams = method.streams;
+  made.band_lines = method.band_lines;
   made.kernels = copy.traits.kernels;
   made.kernel = method.kernel;
   const bool has_spares = method.source_rows.spare != 0 || method.destination_rows.spare != 0;

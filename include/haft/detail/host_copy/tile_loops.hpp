@@ -77,6 +77,9 @@ class tile_loops {
   const loop& operator[](std::size_t which) const noexcept { return loops_[which]; }
   bool is_free(std::size_t which) const noexcept { return which < rank_ && (taken_ >> which & 1U) == 0; }
 
+  /// Whether the tile has many rows on both sides. A kernel goes through any other tile as a few streams.
+  bool is_matrix() const noexcept { return width > 1 && std::min(down.count, across.count) > 8; }
+
   /// Adds a loop to a group, or beyond the rank, one that runs once.
   void take(loop_group& group, std::size_t which) noexcept {
     group.add(which < rank_ ? loops_[which] : once);

@@ -38,6 +38,7 @@ struct tile_method {
   bool gathers = false;
   bool streams = false;
   bool joins = false;
+  std::ptrdiff_t band_lines = 1;
   lane_layout lanes{};
 
   /// The same with a kernel that asks as much of both sides.

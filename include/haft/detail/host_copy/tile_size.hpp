@@ -38,9 +38,11 @@ inline std::ptrdiff_t least_chunk(const loop_group& group, std::ptrdiff_t least)
 
 /// The most bytes in a tile, or `PTRDIFF_MAX` if the copy needs no cutting.
 inline std::ptrdiff_t tile_room(const tile_method& method, const cell_copy& copy) noexcept {
-  if (method.gathers || method.path != route::direct) {
-    return copy.traits.converts ? schedule::near_bytes : schedule::buffer_bytes;
+  if (copy.traits.converts && copy.traits.streams) {
+    // The two steps take short turns, so that the stores drain while the next tile is rearranged.
+    return method.path == route::staged && !copy.loops.is_matrix() ? schedule::near_bytes / 2 : schedule::near_bytes;
   }
+  if (method.gathers || method.path != route::direct) return schedule::buffer_bytes;
   return copy.bytes <= schedule::near_bytes ? PTRDIFF_MAX : schedule::tile_bytes;
 }
 
@@ -65,6 +67,15 @@ inline layer_choice choose_layers(const tile_loops& loops, std::ptrdiff_t cell) 
   return {next, 1};
 }
 
+/// How many cells of a source row a tile should have. Source rows are read faster if they are longer.
+inline std::ptrdiff_t wanted_width(const tile_method& method, const tile_loops& loops, std::ptrdiff_t cell) noexcept {
+  if (method.gathers) return std::max(loops.width, 4 * cache_line / cell);
+  if (method.band_lines > 1) return 4 * loops.width;  // lines that are streamed in pairs need no long rows
+  const bool reads_in_order =
+      loops.width > 1 && cell >= cache_line && loops.across.count <= move_large_cells::most_streams;
+  return reads_in_order && method.path == route::direct ? loops.across.count : loops.width;
+}
+
 struct tile_size {
   tile_loop down;
   tile_loop across;
@@ -82,13 +93,10 @@ inline tile_size size_tile(const tile_method& method, const cell_copy& copy) noe
     return room == PTRDIFF_MAX ? room : std::max<std::ptrdiff_t>(room / (cell * cells), 1);
   };
   const layer_choice layers = choose_layers(loops, cell);
-  // Source rows are read faster if they are longer. A streamed destination loses little by the shorter rows that it
-  // gets.
-  const std::ptrdiff_t wanted_width =
-      method.gathers ? std::max(loops.width, 4 * cache_line / cell) : loops.width * (method.streams ? 4 : 1);
   const std::ptrdiff_t least_width = least_chunk(loops.across, method.destination_rows.least) * loops.across.inner;
-  const tile_loop down = cut(loops.down, times_in_room(std::clamp(wanted_width, least_width, loops.across.count)),
-                             method.source_rows.least);
+  const tile_loop down =
+      cut(loops.down, times_in_room(std::clamp(wanted_width(method, loops, cell), least_width, loops.across.count)),
+          method.source_rows.least);
   const std::ptrdiff_t height = down.chunk * loops.down.inner;
   const tile_loop across =
       cut(loops.across, method.joins ? 1 : times_in_room(height * layers.depth), method.destination_rows.least);

@@ -93,8 +93,7 @@ inline bool can_stream_directly(const cell_copy& copy) noexcept {
   // Every row of every tile must start as far into a line as the first does.
   std::ptrdiff_t steps = down.size > 1 ? down.last().step.destination : 0;
   for (std::size_t k = down.size; k < copy.loops.rank(); ++k) steps |= copy.loops[k].step.destination;
-  const bool fills_lines = copy.cell >= 4 || copy.traits.kernels->width == cache_line;
-  return copy.traits.streams && !copy.traits.converts && fills_lines && steps % cache_line == 0 &&
+  return copy.traits.streams && !copy.traits.converts && steps % cache_line == 0 &&
          down.count * copy.cell >= 2 * cache_line && across.count * copy.cell >= cache_line;
 }
 
@@ -109,6 +108,8 @@ inline tile_method choose_transposition(tile_method plain, const cell_copy& copy
 
   plain.streams = dense && can_stream_directly(copy);
   if (plain.streams) plain.path = route::direct;
+  // Memory takes a pair of lines faster than two single ones, but a pair needs twice the source rows at a time.
+  if (plain.streams && (has_distant_cache() || !source_rows_collide(copy))) plain.band_lines = 2;
 
   tile_method in_place = plain;
   in_place.gathers = dense && (!plain.streams || cell < 4) && source_rows_collide(copy);

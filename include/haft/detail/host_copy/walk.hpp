@@ -156,7 +156,7 @@ inline std::ptrdiff_t converted_run(const schedule& plan) noexcept {
     work.to.count = across * plan.to.inner;
     work.layers = layers;
     work.streams = plan.streams && bytes_to_boundary(work.destination, cache_line) == 0;
-    work.band_lines = work.streams ? 2 : 1;  // memory takes a pair of lines faster than two single ones
+    work.band_lines = work.streams ? plan.band_lines : 1;
     if (plan.joins) work.cell = std::exchange(work.from.count, 1) * plan.cell;
     if (plan.lookahead != 0) {
       aim(ahead, plan, scout, source, destination, writer.streams);

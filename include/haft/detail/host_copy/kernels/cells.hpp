@@ -48,6 +48,16 @@ struct cell_loop {
   }
 };
 
+/// The loop along a destination row.
+HAFT_DETAIL_INLINE cell_loop down_of(const tile& work) noexcept {
+  return {work.from.count, work.from.pitch, work.to.step, work.from.offsets, nullptr};
+}
+
+/// The loop along a source row.
+HAFT_DETAIL_INLINE cell_loop across_of(const tile& work) noexcept {
+  return {work.to.count, work.from.step, work.to.pitch, nullptr, work.to.offsets};
+}
+
 template <std::size_t Move, bool Exact>
 [[gnu::noinline]] void move_plane(const std::byte* source, std::byte* destination, std::ptrdiff_t cell,
                                   const cell_loop& shared_inner, const cell_loop& shared_outer,
@@ -79,8 +89,8 @@ template <std::size_t Move, bool Exact>
 
 /// Runs a tile's loops in the destination's order, except that the innermost should not be a very short one.
 [[gnu::noinline]] inline void move_planes(const tile& work, decltype(move_plane<1, true>)& move) noexcept {
-  const cell_loop down{work.from.count, work.from.pitch, work.to.step, work.from.offsets, nullptr};
-  const cell_loop across{work.to.count, work.from.step, work.to.pitch, nullptr, work.to.offsets};
+  const cell_loop down = down_of(work);
+  const cell_loop across = across_of(work);
   const cell_loop layers{work.layers, work.from.layer, work.to.layer, nullptr, nullptr};
   const cell_loop* inner = &down;
   const cell_loop* middle = &across;
@@ -136,14 +146,21 @@ struct move_large_cells {
   /// From this size on the C library knows best, and the hardware prefetches. But its string instruction can be five
   /// times slower where the two sides are not aligned alike.
   static constexpr std::ptrdiff_t library_bytes = 8192;
+  /// The processor follows so many streams of stores better than loads that skip. So a tile with no more destination
+  /// rows is moved in the source's order, if it is all of a piece there.
+  static constexpr std::ptrdiff_t most_streams = 16;
 
   template <class Isa>
   HAFT_DETAIL_INLINE static void move(const tile& work, const std::byte* source, std::byte* destination) noexcept {
-    for (std::ptrdiff_t j = 0; j < work.to.count; ++j) {
-      std::byte* const row = destination + work.to[j];
-      for (std::ptrdiff_t i = 0; i < work.from.count; ++i) {
-        const std::byte* from = source + work.from[i] + (j * work.from.step);
-        std::byte* to = row + (i * work.to.step);
+    cell_loop inner = down_of(work);
+    cell_loop outer = across_of(work);
+    if (outer.count <= most_streams && inner.source_step == outer.count * work.cell) std::swap(inner, outer);
+    for (std::ptrdiff_t j = 0; j < outer.count; ++j) {
+      const std::byte* const first = source + outer.source(j);
+      std::byte* const row = destination + outer.destination(j);
+      for (std::ptrdiff_t i = 0; i < inner.count; ++i) {
+        const std::byte* from = first + inner.source(i);
+        std::byte* to = row + inner.destination(i);
         const std::ptrdiff_t last = work.cell - cache_line;
         if (last <= 4 * cache_line) {
           report(work.ahead, work.cell);

@@ -214,6 +214,7 @@ struct conversion_steps {
                                                      const integers* zero_points) noexcept {
     constexpr float shift = 0x1.8p23F;  // adding it leaves a float no bits for a fraction
     naturals worst{};
+    naturals signs{};
     HAFT_DETAIL_UNROLL(4)
     for (std::size_t k = 0; k < 4; ++k) {
       floats product;
@@ -223,11 +224,12 @@ struct conversion_steps {
       settle(product, product * reciprocals[k]);
       settle(shifted, product + shift);
       settle(rounded, shifted - shift);
-      const naturals doubt = (naturals(product - rounded) & INT32_MAX) | (naturals(shifted) & 0x80000000U);
+      const naturals doubt = naturals(product - rounded) & INT32_MAX;
+      signs |= naturals(shifted);
       worst = worst > doubt ? worst : doubt;
       whole[k] = integers(naturals(shifted) - (std::bit_cast<std::uint32_t>(shift) - naturals(zero_points[k])));
     }
-    return Isa::all_below(worst, std::bit_cast<std::uint32_t>(0.5F - 0x1p-13F));
+    return Isa::all_below(worst | (signs & 0x80000000U), std::bit_cast<std::uint32_t>(0.5F - 0x1p-13F));
   }
 
  private:

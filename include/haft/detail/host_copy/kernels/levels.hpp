@@ -78,11 +78,8 @@ inline vector_level best_vector_level() noexcept {
 #endif
 }
 
-/// From so many bytes on, a copy gains by prefetching. The last level of cache of Intel's servers is nearly as far away
-/// as memory. On the others, the hints cost more than they save while a copy stays in that cache.
-inline std::ptrdiff_t prefetching_bytes() noexcept {
-  return std::ptrdiff_t{this_processor().avx512 && this_processor().is_intel ? 2 : 8} << 20;
-}
+/// True on Intel's servers, whose last level of cache is nearly as far away as memory.
+inline bool has_distant_cache() noexcept { return this_processor().avx512 && this_processor().is_intel; }
 
 /// Orders streamed stores before the stores that follow, such as the one that tells another thread of them.
 inline void finish_streaming() noexcept { __builtin_ia32_sfence(); }
@@ -98,7 +95,7 @@ using baseline_isa = portable<16>;
 /// Elsewhere there is one level, known at compile time. On AArch64 it is NEON.
 enum class vector_level { baseline };
 inline vector_level best_vector_level() noexcept { return vector_level::baseline; }
-inline std::ptrdiff_t prefetching_bytes() noexcept { return std::ptrdiff_t{8} << 20; }
+inline bool has_distant_cache() noexcept { return false; }
 inline void finish_streaming() noexcept {}
 
 #endif

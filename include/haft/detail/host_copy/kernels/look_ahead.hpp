@@ -54,21 +54,32 @@ class line_walk {
     return runs_left_ * (edges_only_ ? 2 : (run_bytes_ + (2 * cache_line) - 2) / cache_line);
   }
 
+  /// It keeps its place in registers, since a store would queue behind those that the kernel streams.
   [[gnu::noinline]] void fetch(std::ptrdiff_t lines) noexcept {
-    while (runs_left_ > 0) {
-      const std::uintptr_t first = run_ & ~std::uintptr_t{cache_line - 1};
-      const std::ptrdiff_t bytes = static_cast<std::ptrdiff_t>(run_ - first) + run_bytes_;
+    std::uintptr_t run = run_;
+    std::ptrdiff_t done = done_;
+    std::ptrdiff_t runs_left = runs_left_;
+    std::ptrdiff_t left = loops_[0].left;
+    for (; runs_left > 0; --runs_left, done = 0) {
+      const std::uintptr_t first = run & ~std::uintptr_t{cache_line - 1};
+      const std::ptrdiff_t bytes = static_cast<std::ptrdiff_t>(run - first) + run_bytes_;
       const std::ptrdiff_t stride = edges_only_ ? std::max(bytes - 1, cache_line) : cache_line;
-      for (std::ptrdiff_t at = done_; at < bytes; at += stride) {
-        if (lines-- == 0) {
-          done_ = at;
-          return;
-        }
+      for (; done < bytes && lines > 0; done += stride, --lines) {
         // NOLINTNEXTLINE(performance-no-int-to-ptr): a hint is no access, so the address need not be an object's
-        __builtin_prefetch(reinterpret_cast<const void*>(first + static_cast<std::uintptr_t>(at)), 0, 2);
+        __builtin_prefetch(reinterpret_cast<const void*>(first + static_cast<std::uintptr_t>(done)), 0, 2);
       }
-      next_run();
+      if (done < bytes) break;
+      if (--left > 0) {
+        run += static_cast<std::uintptr_t>(loops_[0].pace);
+      } else {
+        run = carry(run);
+        left = loops_[0].extent;
+      }
     }
+    run_ = run;
+    done_ = done;
+    runs_left_ = runs_left;
+    loops_[0].left = left;
   }
 
  private:
@@ -78,18 +89,15 @@ class line_walk {
     std::ptrdiff_t left;
   };
 
-  void next_run() noexcept {
-    done_ = 0;
-    --runs_left_;
+  /// The run that follows the last one of the first loop.
+  std::uintptr_t carry(std::uintptr_t run) noexcept {
     for (std::size_t k = 0; k < rank_; ++k) {
       outer_loop& one = loops_[k];
-      if (--one.left > 0) {
-        run_ += static_cast<std::uintptr_t>(one.pace);
-        return;
-      }
+      if (k > 0 && --one.left > 0) return run + static_cast<std::uintptr_t>(one.pace);
       one.left = one.extent;
-      run_ -= static_cast<std::uintptr_t>(one.pace * (one.extent - 1));
+      run -= static_cast<std::uintptr_t>(one.pace * (one.extent - 1));
     }
+    return run;
   }
 
   std::array<outer_loop, max_rank> loops_{};

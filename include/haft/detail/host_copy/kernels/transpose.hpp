@@ -26,9 +26,7 @@ struct transpose_rows {
     constexpr std::ptrdiff_t line = cache_line / cell;
     const std::ptrdiff_t columns = std::min(work.to.count, block::ways);
 
-    // The processor gathers few streamed lines at a time, so a block must finish its lines or have few of them.
-    const bool may_stream =
-        Isa::streams && (Ways <= 4 || Isa::width == cache_line) && work.streams && columns == block::ways;
+    const bool may_stream = Isa::streams && work.streams && columns == block::ways;
     // Wide cells spend much of their time on the loops, so they get a simple one for rows that are evenly spaced.
     const bool even = Ways <= 4 && work.from.offsets == nullptr && work.to.offsets == nullptr && columns == block::ways;
 
@@ -38,23 +36,26 @@ struct transpose_rows {
       const std::ptrdiff_t left = work.from.count - band;
       band_end = band + (left < line ? left : std::min(left / line, work.band_lines) * line);
       const std::ptrdiff_t first = std::min(band, band_end - block::windows);
-      const bool streams = may_stream && left >= line;
       const std::byte* from = source + (first * work.from.pitch);
       std::byte* to = destination + (first * cell);
+      if (may_stream && left >= line) {
+        stream_band<Isa>(work, from, to, first, band_end - first);
+        continue;
+      }
       if constexpr (Ways <= 4) {
-        if (even && band_end - band <= line && !streams) {
+        if (even && band_end - band <= line) {
           band_end = first + ((band_end - first) / block::windows * block::windows);  // the rest is another band
           move_even_band<Isa>(work, from, to, (band_end - first) * cell);
           continue;
         }
       }
       if constexpr (block::windows == line) {
-        if (band_end - first == line && !streams) {
-          move_band<Isa>(work, from, to, first, line, false);  // with constants, the compiler drops its inner loop
+        if (band_end - first == line) {
+          move_band<Isa>(work, from, to, first, line);  // with constants, the compiler drops its inner loop
           continue;
         }
       }
-      move_band<Isa>(work, from, to, first, band_end - first, streams);
+      move_band<Isa>(work, from, to, first, band_end - first);
     }
   }
 
@@ -62,7 +63,7 @@ struct transpose_rows {
   /// Moves `height` source rows, from row `first` on.
   template <class Isa>
   HAFT_DETAIL_INLINE static void move_band(const tile& work, const std::byte* from, std::byte* to, std::ptrdiff_t first,
-                                           std::ptrdiff_t height, bool streams) noexcept {
+                                           std::ptrdiff_t height) noexcept {
     using block = vector_block<Isa, Ways>;
     constexpr std::ptrdiff_t cell = lane_bytes / Ways;
     const std::ptrdiff_t columns = std::min(work.to.count, block::ways);
@@ -76,16 +77,56 @@ struct transpose_rows {
           block vectors;
           vectors.load_windows(part_from, work.from.pitch, windows);
           vectors.transpose();
-          if (streams) [[unlikely]] {
-            vectors.stream_rows(part_to, work.to.pitch, rows);
-          } else {
-            vectors.store_rows(part_to, work.to.pitch, rows, columns);
-          }
+          vectors.store_rows(part_to, work.to.pitch, rows, columns);
           const std::ptrdiff_t i = height == block::windows ? 0 : down.next();
           if (i == 0) break;
           part_from += i * work.from.pitch;
           part_to += i * cell;
           if (windows != nullptr) windows += i;
+        }
+        const std::ptrdiff_t j = across.next();
+        from += j * cell;
+        to += j * work.to.pitch;
+        if (rows != nullptr) rows += j;
+      } while (across.is_in_stretch());
+    }
+  }
+
+  /// The same for whole lines, past the cache. The processor gathers few such lines at a time, so each is finished
+  /// before the next is begun.
+  template <class Isa>
+  HAFT_DETAIL_INLINE static void stream_band(const tile& work, const std::byte* from, std::byte* to,
+                                             std::ptrdiff_t first, std::ptrdiff_t height) noexcept {
+    using block = vector_block<Isa, Ways>;
+    constexpr std::ptrdiff_t cell = lane_bytes / Ways;
+    constexpr std::ptrdiff_t width = Isa::width;
+    constexpr std::ptrdiff_t count = cache_line / width;
+    const std::ptrdiff_t* rows = work.to.offsets;
+    for (paced_steps across{work.to.count, block::ways, work.ahead, height * lane_bytes}; across.start_stretch();) {
+      do {
+        const std::byte* part_from = from;
+        const std::ptrdiff_t* windows = work.from.offsets != nullptr ? work.from.offsets + first : nullptr;
+        for (std::ptrdiff_t at = 0; at < height * cell; at += cache_line) {
+          typename Isa::vector parts[std::size_t{count}][Ways];  // NOLINT(modernize-avoid-c-arrays): as in vector_block
+          HAFT_DETAIL_UNROLL(4)
+          for (std::ptrdiff_t part = 0; part < count; ++part) {
+            block vectors;
+            vectors.load_windows(part_from, work.from.pitch, windows);
+            vectors.transpose();
+            HAFT_DETAIL_UNROLL(16)
+            for (std::size_t k = 0; k < Ways; ++k) parts[part][k] = vectors.values[k];
+            step(part_from, block::windows * work.from.pitch);
+            if (windows != nullptr) windows += block::windows;
+          }
+          std::byte* line = to + at;
+          HAFT_DETAIL_UNROLL(16)
+          for (std::size_t k = 0; k < Ways; ++k) {
+            step(line, k == 0 ? 0 : work.to.pitch);
+            std::byte* const place = rows != nullptr ? line + rows[k] : line;
+            HAFT_DETAIL_UNROLL(4)
+            for (std::ptrdiff_t part = 0; part < count; ++part)
+              Isa::stream(place + (part * width), typename Isa::vector{parts[part][k]});
+          }
         }
         const std::ptrdiff_t j = across.next();
         from += j * cell;
@@ -119,35 +160,51 @@ struct transpose_rows {
   }
 };
 
-/// Moves a strip: the cells that a window has of each row, in one layer. `listed` has the places of the rows on the
-/// side that is moved in whole vectors. The loops around it are plain functions, compiled once for all ways and levels.
-using strip_kernel = void (*)(const tile& work, const std::byte* from, std::byte* to,
-                              const std::ptrdiff_t* listed) noexcept;
+/// Moves `count` windowed rows of a strip, which is the cells that a window has of each row, in one layer. `listed` has
+/// the places of the rows on the side that is moved in whole vectors. The loops around it are plain functions, compiled
+/// once for all ways and levels.
+using strip_kernel = void (*)(const tile& work, const std::byte* from, std::byte* to, const std::ptrdiff_t* listed,
+                              std::ptrdiff_t count) noexcept;
+
+/// How many rows of a strip to move next, of those that are left. In a copy that prefetches that is a stretch, which
+/// this reports. The strip kernels have no register to spare for a call.
+HAFT_DETAIL_INLINE std::ptrdiff_t next_stretch(const tile& work, std::ptrdiff_t left) noexcept {
+  if (work.ahead == nullptr) return left;
+  const std::ptrdiff_t row = work.lanes->cells * work.cell;
+  const std::ptrdiff_t stretch = 4 * cache_line / work.cell;  // whole vectors at every level
+  const std::ptrdiff_t count = left < 2 * stretch ? left : stretch;
+  work.ahead->report(count * row);
+  return count;
+}
 
 /// `listed` is null where the destination's rows are evenly spaced.
 template <std::size_t Ways>
 struct split_strip {
   template <class Isa>
   HAFT_DETAIL_INLINE static void run(const tile& work, const std::byte* from, std::byte* to,
-                                     const std::ptrdiff_t* listed) noexcept {
+                                     const std::ptrdiff_t* listed, std::ptrdiff_t count) noexcept {
     using block = vector_block<Isa, Ways>;
     const lane_layout layout = *work.lanes;
-    const std::ptrdiff_t from_pitch = work.from.pitch;
     const std::ptrdiff_t to_pitch = work.to.pitch;
-    const std::ptrdiff_t cell = work.cell;
-    for (paced_steps down{work.from.count, layout.rows * block::windows, work.ahead,
-                          layout.rows * block::windows * layout.cells * cell};
-         down.start_stretch();) {
-      do {
-        block vectors;
-        vectors.load_windows(from, layout.rows * from_pitch, nullptr);
-        vectors.shuffle(layout.picks);
-        vectors.transpose();
-        vectors.store_rows(to, to_pitch, listed, layout.cells);
-        const std::ptrdiff_t i = down.next();
-        from += i * from_pitch;
-        to += i * cell;
-      } while (down.is_in_stretch());
+    const std::ptrdiff_t spacing = layout.rows * work.from.pitch;
+    const std::ptrdiff_t before_last = count - (layout.rows * block::windows);
+    const std::byte* const last_from = from + (before_last * work.from.pitch);
+    std::byte* const last_to = to + (before_last * work.cell);
+    while (true) {
+      block vectors;
+      vectors.load_windows(from, spacing, nullptr);
+      vectors.shuffle(layout.picks);
+      vectors.transpose();
+      vectors.store_rows(to, to_pitch, listed, layout.cells);
+      if (last_to - to >= std::ptrdiff_t{Isa::width}) [[likely]] {
+        from += block::windows * spacing;
+        to += Isa::width;
+      } else if (to != last_to) {
+        from = last_from;
+        to = last_to;
+      } else {
+        return;
+      }
     }
   }
 };
@@ -155,9 +212,13 @@ struct split_strip {
 [[gnu::noinline]] inline void split_in_strips(const tile& work, strip_kernel move) noexcept {
   for (std::ptrdiff_t layer = 0; layer < work.layers; ++layer) {
     for (std::ptrdiff_t j = 0; j < work.to.count; j = next_block(j, work.lanes->cells, work.to.count)) {
-      move(work, work.source + (layer * work.from.layer) + (j * work.from.step) + work.lanes->start,
-           work.destination + (layer * work.to.layer) + (j * work.to.pitch),
-           work.to.offsets != nullptr ? work.to.offsets + j : nullptr);
+      const std::byte* const from = work.source + (layer * work.from.layer) + (j * work.from.step) + work.lanes->start;
+      std::byte* const to = work.destination + (layer * work.to.layer) + (j * work.to.pitch);
+      for (std::ptrdiff_t i = 0, count = 0; i < work.from.count; i += count) {
+        count = next_stretch(work, work.from.count - i);
+        move(work, from + (i * work.from.pitch), to + (i * work.cell),
+             work.to.offsets != nullptr ? work.to.offsets + j : nullptr, count);
+      }
     }
   }
 }
@@ -173,29 +234,33 @@ template <std::size_t Ways>
 struct merge_strip {
   template <class Isa>
   HAFT_DETAIL_INLINE static void run(const tile& work, const std::byte* from, std::byte* to,
-                                     const std::ptrdiff_t* listed) noexcept {
+                                     const std::ptrdiff_t* listed, std::ptrdiff_t count) noexcept {
     using block = vector_block<Isa, Ways>;
     const lane_layout layout = *work.lanes;
-    const std::ptrdiff_t to_pitch = work.to.pitch;
-    const std::ptrdiff_t cell = work.cell;
+    const std::ptrdiff_t spacing = layout.rows * work.to.pitch;
+    const std::ptrdiff_t before_last = count - (layout.rows * block::windows);
+    const std::byte* const last_from = from + (before_last * work.cell);
+    std::byte* const last_to = to + (before_last * work.to.pitch);
     [[maybe_unused]] std::ptrdiff_t in_registers[Ways];  // NOLINT(modernize-avoid-c-arrays): as in vector_block
     if constexpr (Ways <= 4) {
       load(in_registers, listed);
       listed = in_registers;
     }
-    for (paced_steps across{work.to.count, layout.rows * block::windows, work.ahead,
-                            layout.rows * block::windows * layout.cells * cell};
-         across.start_stretch();) {
-      do {
-        block vectors;
-        vectors.load_rows(from, listed);
-        vectors.transpose();
-        vectors.shuffle(layout.picks);
-        vectors.store_windows(to, layout.rows * to_pitch);
-        const std::ptrdiff_t j = across.next();
-        from += j * cell;
-        to += j * to_pitch;
-      } while (across.is_in_stretch());
+    while (true) {
+      block vectors;
+      vectors.load_rows(from, listed);
+      vectors.transpose();
+      vectors.shuffle(layout.picks);
+      vectors.store_windows(to, spacing);
+      if (last_from - from >= std::ptrdiff_t{Isa::width}) [[likely]] {
+        from += Isa::width;
+        to += block::windows * spacing;
+      } else if (from != last_from) {
+        from = last_from;
+        to = last_to;
+      } else {
+        return;
+      }
     }
   }
 };
@@ -210,9 +275,13 @@ struct merge_strip {
   }
   for (std::ptrdiff_t layer = 0; layer < work.layers; ++layer) {
     for (std::ptrdiff_t i = 0; i < work.from.count; i = next_block(i, cells, work.from.count)) {
-      move(work, work.source + (layer * work.from.layer) + (i * work.from.pitch),
-           work.destination + (layer * work.to.layer) + (i * work.cell) + work.lanes->start,
-           work.from.offsets != nullptr && i != 0 ? work.from.offsets + i : first_rows.data());
+      const std::byte* const from = work.source + (layer * work.from.layer) + (i * work.from.pitch);
+      std::byte* const to = work.destination + (layer * work.to.layer) + (i * work.cell) + work.lanes->start;
+      for (std::ptrdiff_t j = 0, count = 0; j < work.to.count; j += count) {
+        count = next_stretch(work, work.to.count - j);
+        move(work, from + (j * work.cell), to + (j * work.to.pitch),
+             work.from.offsets != nullptr && i != 0 ? work.from.offsets + i : first_rows.data(), count);
+      }
     }
   }
 }

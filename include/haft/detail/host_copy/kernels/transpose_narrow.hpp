@@ -99,10 +99,10 @@ struct transpose_triples {
     using block = vector_block<Isa, ways>;
     constexpr std::ptrdiff_t width = Isa::width;
     constexpr std::make_index_sequence<Isa::width / 4> words{};
-    for (std::ptrdiff_t j = 0; j < work.to.count; j = next_block(j, ways, work.to.count)) {
-      const std::ptrdiff_t* rows = work.to.offsets != nullptr ? work.to.offsets + j : nullptr;
-      report(work.ahead, work.from.count * ways * 3);
-      for (std::ptrdiff_t i = 0; i < work.from.count; i = next_block(i, width, work.from.count)) {
+    for (std::ptrdiff_t i = 0; i < work.from.count; i = next_block(i, width, work.from.count)) {
+      report(work.ahead, work.to.count * width * 3);
+      for (std::ptrdiff_t j = 0; j < work.to.count; j = next_block(j, ways, work.to.count)) {
+        const std::ptrdiff_t* rows = work.to.offsets != nullptr ? work.to.offsets + j : nullptr;
         std::byte* const to = destination + (j * work.to.pitch) + (3 * i);
         block even;
         block odd;

@@ -127,14 +127,6 @@ struct vector_block {
     }
   }
 
-  HAFT_DETAIL_INLINE void stream_rows(std::byte* to, std::ptrdiff_t pitch,
-                                      const std::ptrdiff_t* listed) const noexcept {
-    HAFT_DETAIL_UNROLL(16)
-    for (std::ptrdiff_t k = 0; k < ways; ++k) {
-      Isa::stream(to + (listed != nullptr ? listed[k] : k * pitch), vector{values[k]});
-    }
-  }
-
   HAFT_DETAIL_INLINE void shuffle(const lane_picks& picks) noexcept {
     const std::ptrdiff_t none = 0;
     vector all;

@@ -39,11 +39,15 @@
 #define HAFT_DETAIL_UPDATE(instruction, value, operand) asm(instruction " {%1, %0|%0, %1}" : "+x"(value) : "x"(operand))
 #endif
 
+/// As `HAFT_DETAIL_UNARY`, for an instruction that is faster if it loads its input itself.
+#define HAFT_DETAIL_LOADING(instruction, output, input) \
+  asm(instruction " {%1, %0|%0, %1}" : "=v"(output) : HAFT_DETAIL_OPERAND(input))
+
 /// The sign or zero extension of `narrow` into `wide`, whose types choose the instruction's width.
-#define HAFT_DETAIL_WIDEN(Narrow, wide, narrow)                                                      \
-  if constexpr (std::is_same_v<Narrow, std::uint8_t>) HAFT_DETAIL_UNARY("vpmovzxbd", wide, narrow);  \
-  if constexpr (std::is_same_v<Narrow, std::int8_t>) HAFT_DETAIL_UNARY("vpmovsxbd", wide, narrow);   \
-  if constexpr (std::is_same_v<Narrow, std::uint16_t>) HAFT_DETAIL_UNARY("vpmovzxwd", wide, narrow); \
-  if constexpr (std::is_same_v<Narrow, std::int16_t>) HAFT_DETAIL_UNARY("vpmovsxwd", wide, narrow)
+#define HAFT_DETAIL_WIDEN(Narrow, wide, narrow)                                                        \
+  if constexpr (std::is_same_v<Narrow, std::uint8_t>) HAFT_DETAIL_LOADING("vpmovzxbd", wide, narrow);  \
+  if constexpr (std::is_same_v<Narrow, std::int8_t>) HAFT_DETAIL_LOADING("vpmovsxbd", wide, narrow);   \
+  if constexpr (std::is_same_v<Narrow, std::uint16_t>) HAFT_DETAIL_LOADING("vpmovzxwd", wide, narrow); \
+  if constexpr (std::is_same_v<Narrow, std::int16_t>) HAFT_DETAIL_LOADING("vpmovsxwd", wide, narrow)
 
 #endif

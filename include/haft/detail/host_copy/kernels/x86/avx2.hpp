@@ -79,9 +79,8 @@ struct avx2 : portable<32> {
 
   template <class Narrow>
   HAFT_DETAIL_AVX2 static void load_widened(integers& wide, const std::byte* from) noexcept {
-    std::conditional_t<sizeof(Narrow) == 1, long long, lane> packed;
-    load(packed, from);
-    const lane narrow{packed};
+    std::conditional_t<sizeof(Narrow) == 1, double, lane> narrow;  // only its bits count
+    load(narrow, from);
     HAFT_DETAIL_WIDEN(Narrow, wide, narrow);
   }
 

@@ -37,10 +37,15 @@ std::vector<engine::copy_job> move_jobs(const layout_pair& layouts, std::size_t 
 
 constexpr std::array<std::size_t, 5> element_sizes{1, 2, 4, 8, sizeof(long double)};
 
-std::string check_move(const layout_pair& layouts, std::size_t size, dice& random) {
+std::string check_move(const layout_pair& layouts, std::size_t size, const std::vector<engine::copy_job>& jobs,
+                       dice& random) {
   const copy_case wanted{layouts, size, size, [&](std::span<std::byte> bytes) { fill_with_noise(bytes, random); },
                          [size](const std::byte* from, std::byte* to, const int64s&) { std::memcpy(to, from, size); }};
-  return check_jobs(wanted, move_jobs(layouts, size), random);
+  return check_jobs(wanted, jobs, random);
+}
+
+std::string check_move(const layout_pair& layouts, std::size_t size, dice& random) {
+  return check_move(layouts, size, move_jobs(layouts, size), random);
 }
 
 std::string check_random_moves(std::uint64_t seed, int rounds) {
@@ -174,10 +179,11 @@ std::string check_prefetching_moves() {
           layout_pair::permuted({30'011, 5}, {1, 0}), layout_pair::permuted({5, 30'011}, {1, 0}),
           layout_pair{{50, 1001, 3}, {3003, -3, 1}, {1001, 1, 50'050}},
           layout_pair{{50, 1001, 3}, {1001, 1, 50'050}, {3003, -3, 1}}}) {
-      const engine::copy_job streamed = move_jobs(layouts, size).back();
-      engine::make_schedule(*plan, streamed.nest, streamed.traits);
+      std::vector<engine::copy_job> jobs = move_jobs(layouts, size);
+      for (engine::copy_job& job : jobs) job.traits.cache_is_distant = true;
+      engine::make_schedule(*plan, jobs.back().nest, jobs.back().traits);
       if (plan->lookahead == 0) return layouts.describe() + " does not prefetch";
-      if (std::string fault = check_move(layouts, size, random); !fault.empty()) return fault;
+      if (std::string fault = check_move(layouts, size, jobs, random); !fault.empty()) return fault;
     }
   }
   return {};

@@ -53,10 +53,13 @@ inline void aim(look_ahead& ahead, const schedule& plan, const tile_cursor& late
 
 /// Whether prefetching pays in a large copy, which `is_far` if it leaves the cache. The footprints are traced.
 inline bool gains_by_prefetching(const schedule& made, const cell_copy& copy, bool is_far) noexcept {
-  if (!has_distant_cache()) {
+  if (!copy.traits.cache_is_distant) {
     // Here the hints cost more than they save, unless the processor's own prefetcher is lost or cannot keep up.
     if (copy.loops.is_matrix()) return is_far || made.cell < cache_line;
-    return is_far && !(copy.traits.converts && copy.traits.streams && made.path == route::staged);
+    // It follows a few planes that are merged, and the short source of a conversion that widens pixels.
+    const bool merges = copy.loops.width > 1 && made.cell < lane_bytes && made.to.rows.count > cache_line;
+    const bool widens = copy.traits.converts && copy.traits.streams && made.path == route::staged;
+    return is_far && !merges && !widens;
   }
   const auto is_regular = [&made](const schedule::footprint& side) {
     line_walk lines;
@@ -70,7 +73,7 @@ inline bool gains_by_prefetching(const schedule& made, const cell_copy& copy, bo
 [[gnu::cold]] inline void plan_prefetching(schedule& made, const cell_copy& copy, std::int64_t count) noexcept {
   const std::int64_t bytes = count * std::max(copy.traits.source_size, copy.traits.destination_size);
   const bool is_far = copy.traits.streams || bytes >= streaming_bytes;
-  if (made.joins || (!is_far && bytes < std::int64_t{has_distant_cache() ? 2 : 8} << 20)) return;
+  if (made.joins || (!is_far && bytes < std::int64_t{copy.traits.cache_is_distant ? 2 : 8} << 20)) return;
   trace_footprint(made.read, copy.loops, &position::source, copy.cell);
   trace_footprint(made.written, copy.loops, &position::destination, copy.destination_cell());
   if (!gains_by_prefetching(made, copy, is_far)) return;

@@ -23,6 +23,7 @@ struct copy_traits {
   /// Whether a vector may be loaded across the gaps in pixels. Their bytes are dropped unseen, so it does no harm if
   /// another thread is writing them. But a race detector cannot know that, and is to see only the elements read.
   bool reads_gaps = !HAFT_DETAIL_THREAD_SANITIZER;
+  bool cache_is_distant = has_distant_cache();
 };
 
 /// A loop that advances by a tile. If it is cut at all, `chunk` is at least `2 * least - 1`, so that no tile need have

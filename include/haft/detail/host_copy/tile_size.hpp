@@ -71,6 +71,8 @@ inline layer_choice choose_layers(const tile_loops& loops, std::ptrdiff_t cell) 
 inline std::ptrdiff_t wanted_width(const tile_method& method, const tile_loops& loops, std::ptrdiff_t cell) noexcept {
   if (method.gathers) return std::max(loops.width, 4 * cache_line / cell);
   if (method.band_lines > 1) return 4 * loops.width;  // lines that are streamed in pairs need no long rows
+  // A writer cannot stream the lines at the ends of a run, so the buffer should have room for long ones.
+  if (method.path == route::staged) return std::min(loops.width, schedule::buffer_bytes / (8 * cache_line));
   const bool reads_in_order =
       loops.width > 1 && cell >= cache_line && loops.across.count <= move_large_cells::most_streams;
   return reads_in_order && method.path == route::direct ? loops.across.count : loops.width;

@@ -109,7 +109,7 @@ inline tile_method choose_transposition(tile_method plain, const cell_copy& copy
   plain.streams = dense && can_stream_directly(copy);
   if (plain.streams) plain.path = route::direct;
   // Memory takes a pair of lines faster than two single ones, but a pair needs twice the source rows at a time.
-  if (plain.streams && (has_distant_cache() || !source_rows_collide(copy))) plain.band_lines = 2;
+  if (plain.streams && (copy.traits.cache_is_distant || !source_rows_collide(copy))) plain.band_lines = 2;
 
   tile_method in_place = plain;
   in_place.gathers = dense && (!plain.streams || cell < 4) && source_rows_collide(copy);

@@ -100,14 +100,16 @@ struct dequantize_rows {
       do {
         fetch_ahead(from + (Order == code_order::pairs ? at >> 1 : at), tile.source_ahead);
         if (!tile.streams) fetch_ahead(to + (at * size), tile.destination_ahead);
+        typename Isa::floats
+            decoded[std::size_t{step / lanes}];  // NOLINT(modernize-avoid-c-arrays): as in vector_block
+        decode_all<Isa, step>(decoded, from, Order == code_order::halves ? 0 : at, codes);
         HAFT_DETAIL_UNROLL(8)
         for (std::ptrdiff_t k = 0; k < step; k += lanes) {
           if constexpr (ByColumn) {
             load(scale, tile.scales + at + k);
             load(zero_point, tile.zero_points + at + k);
           }
-          typename Isa::floats values;
-          decode<Isa>(values, from, Order == code_order::halves ? k : at + k, codes);
+          typename Isa::floats values = decoded[k / lanes];
           if constexpr (Order != code_order::float_bytes) conversion_steps<Isa>::settle(values, values - zero_point);
           conversion_steps<Isa>::settle(values, values * scale);
           write<Isa>(to + ((at + k) * size), values, tile.streams);
@@ -116,18 +118,33 @@ struct dequantize_rows {
     }
   }
 
+  template <class Isa, std::ptrdiff_t Count>
+  HAFT_DETAIL_INLINE static void decode_all(typename Isa::floats* values, const std::byte* row, std::ptrdiff_t at,
+                                            const code_facts& codes) noexcept {
+    constexpr std::ptrdiff_t lanes = Isa::width / 4;
+    if constexpr (Order == code_order::float_bytes && Count == 2 * lanes) {
+      minifloat_steps<Isa>::template read<2>(values, row + at, codes.reading);  // its words then fill a vector
+    } else {
+      HAFT_DETAIL_UNROLL(8)
+      for (std::ptrdiff_t k = 0; k < Count; k += lanes) decode<Isa>(values[k / lanes], row, at + k, codes);
+    }
+  }
+
   template <class Isa>
   HAFT_DETAIL_INLINE static void decode(typename Isa::floats& values, const std::byte* row, std::ptrdiff_t at,
                                         const code_facts& codes) noexcept {
     typename Isa::integers patterns;
     if constexpr (Order == code_order::float_bytes) {
-      minifloat_steps<Isa>::read(values, row + at, codes.reading);
+      minifloat_steps<Isa>::read(&values, row + at, codes.reading);
     } else if constexpr (Order == code_order::integer_bytes) {
       Isa::template load_widened<std::uint8_t>(patterns, row + at);
       values = __builtin_convertvector(patterns ^ codes.flip, typename Isa::floats);
     } else if constexpr (Order == code_order::halves) {
       Isa::template load_widened<std::uint8_t>(patterns, row + (at % block_unit));
       look_up<Isa>(values, at < block_unit ? patterns : patterns >> 4, codes);
+    } else if constexpr (requires { Isa::load_nibbles(patterns, row); }) {
+      Isa::load_nibbles(patterns, row + (at >> 1));
+      look_up<Isa>(values, patterns, codes);
     } else {
       unsigned_of<Isa::width / 8> pairs = 0;
       load(pairs, row + (at >> 1));
@@ -146,14 +163,20 @@ struct dequantize_rows {
   HAFT_DETAIL_INLINE static void look_up(typename Isa::floats& values, const typename Isa::integers& patterns,
                                          const code_facts& codes) noexcept {
     using floats = typename Isa::floats;
-    if constexpr (requires { Isa::look_up(values, patterns, codes.values.data()); }) {
+    constexpr bool has_table = requires { Isa::look_up(values, patterns, codes.values.data()); };
+    if constexpr (has_table && Isa::width == sizeof codes.values) {
       Isa::look_up(values, patterns, codes.values.data());
-    } else if (codes.is_float) {
-      const auto size = patterns & 7;
-      const auto sign = (patterns & 8) != 0;
-      values = floats((size < 2 ? -size & 0x3f000000 : (size << 22) + 0x3f000000) | (sign & INT32_MIN));
-    } else {
+    } else if (!codes.is_float) {
       values = __builtin_convertvector((patterns & 15) ^ codes.flip, floats);
+    } else {
+      if constexpr (has_table) {
+        Isa::look_up(values, patterns, codes.values.data());
+      } else {
+        const auto size = patterns & 7;
+        values = floats(size < 2 ? -size & 0x3f000000 : (size << 22) + 0x3f000000);
+      }
+      using naturals = typename conversion_steps<Isa>::naturals;
+      values = floats(naturals(values) | (naturals(patterns & 8) << 28));
     }
   }
 

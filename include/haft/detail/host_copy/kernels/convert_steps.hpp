@@ -50,7 +50,7 @@ struct conversion_steps {
     if constexpr (std::same_as<S, f16>) {
       Isa::load_f16(values, from);
     } else if constexpr (is_minifloat<S>) {
-      minifloat_steps<Isa>::read(values, from, S::format);
+      minifloat_steps<Isa>::read(&values, from, S::format);
     } else if constexpr (std::same_as<S, float>) {
       load(values, from);
     } else {

@@ -34,20 +34,25 @@ struct minifloat_steps {
   using floats = typename Isa::floats;
   using integers = typename Isa::integers;
 
-  /// Reads one pattern from each byte.
-  HAFT_DETAIL_INLINE static void read(floats& values, const std::byte* from, const minifloat_reading& how) noexcept {
-    using words = vec<std::int16_t, count>;
+  /// Reads one pattern from each byte, for so many vectors in a row.
+  template <std::size_t Vectors = 1>
+  HAFT_DETAIL_INLINE static void read(floats* values, const std::byte* from, const minifloat_reading& how) noexcept {
+    using words = vec<std::int16_t, Vectors * count>;
     words wide;
     Isa::load_bytes_as_words(wide, from);
     const words size = wide & how.size_bits;
-    const auto sign = words(vec<std::uint16_t, count>(wide ^ size) * how.sign_factor);
+    const auto sign = words(vec<std::uint16_t, Vectors * count>(wide ^ size) * how.sign_factor);
     const words halves = sign | (size > how.overflow ? words{} + std::int16_t{0x7e00} : size * how.size_factor);
-    Isa::load_f16(values, reinterpret_cast<const std::byte*>(&halves));
     floats factor;
     Isa::broadcast(factor, how.factor);
-    auto product = typename Isa::vector(values * factor);
-    Isa::settle(product);
-    values = floats(product);
+    HAFT_DETAIL_UNROLL(2)
+    for (std::size_t k = 0; k < Vectors; ++k) {
+      floats some;
+      Isa::load_f16(some, reinterpret_cast<const std::byte*>(&halves) + (2 * count * k));
+      auto product = typename Isa::vector(some * factor);
+      Isa::settle(product);
+      values[k] = floats(product);
+    }
   }
 
   /// No number gets a magnitude above `most`.

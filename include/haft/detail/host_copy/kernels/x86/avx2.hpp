@@ -118,15 +118,24 @@ struct avx2 : portable<32> {
     HAFT_DETAIL_UNARY("vpmovzxbw", wide, narrow);
   }
 
-  /// Each value is the one of 16 that the low 4 bits of its index choose.
+  HAFT_DETAIL_AVX2 static void load_bytes_as_words(vec<std::int16_t, 16>& wide, const std::byte* from) noexcept {
+    lane narrow;
+    load(narrow, from);
+    HAFT_DETAIL_LOADING("vpmovzxbw", wide, narrow);
+  }
+
+  /// Puts each half of four bytes in the low bits of its own integer. The bits above them mean nothing.
+  HAFT_DETAIL_AVX2 static void load_nibbles(integers& wide, const std::byte* from) noexcept {
+    std::int32_t all = 0;
+    load(all, from);
+    wide = (integers{} + all) >> integers{0, 4, 8, 12, 16, 20, 24, 28};
+  }
+
+  /// Each value is the one of 8 that the low 3 bits of its index choose.
   HAFT_DETAIL_AVX2 static void look_up(floats& values, const integers& indices, const float* table) noexcept {
-    floats low;
-    floats high;
-    load(low, table);
-    load(high, table + 8);
-    HAFT_DETAIL_BINARY("vpermps", low, indices, low);
-    HAFT_DETAIL_BINARY("vpermps", high, indices, high);
-    values = __builtin_ia32_blendvps256(low, high, floats(vec<std::uint32_t, 8>(indices) << 28));
+    floats all;
+    load(all, table);
+    HAFT_DETAIL_BINARY("vpermps", values, indices, all);
   }
 
   HAFT_DETAIL_AVX2 static void load_f16(floats& values, const std::byte* from) noexcept {

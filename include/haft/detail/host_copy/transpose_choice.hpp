@@ -93,8 +93,8 @@ inline bool can_stream_directly(const cell_copy& copy) noexcept {
   // Every row of every tile must start as far into a line as the first does.
   std::ptrdiff_t steps = down.size > 1 ? down.last().step.destination : 0;
   for (std::size_t k = down.size; k < copy.loops.rank(); ++k) steps |= copy.loops[k].step.destination;
-  return copy.traits.streams && !copy.traits.converts && steps % cache_line == 0 &&
-         down.count * copy.cell >= 2 * cache_line && across.count * copy.cell >= cache_line;
+  return copy.traits.streams && !copy.traits.converts && streams_cells(copy.cell, copy.traits.kernels->width) &&
+         steps % cache_line == 0 && down.count * copy.cell >= 2 * cache_line && across.count * copy.cell >= cache_line;
 }
 
 /// `plain` moves one cell at a time, and is the last resort. Before it come, in this order: a vector kernel on the

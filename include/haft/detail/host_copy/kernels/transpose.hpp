@@ -16,6 +16,11 @@
 
 namespace haft::detail::engine {
 
+/// Whether `transpose_rows` can stream such cells. For narrow ones in narrow vectors that is too dear to compile.
+constexpr bool streams_cells(std::ptrdiff_t cell, std::ptrdiff_t width) noexcept {
+  return cell >= 4 || width > lane_bytes;
+}
+
 /// Transposes without shuffling: a window is a piece of one source row. A destination row must fill a vector.
 template <std::size_t Ways>
 struct transpose_rows {
@@ -26,7 +31,6 @@ struct transpose_rows {
     constexpr std::ptrdiff_t line = cache_line / cell;
     const std::ptrdiff_t columns = std::min(work.to.count, block::ways);
 
-    const bool may_stream = Isa::streams && work.streams && columns == block::ways;
     // Wide cells spend much of their time on the loops, so they get a simple one for rows that are evenly spaced.
     const bool even = Ways <= 4 && work.from.offsets == nullptr && work.to.offsets == nullptr && columns == block::ways;
 
@@ -38,9 +42,11 @@ struct transpose_rows {
       const std::ptrdiff_t first = std::min(band, band_end - block::windows);
       const std::byte* from = source + (first * work.from.pitch);
       std::byte* to = destination + (first * cell);
-      if (may_stream && left >= line) {
-        stream_band<Isa>(work, from, to, first, band_end - first);
-        continue;
+      if constexpr (Isa::streams && streams_cells(cell, Isa::width)) {
+        if (work.streams && columns == block::ways && left >= line) {
+          stream_band<Isa>(work, from, to, first, band_end - first);
+          continue;
+        }
       }
       if constexpr (Ways <= 4) {
         if (even && band_end - band <= line) {

@@ -87,6 +87,8 @@ ${part}." PARENT_SCOPE)
       target_compile_definitions(haft_kernels PUBLIC HAFT_SEPARATE_COMPILATION)
       target_link_libraries(haft_kernels PRIVATE haft::haft)
       set_target_properties(haft_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+      # CMake 3.28 and later would scan it for modules, with a program that not every compiler comes with.
+      set_target_properties(haft_kernels PROPERTIES CXX_SCAN_FOR_MODULES OFF)
     endif()
     set(libraries haft_kernels)
   else()

@@ -28,6 +28,13 @@ foreach(part IN LISTS PARTS)
   target_link_libraries(${part} PRIVATE haft::${part})
 endforeach()
 
+if(TARGET haft_kernels)
+  get_target_property(scans haft_kernels CXX_SCAN_FOR_MODULES)
+  if(NOT scans STREQUAL OFF)
+    message(FATAL_ERROR "a newer CMake would scan haft's engine for modules")
+  endif()
+endif()
+
 if(NOT FETCH_FROM AND NOT opencl IN_LIST PARTS AND DEFINED CACHE{OpenCL_LIBRARY})
   message(FATAL_ERROR "OpenCL was looked for, and not asked for")
 endif()

@@ -72,7 +72,7 @@ class pool {
     };
     const auto kept =
         std::make_shared<held>(held{std::move(unused), std::vector<std::optional<owner>>(requests.size())});
-    return prepare_all(kept, [&](std::size_t index) -> result<owner> {
+    const auto make_memory = [&](std::size_t index) -> result<owner> {
       const auto [root, offset] = (*places)[index];
       const allocation_request whole{requests[root].bytes, std::max(family_alignment[root], requests[root].alignment),
                                      from};
@@ -83,7 +83,10 @@ class pool {
         kept->families[root].emplace(std::move(*made));
       }
       return Device::carve(kept->families[root]->get(), offset, requests[index].bytes);
-    });
+    };
+    HAFT_TRY(prepare_all(kept, make_memory));
+    prepared_own_ = own_;  // a plan of empty tensors leaves a kept arena for the next one
+    return {};
   }
 
   /// Gives the roots what was prepared. It cannot fail: a root with no memory has no lease that could be in the way.

@@ -183,7 +183,7 @@ std::string check_near_halves() {
     std::vector<float> values;
     const auto add = [&](float value) {
       values.insert(values.end(), 64, 0.F);
-      values.end()[-random.between(1, 64)] = value;
+      values[values.size() - 1 - random.below(64)] = value;
     };
     for (int whole = -260; whole < 260; ++whole) {
       const auto half = std::bit_cast<i32>((static_cast<float>(whole) + 0.5F) * scale);

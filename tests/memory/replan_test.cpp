@@ -109,7 +109,7 @@ TEST_CASE("a group keeps its arena when asked to, and reuses it while it is larg
 TEST_CASE("a kept arena outlasts a plan in which every tensor is empty") {
   counting_allocator tracked;
   memory_group group({.allocator = tracked});
-  const auto tokens = group.add<float>(length{256}, lifetime{0, 1}).value();
+  auto tokens = group.add<float>(length{256}, lifetime{0, 1}).value();
   for (const std::int64_t count : {256, 0, 40}) {
     group.resize(tokens, length{count}).value();
     group.acquire().value();

@@ -60,10 +60,8 @@ using narrow_hook = result<bool> (*)(const narrow_job&);
 /// The hook for operands on these devices.
 template <class Device, class... Others>
 constexpr narrow_hook narrow_hook_of() noexcept {
-  if constexpr (requires { &Device::run_narrow; } &&
-                (std::same_as<typename Device::reference, typename Others::reference> && ...)) {
-    return Device::run_narrow;
-  }
+  constexpr bool alike = (std::same_as<typename Device::reference, typename Others::reference> && ...);
+  if constexpr (alike && requires { &Device::run_narrow; }) return Device::run_narrow;
   return nullptr;
 }
 

@@ -100,8 +100,8 @@ struct dequantize_rows {
       do {
         fetch_ahead(from + (Order == code_order::pairs ? at >> 1 : at), tile.source_ahead);
         if (!tile.streams) fetch_ahead(to + (at * size), tile.destination_ahead);
-        typename Isa::floats
-            decoded[std::size_t{step / lanes}];  // NOLINT(modernize-avoid-c-arrays): as in vector_block
+        // NOLINTNEXTLINE(modernize-avoid-c-arrays): as in vector_block
+        typename Isa::floats decoded[std::size_t{step / lanes}];
         decode_all<Isa, step>(decoded, from, Order == code_order::halves ? 0 : at, codes);
         HAFT_DETAIL_UNROLL(8)
         for (std::ptrdiff_t k = 0; k < step; k += lanes) {

@@ -64,12 +64,6 @@ struct block_tile {
   std::ptrdiff_t destination_ahead = 0;
 };
 
-/// A hint is no access, so the address need not be an object's.
-HAFT_DETAIL_INLINE void fetch_ahead(const std::byte* base, std::ptrdiff_t ahead) noexcept {
-  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(ahead);
-  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
-}
-
 template <code_order Order, class D>
 struct dequantize_rows {
   template <class Isa>
@@ -98,8 +92,8 @@ struct dequantize_rows {
       Isa::broadcast(zero_point, tile.zero_points[ByColumn ? 0 : row]);
       std::ptrdiff_t at = 0;
       do {
-        fetch_ahead(from + (Order == code_order::pairs ? at >> 1 : at), tile.source_ahead);
-        if (!tile.streams) fetch_ahead(to + (at * size), tile.destination_ahead);
+        prefetch(from + (Order == code_order::pairs ? at >> 1 : at), tile.source_ahead);
+        if (!tile.streams) prefetch(to + (at * size), tile.destination_ahead);
         // NOLINTNEXTLINE(modernize-avoid-c-arrays): as in vector_block
         typename Isa::floats decoded[std::size_t{step / lanes}];
         decode_all<Isa, step>(decoded, from, Order == code_order::halves ? 0 : at, codes);

@@ -169,6 +169,18 @@ std::string check_large_transpositions() {
   return {};
 }
 
+/// Copies of 8 MiB or more, which may prefetch though they do not stream: a matrix, rows, and one block.
+std::string check_distant_moves() {
+  dice random{6};
+  for (const layout_pair& layouts :
+       {layout_pair::permuted({1031, 1040}, {1, 0}), layout_pair::permuted({3, 1500, 12, 20}, {0, 2, 1, 3}),
+        layout_pair::permuted({1'100'000}, {0})}) {
+    if (8 * layouts.from().count() < 8 << 20) return layouts.describe() + " is too small";
+    if (std::string fault = check_move(layouts, 8, random); !fault.empty()) return fault;
+  }
+  return {};
+}
+
 /// Copies that prefetch, and so run their kernels in stretches: a matrix, rows, and pixels to and from planes.
 std::string check_prefetching_moves() {
   dice random{6};
@@ -271,6 +283,7 @@ std::vector<engine_check> move_checks() {
           {"pixels with gaps are moved on either side", check_spaced_pixels},
           {"short rows are transposed", check_short_rows},
           {"large matrices are transposed", check_large_transpositions},
+          {"copies beyond the cache move as a plain loop does", check_distant_moves},
           {"copies that prefetch move as a plain loop does", check_prefetching_moves},
           {"nothing between rows is touched", [] { return check_guards_between_rows(300); }},
           {"tiles fit their buffers and tables", [] { return check_tiles_fit(60'000); }},

@@ -13,7 +13,7 @@ foreach part, checks : {
   }
 endforeach
 
-host_runs += {'name': 'copy', 'suite': 'copy', 'files': files('block_scales_test.cpp', 'copy_test.cpp', 'explain_test.cpp', 'float_mode_test.cpp', 'stack_test.cpp')}
+host_runs += {'name': 'copy', 'suite': 'copy', 'files': files('block_scales_test.cpp', 'channel_blocks_test.cpp', 'copy_test.cpp', 'explain_test.cpp', 'float_mode_test.cpp', 'stack_test.cpp')}
 
 copy_compiler = meson.get_compiler('cpp')
 
